@@ -65,7 +65,7 @@ async def _by_provider(runtime: Runtime, model: str, file: Path, language: str |
         raise YabbyError(f"{model} failed: {error}") from None
     seconds = getattr(heard.usage, "seconds", None) or file.stat().st_size / BYTES_PER_SECOND
     cost = 0 if spending.is_free(model) else seconds * USD_PER_SECOND
-    runtime.count("(voice notes)", None, model, "transcription", Usage(cost=cost))
+    runtime.ledger.count("(voice notes)", None, model, "transcription", Usage(cost=cost))
     return str(heard.text)
 
 

@@ -143,7 +143,7 @@ class Vectors:
         )
         usage = Usage(answer.usage.prompt_tokens if answer.usage else len("".join(texts)) // 4)
         usage.cost = cost_of(runtime.settings, self.name, usage)
-        runtime.count("memory", None, self.name, "embedding", usage)
+        runtime.ledger.count("memory", None, self.name, "embedding", usage)
         return np.array([item.embedding for item in answer.data], np.float32).reshape(
             len(texts), -1
         )

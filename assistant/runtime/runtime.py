@@ -11,15 +11,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from msgspec.structs import astuple
-
 from assistant import discover
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.context.workspace import Workspace
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, YabbyError
-from assistant.core.messages import Json, Usage, encode
+from assistant.core.messages import Json, encode
 from assistant.core.middleware import Middleware
 from assistant.files import stamp
 from assistant.home import Home
@@ -27,6 +25,7 @@ from assistant.permissions.secrets import Secrets
 from assistant.providers.endpoint import default_model, endpoint_for
 from assistant.providers.models import Models
 from assistant.runtime import recovery
+from assistant.runtime.paid import Ledger
 from assistant.runtime.session import Session
 from assistant.runtime.sessions import Sessions
 from assistant.runtime.toolbox import Toolbox
@@ -63,9 +62,12 @@ class Runtime:
         self.journal, self.queue = journal.Journal(self.db), Queue(self.db)
         self.approvals, self.outbox = Approvals(self.db), Outbox(self.db, lambda: self.now())
         self.models, self.tools, self.sessions = Models(), Toolbox(), Sessions(self)
+        self.ledger = Ledger(self)
 
         # Called each time a turn starts or resumes; None leaves that session alone.
         self.middleware: list[Callable[[Session], Middleware | list[Middleware] | None]] = []
+        # The same, but innermost: around each attempt at a model call, a fallback's too.
+        self.meters: list[Callable[[Session], Middleware]] = []
         # What advances a turn in place of the model loop, by the profile's kind. It records the
         # turn's pause or end itself.
         self.drivers: dict[str, Callable[[Session], Awaitable[None]]] = {}
@@ -191,13 +193,6 @@ class Runtime:
                 self.models.adapter(endpoint_for(self.settings, model))
         except YabbyError:
             pass  # the turn will report it
-
-    def count(self, session: str, job: str | None, model: str, purpose: str, usage: Usage) -> None:
-        """Note what a model call used."""
-        self.db.run(
-            "insert into usage values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(self.now(), session, job, model, purpose, *astuple(usage)),
-        )
 
     # Events
 

@@ -25,6 +25,7 @@ from assistant.permissions.gate import Gate
 from assistant.permissions.running import Running
 from assistant.runtime import intake
 from assistant.runtime.oversize import Fit
+from assistant.runtime.paid import Replay
 from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import Prompt
 from assistant.runtime.resilience import Mend, Retry
@@ -46,6 +47,7 @@ class Session(Turn):
         self.worker: asyncio.Task[None] | None = None
         self.own_tools: list[Tool] = []  # a Python program's, for as long as it holds this
         self.own_middleware: list[Middleware] = []
+        self.replay = Replay(runtime.ledger)
         self._stopper: asyncio.Task[None] | None = None
         self._woken = False
 
@@ -68,7 +70,9 @@ class Session(Turn):
             *shape,
             *self.own_middleware,
             Mend(self),
+            self.replay,
             Retry(self),
+            *(make(self) for make in self.runtime.meters),
         ]
 
     # Settings
@@ -274,7 +278,8 @@ class Session(Turn):
                 await drive(self)
             else:
                 self.runtime.warm_up(self.profile.model)
-                await run_turn(self)
+                with self.replay.storing():
+                    await run_turn(self)
         except sqlite3.OperationalError:
             raise
         except Exception as error:
@@ -314,7 +319,8 @@ class Session(Turn):
             if masks and (text := masks[type(event)].feed(event.text)):
                 self.emit(type(event)(text))
 
-        count = partial(runtime.count, self.name, self.profile.job, request.model, request.purpose)
+        job = self.profile.job
+        count = partial(runtime.ledger.count, self.name, job, request.model, request.purpose)
         try:
             reply = await runtime.models.call(runtime.settings, request, emit, count)
             for kind, mask in masks.items():

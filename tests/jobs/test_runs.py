@@ -389,7 +389,7 @@ async def test_a_cap_holds_a_job_whose_local_relay_charges(yabby, jobs, model):
     yabby.configure(model="local/any", budget={"daily_usd": 0.1})
     jobs.write("once", at="2027-03-01T21:00")
     await jobs.start("2027-03-01T20:30Z")
-    yabby.runtime.count("main", None, "local/any", "turn", Usage(cost=0.5))
+    yabby.runtime.ledger.count("main", None, "local/any", "turn", Usage(cost=0.5))
     await jobs.start("2027-03-01T21:00Z")
     assert (await jobs.statuses("once"), model.requests) == (["waiting"], [])
 
