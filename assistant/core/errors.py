@@ -24,9 +24,17 @@ class ToolError(YabbyError):
 class ModelError(YabbyError):
     """A model call failed.
 
-    `kind` says what might help: `transient` (try again), `silent` (nothing arrived in time),
-    `signature` (drop old thinking), `image` (drop images), `too_long` (shorten the history),
-    `setup` (the owner must fix a key or a name) or `refused`.
+    `kind` says what might help:
+
+    - `transient`: try again, after `retry_after` seconds if the provider named a wait
+    - `silent`: nothing arrived in time
+    - `signature`, `image`, `too_long`: drop old thinking, drop images, shorten the history
+    - `filtered`: a content filter refused something in the prompt
+    - `rejected`: anything else in the request was refused, so sending it again is no use
+    - `setup`: the owner must fix a key or a name
+    - `no_tools`, `balance`, `workspace_id`: the owner must choose a model that takes tools, add
+      credit, or name the key's workspace
+    - `refused`: none of these
     """
 
     def __init__(self, text: str, kind: str = "refused", retry_after: float | None = None) -> None:

@@ -1,49 +1,74 @@
 """Turning what an API or the network said into a ModelError that names the cause and the fix."""
 
-import re
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from assistant.core.errors import ModelError
 from assistant.core.text import shorten
+from assistant.providers.dialects import errors
 from assistant.providers.endpoint import Endpoint, key_variable
 
-_TRANSIENT_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
-# The APIs give these no code of their own, so the wording is all there is.
-_CAUSES = {
-    "signature": r"signature|bound to a different conversation|thinking.{0,40}block|be `thinking`",
-    "too_long": r"(?<!took )too long|context.(length|window|size)|maximum context|too many tokens",
-    "image": r"image|multimodal|\bvision",
-}
+_TRY_AGAIN = (408, 409, 429)
 
 
 def refusal(
     endpoint: Endpoint, model: str, status: int, body: Any, headers: Mapping[str, str]
 ) -> ModelError:
     """For an error response. An error inside a stream comes with status 200."""
-    error = body.get("error", body) if isinstance(body, dict) else body
-    detail = error if isinstance(error, dict) else {"message": error or "no detail"}
-    said, name = shorten(str(detail.get("message", detail)), 400), endpoint.provider
-    if status in (401, 403):
+    complaint = errors.read(body)
+    if status == 200:
+        status = complaint.status or status
+    kind = _kind(status, f"{complaint.message} {complaint.labels}")
+    name = endpoint.provider
+    said = shorten(complaint.message, 400)
+    if kind == "key":
         fix = f"Check {key_variable(name)}, or providers.{name}.api_key in config.yaml."
         return ModelError(f"{name} rejected the key ({status}: {said}). {fix}", "setup")
-    if status == 404:
+    if kind == "name":
         fix = f"Check the model's name, and providers.{name}.base_url, in config.yaml."
-        return ModelError(f"{name} does not know {model} (404: {said}). {fix}", "setup")
+        return ModelError(f"{name} does not know {model} ({status}: {said}). {fix}", "setup")
     text = f"{name} answered {status}: {said}" if status != 200 else f"{name} failed: {said}"
-    if status == 402 or detail.get("code") == "insufficient_quota":
-        return ModelError(f"{text} Check the account's balance.", "setup")
-    if status not in (408, 409, 429):
-        for kind, pattern in _CAUSES.items():
-            if status < 501 and re.search(pattern, said, re.IGNORECASE):
-                return ModelError(text, kind)
+    if kind == "transient":
+        wait = _retry_after(headers)
+        return ModelError(text, kind, errors.named_wait(body) if wait is None else wait)
+    fixes = {
+        "balance": "Check the account's balance.",
+        "no_tools": f"Yabby needs tools, and {model} takes none here. Choose another model.",
+        "workspace_id": "Use a key made for one workspace, or give the workspace's id as "
+        f"providers.{name}.headers.anthropic-workspace-id in config.yaml.",
+    }
+    if kind in fixes:
+        text = f"{text.rstrip('.')}. {fixes[kind]}"
+    return ModelError(text, kind)
+
+
+def _kind(status: int, words: str) -> str:
+    """A kind of ModelError, or which setting is wrong: `key` or `name`."""
+    if errors.WORKSPACE_ID.search(words):
+        return "workspace_id"
+    if status == 402 or errors.BALANCE.search(words):
+        return "balance"
+    if status == 401 or errors.WRONG_KEY.search(words):
+        return "key"
+    if errors.NO_TOOLS.search(words):
+        return "no_tools"
     if status == 413:
-        return ModelError(text, "too_long")
-    broke_off = status == 200 and detail.get("type") != "invalid_request_error"
-    if broke_off or status in (408, 409, 429) or status >= 500:
-        return ModelError(text, "transient", _retry_after(headers))
-    return ModelError(text, "transient" if detail.get("type") in _TRANSIENT_TYPES else "refused")
+        return "image" if errors.IN_REQUEST["image"].search(words) else "too_long"
+    if status in _TRY_AGAIN or status > 500 or errors.BAD_OUTPUT.search(words):
+        return "transient"
+    if status != 403 and errors.RATE_LIMIT.search(words):
+        return "transient"
+    for kind, pattern in errors.IN_REQUEST.items():
+        if pattern.search(words):
+            return kind
+    if status == 403:
+        return "key"
+    if status == 404 or errors.UNKNOWN_MODEL.search(words):
+        return "name"
+    if status == 500 or (status == 200 and "invalid_request_error" not in words):
+        return "transient"
+    return "rejected" if status in (200, 400, 422) else "refused"
 
 
 def unreachable(endpoint: Endpoint, error: BaseException) -> ModelError:
