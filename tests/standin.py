@@ -1,4 +1,4 @@
-"""A loopback stand-in for a model API: Anthropic Messages and OpenAI chat completions.
+"""A loopback stand-in for a model API: Anthropic's, Gemini's and both of OpenAI's.
 
     def script(request: Request) -> Reply:
         if request.tool_results:
@@ -8,7 +8,8 @@
     with StandIn(script) as server:
         ...  # point the client at server.url, then inspect server.requests
 
-Timestamps are time.monotonic().
+It speaks every wire, unless `only` names one: `StandIn(script, only="gemini")`. Timestamps are
+time.monotonic().
 """
 
 from __future__ import annotations
@@ -23,9 +24,12 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Self
 
-Json = dict[str, Any]
-Wire = Literal["anthropic", "openai"]
+from tests.wires import gemini, halves, responses
 
+Json = dict[str, Any]
+Wire = Literal["anthropic", "openai", "responses", "gemini"]  # "openai" is chat completions
+
+OTHER_WIRES: dict[Wire | None, Any] = {"responses": responses, "gemini": gemini}
 MAX_BREAKPOINTS = 4
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -59,6 +63,7 @@ class Reply:
     cut_after: int | None = None  # hang up after this many events (unstreamed: mid-body)
     events: Sequence[str] = ()  # server-sent events to stream as they are, in place of the rest
     pace: float = 0.0  # seconds between events
+    body: Any = None  # an error's JSON as it is, in place of the wire's usual one
 
 
 @dataclass
@@ -79,24 +84,36 @@ class Request:
         route = self.path.partition("?")[0]
         if route.endswith("/v1/messages"):
             return "anthropic"
+        if route.endswith("/responses"):
+            return "responses"
+        if re.search(r"/models/[^/]+:(streamG|g)enerateContent$", route):
+            return "gemini"
         return "openai" if route.endswith("/chat/completions") else None
 
     @property
     def messages(self) -> list[Json]:
+        if wire := OTHER_WIRES.get(self.wire):
+            return wire.messages(self.body)
         return list(self.body.get("messages") or [])
 
     @property
     def tools(self) -> list[Json]:
+        if wire := OTHER_WIRES.get(self.wire):
+            return wire.tools(self.body)
         return list(self.body.get("tools") or [])
 
     @property
     def system(self) -> str:
+        if wire := OTHER_WIRES.get(self.wire):
+            return wire.system(self.body)
         inline = [m.get("content") for m in self.messages if m["role"] in ("system", "developer")]
         return "".join(map(text_of, [self.body.get("system"), *inline]))
 
     @property
     def tool_results(self) -> dict[str, str]:
         """The text of every tool result in the history, by call id."""
+        if wire := OTHER_WIRES.get(self.wire):
+            return wire.tool_results(self.body)
         results = {}
         for message in self.messages:
             if message["role"] == "tool":
@@ -188,16 +205,13 @@ def _openai_fault(request: Request) -> str | None:
 def fault(request: Request) -> str | None:
     """Why the real API would answer 400, or None."""
     try:
+        if wire := OTHER_WIRES.get(request.wire):
+            return wire.fault(request)
         if not request.body.get("model") or not request.messages:
             return "a JSON object with model and at least one message is required"
         return (_anthropic_fault if request.wire == "anthropic" else _openai_fault)(request)
-    except (AttributeError, KeyError, TypeError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         return f"malformed request: {error!r}"
-
-
-def _halves(text: str) -> list[str]:
-    """Split a payload in two, so that clients have to join deltas."""
-    return [part for part in (text[: len(text) // 2], text[len(text) // 2 :]) if part]
 
 
 def _anthropic_answer(request: Request, reply: Reply) -> tuple[Json, list[str]]:
@@ -219,10 +233,10 @@ def _anthropic_answer(request: Request, reply: Reply) -> tuple[Json, list[str]]:
     for index, block in enumerate(content):
         if block["type"] == "text":
             start = {**block, "text": ""}
-            deltas = [{"type": "text_delta", "text": part} for part in _halves(block["text"])]
+            deltas = [{"type": "text_delta", "text": part} for part in halves(block["text"])]
         else:
             start = {**block, "input": {}}
-            parts = _halves(json.dumps(block["input"]))
+            parts = halves(json.dumps(block["input"]))
             deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
         emit("content_block_start", index=index, content_block=start)
         for delta in deltas:
@@ -236,13 +250,13 @@ def _anthropic_answer(request: Request, reply: Reply) -> tuple[Json, list[str]]:
 def _openai_answer(request: Request, reply: Reply) -> tuple[Json, list[str]]:
     """The reply as one document and as stream events."""
     message: Json = {"role": "assistant", "content": reply.text or None}
-    deltas: list[Json] = [{"role": "assistant"}, *({"content": p} for p in _halves(reply.text))]
+    deltas: list[Json] = [{"role": "assistant"}, *({"content": p} for p in halves(reply.text))]
     for index, call in enumerate(reply.calls):
         function = {"name": call.name, "arguments": json.dumps(call.arguments)}
         whole = {"id": call.id, "type": "function", "function": function}
         message.setdefault("tool_calls", []).append(whole)
         pieces: list[Json] = [{**whole, "function": {**function, "arguments": ""}}]
-        pieces += [{"function": {"arguments": part}} for part in _halves(function["arguments"])]
+        pieces += [{"function": {"arguments": part}} for part in halves(function["arguments"])]
         deltas += [{"tool_calls": [{"index": index, **piece}]} for piece in pieces]
     read, written = len(request.raw) // 4, len(json.dumps(message)) // 4
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
@@ -288,22 +302,29 @@ class _Handler(BaseHTTPRequestHandler):
         return raw
 
     def _decide(self, request: Request) -> Reply:
-        if request.wire is None:
+        if (self.server.only, request.wire) == ("responses", "openai") and request.tools:
+            return Reply("Function tools are not supported in /v1/chat/completions.", status=400)
+        if request.wire is None or self.server.only not in (None, request.wire):
             return Reply("not found", status=404)
         if problem := fault(request):
             return Reply(problem, status=400)
         return self.server.script(request)
 
     def _send(self, request: Request, reply: Reply) -> None:
+        wire = OTHER_WIRES.get(request.wire)
         if reply.status == 200:
             answer = _anthropic_answer if request.wire == "anthropic" else _openai_answer
-            document, events = answer(request, reply)
+            document, events = (wire.answer if wire else answer)(request, reply)
             events = list(reply.events) or events
+        elif reply.body is not None:
+            document, events = reply.body, []
+        elif wire:
+            document, events = wire.error(reply.status, reply.text), []
         else:
             error = {"type": ERROR_TYPES.get(reply.status, "api_error"), "message": reply.text}
             document, events = {"type": "error", "error": error}, []
         cut = reply.cut_after is not None
-        if events and request.body.get("stream"):
+        if events and (request.body.get("stream") or ":stream" in request.path):
             headers = {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"}
             chunks = [event.encode() for event in events[: reply.cut_after]]
             payload = b"".join(b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in chunks)
@@ -334,13 +355,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class StandIn(ThreadingHTTPServer):
-    """Serves inside a with block. The script may be replaced at any time."""
+    """Serves inside a with block. The script and `only` may be replaced at any time."""
 
     request_queue_size = 128
 
-    def __init__(self, script: Callable[[Request], Reply], port: int = 0) -> None:
+    def __init__(
+        self, script: Callable[[Request], Reply], port: int = 0, only: Wire | None = None
+    ) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.script = script
+        self.only = only
         self.requests: list[Request] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
 
