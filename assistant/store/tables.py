@@ -1,0 +1,85 @@
+"""What the runtime itself stores."""
+
+from assistant.store.declarations import Expires, Limited, Place, Store, Table, WithSession
+
+_ONE_FILE = Limited("it is one small file")
+_OWNER = Limited("the owner")
+_CALL_OFF = "update {} set state = '{}' where state = 'waiting' returning body ->> 'text'"
+
+STORES: list[Store] = [
+    Table(
+        "sessions",
+        text=["title"],
+        json_fields=["profile"],
+        no_text=["name", "state"],
+        bound=Limited("the owner, and for background work by `runtime/pruning.py`"),
+        on_restore=["update sessions set updated = 0 where state = 'running'"],
+    ),
+    Table("ancestors", bound=WithSession()),
+    Table("events", json_fields=["body"], no_text=["type"], bound=WithSession()),
+    Table("drafts", text=["text"], bound=WithSession()),
+    Table(
+        "queue",
+        json_fields=["body"],
+        no_text=["key", "state"],
+        bound=Expires(90, only="state in ('answered', 'dropped')"),
+        on_restore=[_CALL_OFF.format("queue", "dropped")],
+    ),
+    Table(
+        "approvals",
+        json_fields=["body", "answer"],
+        no_text=["id", "state"],
+        bound=Expires(
+            90,
+            only="state != 'waiting' and session in (select id from sessions where state = 'idle')",
+        ),
+    ),
+    Table("usage", no_text=["session", "job", "model", "purpose"], bound=Expires(400)),
+    Table("inbox", text=["text"], no_text=["key", "source"], bound=Expires(90)),
+    Table(
+        "outbox",
+        text=["error"],
+        json_fields=["body"],
+        no_text=["key", "address", "kind", "state", "message"],
+        bound=Expires(
+            30,
+            only="""state != 'waiting' and not exists (select 1 from approvals
+                where id = outbox.body ->> 'approval' and state = 'waiting')""",
+        ),
+        on_restore=[_CALL_OFF.format("outbox", "failed")],
+    ),
+    Table(
+        "processes",
+        bound=Limited("a row goes when its process ends"),
+        on_restore=["delete from processes"],
+    ),
+    Table("state", no_text=["key", "value"], bound=Limited("the `StateKeys` of each package")),
+    Table("state_ages", no_text=["key"], bound=Limited("a row goes with its key")),
+    # The home
+    Place("state.db", holds="database", bound=Limited("its tables")),
+    Place("state.db-*", backup="never", bound=Limited("SQLite")),
+    Place("state.db.before-*", holds="database", backup="never", bound=Expires(30)),
+    Place("state.db.before-*-wal", backup="never", bound=Expires(30)),
+    Place("state.db.before-*-shm", backup="never", bound=Expires(30)),
+    Place("config.yaml", holds="owners", bound=_OWNER),
+    Place(".env", backup="with_secrets", bound=_OWNER),
+    # Copies such as an editor leaves, keys and all.
+    Place("*.env*", backup="with_secrets", bound=_OWNER),
+    Place("?*config.yaml*", backup="with_secrets", bound=_OWNER),
+    Place("config.yaml?*", backup="with_secrets", bound=_OWNER),
+    Place("look.json", bound=_ONE_FILE),
+    Place("daemon.sock", backup="never", bound=_ONE_FILE),
+    Place("host.sock", backup="never", bound=_ONE_FILE),
+    Place("daemon.lock", backup="never", bound=_ONE_FILE),
+    Place("runtime.lock", backup="never", bound=_ONE_FILE),
+    Place("yabby.log*", holds="text", backup="never", bound=Limited("rotation")),
+    Place(".backup-*", holds="owners", backup="never", bound=Expires(1)),  # while one is made
+    Place("models", backup="never", bound=Limited("one download of each model")),
+    Place("agents", bound=Limited("the owner; each is a home of its own, of the Python API")),
+    Place("workspace", holds="owners", bound=_OWNER),
+    # The workspace
+    Place("scratch", inside="workspace", holds="text", bound=_OWNER),
+    Place(".yabby", inside="workspace", holds="text", bound=WithSession()),
+    Place(".yabby/sent/*", inside="workspace", holds="text", bound=Expires(30)),
+    Place(".yabby/replaced", inside="workspace", holds="owners", bound=_OWNER),  # their skills
+]
