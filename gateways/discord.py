@@ -13,6 +13,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from assistant import network
 from assistant.core.messages import Json
 from gateways import cursors
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
@@ -56,7 +57,11 @@ class Discord(Adapter):
         Route.BASE = self.settings.base_url.rstrip("/")
         intents = discord.Intents(guild_messages=True, dm_messages=True, guilds=True)
         self.client = discord.Client(
-            intents=intents, enable_debug_events=True, max_messages=None, max_ratelimit_timeout=30
+            intents=intents,
+            enable_debug_events=True,
+            max_messages=None,
+            max_ratelimit_timeout=30,
+            connector=network.aiohttp_connector(Route.BASE),
         )
         self._events: asyncio.Queue[Json | None] = asyncio.Queue()
         self._channels: dict[str, Json] = {}
@@ -200,7 +205,7 @@ class Discord(Adapter):
         await self._call("POST", "/messages", place, form=form)
 
     async def download(self, source: str) -> bytes:
-        async with aiohttp.ClientSession() as web, web.get(source) as response:
+        async with network.aiohttp_session(source) as web, web.get(source) as response:
             if response.status in (403, 404):
                 raise Refused("Discord no longer has it.")
             response.raise_for_status()

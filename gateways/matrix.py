@@ -13,6 +13,7 @@ import aiohttp
 import nio
 from nio.crypto.attachments import decrypt_attachment
 
+from assistant import network
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
@@ -24,6 +25,13 @@ MAX_INVITATIONS = 20  # that wait for their sender to become welcome
 UNREADABLE = "I could not decrypt that message: its key never reached me. Please send it again."
 _FILTER = {"presence": {"types": []}, "room": {"ephemeral": {"types": []}}}
 _MEDIA = ("m.image", "m.file", "m.audio", "m.video")
+
+
+def _client(homeserver: str, **options: Any) -> Any:
+    client = nio.AsyncClient(homeserver.rstrip("/"), **options)
+    timeout = aiohttp.ClientTimeout(total=client.config.request_timeout)
+    client.client_session = network.aiohttp_session(homeserver, timeout=timeout)
+    return client
 
 
 class Matrix(Adapter):
@@ -53,7 +61,7 @@ class Matrix(Adapter):
         config = nio.AsyncClientConfig(
             max_timeouts=0, max_limit_exceeded=0, encryption_enabled=False
         )
-        client = nio.AsyncClient(homeserver.rstrip("/"), user, config=config)
+        client = _client(homeserver, user=user, config=config)
         try:
             response = await client.login(password, "Yabby")
         except (aiohttp.ClientError, OSError) as error:
@@ -70,8 +78,7 @@ class Matrix(Adapter):
         keys = self.link.runtime.home.root / "matrix"
         keys.mkdir(0o700, exist_ok=True)
         config = nio.AsyncClientConfig(max_timeouts=0, max_limit_exceeded=0)  # the retries are ours
-        address = self.settings.homeserver.rstrip("/")
-        self.client = nio.AsyncClient(address, store_path=str(keys), config=config)
+        self.client = _client(self.settings.homeserver, store_path=str(keys), config=config)
         self.client.access_token, self._synced = self.settings.token, asyncio.Event()
         me = self._ok(await self.client.whoami())
         self.client.restore_login(me.user_id, me.device_id, self.settings.token)

@@ -13,6 +13,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from assistant import network
 from assistant.core.messages import Json
 from gateways import cursors
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
@@ -56,10 +57,12 @@ class Slack(Adapter):
         return None
 
     async def open(self) -> str:
-        self.http, base = aiohttp.ClientSession(trust_env=True), self.settings.base_url.rstrip("/")
+        base = self.settings.base_url.rstrip("/")
+        self.http = network.aiohttp_session(base)
         self.web = AsyncWebClient(
             self.settings.token, f"{base}/", session=self.http, retry_handlers=[]
         )
+        self.web.proxy = None  # the session has it; the library's own choice ignores NO_PROXY
         self._quoted: set[str] = set()  # threads whose first message the model has been given
         me = await self.web.auth_test()
         if not self.settings.app_token:
@@ -84,6 +87,9 @@ class Slack(Adapter):
         )
         try:
             async with asyncio.timeout(30):
+                await socket.aiohttp_client_session.close()
+                socket.aiohttp_client_session = network.aiohttp_session(self.settings.base_url)
+                socket.proxy = None
                 socket.wss_uri = await socket.issue_new_wss_url()
                 await socket.connect()  # type: ignore[no-untyped-call]
             while await socket.is_connected() or not frames.empty():

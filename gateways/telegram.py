@@ -18,7 +18,7 @@ from telegram import error as errors
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
-from assistant import commands
+from assistant import commands, network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from gateways import door
@@ -79,8 +79,8 @@ class Telegram(Adapter):
     async def open(self) -> str:
         warnings.filterwarnings("ignore", "Please use 'Bot", PTBUserWarning)  # its typed methods
         base = self.settings.base_url.rstrip("/")
-        # Plain HTTP needs no certificates loaded, and would show a proxy the token.
-        options = {"verify": False, "trust_env": False} if base.startswith("http:") else {}
+        # Plain HTTP would show a proxy the token.
+        options = {"transport": network.httpx_transport(direct=base.startswith("http:"))}
         self.http = await asyncio.to_thread(
             HTTPXRequest, read_timeout=30, media_write_timeout=300, httpx_kwargs=options
         )

@@ -1,7 +1,8 @@
 """A mailbox on an IMAP server. Everything here blocks, so it runs in a thread."""
 
+import imaplib
 import re
-import ssl
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from email.message import EmailMessage
@@ -11,6 +12,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from imapclient.imapclient import _literal
 
+from assistant import network
 from assistant.accounts import letters
 from assistant.accounts.book import TIMEOUT, AccountError
 from assistant.accounts.letters import Letter, Place
@@ -60,12 +62,29 @@ def _emptied(folder: str, flags: Sequence[bytes]) -> bool:
     return ROLES["trash"] in flags or ROLES["junk"] in flags or bool(_EMPTIED.search(folder))
 
 
+class _Connection(imaplib.IMAP4):
+    def _create_socket(self, timeout: float | None) -> socket.socket:
+        return network.connect(self.host, self.port, timeout)
+
+
+class _SecureConnection(imaplib.IMAP4_SSL, _Connection):
+    """IMAP4_SSL wraps the socket that _Connection opens."""
+
+
+class _Client(IMAPClient):  # type: ignore[misc]
+    def _create_IMAP4(self) -> imaplib.IMAP4:
+        if not self.ssl:
+            return _Connection(self.host, self.port, TIMEOUT)
+        tls = self.ssl_context
+        return _SecureConnection(self.host, self.port, ssl_context=tls, timeout=TIMEOUT)
+
+
 class Mailbox:
     def __init__(self, name: str, account: MailAccount, secret: str) -> None:
         self.name, server = name, account.imap
         direct = server.scheme == "imaps"
-        tls = ssl.create_default_context() if direct or not server.local else None
-        self.client: Any = IMAPClient(
+        tls = network.tls_context() if direct or not server.local else None
+        self.client: Any = _Client(
             server.host, server.port, ssl=direct, ssl_context=tls, timeout=TIMEOUT
         )
         self.client.normalise_times = False

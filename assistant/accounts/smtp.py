@@ -2,17 +2,27 @@
 
 import base64
 import smtplib
-import ssl
+import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from email.message import EmailMessage
 from typing import Any
 
+from assistant import network
 from assistant.accounts.book import TIMEOUT, AccountError
 from assistant.config.accounts import MailAccount
 from assistant.core.errors import ToolError
 
 FILES_SENT_MAIL = (".gmail.com", ".office365.com", ".outlook.com")  # these keep a copy themselves
+
+
+class _Client(smtplib.SMTP):
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        return network.connect(host, port, timeout)
+
+
+class _SecureClient(smtplib.SMTP_SSL, _Client):
+    """SMTP_SSL wraps the socket that _Client opens."""
 
 
 @contextmanager
@@ -23,16 +33,16 @@ def connect(account: MailAccount, secret: str) -> Iterator[smtplib.SMTP]:
     options: dict[str, Any] = {"local_hostname": "[127.0.0.1]", "timeout": TIMEOUT}
     try:
         if server.scheme == "smtps":
-            tls = ssl.create_default_context()
-            link: smtplib.SMTP = smtplib.SMTP_SSL(server.host, server.port, context=tls, **options)
+            tls = network.tls_context()
+            link: smtplib.SMTP = _SecureClient(server.host, server.port, context=tls, **options)
         else:
-            link = smtplib.SMTP(server.host, server.port, **options)
+            link = _Client(server.host, server.port, **options)
         with closing(link):
             link.ehlo()
             if server.scheme == "smtp" and not server.local:
                 if not link.has_extn("starttls"):
                     raise AccountError(f"{server.host} offers no encryption, so it got no login.")
-                link.starttls(context=ssl.create_default_context())
+                link.starttls(context=network.tls_context())
                 link.ehlo()
             if link.has_extn("auth"):
                 _log_in(link, account, secret)

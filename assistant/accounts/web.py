@@ -6,6 +6,7 @@ from typing import Any
 
 import httpx2
 
+from assistant import network
 from assistant.accounts.book import TIMEOUT, AccountError
 from assistant.config.accounts import THIS_MACHINE, WebServer
 from assistant.download import read_body
@@ -40,10 +41,8 @@ class Web:
 
 @asynccontextmanager
 async def visit(server: WebServer, *, private: bool = True, **options: Any) -> AsyncIterator[Web]:
-    if server.local and server.scheme == "http":  # needs no proxy and no certificates
-        options["transport"] = httpx2.AsyncHTTPTransport(verify=False)
     try:
-        async with httpx2.AsyncClient(timeout=TIMEOUT, **options) as client:
+        async with network.client(timeout=TIMEOUT, **options) as client:
             yield Web(client, server, private)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__

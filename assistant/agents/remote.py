@@ -10,6 +10,7 @@ from a2a.helpers import get_data_parts, get_text_parts, get_url_parts, new_text_
 from a2a.types import AgentCard, Part, Role, SendMessageRequest, StreamResponse, TaskState
 from a2a.utils.errors import A2AError
 
+from assistant import network
 from assistant.agents.roster import Agent
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
@@ -27,7 +28,7 @@ async def ask(agent: Agent, prompt: str, settings: Settings) -> ToolResult:
     try:
         async with (
             asyncio.timeout(TIMEOUT),
-            httpx.AsyncClient(headers=headers, timeout=None) as http,
+            network.httpx_client(headers=headers, timeout=None) as http,
         ):
             config = ClientConfig(
                 streaming=False,

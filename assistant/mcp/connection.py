@@ -25,7 +25,7 @@ from mcp.shared.exceptions import (
 )
 from mcp.types.methods import validate_server_result
 
-from assistant import __version__
+from assistant import __version__, network
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
@@ -37,7 +37,7 @@ from assistant.runtime.recovery import tracked
 MAX_EVENT_BYTES = 2**25
 _NO_ANSWER = (ConnectionClosedError, RequestTimeoutError)
 # Beyond the SDK's PATH and HOME: what `npx` and `uvx` need behind a proxy, and the locale.
-_USUAL = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_\w+|NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
+_USUAL = re.compile(r"NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
 # The SDK does not tell us the server's pid, so a shell does, and holds the server back until we
 # have it. Otherwise a start that is cut short would leave processes that nobody can end.
 _ANNOUNCE = ["-c", 'echo $$ >&2; read go <&2 && exec "$@"', "sh"]
@@ -107,7 +107,10 @@ class Connection:
         parameters = StdioServerParameters(
             command="/bin/sh",
             args=[*_ANNOUNCE, os.path.expanduser(config.command or ""), *config.args],
-            env=usual | {"CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root)} | config.env,
+            env=usual
+            | network.variables()
+            | {"CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root)}
+            | config.env,
             cwd=self.runtime.workspace.root / Path(config.cwd).expanduser()
             if config.cwd
             else folder,
@@ -149,7 +152,7 @@ class Connection:
                 self._status = response.status_code
 
         config, url = self.config, self.config.url or ""
-        http = httpx2.AsyncClient(
+        http = network.client(
             headers=config.headers,
             auth=self._auth or login.saved(self._login_file, config),
             timeout=httpx2.Timeout(30, read=None),

@@ -6,6 +6,7 @@ from copy import copy
 import httpx2
 from msgspec.structs import replace
 
+from assistant import network
 from assistant.config.edit import set_config, set_secret
 from assistant.config.models import Provider
 from assistant.config.schema import Zone
@@ -93,7 +94,7 @@ async def _first_model(endpoint: Endpoint) -> str:
         raise UsageError("Give the model's name.")
     key = {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
     try:
-        async with httpx2.AsyncClient(timeout=10, headers=key | dict(endpoint.headers)) as client:
+        async with network.client(timeout=10, headers=key | dict(endpoint.headers)) as client:
             listing = await client.get(f"{url.rstrip('/')}/models")
     except (httpx2.HTTPError, httpx2.InvalidURL):
         raise UsageError(f"Nothing answers at {url}. Is the server running?") from None

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
 from assistant.providers.endpoint import Endpoint, endpoint_for
@@ -34,10 +35,8 @@ async def measure(endpoint: Endpoint, model: str) -> None:
 
     root = (endpoint.base_url or "").rstrip("/").removesuffix("/v1")
     headers = {"Authorization": f"Bearer {endpoint.api_key or 'none'}", **dict(endpoint.headers)}
-    size, transport = None, httpx2.AsyncHTTPTransport(verify=root.startswith("https:"))
-    async with httpx2.AsyncClient(
-        base_url=root, headers=headers, transport=transport, timeout=2
-    ) as client:
+    size = None
+    async with network.client(base_url=root, headers=headers, timeout=2) as client:
         for ask in (_ollama, _llama_cpp, _lm_studio, _vllm):
             with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
                 if size := int(await ask(client, model.partition("/")[2])):

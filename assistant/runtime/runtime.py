@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from assistant import discover
+from assistant import discover, network
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.context.workspace import Workspace
@@ -173,6 +173,7 @@ class Runtime:
             raise ConfigError(f"Cannot use the workspace {workspace.root}: {error}") from None
         self._settings, self.workspace, self.config_error = settings, workspace, None
         self.secrets = Secrets(settings)
+        network.configure(settings.dotenv)
 
     @property
     def config(self) -> Config:

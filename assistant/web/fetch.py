@@ -1,15 +1,13 @@
 """Getting one address. Each hop is looked up once, judged, and reached at just that address."""
 
-import ssl
 from collections.abc import Awaitable, Callable
-from functools import cache
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx2
 from msgspec import Struct
 
-from assistant import __version__
+from assistant import __version__, network
 from assistant.core.errors import ToolError
 from assistant.download import read_body
 from assistant.permissions import addresses
@@ -36,11 +34,6 @@ class _OnlyAscii(DefaultCookiePolicy):
         return f"{cookie.name}{cookie.value}".isascii() and super().set_ok(cookie, request)
 
 
-@cache
-def certificates() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
-
-
 async def fetch(address: str, check: Check) -> Page:
     try:
         url = httpx2.URL(address)
@@ -65,13 +58,13 @@ async def _get(url: httpx2.URL, ips: list[str], cookies: httpx2.Cookies) -> Page
     """The page, or where it redirects to."""
     # Headers and cookies go by the name, and the connection by the address.
     named = httpx2.Request("GET", url, headers=HEADERS, cookies=cookies)
-    # No proxy from the environment: it would look the name up again, unchecked.
-    transport = httpx2.AsyncHTTPTransport(verify=url.scheme == "https" and certificates())
+    # A proxy is asked only for a tunnel to that address. Given the name, as plain HTTP would give
+    # it, it would look it up again, unchecked.
+    private = addresses.is_plainly_private(ips[0])
+    direct = url.scheme == "http" or private or network.is_exempt(str(url))
     timeout = httpx2.Timeout(None, connect=8)
     unused = CookieJar(_OnlyAscii())  # the client keeps cookies too, by the address
-    async with httpx2.AsyncClient(
-        transport=transport, timeout=timeout, cookies=unused, trust_env=False
-    ) as client:
+    async with network.client(direct=direct, timeout=timeout, cookies=unused) as client:
         try:
             async with client.stream(
                 "GET",

@@ -9,10 +9,11 @@ import httpx2
 import msgspec
 from msgspec import Struct
 
+from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
 from assistant.download import read_body
-from assistant.web.fetch import HEADERS, certificates
+from assistant.web.fetch import HEADERS
 
 COUNT = 8
 
@@ -50,10 +51,10 @@ async def search(settings: Settings, query: str) -> list[Hit]:
 
 
 async def _get(url: str, params: dict[str, Any], headers: dict[str, str]) -> dict[str, Any]:
-    secure, headers = url.startswith("https:"), HEADERS | {"Accept": "application/json"} | headers
-    verify = secure and certificates()
+    headers = HEADERS | {"Accept": "application/json"} | headers
+    direct = url.startswith("http:")  # the owner's own server
     async with (
-        httpx2.AsyncClient(timeout=None, verify=verify, trust_env=secure) as client,
+        network.client(timeout=None, direct=direct) as client,
         client.stream("GET", url, params=params, headers=headers) as response,
     ):
         body = await read_body(response)
@@ -64,12 +65,11 @@ async def _get(url: str, params: dict[str, Any], headers: dict[str, str]) -> dic
 
 
 def _without_key(query: str) -> list[Hit]:
-    from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
     try:
-        found = DDGS().text(query, max_results=COUNT)
-    except DDGSException as error:
+        found = network.search_client().text(query, max_results=COUNT)
+    except (DDGSException, network.SettingError) as error:
         advice = "The owner can set web.brave_api_key or web.searxng_url for a steadier service."
         raise ToolError(f"The search failed: {error} {advice}") from None
     return [Hit(hit["href"], hit["title"], hit["body"]) for hit in found]

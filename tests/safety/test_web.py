@@ -14,7 +14,6 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from assistant import download
 from assistant.permissions import addresses
-from assistant.web import fetch
 from tests.harness import calls
 from tests.safety.helpers import decide, mark
 
@@ -196,9 +195,7 @@ async def test_https_checks_the_name_and_passes_the_proxy(yabby, site, jail, mon
     authority.issue_cert("a.example").configure_cert(context)
     certificate = yabby.write("own.crt", authority.cert_pem.bytes())
     site.tls = context
-    monkeypatch.setattr(
-        fetch, "certificates", lambda: ssl.create_default_context(cafile=certificate)
-    )
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     yabby.configure(permissions={"allow": ["WebFetch(domain:*.example)"]})
     url = f"https://a.example:{site.port}/"
     assert await yabby.run("WebFetch", url=url) == "plain words"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from assistant import processes
+from assistant import network, processes
 from assistant.config.permissions import Hook
 from assistant.core.errors import EndTurn, YabbyError
 from assistant.core.events import Notice
@@ -229,11 +229,10 @@ async def _post(runtime: Runtime, hook: Hook, body: bytes) -> processes.Finished
 
     headers = {name: re.sub(r"\$\{?(\w+)\}?", value, text) for name, text in hook.headers.items()}
     headers = {"Content-Type": "application/json"} | headers
-    secure = not hook.url.startswith("http:")  # plain HTTP is local: no proxy, no certificates
     try:
         async with (
             asyncio.timeout(hook.timeout or SECONDS),
-            httpx2.AsyncClient(timeout=None, verify=secure, trust_env=secure) as client,
+            network.client(timeout=None) as client,
             client.stream("POST", hook.url, content=body, headers=headers) as response,
         ):
             answer = (await read_body(response)).decode(errors="replace")
