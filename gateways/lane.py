@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-import sqlite3
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.runtime.session import STORE_RETRY_SECONDS, Session
+from assistant.runtime.session import Session
+from assistant.store.faults import fault_of
 from gateways.adapter import Refused, Retry
 from gateways.cards import last_said
 from gateways.pace import backoff
@@ -46,7 +47,8 @@ class Lane:
         self._woken.set()
 
     def watch(self, session: Session | None) -> None:
-        self.session, self._draft_at = session, self.runtime.now() + DRAFT_EVERY
+        self.session = session
+        self._draft_at = time.monotonic() + DRAFT_EVERY
         if self._typing and not session:
             self._typing.cancel()
             self._typing = None
@@ -56,10 +58,7 @@ class Lane:
         try:
             while True:
                 self._woken.clear()
-                try:
-                    pause = await self._step()
-                except sqlite3.OperationalError:  # a full disk, a locked database
-                    pause = STORE_RETRY_SECONDS
+                pause = await self.runtime.db.retrying(self._step)
                 if pause is None:
                     return
                 if pause > 0:
@@ -75,7 +74,7 @@ class Lane:
         if self.runtime.closing:
             return None
         row, link = self.outbox.next(self.address), self._link()
-        if row and (early := row["not_before"] - self.runtime.now()) > 0:
+        if row and (early := row["due"] - self.runtime.now()) > 0:
             if row["attempts"] or not self.session:
                 return float(early)
             row = None
@@ -95,11 +94,11 @@ class Lane:
 
     async def _show(self, writer: Writer, session: Session) -> float:
         self._typing = self._typing or self.runtime.spawn(writer.keep_typing())
-        if self.runtime.now() >= self._draft_at:
+        if time.monotonic() >= self._draft_at:
             if session.draft and writer.link.access.stream:
                 await writer.draft("".join(session.draft))
-            self._draft_at = self.runtime.now() + DRAFT_EVERY
-        return max(self._draft_at - self.runtime.now(), 0.01)
+            self._draft_at = time.monotonic() + DRAFT_EVERY
+        return max(self._draft_at - time.monotonic(), 0.01)
 
     async def _deliver(self, row: Json, link: Link | None) -> None:
         try:
@@ -119,9 +118,9 @@ class Lane:
                 self._postpone(row, error)
         except Refused as error:
             self._give_up(row, str(error))
-        except sqlite3.OperationalError:
-            raise
         except Exception as error:  # or this row would hold up its chat for good
+            if fault_of(error):
+                raise
             log.exception("A message to %s could not be sent", self.address)
             self._give_up(row, f"{type(error).__name__}: {error}")
         else:

@@ -7,9 +7,24 @@ class Pace:
     """One message per `interval` in the long run, and up to `burst` at once."""
 
     def __init__(self, now: Callable[[], float], interval: float, burst: int) -> None:
-        self.now, self.interval, self.slack = now, interval, interval * (burst - 1)
+        self._clock = now
+        self._latest = now()
+        self._setback = 0.0
+        self.interval = interval
+        self.slack = interval * (burst - 1)
         self.held_until = 0.0
         self._paid_until = 0.0
+
+    def now(self) -> float:
+        """A time that never goes back, so that setting the clock lengthens no wait."""
+        time = self._clock()
+        self._setback += max(self._latest - time, 0)
+        self._latest = time
+        return time + self._setback
+
+    @property
+    def is_held(self) -> bool:
+        return self.held_until > self.now()
 
     @property
     def wait(self) -> float:

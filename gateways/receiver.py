@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -18,7 +18,8 @@ from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.runtime.profile import Profile
-from assistant.runtime.session import STORE_RETRY_SECONDS, Session
+from assistant.runtime.session import Session
+from assistant.store.faults import fault_of
 from gateways import cards, contents, cursors, door
 from gateways.adapter import Incoming
 from gateways.routing import service
@@ -102,16 +103,16 @@ class Receiver:
         return [row | {"body": msgspec.json.decode(row["body"], type=Incoming)} for row in rows]
 
     async def _work(self, address: str) -> None:
+        await self.db.retrying(partial(self._take_all, address))
+        del self._workers[address]
+
+    async def _take_all(self, address: str) -> None:
         while (link := self.hub.links.get(service(address))) and link.adapter:
             if not (rows := self._open(address, 1)):
                 break
             if album := rows[0]["body"].album:
                 rows = await self._gather(address, album)
-            try:
-                self._finish(rows, await self._try(link, rows))
-            except sqlite3.OperationalError:  # a full disk, a locked database
-                await asyncio.sleep(STORE_RETRY_SECONDS)
-        del self._workers[address]
+            self._finish(rows, await self._try(link, rows))
 
     async def _gather(self, address: str, album: str) -> list[Json]:
         began = self.runtime.now()  # after a restart, the rest may not have been fetched yet
@@ -136,9 +137,9 @@ class Receiver:
             return await self._handle(link, rows)
         except YabbyError as error:
             return str(error)
-        except sqlite3.OperationalError:
-            raise
         except Exception as error:
+            if fault_of(error):
+                raise
             log.exception("A message from %s could not be taken in", link.name)
             return f"I could not take that message in ({type(error).__name__}). The log has more."
 

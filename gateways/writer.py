@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import re
-import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -17,7 +16,6 @@ from typing import TYPE_CHECKING, TypeVar
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
-from assistant.runtime.session import STORE_RETRY_SECONDS
 from gateways import cards
 from gateways.adapter import Buttons, Refused, Retry
 from gateways.markdown import ITALIC, Run, Text, parse, plain
@@ -84,7 +82,7 @@ class Writer:
             if replaces:
                 self.forget_draft()
 
-        await self._save(record)
+        await self.runtime.db.save(record)
 
     async def _over_draft(self, part: Text) -> str | None:
         if message := self.runtime.db.get(self._draft_key):
@@ -101,14 +99,6 @@ class Writer:
                 async with self.link.calling(self.adapter):
                     return await self.adapter.find(self.place, _key(row, number))
         return None
-
-    async def _save(self, record: Callable[[], None]) -> None:
-        """Note a send. Giving up at a full disk would have it sent again and again."""
-        while True:
-            with suppress(sqlite3.OperationalError), self.runtime.db.atomic():
-                record()
-                return
-            await asyncio.sleep(STORE_RETRY_SECONDS)
 
     async def _send_files(self, row: Json, names: list[str], after: int) -> None:
         """One that cannot be sent does not keep the others back."""
@@ -129,7 +119,7 @@ class Writer:
     async def _send_file(self, row: Json, number: int, file: Path) -> None:
         async with self._turn(600):
             await self.adapter.send_file(self.place, file, _key(row, number))
-        await self._save(partial(self.runtime.outbox.advance, row["id"], number, None))
+        await self.runtime.db.save(partial(self.runtime.outbox.advance, row["id"], number, None))
 
     def _card(self, approval: str) -> Json | None:
         with suppress(UsageError):  # its session was deleted
@@ -169,7 +159,7 @@ class Writer:
 
     async def _begin_draft(self, part: Text) -> str:
         message = await self._send(part, (), new_id(12))
-        await self._save(partial(self.runtime.db.put, self._draft_key, message))
+        await self.runtime.db.save(partial(self.runtime.db.put, self._draft_key, message))
         return message
 
     def forget_draft(self) -> None:
@@ -187,7 +177,7 @@ class Writer:
                 await self._typing(on=False)
 
     async def _typing(self, on: bool) -> None:
-        if self.paces[0].held_until <= self.runtime.now():
+        if not self.paces[0].is_held:
             with suppress(YabbyError):
                 async with self.link.calling(self.adapter, 5):
                     await self.adapter.typing(self.place, on)

@@ -3,27 +3,35 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json, encode
+from assistant.store.faults import CannotOpen, Fault, damaged, fault_of, is_truncated
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+RETRY_SECONDS = 2.0
+T = TypeVar("T")
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.on_fault: list[Callable[[Fault], None]] = []  # these may not use the database
         self._on_commit: list[Callable[[], object]] = []
         if sqlite3.sqlite_version_info < (3, 38):
             fix = "Install Yabby with `uv tool install --managed-python`."
             raise YabbyError(f"This Python has SQLite {sqlite3.sqlite_version}, not 3.38. {fix}")
+        if is_truncated(path):
+            raise _cannot_open(path, damaged("the file was truncated"))
         try:
+            if not path.exists():
+                _create(path)
             self.connection = sqlite3.connect(path, timeout=2, isolation_level=None)
             self.connection.executescript(
                 "pragma journal_mode = wal; pragma synchronous = normal;"
@@ -32,11 +40,50 @@ class Database:
             self._migrate()
             self._file = path.stat()
         except sqlite3.Error as error:
-            fix = "It was left as it is; if it is damaged, `yabby restore` takes a backup."
-            raise YabbyError(f"Cannot open {path}: {error}. {fix}") from None
+            raise _cannot_open(path, fault_of(error) or damaged(str(error))) from None
 
     def run(self, sql: str, *values: Any) -> sqlite3.Cursor:
-        return self.connection.execute(sql, values)
+        try:
+            return self.connection.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            self.report(error)
+            raise
+
+    def report(self, error: BaseException) -> Fault | None:
+        """Pass an error to `on_fault` if it is a fault of the file or its disk, and give that."""
+        if fault := fault_of(error):
+            for listener in self.on_fault:
+                listener(fault)
+        return fault
+
+    async def retrying(
+        self,
+        work: Callable[[], Awaitable[T]],
+        on_hold: Callable[[str], object] = lambda cause: None,
+        also: tuple[type[Exception], ...] = (),
+    ) -> T:
+        """Do some work, and start it again for as long as the database is full, locked or damaged.
+
+        `on_hold` is given the cause before each wait. The errors in `also` are waited out too.
+        """
+        while True:
+            try:
+                return await work()
+            except Exception as error:
+                fault = self.report(error)
+                if not fault and not isinstance(error, (sqlite3.OperationalError, *also)):
+                    raise
+                on_hold(fault.cause if fault else str(error))
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def save(self, write: Callable[[], T]) -> T:
+        """Make one atomic write, however long it must wait. For the record of something done."""
+
+        async def attempt() -> T:
+            with self.atomic():
+                return write()
+
+        return await self.retrying(attempt)
 
     def rows(self, sql: str, *values: Any) -> list[Json]:
         cursor = self.run(sql, *values)
@@ -119,6 +166,18 @@ class Database:
             with closing(sqlite3.connect(copy)) as target:
                 self.connection.backup(target)
         _apply(self.path, known)
+
+
+def _cannot_open(path: Path, fault: Fault) -> CannotOpen:
+    return CannotOpen(f"Cannot open {path}, so it was left as it is. {fault}")
+
+
+def _create(path: Path) -> None:
+    """Make it under another name first, so that an empty file in its place is always damage."""
+    fresh = path.with_name(f"new-{path.name}")
+    with closing(sqlite3.connect(fresh)) as connection:
+        connection.execute("pragma journal_mode = wal")
+    fresh.replace(path)
 
 
 def _apply(path: Path, names: list[str]) -> None:

@@ -8,6 +8,9 @@ from assistant.store.database import Database
 
 # Once a row is settled its words go; a card keeps the id of its approval.
 _FORGET = "body = json_remove(body, '$.text', '$.note', '$.files')"
+LONGEST_HOLD = 25 * 3600  # seconds; quiet hours end within a day, even one on which clocks change
+# With the time now as ?2.
+_DUE = f"iif(postponed > ?2 or not_before > ?2 + {LONGEST_HOLD}, 0, not_before)"
 
 
 class Outbox:
@@ -52,25 +55,29 @@ class Outbox:
         return [address for (address,) in self.db.run(query)]
 
     def next(self, address: str) -> Json | None:
-        """A row that is being retried holds up those behind it; one meant for later does not."""
-        query = """select * from outbox indexed by outbox_waiting
-            where address = ? and state = 'waiting'
-            order by iif(attempts = 0 and not_before > ?, not_before, 0), id limit 1"""
+        """A row that is being retried holds up those behind it; one meant for later does not.
+
+        Its `due` is when to send it. A wait that was set before the clock went back is over.
+        """
+        query = f"""select *, {_DUE} as due from outbox indexed by outbox_waiting
+            where address = ?1 and state = 'waiting'
+            order by iif(attempts = 0 and due > ?2, due, 0), id limit 1"""
         return self.db.row(query, address, self.now())
 
     def readdress(self, old: str, new: str) -> None:
         """Only rows that are due: by a later one's time, the owner may be elsewhere."""
-        update = """update outbox set address = ?
-            where address = ? and state = 'waiting' and (attempts or not_before <= ?)"""
-        self.db.run(update, new, old, self.now())
+        update = f"""update outbox set address = ?3
+            where address = ?1 and state = 'waiting' and (attempts or {_DUE} <= ?2)"""
+        self.db.run(update, old, self.now(), new)
 
     def advance(self, id: int, parts_sent: int, message: str | None) -> None:
         update = "update outbox set parts_sent = ?, message = ? where id = ?"
         self.db.run(update, parts_sent, message, id)
 
     def postpone(self, id: int, seconds: float, error: str) -> None:
-        update = "update outbox set attempts = attempts + 1, not_before = ?, error = ? where id = ?"
-        self.db.run(update, self.now() + seconds, error, id)
+        update = """update outbox set attempts = attempts + 1, postponed = ?1, not_before = ?1 + ?2,
+            error = ?3 where id = ?4"""
+        self.db.run(update, self.now(), seconds, error, id)
 
     def settle(self, id: int, error: str | None = None) -> None:
         """Sent or, with an error, given up."""

@@ -129,8 +129,7 @@ async def test_an_orderly_stop_repeats_no_send(yabby, telegram, monkeypatch):
 
 
 async def test_a_full_disk_loses_no_message_and_repeats_no_send(yabby, telegram, monkeypatch):
-    monkeypatch.setattr("gateways.writer.STORE_RETRY_SECONDS", 0.01)
-    monkeypatch.setattr("gateways.lane.STORE_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("assistant.store.database.RETRY_SECONDS", 0.01)
     link, db = (await connect(yabby, telegram)).links["telegram"], yabby.runtime.db
     telegram.answering.clear()
     await telegram.say("/new")
