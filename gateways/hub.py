@@ -28,7 +28,9 @@ class Hub:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._pruned = 0.0
         # The newest outbox row that an earlier process may have begun to send.
-        self.inherited: int = runtime.db.value("select coalesce(max(id), 0) from outbox")
+        self.inherited = 0
+        with suppress(sqlite3.DatabaseError):
+            self.inherited = runtime.db.value("select coalesce(max(id), 0) from outbox")
 
     def start(self) -> None:
         runtime = self.runtime
@@ -53,11 +55,12 @@ class Hub:
 
     def wake(self) -> None:
         """Send whatever waits."""
-        for address in self.runtime.outbox.addresses():
-            self._lane(address).wake()
+        with suppress(sqlite3.DatabaseError):  # damage, which the owner hears of another way
+            for address in self.runtime.outbox.addresses():
+                self._lane(address).wake()
         if (now := self.runtime.now()) - self._pruned > DAY:
             self._pruned = now
-            with suppress(sqlite3.OperationalError):  # it can wait another day
+            with suppress(sqlite3.DatabaseError):  # it can wait another day
                 self._prune(now - KEEP)
 
     def _prune(self, before: float) -> None:

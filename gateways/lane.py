@@ -145,12 +145,10 @@ class Lane:
 
     async def _find_owner(self, link: Link) -> None:
         assert link.adapter
-        if not (owners := link.access.owner):
+        if not link.access.owner:
             raise Refused("nobody is paired there; run `yabby pair`")
-        # Of the owner's accounts, the one that wrote last.
-        user = link.recall("owner", {}).get("user")
         async with link.calling(link.adapter):
-            chat = await link.adapter.direct_chat(user if user in owners else owners[0])
+            chat = await link.adapter.direct_chat(link.owner_account())
         self.outbox.readdress(link.name, f"{link.name}:{chat}")
         self.hub.wake()
 

@@ -100,6 +100,14 @@ class Link:
         long = self.runtime.now() - self._changed_at > DOWN_AFTER
         return bool(self.fault) and (self._refused or long)
 
+    def owner_account(self) -> str:
+        """Of the owner's accounts, the one that wrote last."""
+        owners = self.access.owner
+        with suppress(sqlite3.DatabaseError):
+            if (user := self.recall("owner", {}).get("user")) in owners:
+                return str(user)
+        return owners[0]
+
     def paces(self, chat: str) -> tuple[Pace, Pace]:
         """The chat's own, and the service's."""
         assert self.adapter
@@ -117,8 +125,8 @@ class Link:
                 yield
         except Exception as error:
             known = error if isinstance(error, Retry | Refused) else adapter.explain(error)
-            if not known and isinstance(error, sqlite3.OperationalError):  # such as a full disk
-                known = Retry(f"cannot save: {error}")
+            if not known and (fault := self.runtime.db.report(error)):
+                known = Retry(f"cannot save: {fault.cause}")
             if not known and isinstance(error, OSError):
                 known = Retry(str(error) or "no answer in time")
             if not known and self.adapter and self.hub.links.get(self.name) is not self:
@@ -176,7 +184,8 @@ class Link:
             try:
                 async with self.opened() as self.adapter:
                     self.hub.wake()
-                    self.hub.receiver.resume(self)
+                    with suppress(sqlite3.DatabaseError):  # stay connected, to say so
+                        self.hub.receiver.resume(self)
                     await self._listen(self.adapter)
             except YabbyError as error:
                 most = 300 if isinstance(error, Refused) else 30
@@ -197,9 +206,9 @@ class Link:
     async def _rest(self, error: YabbyError, seconds: float) -> None:
         self.report(str(error))
         self._refused = isinstance(error, Refused)
-        if self._refused or (self.is_down and self._backlog()["count"]):
-            text = f"The {self.name} gateway is down: {error}"
-            with suppress(sqlite3.OperationalError):  # the next attempt tells
+        with suppress(sqlite3.DatabaseError):  # the next attempt tells
+            if self._refused or (self.is_down and self._backlog()["count"]):
+                text = f"The {self.name} gateway is down: {error}"
                 self.hub.warn(text, f"down:{self.name}", daily=True)
         self.hub.wake()  # what is for `owner` may now go another way
         await asyncio.sleep(getattr(error, "after", None) or seconds)

@@ -3,13 +3,13 @@
 import pytest
 
 from assistant.core.events import Notice
-from assistant.runtime import session
+from assistant.store import database
 from tests.harness import says, until
 
 
 @pytest.mark.parametrize("table", ["usage", "events"])
 async def test_a_full_disk_during_a_call_repeats_nothing(yabby, model, monkeypatch, table):
-    monkeypatch.setattr(session, "STORE_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(database, "RETRY_SECONDS", 0.01)
     runtime = await yabby.start()
     db, holds = runtime.db, []
     runtime.on_event.append(lambda _, event, seq: isinstance(event, Notice) and holds.append(event))

@@ -5,7 +5,7 @@ import json
 
 from assistant.cli._output import add_json, print_json, say
 from assistant.daemon.client import Client
-from assistant.daemon.protocol import dial
+from assistant.daemon.protocol import Json, dial
 from assistant.home import Home
 
 configure = add_json
@@ -15,7 +15,12 @@ def main(args: argparse.Namespace) -> int:
     home = Home()
     if not (link := dial(home.daemon_socket)):
         stopped = "The daemon is not running. `yabby` or `yabby daemon` starts it."
-        print(json.dumps({"daemon": False}) if args.json else stopped)
+        health = _storage_health(home)
+        if args.json:
+            print(json.dumps({"daemon": False} | ({"health": health} if health else {})))
+        else:
+            print(stopped)
+            _show(health)
         return 1
     with Client(home, link) as client:
         status = client.call("daemon.status")
@@ -25,6 +30,25 @@ def main(args: argparse.Namespace) -> int:
     say(f"Yabby {status['version']} is ready (process {status['pid']}).")
     say(f"model: {status['model'] or 'none'}\nworkspace: {status['workspace']}")
     say(f"waiting for you: {status['approvals']}")
-    for row in status["health"]:
-        say(f"{row['kind']} {row['name']}: {'' if row['ok'] else 'FAULT: '}{row['detail']}")
+    _show(status["health"])
     return 0
+
+
+def _show(health: list[Json]) -> None:
+    for row in health:
+        say(f"{row['kind']} {row['name']}: {'' if row['ok'] else 'FAULT: '}{row['detail']}")
+
+
+def _storage_health(home: Home) -> list[Json]:
+    """What may be keeping the daemon from starting."""
+    from assistant.store import faults
+
+    if not home.database.exists():
+        return []
+    if sign := faults.find_damage(home.database):
+        fault = faults.damaged(sign)
+    elif faults.is_disk_full(home.root):
+        fault = faults.DISK_FULL
+    else:
+        return []
+    return [{"kind": "database", "name": home.database.name, "ok": False, "detail": str(fault)}]

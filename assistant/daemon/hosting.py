@@ -22,6 +22,7 @@ from assistant.daemon.server import Server
 from assistant.home import Home
 from assistant.providers import lazy
 from assistant.runtime.runtime import Runtime
+from assistant.store.faults import CannotOpen
 
 STOP_PATIENCE = 2  # seconds that running steps get when the daemon is told to stop
 LOOK_SECONDS = 20  # between looks at whether the home is still there
@@ -84,7 +85,24 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
             gc.enable()
             ready()
 
-    asyncio.new_event_loop().run_until_complete(serve())
+    loop = asyncio.new_event_loop()
+    try:
+        loop.run_until_complete(serve())
+    except CannotOpen as error:
+        with contextlib.suppress(OSError, YabbyError):
+            loop.run_until_complete(_raise_alarm(home, f"⚠️ Yabby cannot start. {error}"))
+        raise
+
+
+async def _raise_alarm(home: Home, text: str) -> None:
+    """Once for each state of the file, since a service starts the daemon again and again."""
+    from gateways import alarm
+
+    told = home.root / "start-failed"
+    if told.exists() and told.stat().st_mtime >= home.database.stat().st_mtime:
+        return
+    if await alarm.send_without_database(home, text):
+        told.touch()
 
 
 def host_in_thread(home: Home, lock: int) -> tuple[socket.socket, Callable[[], None]]:

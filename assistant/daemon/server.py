@@ -71,7 +71,8 @@ class Server:
         except YabbyError as error:
             answer = {"error": self.runtime.secrets.mask(str(error)), "exit_code": error.exit_code}
         except (OSError, sqlite3.OperationalError) as error:
-            answer = {"error": f"{request.method} failed: {error}", "exit_code": 1}
+            cause = self.runtime.db.report(error) or error
+            answer = {"error": f"{request.method} failed: {cause}", "exit_code": 1}
         except Exception as error:
             log.exception("%s crashed", request.method)
             text = self.runtime.explain_crash(error)

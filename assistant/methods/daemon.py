@@ -1,6 +1,8 @@
 """The runtime's own state."""
 
 import os
+import sqlite3
+from contextlib import suppress
 
 from assistant import __version__
 from assistant.core.messages import Json
@@ -11,6 +13,14 @@ def status(runtime: Runtime) -> Json:
     settings = runtime.settings
     faults = filter(None, [runtime.config_error, *settings.warnings])
     config = [{"kind": "config", "name": "config.yaml", "ok": False, "detail": f} for f in faults]
+    # A part that cannot read its tables must not hide the row that says why.
+    health = []
+    for report in runtime.health:
+        with suppress(sqlite3.DatabaseError):
+            health += report()
+    approvals = 0
+    with suppress(sqlite3.DatabaseError):
+        approvals = len(runtime.approvals.waiting())
     return {
         "version": __version__,
         "pid": os.getpid(),
@@ -19,6 +29,6 @@ def status(runtime: Runtime) -> Json:
         "workspace": str(settings.workspace),
         "timezone": str(settings.zone),
         "model": runtime.default_model,
-        "approvals": len(runtime.approvals.waiting()),
-        "health": [*config, *(row for report in runtime.health for row in report())],
+        "approvals": approvals,
+        "health": [*config, *health],
     }

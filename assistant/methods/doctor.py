@@ -1,15 +1,13 @@
 """Checking each part that Yabby depends on."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.methods import accounts, daemon, mcp, setup, skills
 from assistant.permissions import sandbox
 from assistant.runtime.runtime import Runtime
+from assistant.runtime.storage import Storage
 from assistant.scheduler import service
 
 _INSTALL = "`yabby service install` starts it at login."
@@ -21,17 +19,18 @@ async def check(runtime: Runtime) -> list[Json]:
     models = await asyncio.gather(*(_model(runtime, name) for name in names))
     await accounts.check(runtime)  # these two leave what they find in the health rows
     await mcp.list_(runtime, check=True)
+    await runtime.part(Storage).look_for_damage()
     health = daemon.status(runtime)["health"]
     config = [row for row in health if row["kind"] == "config"]
-    broken = await asyncio.to_thread(_damage, runtime.home.database)
+    database = [row for row in health if row["kind"] == "database"]
     unusable = (row for row in skills.list_(runtime) + skills.agents(runtime) if row["reason"])
     return [
         *(config or [_row("config", "config.yaml", None, "valid")]),
         *models,
         _row("sandbox", "commands", await asyncio.to_thread(sandbox.problem), "confined"),
-        _row("database", runtime.home.database.name, broken, "sound"),
+        *(database or [_row("database", runtime.home.database.name, None, "sound")]),
         *_daemon(runtime),
-        *(row for row in health if row["kind"] != "config"),
+        *(row for row in health if row["kind"] not in ("config", "database")),
         *(_row("skill", row["name"], None, f"not in use: {row['reason']}") for row in unusable),
     ]
 
@@ -48,15 +47,6 @@ async def _model(runtime: Runtime, name: str | None) -> Json:
     except YabbyError as error:
         return _row("model", name, runtime.secrets.mask(str(error)))
     return _row("model", name, None, "answers")
-
-
-def _damage(path: Path) -> str | None:
-    try:
-        with closing(sqlite3.connect(path)) as connection:
-            [said] = connection.execute("pragma quick_check(1)").fetchone()
-    except sqlite3.DatabaseError as error:
-        said = str(error)
-    return None if said == "ok" else f"It is damaged ({said}). `yabby restore` takes a backup."
 
 
 def _daemon(runtime: Runtime) -> list[Json]:

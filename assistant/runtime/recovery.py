@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from assistant.core.text import shorten
 from assistant.processes import kill_tree
 from assistant.store.database import Database
+from assistant.store.journal import DamagedSession
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -30,7 +32,9 @@ def tracked(db: Database, pid: int) -> Iterator[None]:
     try:
         yield
     finally:
-        db.run("delete from processes where pid = ?", pid)
+        # What the command did must not be lost to a full disk. Recovery checks a stale row.
+        with suppress(sqlite3.DatabaseError):
+            db.run("delete from processes where pid = ?", pid)
 
 
 async def recover(runtime: Runtime) -> None:
@@ -39,8 +43,21 @@ async def recover(runtime: Runtime) -> None:
         if _is_ours(pid, started):
             kill_tree(pid)
         db.run("delete from processes where pid = ?", pid)
+    await resume_turns(runtime)
+
+
+async def resume_turns(runtime: Runtime) -> None:
+    db = runtime.db
     unfinished = [(runtime.sessions.get(row["name"]), row) for row in db.rows(_UNFINISHED)]
     for session, row in unfinished:
+        if session.busy:
+            continue
+        try:
+            for member in session.lineage:
+                member.chat  # noqa: B018 (loads it)
+        except DamagedSession as error:
+            runtime.tell(str(error), "yabby", key=f"damaged:{session.id}")
+            continue
         if session.parent and session.parent.chat.turn:
             continue  # it goes on, or is given up, with the turn that waits for it
         if row["state"] == "running" and row["resumes"] >= MAX_RESUMES:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -96,7 +97,12 @@ class Runtime:
         for feature in features:
             if hasattr(feature, "install"):
                 feature.install(self)
-        await recovery.recover(self)
+        try:
+            await recovery.recover(self)
+        except sqlite3.DatabaseError as error:  # start all the same, so as to tell the owner
+            if not self.db.report(error):
+                raise
+            self.spawn(self.db.retrying(partial(recovery.resume_turns, self)))
         for feature in features:
             if self.is_daemon and hasattr(feature, "serve"):
                 self.spawn(self._serve(feature))
@@ -207,6 +213,8 @@ class Runtime:
 
     def explain_crash(self, error: Exception) -> str:
         """What the owner is told of a bug, once it has been logged."""
+        if fault := self.db.report(error):
+            return str(fault)
         return f"{type(error).__name__}: {error}. Details are in {self.home.log}."
 
     def ending(self, item: int | None) -> e.TurnEnded | None:
@@ -256,19 +264,21 @@ class Runtime:
         source: str,
         *,
         key: str | None = None,
-        session: str = "main",
+        session: str | None = "main",
         outside: bool = True,
         **options: Any,
     ) -> None:
         """Say something to the owner outside a turn, once for each `key`.
 
-        It goes to the inbox and joins a conversation. `on_tell` carries it further, by `options`.
+        It goes to the inbox and joins `session`, if any. `on_tell` carries it on, by `options`.
         """
         text = self.clean(text)
         with self.db.atomic():
             insert = "insert or ignore into inbox (key, time, source, text) values (?, ?, ?, ?)"
             if (row := self.db.run(insert, key, self.now(), source, text)).rowcount:
-                self.sessions.open(session).record(e.Delivered(text, source, outside))
+                if session:
+                    with suppress(journal.DamagedSession):  # it must still reach the owner
+                        self.sessions.open(session).record(e.Delivered(text, source, outside))
                 for carry in self.on_tell:
                     carry(row.lastrowid or 0, text, source, options)
                 self.changed("inbox")

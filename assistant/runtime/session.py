@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
-STORE_RETRY_SECONDS = 2
 
 
 class Session(Turn):
@@ -248,15 +247,16 @@ class Session(Turn):
     async def _work(self) -> None:
         while self._woken:
             self._woken = False
-            try:
-                while self._begin():
-                    await self._run_turn()
-                    if self.chat.turn:
-                        break
-            except (sqlite3.OperationalError, OSError) as error:  # a full disk, a locked database
-                self.emit(e.Notice(f"Cannot save, so this turn is on hold: {error}", "error"))
-                await asyncio.sleep(STORE_RETRY_SECONDS)
-                self._woken = True
+            await self.runtime.db.retrying(self._run_turns, self._on_hold, also=(OSError,))
+
+    async def _run_turns(self) -> None:
+        while self._begin():
+            await self._run_turn()
+            if self.chat.turn:
+                break
+
+    def _on_hold(self, cause: str) -> None:
+        self.emit(e.Notice(f"Cannot save, so this turn is on hold: {cause}", "error"))
 
     def _begin(self) -> bool:
         """Start or resume a turn, if there is cause."""

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from assistant.core.chat import Chat
 from assistant.core.errors import UsageError
 from assistant.core.events import ApprovalCancelled, MessageDropped
 from assistant.core.loop import end_turn
@@ -16,6 +17,7 @@ from assistant.core.messages import encode
 from assistant.core.turn import new_id
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
+from assistant.store.journal import DamagedSession
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -116,7 +118,17 @@ class Sessions:
         self.runtime.changed("history", session)
 
     async def delete(self, session: Session) -> None:
+        self._blank_if_damaged(session)
         await session.stop("Deleted.", then=lambda: self._erase(session))
+
+    def _blank_if_damaged(self, session: Session) -> None:
+        """Stopping a session reads its chat, so give it an empty one if its own is unreadable."""
+        try:
+            session.chat  # noqa: B018 (loads it)
+        except DamagedSession:
+            session.chat = Chat()
+        for child in self.children(session):
+            self._blank_if_damaged(child)
 
     def _erase(self, session: Session) -> None:
         for child in self.children(session):

@@ -88,7 +88,11 @@ class Database:
     def rows(self, sql: str, *values: Any) -> list[Json]:
         cursor = self.run(sql, *values)
         names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor]
+        try:
+            return [dict(zip(names, row, strict=True)) for row in cursor]
+        except sqlite3.DatabaseError as error:  # a later row is on a damaged page
+            self.report(error)
+            raise
 
     def row(self, sql: str, *values: Any) -> Json | None:
         return next(iter(self.rows(sql, *values)), None)
@@ -132,6 +136,11 @@ class Database:
             self._on_commit.append(action)
         else:
             action()
+
+    def try_writing(self, size: int) -> None:
+        """Raise unless that many bytes can be stored."""
+        self.put("probe", "." * size)
+        self.drop("probe")
 
     async def sync(self) -> None:
         """Make what is committed safe from a power cut too."""

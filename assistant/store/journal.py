@@ -26,6 +26,15 @@ _BOUNDARY = """select max(id) from events where session = ? and type = ? and id 
     and type in ('epoch_started', 'turn_started') and not rewound"""
 
 
+class DamagedSession(YabbyError):
+    """An event of the conversation cannot be read."""
+
+
+def _explain(name: str, sign: str) -> str:
+    fix = f"`yabby sessions delete {name}` removes it, and `yabby restore` takes a backup."
+    return f"The conversation {name} is damaged ({sign}). {fix}"
+
+
 def title_for(first_message: str) -> str:
     return shorten(first_message, 60)
 
@@ -33,6 +42,7 @@ def title_for(first_message: str) -> str:
 class Journal:
     def __init__(self, db: Database) -> None:
         self.db = db
+        self._damaged: dict[int, str] = {}  # the sign of it, by session
 
     def append(self, session: int, event: e.Fact, body: bytes, time: float) -> int:
         """Store an event, keep its session's row in step, and return its number."""
@@ -56,18 +66,30 @@ class Journal:
         epoch = self.db.value(_BOUNDARY, session, "epoch_started", _END) or 0
         start = self.db.value(_BOUNDARY, session, "turn_started", epoch) or 0
         chat = Chat()
-        try:
-            for _, event in self.events(session, start - 1):
-                chat.apply(event)
-        except msgspec.DecodeError as error:
-            fix = "Use another session, or `yabby restore` with a backup."
-            raise YabbyError(f"This conversation is damaged ({error}). {fix}") from None
+        for _, event in self.events(session, start - 1):
+            chat.apply(event)
         return chat
+
+    def _decode(self, session: int, body: str) -> e.Fact:
+        try:
+            event: e.Fact = decode(body)
+        except msgspec.DecodeError as error:
+            self._damaged[session] = str(error)
+            raise DamagedSession(_explain(self._name(session), str(error))) from None
+        return event
+
+    def _name(self, session: int) -> str:
+        return str(self.db.value("select name from sessions where id = ?", session) or "")
+
+    def damaged(self) -> dict[str, str]:
+        """What to tell the owner of each conversation that was found damaged, by its name."""
+        signs = {self._name(session): sign for session, sign in self._damaged.items()}
+        return {name: _explain(name, sign) for name, sign in signs.items() if name}
 
     def events(self, session: int, after: int = 0) -> Iterator[tuple[int, e.Fact]]:
         query = "select id, body from events where session = ? and rewound = 0 and id > ?"
         for seq, body in self.db.run(f"{query} order by id", session, after):
-            yield seq, decode(body)
+            yield seq, self._decode(session, body)
 
     def event(self, seq: int) -> e.Fact:
         event: e.Fact = decode(self.db.value("select body from events where id = ?", seq))
@@ -81,7 +103,10 @@ class Journal:
             order by id {order} limit ?""",
             *(session, after or 0, limit),
         )
-        return [{"seq": seq, "time": t, "event": decode(body)} for seq, t, body in sorted(rows)]
+        return [
+            {"seq": seq, "time": t, "event": self._decode(session, body)}
+            for seq, t, body in sorted(rows)
+        ]
 
     def last_seq(self) -> int:
         return int(self.db.value("select max(id) from events") or 0)

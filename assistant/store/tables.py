@@ -72,6 +72,9 @@ STORES: list[Store] = [
     Place("host.sock", backup="never", bound=_ONE_FILE),
     Place("daemon.lock", backup="never", bound=_ONE_FILE),
     Place("runtime.lock", backup="never", bound=_ONE_FILE),
+    Place("new-state.db*", backup="never", bound=_ONE_FILE),  # while the database is first made
+    Place("disk-was-full", backup="never", bound=_ONE_FILE),
+    Place("start-failed", backup="never", bound=_ONE_FILE),
     Place("yabby.log*", holds="text", backup="never", bound=Limited("rotation")),
     Place(".backup-*", holds="owners", backup="never", bound=Expires(1)),  # while one is made
     Place("models", backup="never", bound=Limited("one download of each model")),

@@ -1,0 +1,91 @@
+"""Telling the owner of a full disk and of a locked or damaged database."""
+
+import asyncio
+import logging
+import sqlite3
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+from assistant.core.messages import Json
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.storage import Outage, Storage
+
+log = logging.getLogger(__name__)
+PROBE_SECONDS = 2.0
+CHECK_SECONDS = 86400  # between looks for damage
+PROBES_BEFORE_TELLING = {"full": 0, "damaged": 0, "locked": 15}  # most locks soon pass
+
+
+def install(runtime: Runtime) -> None:
+    runtime.part(Storage)
+    runtime.health.append(partial(_health, runtime))
+
+
+async def serve(runtime: Runtime) -> None:
+    storage = runtime.part(Storage)
+    runtime.spawn(_check_daily(storage))
+    told: Outage | None = None
+    while True:
+        await storage.troubled.wait()
+        told = await _see_out(runtime, told)
+        storage.troubled.clear()
+
+
+async def _check_daily(storage: Storage) -> None:
+    await asyncio.sleep(1)  # the daemon is ready first, and has taken up its work
+    while True:
+        await storage.look_for_damage()
+        await asyncio.sleep(CHECK_SECONDS)
+
+
+async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
+    """Wait until the fault has passed. Gives the outage that the chat has last been told of."""
+    storage = runtime.part(Storage)
+    probes = 0
+    lasted = False
+    await asyncio.sleep(PROBE_SECONDS)
+    while (fault := storage.probe()) and (outage := storage.outage):
+        lasted = probes >= PROBES_BEFORE_TELLING[fault.kind]
+        if lasted and outage is not told:
+            _put_in_inbox(runtime, outage)
+            if await _tell_chat(runtime, f"⚠️ {fault}"):
+                log.error("%s", fault)
+                told = outage
+        probes += 1
+        await asyncio.sleep(PROBE_SECONDS)
+    if lasted and (outage := storage.outage):
+        since = datetime.fromtimestamp(outage.since, runtime.settings.zone)
+        text = f"Yabby can save again. It could not from {since:%a %H:%M}: {outage.fault.cause}."
+        with suppress(sqlite3.DatabaseError):
+            runtime.tell(text, "storage", key=f"storage-back:{outage.since}", outside=False)
+    return told
+
+
+def _put_in_inbox(runtime: Runtime, outage: Outage) -> None:
+    """Damage seldom stops every write, and has no end at which to report it."""
+    if outage.fault.kind == "damaged":
+        with suppress(sqlite3.DatabaseError):
+            key = f"storage:{outage.since}"
+            runtime.tell(str(outage.fault), "storage", key=key, session=None, to="inbox")
+
+
+async def _tell_chat(runtime: Runtime, text: str) -> bool:
+    """Returns false if it is worth trying again."""
+    if not any(chat.owner for chat in runtime.config.gateways.chats().values()):
+        return True
+    from gateways import alarm
+    from gateways.hub import Hub
+
+    return await alarm.send(runtime.part(Hub), text)
+
+
+def _health(runtime: Runtime) -> list[Json]:
+    fault = runtime.part(Storage).check()
+    found = {runtime.home.database.name: str(fault)} if fault else {}
+    if not fault:
+        found |= runtime.journal.damaged()
+    return [
+        {"kind": "database", "name": name, "ok": False, "detail": detail}
+        for name, detail in found.items()
+    ]

@@ -1,0 +1,60 @@
+"""Reaching the owner's chat while nothing can be stored, and so without the outbox."""
+
+import copy
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from assistant.core.errors import YabbyError
+from assistant.core.turn import new_id
+from assistant.home import Home
+from assistant.runtime.runtime import Runtime
+from gateways.adapter import Adapter
+from gateways.hub import Hub
+from gateways.link import Link
+from gateways.markdown import Run
+
+PATIENCE = 15  # seconds for each service
+
+
+async def send(hub: Hub, text: str) -> bool:
+    """Say it on one service, if possible the one last used. Returns whether one took it."""
+    last = None
+    with suppress(sqlite3.DatabaseError):
+        last = hub.runtime.db.get("gateways.last")
+    for link in sorted(hub.links.values(), key=lambda link: link.name != last):
+        if link.adapter and link.access.owner:
+            with suppress(YabbyError):
+                await _say(link, link.adapter, text)
+                return True
+    return False
+
+
+async def send_without_database(home: Home, text: str) -> bool:
+    """The same for a daemon that cannot start. It connects, but takes no message in."""
+    with TemporaryDirectory() as folder:
+        stand_in = copy.copy(home)
+        stand_in.database = Path(folder, home.database.name)
+        runtime = Runtime(stand_in)
+        try:
+            return await _connect_and_send(Hub(runtime), text)
+        finally:
+            await runtime.close()
+
+
+async def _connect_and_send(hub: Hub, text: str) -> bool:
+    for name, settings in hub.runtime.config.gateways.chats().items():
+        if settings.owner:
+            link = Link(hub, name, settings)
+            with suppress(YabbyError):
+                async with link.opened() as adapter:
+                    await _say(link, adapter, text)
+                    return True
+    return False
+
+
+async def _say(link: Link, adapter: Adapter, text: str) -> None:
+    async with link.calling(adapter, PATIENCE):
+        chat = await adapter.direct_chat(link.owner_account())
+        await adapter.send(chat, [Run(text)], (), new_id(12))
