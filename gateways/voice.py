@@ -54,18 +54,19 @@ async def _by_provider(runtime: Runtime, model: str, file: Path, language: str |
     if endpoint.protocol != "openai":
         raise YabbyError(f"{model} needs a provider whose `base_url` speaks OpenAI's protocol.")
     spending = runtime.part(Spending)
-    spending.refuse_at_cap(model)
+    price = 0 if spending.is_free(model) else USD_PER_SECOND
+    longest = file.stat().st_size / BYTES_PER_SECOND
     options = client_options(endpoint, openai.DefaultAsyncHttpxClient) | {"max_retries": 2}
-    try:
-        async with openai.AsyncOpenAI(**options) as client:
-            heard = await client.audio.transcriptions.create(
-                model=model.partition("/")[2], file=file, language=language or openai.omit
-            )
-    except openai.OpenAIError as error:
-        raise YabbyError(f"{model} failed: {error}") from None
-    seconds = getattr(heard.usage, "seconds", None) or file.stat().st_size / BYTES_PER_SECOND
-    cost = 0 if spending.is_free(model) else seconds * USD_PER_SECOND
-    runtime.ledger.count("(voice notes)", None, model, "transcription", Usage(cost=cost))
+    async with spending.reserve(model, longest * price):
+        try:
+            async with openai.AsyncOpenAI(**options) as client:
+                heard = await client.audio.transcriptions.create(
+                    model=model.partition("/")[2], file=file, language=language or openai.omit
+                )
+        except openai.OpenAIError as error:
+            raise YabbyError(f"{model} failed: {error}") from None
+        usage = Usage(cost=(getattr(heard.usage, "seconds", None) or longest) * price)
+        runtime.ledger.count("(voice notes)", None, model, "transcription", usage)
     return str(heard.text)
 
 

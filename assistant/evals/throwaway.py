@@ -11,6 +11,7 @@ from pathlib import Path
 from assistant.config.edit import set_config
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
+from assistant.cost.budget import Spending
 from assistant.home import Home
 from assistant.permissions import rules
 from assistant.permissions.needs import Need, Runs, Writes
@@ -21,7 +22,6 @@ from assistant.runtime.session import Session
 DENIED = "Denied: this is a trial, so nothing may change outside the workspace."
 _READING_RULES = ("WebFetch", "WebSearch", "mcp__")
 _PATH_RULES = ("read", "glob", "grep", "edit", "write", "move", "delete")
-_SPENDING = "time, job, model, purpose, input, output, cache_read, cache_write, cost"
 
 
 class Fence(Middleware):
@@ -76,7 +76,7 @@ async def copy_of(real: Runtime) -> AsyncIterator[Runtime]:
         mirror = Mirror(Path(folder, "copy").resolve(), real.workspace.root)
         await asyncio.to_thread(_copy_files, real.home, mirror, home)
         runtime = Runtime(home, now=real.now)
-        earlier = _copy_spending(real, runtime, "time > ?", real.now() - 32 * 86400)
+        runtime.part(Spending).charge_to(real)
         try:
             _confine(runtime, real, mirror)
             await runtime.start()
@@ -84,7 +84,6 @@ async def copy_of(real: Runtime) -> AsyncIterator[Runtime]:
             runtime.middleware.insert(0, lambda session: Fence(session, mirror))
             yield runtime
         finally:
-            _copy_spending(runtime, real, "rowid > ?", earlier)
             await runtime.close()
 
 
@@ -128,11 +127,3 @@ def _confine(runtime: Runtime, real: Runtime, mirror: Mirror) -> None:
     }
     for names in (config.extensions.tools, config.extensions.middleware):
         names[:] = [str(real.home.root / Path(n).expanduser()) if ".py:" in n else n for n in names]
-
-
-def _copy_spending(source: Runtime, target: Runtime, where: str, value: float) -> int:
-    rows = source.db.run(f"select {_SPENDING} from usage where {where}", value).fetchall()
-    insert = f"insert into usage (session, {_SPENDING}) values ('(evals)'{', ?' * 9})"
-    with target.db.atomic():
-        target.db.connection.executemany(insert, rows)
-    return len(rows)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from assistant.core.middleware import Middleware
     from assistant.core.tools import Tool
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
 def install(runtime: Runtime) -> None:
     runtime.drivers["workflow"] = _drive
     runtime.tools.sources.append(_tools)
-    runtime.middleware.append(_cap)
 
 
 async def serve(runtime: Runtime) -> None:
@@ -39,11 +37,3 @@ def _tools(session: Session) -> list[Tool]:
     from assistant.workflows.command import BASH
 
     return [BASH]
-
-
-def _cap(session: Session) -> Middleware | None:
-    if not session.stored_profile.parent:
-        return None
-    from assistant.workflows.spending import Cap
-
-    return Cap(session)

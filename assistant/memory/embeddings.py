@@ -133,17 +133,19 @@ class Vectors:
         endpoint = endpoint_for(runtime.settings, self.name)
         if endpoint.protocol != "openai":
             raise YabbyError("embeddings need a provider that speaks OpenAI's protocol")
-        runtime.part(Spending).refuse_at_cap(self.name)
         adapter: Any = await asyncio.shield(runtime.models.adapter(endpoint))
-        answer = await adapter.client.embeddings.create(
-            model=self.name.partition("/")[2],
-            input=list(texts),
-            encoding_format="float",
-            timeout=60,
-        )
-        usage = Usage(answer.usage.prompt_tokens if answer.usage else len("".join(texts)) // 4)
-        usage.cost = cost_of(runtime.settings, self.name, usage)
-        runtime.ledger.count("memory", None, self.name, "embedding", usage)
+        guess = Usage(len("".join(texts)) // 4)
+        likely = cost_of(runtime.settings, self.name, guess)
+        async with runtime.part(Spending).reserve(self.name, likely):
+            answer = await adapter.client.embeddings.create(
+                model=self.name.partition("/")[2],
+                input=list(texts),
+                encoding_format="float",
+                timeout=60,
+            )
+            usage = Usage(answer.usage.prompt_tokens) if answer.usage else guess
+            usage.cost = cost_of(runtime.settings, self.name, usage)
+            runtime.ledger.count("memory", None, self.name, "embedding", usage)
         return np.array([item.embedding for item in answer.data], np.float32).reshape(
             len(texts), -1
         )

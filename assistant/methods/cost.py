@@ -22,11 +22,10 @@ _SUMS = """total(cost) as cost, count(*) as calls, coalesce(sum(input), 0) as in
 def today(runtime: Runtime) -> Json:
     """`spent` and `cap`, and the `month`'s spending with its `monthly_cap` (null if none)."""
     spending, budget = runtime.part(Spending), runtime.config.budget
-    midnight = spending.midnight()
     return {
-        "spent": spending.since(midnight),
+        "spent": spending.today(),
         "cap": budget.daily_usd,
-        "month": spending.since(midnight.replace(day=1)),
+        "month": spending.this_month(),
         "monthly_cap": budget.monthly_usd,
     }
 
@@ -42,9 +41,9 @@ def list_(runtime: Runtime, by: str = "day", days: int = 14, limit: int = -1) ->
     first = runtime.part(Spending).midnight() - timedelta(days - 1)
     if by != "day":
         return runtime.db.rows(
-            f"""select {by} as name, {_SUMS} from usage where time >= ? and {by} is not null
-            group by +{by} order by cost desc limit ?""",
-            *(first.timestamp(), limit),
+            f"""select {by} as name, {_SUMS} from usage where time >= ? and time < ?
+            and {by} is not null group by +{by} order by cost desc limit ?""",
+            *(first.timestamp(), (first + timedelta(days)).timestamp(), limit),
         )
     query = f"select ? as name, {_SUMS} from usage where time >= ? and time < ?"
     return [

@@ -19,6 +19,9 @@ ASSUMED = catalog.rates(input=5, output=25, cache_read=0.5, cache_write=6.25)  #
 FREE = catalog.rates(input=0, output=0)
 # No one runs these at home, so a server on this machine that offers one is a relay.
 _HOSTED_ONLY = r"(?i)/(?:claude-|gpt-\d|gemini-|grok-\d)"
+# What the manuals of local servers say to type where a client insists on a key.
+_NO_KEY = r"(?i)(?:sk-)?(?:none|empty|dummy|local|ollama|lm-?studio|not?[-_].*|x*)"
+_KEY_HEADER = r"(?i)authorization|api-?key"
 
 Count = Callable[[Usage], object]
 
@@ -73,9 +76,19 @@ def prices(settings: Settings, model: str) -> Json:
     """The owner's prices, or the table's. A remote model that is in neither gets ASSUMED."""
     if own := settings.config.prices.get(model):
         return catalog.rates(**msgspec.structs.asdict(own))
-    if loaded.own_server(settings, model) and not re.search(_HOSTED_ONLY, model):
+    if _runs_here(settings, model):
         return FREE
     return entry if catalog.is_priced(entry := catalog.describe(model)) else ASSUMED
+
+
+def _runs_here(settings: Settings, model: str) -> bool:
+    """A server on this machine that needs a key is a relay, unless it has loaded the model."""
+    endpoint = loaded.own_server(settings, model)
+    if not endpoint or re.search(_HOSTED_ONLY, model):
+        return False
+    has_key = bool(endpoint.api_key) and not re.fullmatch(_NO_KEY, endpoint.api_key or "")
+    needs_key = has_key or any(re.search(_KEY_HEADER, name) for name, _ in endpoint.headers)
+    return not needs_key or loaded.window(endpoint, model) is not None
 
 
 def cost_of(settings: Settings, model: str, usage: Usage) -> float:

@@ -1,13 +1,10 @@
-"""A run's cost cap, held before every model call of its nodes and of whatever they start."""
+"""A run's cost cap, which the meter holds before each model call of its nodes."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from assistant.core.errors import EndTurn
-from assistant.core.middleware import Middleware
 from assistant.core.text import dollars
-from assistant.core.turn import Turn
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -20,12 +17,3 @@ def overspent(session: Session) -> str | None:
         if cap is not None and (spent := own.total_cost()) >= cap:
             return f"the run has spent {dollars(spent)}, and its budget is {dollars(cap)}."
     return None
-
-
-class Cap(Middleware):
-    def __init__(self, session: Session) -> None:
-        self.session = session
-
-    async def before_model(self, turn: Turn) -> None:
-        if reason := overspent(self.session):
-            raise EndTurn(f"Stopped: {reason}", "limit")
