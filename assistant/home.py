@@ -20,3 +20,9 @@ class Home:
     def create(self) -> None:
         self.jobs.mkdir(parents=True, exist_ok=True)
         self.root.chmod(0o700)
+
+    def set_aside(self) -> "list[Home]":
+        """The homes that a restore has moved out of this one's way, oldest first."""
+        start = f"{self.root.name}.before-"
+        paths = sorted(path for path in self.root.parent.iterdir() if path.name.startswith(start))
+        return [Home(path) for path in paths if path.name[len(start) :][:8].isdigit()]

@@ -20,6 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parsers[tidy].add_argument("--undo", action="store_true", help="take back the last tidy")
     parsers[forget].add_argument("text", nargs="+")
     parsers[forget].add_argument("--yes", action="store_true", help="do not ask first")
+    parsers[forget].add_argument(
+        "--keep-values", action="store_true", help="leave its numbers and codes in other sentences"
+    )
 
 
 def search(args: argparse.Namespace) -> None:
@@ -64,12 +67,12 @@ def tidy(args: argparse.Namespace) -> None:
 
 def forget(args: argparse.Namespace) -> None:
     """Erase every sentence that holds a phrase: from notes, history, the index and undo."""
-    text = " ".join(args.text)
+    request = {"text": " ".join(args.text), "values": not args.keep_values}
     if not args.yes:
-        say(ask("memory.forget", text=text, dry_run=True))
+        say(ask("memory.forget", dry_run=True, **request))
         if not sys.stdin.isatty() or _choose("This cannot be undone. Go on? [y/N] ") != "y":
             raise UsageError("Nothing was erased. Answer y, or add --yes.")
-    say(ask("memory.forget", text=text))
+    say(ask("memory.forget", **request))
 
 
 def _describe(note: Json) -> str:

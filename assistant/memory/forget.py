@@ -1,232 +1,224 @@
-"""Erasing a fact from everywhere that Yabby keeps it. This cannot be undone."""
+"""Erasing a fact from everywhere that Yabby keeps it. This cannot be undone.
+
+The phrase goes from the notes and from history. The codes that stood beside it go from history
+alone: a note that has one in another sentence is named, and left for the owner.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from itertools import filterfalse
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct
 
-from assistant.core.messages import encode
 from assistant.core.text import counted, shorten
+from assistant.files import write_atomically
+from assistant.home import Home
+from assistant.memory import forget_files as files
 from assistant.memory.eraser import Eraser
-from assistant.memory.index import SUFFIXES
-from assistant.memory.notes import entry, split_lines
+from assistant.memory.forms import Likeness
+from assistant.memory.notes import entry
 from assistant.memory.recall import Recall
+from assistant.memory.telling import Telling, telling_values
 from assistant.permissions.undo import Undo
-from assistant.store.journal import title_for
+from assistant.store import erasing
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
 
-MAX_BYTES = 50 * 2**20  # of a file
-MAX_SHOWN = 20  # lines, in the preview
-# Where the database holds words: as text, in some fields of JSON, or in all of them.
-_TEXT = {
-    "sessions": ["title"],
-    "inbox": ["text"],
-    "drafts": ["text"],
-    "changes": ["label"],
-    "outbox": ["error"],
-    "jobs": ["note", "trouble"],
-    "job_runs": ["input", "gated", "inherited", "output"],
-}
-_FIELDS = {
-    "events": ["body"],
-    "sessions": ["profile"],
-    "queue": ["body"],
-    "approvals": ["body", "answer"],
-    "outbox": ["body"],
-    "arrivals": ["body"],
-}
-_VALUES = {"workflow_runs": ["inputs"]}
-# Rows that would mislead with a part missing, and so go whole.
-_ROWS = {"unreviewed": ["text", "replaces", "section"], "shown": ["body"]}
+MAX_SHOWN = 20  # lines of one list
+Write = Callable[[Path, bytes], object]
 
 
 class Erased(Struct):
     notes: int  # files
     records: int
-    left: list[str]  # the files that still hold it
+    others: int  # files
+    left: list[str]  # a sentence for each place that still holds it, or may
+    telling: Telling
+
+    @property
+    def anything(self) -> bool:
+        return bool(self.notes or self.records or self.others)
+
+    def summary(self) -> str:
+        """Holds no part of the fact, so that the model may read it."""
+        counts = f"{counted(self.notes, 'note')} and {counted(self.records, 'record')} of history"
+        if self.others:
+            counts += f", and from {counted(self.others, 'other file')}"
+        if self.left:
+            return f"It is not wholly forgotten. It was taken out of {counts}."
+        if not self.anything:
+            return "Nothing was erased, since nothing has those words. Try another wording."
+        return f"Erased from {counts}."
 
     def __str__(self) -> str:
-        notes, records = counted(self.notes, "note"), counted(self.records, "record")
-        return f"Erased from {notes} and {records} of history."
+        head = self.summary()
+        if self.telling.codes:
+            head += f" These went from history with it: {', '.join(self.telling.codes)}."
+        return "\n".join([head, *_first(self.left, "more place"), *_offer(self.telling.words)])
 
 
-def preview(runtime: Runtime, phrase: str) -> str:
+def preview(runtime: Runtime, phrase: str, values: bool = True) -> str:
     """The count of messages shows when a phrase is too common to mean one fact."""
     eraser = Eraser(phrase)
-    lines = [
-        f"{runtime.workspace.show(path)}: {shorten(entry(line), 300)}"
-        for path, text in _holding(_notes(runtime), eraser)
-        for line in split_lines(text.encode(errors="replace").decode())
+    messages = erasing.messages_holding(runtime.db.connection, eraser)
+    telling = _telling(runtime, eraser, messages, values)
+    count = counted(len(messages), "message")
+    lines = [f"Erase every sentence with {phrase!r} from notes, undo copies and history ({count})."]
+    if telling.codes:
+        lines.append(f"Erase from history, too, each sentence with: {', '.join(telling.codes)}.")
+    in_notes = [
+        f"{runtime.workspace.show(path)}: {_quote(line)}"
+        for path, text in _note_texts(runtime)
+        for line in text.splitlines()
         if eraser.finds(line)
     ]
-    if len(lines) > MAX_SHOWN:
-        lines[MAX_SHOWN:] = [f"And {counted(len(lines) - MAX_SHOWN, 'more line')}."]
-    said = runtime.db.run(
-        """select coalesce(body ->> 'text', body -> '$.reply.blocks') from events
-        where type in ('message_received', 'model_replied', 'delivered') and body like ?""",
-        eraser.hint,
-    )
-    messages = counted(sum(eraser.finds(text) for (text,) in said), "message")
-    head = f"Erase every sentence with {phrase!r} from notes, undo copies and history ({messages})."
-    return "\n".join([head, *lines])
+    return "\n".join([*lines, *_offer(telling.words), *_first(in_notes, "more line")])
 
 
-async def forget(runtime: Runtime, phrase: str) -> Erased:
-    """Safe to repeat, which finishes one that was cut off."""
-    eraser, recall = Eraser(phrase), runtime.part(Recall)
-    notes = _erase_in_files(runtime, eraser)
-    with runtime.db.atomic():
-        changed = _erase_in_rows(runtime.db.connection, eraser)
-    events = [int(key) for table, key in changed if table == "events"]
-    reloaded = _reload(runtime, events)
-    await recall.erase(events, eraser)
+async def forget(runtime: Runtime, phrase: str, values: bool = True) -> Erased:
+    """With `values`, the codes that stood beside the phrase go from history too."""
+    in_notes = Eraser(phrase)
+    messages = erasing.messages_holding(runtime.db.connection, in_notes)
+    telling = _telling(runtime, in_notes, messages, values)
+    in_history = Eraser(phrase, telling.codes)
+    sweep = _Sweep(runtime, in_notes, in_history)
 
-    backups = sorted(runtime.home.root.glob("state.db.before-*"))
-    left = [path for path in backups if not _erase_in_backup(path, eraser)]
-    if not _rewrite(runtime.db.connection):
-        left.append(runtime.home.database)
+    # The open database goes last, since the codes are found from it: so a repeat finishes a
+    # run that was cut off.
+    for home in runtime.home.set_aside():
+        await sweep.set_aside_home(home)
+    await sweep.home(runtime.home, runtime.workspace.root, runtime.part(Undo).amend)
+    rows = await _erase_in_history(runtime, in_history)
+
+    sweep.visited += await runtime.part(Recall).files()
+    left = await asyncio.to_thread(sweep.what_is_left)
+    if rows.left:
+        tables = ", ".join(sorted(rows.left))
+        left.append(f"It is still in names or paths that {runtime.home.database} has ({tables}).")
+    if not erasing.rewrite(runtime.db.connection):
+        left.append(f"Old bytes of it may be in {runtime.home.database}. Forget it once more.")
     for topic in ("memory", "sessions", "inbox"):
         runtime.changed(topic)
-    for session in reloaded:  # only now, or the index would be reading during the rewrite
-        runtime.changed("history", session)
-    others = [*await recall.files(), *runtime.home.jobs.glob("*.md")]
-    left += await asyncio.to_thread(lambda: [path for path, _ in _holding(others, eraser)])
-    return Erased(notes, len(changed), [runtime.workspace.show(path) for path in left])
+    # Only now, or the index would be reading during the rewrite.
+    for session in list(runtime.sessions.loaded.values()):
+        if session.id in rows.sessions:
+            runtime.changed("history", session)
+    return Erased(sweep.notes, len(rows.rows), sweep.others, left, telling)
 
 
-def _notes(runtime: Runtime) -> list[Path]:
-    root = runtime.workspace.root
-    daily = (path for path in root.glob("memory/**/*") if path.suffix.lower() in SUFFIXES)
-    return [root / "MEMORY.md", root / "USER.md", *sorted(daily)]
+async def _erase_in_history(runtime: Runtime, eraser: Eraser) -> erasing.ErasedRows:
+    with runtime.db.atomic():
+        rows = erasing.erase_rows(runtime.db.connection, eraser)
+    for session in list(runtime.sessions.loaded.values()):
+        if session.id in rows.sessions:  # in place, since a running turn holds on to its chat
+            vars(session.chat).update(vars(runtime.journal.load(session.id)))
+    await runtime.part(Recall).erase(rows.events, eraser)
+    return rows
 
 
-def _holding(paths: Iterable[Path], eraser: Eraser) -> Iterator[tuple[Path, str]]:
-    """The text files among them in which it is found. Bytes that are not UTF-8 survive."""
-    for path in paths:
-        try:
-            readable = path.is_file() and path.stat().st_size < MAX_BYTES
-            text = path.read_bytes().decode(errors="surrogateescape") if readable else ""
-        except (FileNotFoundError, PermissionError):
-            continue
-        if "\0" not in text and eraser.finds(text):
-            yield path, text
+class _Sweep:
+    """One pass over the files. Searching is done in threads, so that the daemon goes on."""
+
+    def __init__(self, runtime: Runtime, in_notes: Eraser, in_history: Eraser) -> None:
+        self.runtime = runtime
+        self.in_notes = in_notes
+        self.in_history = in_history
+        self.notes = 0  # how many changed
+        self.others = 0
+        self.visited: list[Path] = []
+        self._all_notes: set[Path] = set()
+        self._failed: list[Path] = []
+
+    async def set_aside_home(self, home: Home) -> None:
+        for index in home.root.glob("index.db*"):  # it is made again if the home is ever used
+            index.unlink()
+        await self.home(home, home.root / "workspace", write_atomically)
+
+    async def home(self, home: Home, workspace: Path, write: Write) -> None:
+        found = await asyncio.to_thread(files.by_content, home, workspace)
+        logs = [path for path in found["text"] if path.parent == home.root]
+        texts = [path for path in found["text"] if path.parent != home.root]
+        # A log may be open, so it is written in place.
+        self.others += await self._erase(logs, self.in_history.text, Path.write_bytes)
+        self.others += await self._erase(texts, self.in_history.text, write)
+        self.others += await self._erase(found["copies"], self.in_notes.note, write)
+        self.notes += await self._erase(found["notes"], self.in_notes.note, write)
+        for path in found["database"]:
+            if path == self.runtime.home.database:
+                continue
+            if not await asyncio.to_thread(erasing.erase_in_copy, path, self.in_history):
+                self._failed.append(path)
+        self._all_notes.update(found["notes"])
+        for kind in ("notes", "owners", "text", "copies"):
+            self.visited += found[kind]
+
+    async def _erase(self, paths: list[Path], edit: Callable[[str], str], write: Write) -> int:
+        """Returns how many changed. One that fails is named by `what_is_left`."""
+
+        def holding() -> Iterator[Path]:
+            for path in paths:
+                with suppress(OSError):
+                    if files.holds(path, self.in_history):
+                        yield path
+
+        changed = 0
+        for path in await asyncio.to_thread(list, holding()):
+            with suppress(OSError):
+                if (content := files.edited(path, edit)) is not None:
+                    write(path, content)
+                    changed += 1
+        return changed
+
+    def what_is_left(self) -> list[str]:
+        """Reads every file again, so that the report rests on what is there."""
+        show = self.runtime.workspace.show
+        likeness = Likeness(self.in_notes.phrase)
+        left = []
+        for path in dict.fromkeys(self.visited):
+            try:
+                if files.holds(path, self.in_history):
+                    left.append(f"It is still in {show(path)}.")
+                elif path in self._all_notes:
+                    texts = (text for text, _ in files.readings(path))
+                    lines = [line for text in texts for line in likeness.lines(text)]
+                    left += [f"{show(path)} still says: {_quote(line)}" for line in lines]
+            except OSError as error:
+                left.append(f"{show(path)} was not searched: {error.strerror or error}.")
+        return left + [f"It may still be in {show(path)}." for path in self._failed]
 
 
-def _erase_in_files(runtime: Runtime, eraser: Eraser) -> int:
-    """Returns how many notes changed."""
-
-    def erase(
-        paths: Iterable[Path], edit: Callable[[str], str], write: Callable[[Path, bytes], object]
-    ) -> int:
-        found = list(_holding(paths, eraser))
-        for path, text in found:
-            write(path, edit(text).encode(errors="surrogateescape"))
-        return len(found)
-
-    undo, kept, log = runtime.part(Undo), runtime.workspace.kept, runtime.home.log
-    erase(filterfalse(Path.is_symlink, undo.folder.rglob("*")), eraser.note, undo.amend)
-    # Skills that were replaced are the owner's own files.
-    copies = [path for path in kept.rglob("*") if not path.is_relative_to(kept / "replaced")]
-    copies += log.parent.glob(f"{log.name}*")  # written in place, since a log may be open
-    erase(filterfalse(Path.is_symlink, copies), eraser.text, Path.write_bytes)
-    return erase(_notes(runtime), eraser.note, undo.amend)
+def _telling(
+    runtime: Runtime, eraser: Eraser, messages: list[tuple[int, str]], values: bool
+) -> Telling:
+    """Without `values`, the codes are only offered, like the words."""
+    texts = [text for _, text in _note_texts(runtime)] + [text for _, text in messages]
+    answers = erasing.answers_to(runtime.db.connection, [event for event, _ in messages])
+    found = telling_values(eraser, texts, answers)
+    return found if values else Telling(words=found.codes + found.words)
 
 
-def _erase_in_rows(db: sqlite3.Connection, eraser: Eraser) -> set[tuple[str, int | str]]:
-    """Gives the table and key of each row that changed."""
-
-    def in_json(text: str, free: bool = False) -> str:
-        old = msgspec.json.decode(text)
-        return text if (new := eraser.value(old, free)) == old else encode(new).decode()
-
-    changed = set()
-    for tables, erase in (
-        (_TEXT, eraser.text),
-        (_FIELDS, in_json),
-        (_VALUES, lambda text: in_json(text, free=True)),
-    ):
-        for table, column, key in _columns(db, tables):
-            find = f"select {key}, {column} from {table} where {column} like ?"
-            rows = db.execute(find, [eraser.hint])
-            edits = [(new, id) for id, old in rows if (new := erase(old)) != old]
-            db.executemany(f"update {table} set {column} = ? where {key} = ?", edits)
-            changed |= {(table, id) for _, id in edits}
-    for table, column, key in _columns(db, _ROWS):
-        for id, text in db.execute(f"select {key}, {column} from {table}").fetchall():
-            if eraser.finds(text):
-                db.execute(f"delete from {table} where {key} = ?", [id])
-                changed.add((table, id))
-    for session in _sessions_of(db, [int(id) for table, id in changed if table == "events"]):
-        _renew(db, session)
-    return changed
+def _note_texts(runtime: Runtime) -> Iterator[tuple[Path, str]]:
+    for path in files.notes(runtime.workspace.root):
+        with suppress(OSError):
+            yield from ((path, text) for text, _ in files.readings(path))
 
 
-def _columns(
-    db: sqlite3.Connection, tables: dict[str, list[str]]
-) -> Iterator[tuple[str, str, str]]:
-    """Table, column and key, for those that exist: a backup has an older schema."""
-    for table, columns in tables.items():
-        for (column,) in db.execute("select name from pragma_table_info(?)", [table]).fetchall():
-            if column in columns:
-                yield table, column, "name" if table == "jobs" else "rowid"
+def _offer(words: list[str]) -> list[str]:
+    if not words:
+        return []
+    return [f"These may tell it too, and stay until you forget them: {', '.join(words)}."]
 
 
-def _sessions_of(db: sqlite3.Connection, events: list[int]) -> set[int]:
-    query = "select session from events where id in (select value from json_each(?))"
-    return {session for (session,) in db.execute(query, [encode(events).decode()])}
+def _quote(line: str) -> str:
+    return shorten(entry(line.encode(errors="replace").decode()), 300)
 
 
-def _renew(db: sqlite3.Connection, session: int) -> None:
-    """Make the next step start an epoch, by a key that fits no settings. Make the title again,
-    since it may have been cut off before the phrase's end.
-    """
-    db.execute(
-        """update events set body = json_set(body, '$.key', '') where id = (select max(id)
-        from events where session = ? and type = 'epoch_started' and not rewound)""",
-        [session],
-    )
-    first = """select body ->> 'text' from events where session = ? and type = 'message_received'
-        order by id limit 1"""
-    for (text,) in db.execute(first, [session]).fetchall():
-        db.execute("update sessions set title = ? where id = ?", [title_for(text), session])
-
-
-def _reload(runtime: Runtime, events: list[int]) -> list[Session]:
-    ids = _sessions_of(runtime.db.connection, events)
-    sessions = [session for session in runtime.sessions.loaded.values() if session.id in ids]
-    for session in sessions:  # in place, since a running turn holds on to its chat
-        vars(session.chat).update(vars(runtime.journal.load(session.id)))
-    return sessions
-
-
-def _erase_in_backup(path: Path, eraser: Eraser) -> bool:
-    """In the copy that was made before an upgrade. Returns whether that worked."""
-    try:
-        with closing(sqlite3.connect(path)) as db:
-            with db:
-                _erase_in_rows(db, eraser)
-            return _rewrite(db)
-    except sqlite3.Error:
-        return False
-
-
-def _rewrite(db: sqlite3.Connection) -> bool:
-    """Old rows linger in the log, and within pages even under secure_delete. A full disk or
-    another program's reading can keep this from working.
-    """
-    try:
-        db.execute("vacuum")
-    except sqlite3.OperationalError:
-        return False
-    return not db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
+def _first(lines: list[str], noun: str) -> list[str]:
+    if len(lines) <= MAX_SHOWN:
+        return lines
+    return [*lines[:MAX_SHOWN], f"And {counted(len(lines) - MAX_SHOWN, noun)}."]

@@ -33,7 +33,7 @@ COMMON = frozenset(
 )
 # English forms that a stemmer cannot join.
 _IRREGULAR = """become became, begin began begun, break broke broken, bring brought, build built,
-    buy bought, catch caught, child children kid kids, choose chose chosen, come came,
+    buy bought, catch caught, child children, choose chose chosen, come came,
     draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen,
     feel felt, fight fought, find found, fly flew flown, forget forgot forgotten, get got gotten,
     give gave given, go went gone goes, grow grew grown, hear heard, hold held, keep kept,
@@ -41,9 +41,16 @@ _IRREGULAR = """become became, begin began begun, break broke broken, bring brou
     pay paid, person people, ride rode ridden, run ran, say said, see saw seen, sell sold,
     send sent, shoot shot, sing sang sung, sleep slept, speak spoke spoken, spend spent,
     steal stole stolen, swim swam, take took taken, teach taught, tell told, think thought,
-    throw threw thrown, tooth teeth, wear wore worn, win won, woman women, write wrote written,
-    mother mom mum, father dad"""
-_FORMS = {word: group.split() for group in _IRREGULAR.split(",") for word in group.split()}
+    throw threw thrown, tooth teeth, wear wore worn, win won, woman women, write wrote written"""
+_SYNONYMS = "child children kid kids, mother mom mum, father dad"
+
+
+def _by_word(groups: str) -> dict[str, list[str]]:
+    return {word: group.split() for group in groups.split(",") for word in group.split()}
+
+
+IRREGULAR = _by_word(_IRREGULAR)
+_FORMS = IRREGULAR | _by_word(_SYNONYMS)
 _MONTHS = """january february march april may june july august september october november
     december""".split()  # noqa: SIM905
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
@@ -51,7 +58,7 @@ _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _SPELT = rf"\b(?:{_DAY} (?:of )?)?({_MONTH})\b(?: {_DAY}\b)?(?:,? ?(\d{{4}})\b)?"
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return unicodedata.normalize("NFC", bare).translate(_SAME_LETTERS)
 
@@ -64,7 +71,7 @@ def indexed(text: str) -> str:
     """What is handed to SQLite, which splits at spaces and punctuation and stems English."""
     tails = []
     if not text.isascii():
-        text = _UNSPACED.sub(lambda run: f" {' '.join([*run[0], *_pairs(run[0])])} ", _fold(text))
+        text = _UNSPACED.sub(lambda run: f" {' '.join([*run[0], *_pairs(run[0])])} ", fold(text))
         text = " ".join(_WORD.findall(text))
         tails = [w[at:] for w in _SEMITIC.findall(text) for at in (1, 2, 3) if len(w) - at > 2]
     tails += [word[at:] for word in _COMPOUND.findall(text) for at in range(3, len(word) - 3)]
@@ -75,7 +82,7 @@ def words(query: str) -> list[str]:
     """The words that tell most, each once."""
     text = _UNSPACED.sub(
         lambda run: f" {' '.join([*_pairs(run[0]), *regex.findall(_HAN, run[0])]) or run[0]} ",
-        _fold(query[:2000]),
+        fold(query[:2000]),
     )
     found = list(dict.fromkeys(_WORD.findall(text)))
     return ([word for word in found if word not in COMMON] or found)[:MAX_WORDS]

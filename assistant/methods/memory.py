@@ -114,14 +114,16 @@ async def tidy(runtime: Runtime) -> Json:
     return await tidy(runtime)
 
 
-async def forget(runtime: Runtime, text: str, dry_run: bool = False) -> str:
-    """Erase every sentence that holds `text`, for good. Gives words for the owner."""
+async def forget(runtime: Runtime, text: str, dry_run: bool = False, values: bool = True) -> str:
+    """Erase every sentence that holds `text`, for good. Gives words for the owner.
+
+    With `values`, the numbers and codes of those sentences go from history too.
+    """
     from assistant.memory import forget
 
     if dry_run:
-        return forget.preview(runtime, text)
-    erased = await forget.forget(runtime, text)
-    return "\n".join([str(erased), *(f"It is still in {name}." for name in erased.left)])
+        return forget.preview(runtime, text, values)
+    return str(await forget.forget(runtime, text, values))
 
 
 def _inside(runtime: Runtime, path: str) -> Path:

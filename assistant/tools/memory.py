@@ -91,12 +91,16 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
 
     erased = await forget(ctx.runtime, text)
     ctx.call.input["text"] = GONE  # the call is stored once more, with its result
-    # Not their names, which may hold it too.
-    left = f" It is still in {counted(len(erased.left), 'other file')}, such as documents or jobs."
-    return ToolResult(
-        f"{erased}{left if erased.left else ''} Other wordings are untouched. Do not repeat it.",
-        change="forgot a fact",
-    )
+    said = erased.summary()
+    if erased.left:  # not their names, which may hold it too
+        said += (
+            f" It is still in {counted(len(erased.left), 'place')}, such as notes or documents."
+            " Tell the owner so: `yabby memory forget` names them."
+        )
+    if erased.telling.words:
+        said += " Earlier replies may still tell it in other words. Tell the owner so."
+    change = "forgot a fact in part" if erased.left else "forgot a fact"
+    return ToolResult(f"{said} Do not repeat it.", change=change if erased.anything else None)
 
 
 @tool("Recall", effect="read", needs=lambda ctx, input: [Free("It searches your own notes.")])

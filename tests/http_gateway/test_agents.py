@@ -78,3 +78,12 @@ async def test_guests_have_a_limit_of_size_and_rate(http, model):
     assert (answers[0].status_code, answers[-1].status_code) == (200, 429)
     assert 0 < int(answers[-1].headers["Retry-After"]) <= 60
     assert ((await http.get("/v1/models")).status_code, model.requests) == (200, [])
+
+
+async def test_what_is_forgotten_leaves_the_task(yabby, connect):
+    agent = await connect(streaming=False)
+    [answer] = await send(agent, "Hello. The locker code is Zyx4711.")
+    assert (await yabby.call("memory.forget", text="locker code")).startswith("Erased")
+    task = await agent.get_task(a2a.GetTaskRequest(id=answer.task.id))
+    assert task.history[0].parts[0].text == "Hello. [forgotten]"
+    assert b"Zyx4711" not in yabby.home.database.read_bytes()

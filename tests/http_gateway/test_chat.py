@@ -87,6 +87,17 @@ async def test_one_key_runs_a_command_once(yabby, http, model):
     assert (yabby.workspace / "a.md").exists()
 
 
+async def test_what_is_forgotten_leaves_the_reply_that_a_key_would_repeat(yabby, http):
+    await yabby.run("Write", file_path="Zyx4711.md", content="x")
+    body = {"messages": [user("/undo")]}
+    headers = {"X-Yabby-Session": "main", "Idempotency-Key": "k"}
+    assert "Zyx4711" in (await http.post("/v1/chat/completions", json=body, headers=headers)).text
+    await yabby.call("memory.forget", text="Zyx4711")
+    again = await http.post("/v1/chat/completions", json=body, headers=headers)
+    assert "[forgotten]" in again.text
+    assert "Zyx4711" not in again.text
+
+
 async def test_a6_a_request_that_needs_approval_is_answered_at_once(yabby, client, model):
     model.will(calls("Bash", command="touch marker", sandbox=False), says("Touched."))
     waiting = await ask(client, user("Go"), key="k")

@@ -105,6 +105,15 @@ async def test_it_leaves_thinking_that_is_sent_back(yabby, model):
 @pytest.mark.parametrize(
     ("phrase", "before", "after"),
     [
+        ("hazelnut", "- I am allergic to hazelnuts.\n- Tea.\n", "- Tea.\n"),
+        ("Allergies", "- One allergy.\n- Tea.\n", "- Tea.\n"),
+        ("smoke", "- I smoked. Smoking is over.\n- Tea.\n", "- Tea.\n"),
+        ("child", "- Two children.\n- Tea.\n", "- Tea.\n"),
+        ("орех", "- Аллергия на орехи.\n- Чай.\n", "- Чай.\n"),
+        ("locker code", "- Locker-codes: 12.\n- Tea.\n", "- Tea.\n"),
+        ("car", "- I care. Caring is good.\n- Two cars.\n", "- I care. Caring is good.\n"),
+        ("James", "- I like jam.\n", "- I like jam.\n"),
+        ("news", "- A new bike.\n", "- A new bike.\n"),
         ("Ada", "- Ada is ill. Adam is well.\r\n", "- Adam is well.\r\n"),
         ("кот", "- Кот спит.\n- Дом, который мой.\n", "- Дом, который мой.\n"),
         ("Jos", "- José called.\n", "- José called.\n"),
@@ -147,3 +156,96 @@ async def test_the_owner_sees_how_much_will_go_and_what_is_left(yabby, model):
     left = (await forget(yabby, "locker")).splitlines()[1:]
     assert left == ["It is still in gym.md.", f"It is still in {yabby.home.jobs}/gym.md."]
     assert document.read_text() == SECRET
+
+
+async def test_a_code_goes_with_the_sentence_that_named_it(yabby, model):
+    yabby.write("MEMORY.md", "- My locker code is 441792, since 2024.\n- We met in 2024.\n")
+    model.will(says("It is 441792."), says("That was in 2024."))
+    await yabby.say("Which number opens it?")
+    await yabby.say("When did we meet?")
+    assert "each sentence with: 441792." in await forget(yabby, "locker code", dry_run=True)
+    assert (await forget(yabby, "locker code")).startswith("Erased from 1 note")
+    await yabby.say("Hello")
+    assert b"441792" not in model.last.raw
+    assert b"That was in 2024." in model.last.raw
+    assert holding(yabby, "441792") == []
+
+
+async def test_the_model_forgets_a_code_that_stood_only_in_its_answer(yabby, model):
+    model.will(says("It is 441792"))
+    await yabby.say("What is my locker code?")
+    await yabby.run("Remember", text="locker code", forget=True)
+    assert "441792" in yabby.approvals[0]["preview"]
+    await yabby.answer()
+    assert b"441792" not in model.last.raw
+    assert holding(yabby, "441792") == []
+
+
+async def test_a_value_that_is_kept_or_is_an_ordinary_word_is_offered(yabby, model):
+    yabby.write("MEMORY.md", "- The wifi password is marmalade 441792.\n")
+    model.will(says("It is marmalade 441792."))
+    await yabby.say("What is the wifi password?")
+    said = await forget(yabby, "wifi password", values=False)
+    assert said.endswith("stay until you forget them: 441792, marmalade.")
+    await yabby.say("Hello")
+    assert b"It is marmalade 441792." in model.last.raw
+
+
+@pytest.mark.parametrize(
+    ("phrase", "note"),
+    [
+        ("locker code", "- The code of my locker is blue.\n"),
+        ("Haselnuss", "- Keine Haselnüsse.\n"),
+        ("Zoe", "- Zoë is ill.\n"),
+        ("441792", "- It is 441 792.\n"),
+        ("door", "- The door has 441792.\n- Try 441792.\n"),
+    ],
+)
+async def test_it_does_not_sound_like_success_while_a_note_has_the_fact(yabby, model, phrase, note):
+    yabby.write("MEMORY.md", note)
+    await yabby.run("Remember", text=phrase, forget=True)
+    await yabby.answer()
+    assert model.results[-1].startswith("It is not wholly forgotten.")
+    yabby.write("MEMORY.md", note)
+    first, second, *_ = (await forget(yabby, phrase)).splitlines()
+    assert first.startswith("It is not wholly forgotten.")
+    assert "MEMORY.md" in second
+
+
+async def test_it_says_so_when_nothing_has_the_words(yabby):
+    assert (await forget(yabby, "hazelnut")).startswith("Nothing was erased")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+async def test_a_note_keeps_its_encoding(yabby, encoding):
+    note = yabby.write("memory/a.md", "- Café.\r\n- Zoë is ill.\r\n".encode(encoding))
+    await forget(yabby, "Zoë")
+    assert note.read_bytes() == "- Café.\r\n".encode(encoding)
+
+
+async def test_it_reaches_scratch_but_not_through_a_link(yabby, user_home):
+    draft = yabby.write("scratch/deep/draft.txt", f"Tea. {SECRET}")
+    (outside := user_home / "own.txt").write_text(SECRET)
+    (yabby.workspace / "scratch/link.txt").symlink_to(outside)
+    yabby.write("codes.csv", "locker code,1")
+    left = (await forget(yabby, "locker code")).splitlines()[1:]
+    assert left == ["It is still in codes.csv.", "It is still in scratch/link.txt."]
+    assert (draft.read_text(), outside.read_text()) == ("Tea. [forgotten]", SECRET)
+
+
+async def test_it_reaches_the_home_that_a_restore_set_aside(yabby, model, tmp_path):
+    model.will(calls("Remember", text=SECRET))
+    await yabby.say(SECRET)
+    await yabby.call("memory.search", query="locker")
+    await yabby.close()
+    yabby.cli("backup", tmp_path / "b.tar.gz", "--secrets")
+    yabby.cli("restore", tmp_path / "b.tar.gz")
+    assert len(yabby.home.set_aside()) == 1
+    assert yabby.cli("memory", "forget", "locker code", "--yes").stdout.startswith("Erased")
+    files = [file for file in yabby.user_home.rglob("*") if file.is_file()]
+    assert [file for file in files if b"Zyx4711" in file.read_bytes()] == []
+
+
+async def test_a_code_in_the_next_sentence_is_offered(yabby):
+    yabby.write("MEMORY.md", "- My locker code has changed. It is 441792.\n")
+    assert (await forget(yabby, "locker code")).endswith("until you forget them: 441792.")

@@ -1,0 +1,177 @@
+"""Taking a fact out of the declared tables, in the open database or in a copy of any age."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from assistant.core.messages import encode
+from assistant.store.catalog import declared
+from assistant.store.declarations import StateKeys, Table
+from assistant.store.journal import title_for
+
+_TREATMENTS = ("text", "json_fields", "json_values", "whole_row", "no_text")
+# What was said in an event, as plain text.
+_SAID = """coalesce(body ->> 'text', (select group_concat(value ->> 'text', char(10))
+    from json_each(body, '$.reply.blocks')), '')"""
+
+
+class Eraser(Protocol):
+    hints: list[str]  # for LIKE: whatever it finds matches one of them
+
+    def finds(self, text: str) -> bool: ...
+    def text(self, text: str) -> str: ...
+    def value(self, value: Any, free: bool = False) -> Any: ...
+
+
+@dataclass
+class ErasedRows:
+    rows: set[tuple[str, Any]] = field(default_factory=set)  # the table and key of each
+    sessions: set[int] = field(default_factory=set)  # those whose events changed
+    left: set[str] = field(default_factory=set)  # tables that have it in a name or a path
+
+    @property
+    def events(self) -> list[int]:
+        return [key[0] for table, key in self.rows if table == "events"]
+
+
+@dataclass
+class _Column:
+    table: str
+    name: str
+    key: str  # the columns that identify a row
+    treatment: str
+    rows: str = "true"  # SQL
+
+
+def messages_holding(db: sqlite3.Connection, eraser: Eraser) -> list[tuple[int, str]]:
+    """The event and the text of each message or reply in which it is found."""
+    query = f"""select id, {_SAID} from events where {_like("body", eraser)}
+        and type in ('message_received', 'model_replied', 'delivered') and json_valid(body)"""
+    return [(id, text) for id, text in db.execute(query, eraser.hints) if eraser.finds(text)]
+
+
+def answers_to(db: sqlite3.Connection, events: Sequence[int]) -> Iterator[str]:
+    """What ended the turn of each of those events that is a message."""
+    query = """select (select body ->> 'text' from events as later
+        where session = events.session and rewound = events.rewound and id > events.id
+        and type = 'turn_ended' and json_valid(body) order by id limit 1)
+        from events where id = ? and type = 'message_received'"""
+    for event in events:
+        yield from (text for (text,) in db.execute(query, [event]) if text)
+
+
+def erase_rows(db: sqlite3.Connection, eraser: Eraser) -> ErasedRows:
+    """Call it inside a transaction."""
+    erased = ErasedRows()
+    for column in list(_columns(db)):
+        _erase_column(db, column, eraser, erased)
+    query = "select session from events where id in (select value from json_each(?))"
+    erased.sessions = {id for (id,) in db.execute(query, [encode(erased.events).decode()])}
+    for session in erased.sessions:
+        _renew(db, session)
+    return erased
+
+
+def erase_in_copy(path: Path, eraser: Eraser) -> bool:
+    """In a database that no runtime has open. Returns whether that worked."""
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            with db:
+                erase_rows(db, eraser)
+            return rewrite(db)
+    except sqlite3.Error:
+        return False
+
+
+def rewrite(db: sqlite3.Connection) -> bool:
+    """Write the file anew, with no free pages and no old bytes. Returns whether that worked.
+
+    Old rows linger in the log, and within pages even under secure_delete. A full disk or another
+    program's reading can keep this from working.
+    """
+    try:
+        db.execute("vacuum")
+    except sqlite3.OperationalError:
+        return False
+    return not db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
+
+
+def _columns(db: sqlite3.Connection) -> Iterator[_Column]:
+    """Those that exist: a copy has an older schema."""
+    for table in declared(Table):
+        if table.name == "state":
+            continue
+        query = "select name, pk from pragma_table_info(?)"
+        present = dict(db.execute(query, [table.name]).fetchall())
+        key = ", ".join(f'"{name}"' for name, in_key in present.items() if in_key) or "rowid"
+        for treatment in _TREATMENTS:
+            for name in getattr(table, treatment):
+                if name in present:
+                    yield _Column(table.name, f'"{name}"', key, treatment)
+    for keys in declared(StateKeys):
+        if keys.holds != "no_text":
+            yield _Column("state", "value", "key", keys.holds, f"key glob '{keys.prefix}*'")
+
+
+def _like(column: str, eraser: Eraser) -> str:
+    return "({})".format(" or ".join(f"{column} like ?" for _ in eraser.hints))
+
+
+def _erase_column(
+    db: sqlite3.Connection, column: _Column, eraser: Eraser, erased: ErasedRows
+) -> None:
+    query = f"""select {column.name}, {column.key} from {column.table}
+        where {column.rows} and typeof({column.name}) = 'text' and {_like(column.name, eraser)}"""
+    edits = []
+    for old, *key in db.execute(query, eraser.hints):
+        new, is_left = _without(old, column.treatment, eraser)
+        if is_left:
+            erased.left.add(column.table)
+        if new != old:
+            edits.append((new, key))
+    for new, key in edits:
+        row = f"({column.key}) = ({', '.join('?' * len(key))})"
+        if new is None:
+            db.execute(f"delete from {column.table} where {row}", key)
+        else:
+            db.execute(f"update {column.table} set {column.name} = ? where {row}", [new, *key])
+        erased.rows.add((column.table, tuple(key)))
+
+
+def _without(old: str, treatment: str, eraser: Eraser) -> tuple[str | None, bool]:
+    """The new value, which is None if the row must go, and whether the fact is still in it."""
+    if treatment == "no_text":
+        return old, eraser.finds(old)
+    if treatment == "whole_row":
+        return (None if eraser.finds(old) else old), False
+    if treatment == "text":
+        return eraser.text(old), False
+    try:
+        value = msgspec.json.decode(old)
+    except msgspec.DecodeError:  # a damaged row
+        return eraser.text(old), False
+    new = eraser.value(value, free=treatment == "json_values")
+    is_left = eraser.value(new, free=True) != new
+    return (old if new == value else encode(new).decode()), is_left
+
+
+def _renew(db: sqlite3.Connection, session: int) -> None:
+    """Make the next step rebuild the prompt, by giving its epoch a key that no settings have.
+
+    The title is made again, since it may have been cut off in the middle of the phrase.
+    """
+    db.execute(
+        """update events set body = json_set(body, '$.key', '') where id = (select max(id)
+        from events where session = ? and type = 'epoch_started' and not rewound)
+        and json_valid(body)""",
+        [session],
+    )
+    first = """select body ->> 'text' from events where session = ? and type = 'message_received'
+        and json_valid(body) order by id limit 1"""
+    for (text,) in db.execute(first, [session]).fetchall():
+        db.execute("update sessions set title = ? where id = ?", [title_for(text), session])
