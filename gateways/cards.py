@@ -29,16 +29,20 @@ def text(card: Json, typed: bool) -> Text:
     if preview.strip():
         runs += [Run(preview, (("pre", ""),)), Run("\n")]
     if hidden > 0:
-        warning = f"{hidden:,} more characters are not shown; the terminal app has them all.\n"
+        warning = (
+            f"{hidden:,} more characters do not fit here, so it cannot be allowed from a chat. "
+            "Read it in the terminal app or with `yabby approvals`.\n"
+        )
         runs.append(Run(warning, (BOLD,)))
     if card["outside"]:
         runs.append(Run("This conversation has read text that you did not write.\n"))
-    if card["rules"]:
+    if "always" in _offered(card):
         runs += [Run("Always saves "), Run(visible(", ".join(card["rules"])), (CODE,)), Run("\n")]
     runs += [Run(visible(f"Asked by {card['asker']}, id ")), Run(card["id"], (CODE,))]
     if typed:
         words = [_CHOICES[choice][1] for choice in _offered(card)]
-        runs.append(Run(f"\nReply {', '.join(words[:-1])} or {words[-1]}."))
+        others = f"{', '.join(words[:-1])} or " if words[:-1] else ""
+        runs.append(Run(f"\nReply {others}{words[-1]}."))
     return runs
 
 
@@ -46,7 +50,13 @@ def buttons(card: Json) -> Buttons:
     return [(_CHOICES[choice][0], f"{choice}:{card['id']}") for choice in _offered(card)]
 
 
+def _fits(card: Json) -> bool:
+    return len(card["preview"]) <= MAX_PREVIEW
+
+
 def _offered(card: Json) -> list[str]:
+    if not _fits(card):
+        return ["deny"]
     applies = {"always": card["rules"], "turn": card["kind"] == "call"}
     return [choice for choice in _CHOICES if applies.get(choice, True)]
 
@@ -69,6 +79,10 @@ def answer(runtime: Runtime, surface: str, data: str) -> str:
     if choice in ("turn", "always"):
         given.scope = "turn" if choice == "turn" else "always"
     try:
+        if given.allow and not _fits(runtime.approvals.card(id)):
+            return (
+                "It is too long to show here. Answer in the terminal app or with `yabby approve`."
+            )
         answers.answer(runtime, id, given)
     except YabbyError as error:
         return str(error)

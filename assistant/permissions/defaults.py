@@ -21,7 +21,9 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
     # The command was meant for the sandbox, but none works here.
     exposed = bool(policy.runs and policy.runs.sandboxed and not policy.confined)
     match subject:
-        case Reads() if places.is_readable(subject.real):
+        case Reads() if within(subject.real, [places.workspace]) or within(
+            subject.real, places.readable
+        ):
             return _allow("It reads a folder that you share.")
         case Reads():
             return _ask("It reads outside the folders that you share.", _rule("Read", subject))
@@ -38,13 +40,11 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
             return _allow("It runs in the sandbox.")
         case Runs():
             doubt = policy.command.doubt
-            return _ask(
-                _unconfined(exposed) + (f" No rule can cover it: {doubt}." if doubt else "")
-            )
+            return _ask(f"No rule can cover it: {doubt}." if doubt else unconfined(exposed))
         case Part() if exposed and policy.command.only_reads(subject):
             return _allow("It only reads folders that you share.")
         case Part():
-            return _ask(_unconfined(exposed), policy.command.proposal(subject))
+            return _ask(unconfined(exposed), policy.command.proposal(subject))
 
         case Fetches():
             return _fetch(policy, subject)
@@ -70,7 +70,7 @@ def _fetch(policy: Policy, need: Fetches) -> Decision:
     return _ask("The model made up this address, or found it in outside text.", rule)
 
 
-def _unconfined(exposed: bool) -> str:
+def unconfined(exposed: bool) -> str:
     if exposed:
         return f"It would run with all your access. {sandbox.problem()}"
     return "It runs outside the sandbox, with all your access."

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assistant import processes
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
+from assistant.files import with_tilde
 from assistant.permissions import rules, sandbox
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
@@ -19,10 +22,13 @@ from assistant.permissions.sandbox import hidden, hints
 from assistant.permissions.sandbox.jail import View
 from assistant.permissions.shell.command import Command
 from assistant.permissions.state import Extras
+from assistant.permissions.survey import Survey
 from assistant.permissions.undo import Undo
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
+
+MAX_NAMED = 50  # of the paths in a command, those whose surroundings are checked anew
 
 
 async def execute(
@@ -35,9 +41,11 @@ async def execute(
     gate, runtime = Gate(session), session.runtime
     arguments, fds, proxy = ["bash", "-c", runs.command], [], None
     confined = runs.sandboxed and not sandbox.problem()
+    gate.places.readable  # noqa: B018 (looked up on the event loop, since it asks other features)
     async with AsyncExitStack() as cleanup:
         if confined:
-            jail = cleanup.enter_context(sandbox.confine(await _view(gate, bool(runs.hosts))))
+            view = await asyncio.to_thread(_view, gate, runs)
+            jail = cleanup.enter_context(sandbox.confine(view))
             arguments, env, fds = [*jail.prefix, *arguments], jail.env, jail.fds
             if jail.door:
                 from assistant.permissions.sandbox.proxy import Proxy
@@ -47,6 +55,7 @@ async def execute(
                 cleanup.push_async_callback(asyncio.wait, [serving])
                 cleanup.callback(serving.cancel)
         else:
+            await asyncio.to_thread(_learn_secrets, gate, runs)
             env = _owners_environment(session)
             files = Command(runs.command, gate.places).redirections
             written = dict.fromkeys(file.real for file in files if isinstance(file, Writes))
@@ -90,13 +99,26 @@ async def execute(
     return done
 
 
-async def _view(gate: Gate, networked: bool) -> View:
-    if patterns := gate.closed:
-        gate.places.readable  # noqa: B018 (looked up here, since it asks other features)
-        view = await asyncio.to_thread(hidden.view, gate.places, patterns)
-    else:
-        view = hidden.view(gate.places, [])
-    view.networked, view.frozen = networked, gate.mode == "plan"
+def _learn_secrets(gate: Gate, runs: Runs) -> list[Path]:
+    """Have the `.env` files within its reach masked. Returns what the survey found."""
+    places, runtime = gate.places, gate.session.runtime
+    words = re.split(r"""[\s'"=;&|<>()]+""", runs.command)
+    words = [word for word in words if "/" in word and len(word) < 250][:MAX_NAMED]
+    paths = (places.workspace / os.path.expanduser(with_tilde(word)) for word in words)
+    near = {Path(os.path.realpath(p if os.path.isdir(p) else p.parent)) for p in paths}
+    closed = [places.scratch, places.home.root, *places.credentials]
+    notable = runtime.part(Survey).notable(places.readable, near, closed)
+    for path in notable:
+        runtime.secrets.learn(path)
+    if not runs.sandboxed or sandbox.problem():  # it reaches folders that are not shared
+        for path in (path for folder in near for path in folder.glob(".env*")):
+            runtime.secrets.learn(path)
+    return notable
+
+
+def _view(gate: Gate, runs: Runs) -> View:
+    view = hidden.view(gate.places, gate.closed, _learn_secrets(gate, runs))
+    view.networked, view.frozen = bool(runs.hosts), gate.mode == "plan"
     return view
 
 

@@ -17,8 +17,10 @@ from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
 from assistant.files import stamp
+from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
-from assistant.permissions.places import Places, within
+from assistant.permissions.places import Places
+from assistant.permissions.secrets import MASK
 
 if TYPE_CHECKING:
     from assistant.permissions.policy import Policy
@@ -89,8 +91,12 @@ class Gate:
             return Decision("deny", "Plan mode changes nothing.", "mode:plan")
         # 4. Ask where the owner must be asked. 5. Allow by a rule. 6. Apply the defaults.
         decision = policy.weigh(hook if hook and hook.reason else None)
-        if decision.verdict == "allow" and policy.call.signature in self.session.chat.unknown:
-            decision = Decision("ask", "This call was cut off before, and may have had its effect.")
+        if policy.call.signature in self.session.chat.unknown:
+            warning = "This call was cut off before, and may have had its effect."
+            if decision.verdict == "allow":
+                decision = Decision("ask", warning)
+            else:
+                decision.reason = f"{warning} {decision.reason}"
 
         if policy.call is not call:
             decision.input = policy.call.input
@@ -116,8 +122,9 @@ class Gate:
     def can_read(self, path: Path) -> bool:
         """For a file in a folder that a call may search: whether nothing sets it apart."""
         policy = self.policy(ToolCall("", "Read"), [file := Reads(path)])
-        if policy.forbidden() or within(file.real, self.places.credentials):
+        if policy.forbidden() or self.places.credential(file.real):
             return False
+        self.session.runtime.secrets.learn(path)
         return not policy.rule(self.config.permissions.ask, file)
 
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
@@ -149,7 +156,10 @@ class Gate:
     def policy_for(self, tool: Tool, call: ToolCall) -> Policy:
         ctx, input = self.session.context(call), tool.arguments(call.input)
         needs = tool.needs(ctx, input) if tool.needs else None
-        return self.policy(call, needs or [Asks(f"No rule covers {tool.name}.")])
+        policy = self.policy(call, needs or [Asks(f"No rule covers {tool.name}.")])
+        for file in policy.files():
+            self.session.runtime.secrets.learn(file.path)
+        return policy
 
     def _forbidden(self, policy: Policy) -> Decision | None:
         call = policy.call
@@ -158,7 +168,12 @@ class Gate:
         saves = call.name.startswith("mcp__") or any(
             isinstance(n, Runs | Writes) for n in policy.needs
         )
-        if saves and (mask := self.session.runtime.secrets.mask_in(call.signature)):
+        mask = self.session.runtime.secrets.mask_in(call.signature)
+        if not mask and (found := MASK.search(call.signature)):
+            # It may be from a file that was read before a restart, or that has changed since.
+            names = (path.name for file in policy.files() for path in (file.path, file.real))
+            mask = found[0] if any(map(is_env_file, names)) else None
+        if saves and mask:
             advice = "Leave that part as it is, or ask the owner to put the value there."
             reason = f"{mask} stands for a secret and would replace the real value. {advice}"
             return Decision("deny", reason, "secrets")

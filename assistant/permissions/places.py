@@ -11,6 +11,7 @@ from string import Template
 from typing import TYPE_CHECKING
 
 from assistant.files import with_tilde
+from assistant.permissions import credentials, envfiles
 from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
 from assistant.permissions.state import Extras
@@ -22,12 +23,6 @@ MEMORY = ("MEMORY.md", "USER.md")
 _FILES = ("AGENTS.md", "CLAUDE.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "HEARTBEAT.md")
 _FOLDERS = ("skills", "agents", "workflows")
 _INSTRUCTIONS = {name.casefold() for name in (*_FILES, *_FOLDERS)}
-# Sharing the whole of ~ does not share these.
-CREDENTIALS = (
-    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials"),
-    *(".npmrc", ".pypirc", ".config/gh", ".config/gcloud", ".password-store", ".mozilla"),
-    *(".local/share/keyrings", ".config/google-chrome", "Library/Keychains"),
-)
 
 
 def within(path: Path, folders: Iterable[Path], any_case: bool = False) -> bool:
@@ -59,6 +54,7 @@ class Places:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.settings = runtime, runtime.settings
         self.home, self.workspace = self.settings.home, self.settings.workspace
+        self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
 
     @cached_property
     def scratch(self) -> Path:
@@ -103,12 +99,22 @@ class Places:
 
     @cached_property
     def credentials(self) -> list[Path]:
-        """Those that lie inside a shared folder without being shared by name."""
-        home = _real(Path.home())
-        if not within(home / ".config", self.shared) and not within(home / "Library", self.shared):
-            return []
-        found = (_real(home / name) for name in CREDENTIALS)
-        return [path for path in found if path not in self.shared]
+        """The usual places for them, apart from those that are shared by their own name."""
+        return [path for path in credentials.usual_places() if path not in self.shared]
+
+    def credential(self, path: Path, any_name: bool = False) -> Path | None:
+        """The key or store of keys that a path is or lies in, unless the owner named just that."""
+        if within(path, [self.scratch]):
+            return None
+        spelt = f"{path}/".casefold()
+        usual = (p for p in credentials.usual_places() if spelt.startswith(f"{p}/".casefold()))
+        found = next(usual, None) or credentials.recognise(path, any_name)
+        if not found and envfiles.is_env_file(path.name) and envfiles.read(path) is None:
+            found = path  # its values cannot be masked
+        named = (folder for folder in (*self.shared, *self.opened) if within(path, [folder]))
+        if found and any(within(folder, [found]) for folder in named):
+            return None
+        return found
 
     @cached_property
     def scripts(self) -> list[Path]:
@@ -135,9 +141,8 @@ class Places:
         return within(path, self.own, any_case=True)
 
     def is_readable(self, path: Path) -> bool:
-        if within(path, [self.workspace]):
-            return True
-        return within(path, self.readable) and not within(path, self.credentials, any_case=True)
+        shared = within(path, [self.workspace]) or within(path, self.readable)
+        return shared and not self.credential(path)
 
     def is_memory(self, path: Path) -> bool:
         return within(path, self.memory, any_case=True)

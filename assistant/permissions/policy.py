@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
-from assistant.permissions import grants, rules, sandbox
+from assistant.permissions import grants, reasons, rules, sandbox
 from assistant.permissions.defaults import default
+from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
@@ -147,37 +148,59 @@ class Policy:
 
     def weigh(self, hook: Decision | None) -> Decision:
         """`hook` is a hook's ask or allow. The call is allowed only if all that it requires is."""
-        if must := self._must_ask(hook):
-            return self._unless_granted(must)
-        if self.gate.mode == "bypassPermissions":
+        musts = list(self._must_ask(hook))
+        if self.gate.mode == "bypassPermissions" and not musts:
             return Decision("allow", "Permissions are bypassed.", "mode:bypassPermissions")
         decisions = [self._allowed(s, hook) or default(self, s) for s in self.required]
-        if not (asks := [decision for decision in decisions if decision.verdict == "ask"]):
+        asks = [
+            pair for pair in zip(self.required, decisions, strict=True) if pair[1].verdict == "ask"
+        ]
+        if not asks and not musts:
             return next((d for d in decisions if d.by != "default"), decisions[0])
-        reason = " ".join(list(dict.fromkeys(ask.reason for ask in asks))[:4])
-        proposed = list(dict.fromkeys(rule for ask in asks for rule in ask.rules))
-        useful = all(ask.rules for ask in asks) and len(proposed) <= MAX_PROPOSED
-        return self._unless_granted(Decision("ask", reason, rules=proposed if useful else []))
+        question = Decision("ask", reasons.in_order(self, musts, asks))
+        proposed = list(dict.fromkeys(rule for _, ask in asks for rule in ask.rules))
+        if musts:
+            question.by = musts[0].by
+        elif all(ask.rules for _, ask in asks) and len(proposed) <= MAX_PROPOSED:
+            question.rules = proposed
+        return self._unless_granted(question)
 
-    def _must_ask(self, hook: Decision | None) -> Decision | None:
+    def _must_ask(self, hook: Decision | None) -> Iterator[Decision]:
         """Step 4: what no allow rule overrides."""
         subjects, bypass = [*self.required, *self.watched], self.gate.mode == "bypassPermissions"
         for subject in subjects:
             if rule := self.rule(self.permissions.ask, subject):
-                return Decision("ask", f"Your rule {rule} asks first.", f"rule:{rule}")
+                yield Decision("ask", f"Your rule {rule} asks first.", f"rule:{rule}")
         if hook and hook.verdict == "ask":
-            return hook
+            yield hook
         if self.runs and (rule := self._may_hide(lenient=self.confined or bypass)):
             reason = f"It is unclear whether your rule {rule} applies to this command."
-            return Decision("ask", reason, f"rule:{rule}")
-        unguarded = bypass or self.confined  # the sandbox writes only in scratch/
-        for write in (s for s in subjects if isinstance(s, Writes) and not unguarded):
-            name = self.gate.session.runtime.workspace.show(write.real)
-            if self.places.instructs(write.real):
-                return Decision("ask", f"It changes {name}, which holds instructions or settings.")
-            if not write.vetted and self.gate.marked and self.places.is_memory(write.real):
-                return Decision("ask", f"It changes {name} in words that you did not type.")
-        return None
+            yield Decision("ask", reason, f"rule:{rule}")
+        if bypass or self.confined:  # the sandbox writes only in scratch/
+            return
+        if keys := self.credentials(self.required):
+            yield Decision("ask", reasons.about_credentials(self, keys))
+        writes = [subject for subject in subjects if isinstance(subject, Writes)]
+        guarded = [w for w in writes if self.places.instructs(w.real) or is_env_file(w.real.name)]
+        if guarded:
+            names = reasons.names(self, guarded)
+            verb = "holds" if len({write.real for write in guarded}) == 1 else "hold"
+            yield Decision("ask", f"It changes {names}, which {verb} instructions or settings.")
+        unvetted = [w for w in writes if not w.vetted and self.places.is_memory(w.real)]
+        if unvetted and self.gate.marked:
+            names = reasons.names(self, unvetted)
+            yield Decision("ask", f"It changes {names} in words that you did not type.")
+
+    def credentials(self, subjects: Iterable[Subject]) -> list[Reads | Writes]:
+        """Those that are keys. Only a rule for the key itself covers one, not one for a folder."""
+        found = []
+        for file in (subject for subject in subjects if isinstance(subject, Reads | Writes)):
+            key = self.places.credential(file.real, any_name=isinstance(file, Reads))
+            if key:
+                own = [r for r in self.gate.allow if rules.starts_in(r, key, self.places.workspace)]
+                if not self.rule(own, file, allowing=True):
+                    found.append(file)
+        return found
 
     def _may_hide(self, lenient: bool) -> str | None:
         """A rule against a command that the line could turn out to hold."""

@@ -211,6 +211,18 @@ def path_test(pattern: str, workspace: Path, allowing: bool) -> Callable[[str], 
     return test
 
 
+def starts_in(rule: str, path: Path, workspace: Path) -> bool:
+    """Whether a rule's pattern spells out this path, rather than a folder above it."""
+    pattern = split(rule)[1]
+    if not pattern:
+        return False
+    for base, rest in anchors(pattern, workspace, allowing=True):
+        spelt = os.path.join(base, re.sub(r"\\(.)", r"\1", rest))
+        if relative(os.path.realpath(spelt), str(path)) is not None:
+            return True
+    return False
+
+
 def for_path(name: str, path: Path, inside: bool = False) -> str:
     """The rule for just this file, or for all in this folder."""
     escaped = re.sub(r"[][*?{}]", r"\\\g<0>", str(path))

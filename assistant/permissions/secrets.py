@@ -1,15 +1,20 @@
 """Keeping configured secrets out of whatever is stored, shown or sent."""
 
 import json
+import os
 import re
+import threading
 from base64 import b64encode
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from assistant.config.settings import Settings
+from assistant.files import Stamp, stamp
+from assistant.permissions import envfiles
 
 MIN_LENGTH = 8  # a shorter value would match ordinary text; 6 will do if it is not just a word
 MIN_PIECE = 4  # of a secret that a cut has split
@@ -29,6 +34,10 @@ _PLAIN_VALUE = re.compile(
     r"|(claude|gpt|gemini|llama|qwen|mistral|deepseek)[\w.:-]+"
     r"|[\w.+-]+@([\w-]+\.)+[a-z]+|([a-z0-9-]+\.)+[a-z]{2,6}(:\d+)?|[\d.:]+|[A-Z]?[a-z]{1,11}"
 )
+# Projects name their variables more freely, as in SECRET_KEY_BASE.
+_SECRET_WORD = re.compile(r"(?i)key|token|secret|pass|pw|salt|auth(?!or)|credential|private|seed")
+_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d|\"\"|''|\$\{\w+\}")
+MASK = re.compile(r"\[secret [\w.-]+\]")
 _FRAME = re.compile(r'("(?:type|role)":"\w+"|"\w+":[\d.]*)')
 _PLACEHOLDERS = {"not-needed", "lm-studio", "no-key-required", "placeholder", "password"}
 
@@ -53,12 +62,35 @@ class Secrets:
             found += ((name, form) for form in _in_base64(named[name]))
         for name, value in settings.dotenv.items():
             found += ((name, password) for password in _passwords(value))
-        masks = {
-            form: f"[secret {re.sub(r'[^A-Za-z0-9_.-]', '_', name)}]"
-            for name, value in found
-            for form in _forms(value.strip())
-        }
-        self._masks = dict(sorted(masks.items(), key=lambda item: -len(item[0])))
+        masks = {form: _mask_for(name) for name, value in found for form in _forms(value.strip())}
+        self._masks: dict[str, str] = {}
+        self._learned: dict[Path, Stamp] = {}
+        self._lock = threading.Lock()
+        self._add(masks)
+
+    def _add(self, masks: dict[str, str]) -> None:
+        with self._lock:  # searches learn in threads
+            every = masks | self._masks
+            self._masks = dict(sorted(every.items(), key=lambda item: -len(item[0])))
+
+    def learn(self, path: Path) -> None:
+        """If it is a project's `.env` or git's config, mask the secrets in it from now on."""
+        is_env = any(envfiles.is_env_file(p.name) for p in (path, Path(os.path.realpath(path))))
+        if not (is_env or path.parts[-2:] == (".git", "config")):
+            return
+        if self._learned.get(path) == (now := stamp(path)):
+            return
+        text = envfiles.read(path) or ""
+        in_addresses = [*_passwords(text), *re.findall(r"://([\w-]{20,})@", text)]
+        masks = {form: _mask_for("password") for p in in_addresses for form in _telling_forms(p)}
+        for entry in _secret_assignments(text) if is_env else ():
+            mask = _mask_for(entry.name)
+            # A short or ordinary value is recognised only beside its name.
+            masks |= dict.fromkeys(_in_json(entry.text), f"{mask[len('[secret ') : -1]}={mask}")
+            if _SECRET_WORD.search(entry.name) or not re.search(r"\s|^\D*$", entry.value):
+                masks |= dict.fromkeys(_telling_forms(entry.value), mask)
+        self._add(masks)
+        self._learned[path] = now
 
     def mask(self, text: str) -> str:
         """Works on plain text and on JSON alike."""
@@ -75,8 +107,8 @@ class Secrets:
 
     def mask_in(self, text: str) -> str | None:
         """The first mask that the text holds."""
-        masks = self._masks.values() if "[secret " in text else ()
-        return next((mask for mask in masks if mask in text), None)
+        found: list[str] = MASK.findall(text)
+        return next((m for m in found if any(m in own for own in self._masks.values())), None)
 
     def mask_cut(self, text: str) -> str:
         """For text whose end was cut off, perhaps inside a secret."""
@@ -122,7 +154,39 @@ def _forms(value: str) -> set[str]:
     lines = (line.strip() for line in value.splitlines())  # Read numbers the lines of a key file
     forms = {value, *(line for line in lines if len(line) >= 16 and not line.startswith("---"))}
     forms |= {quote(value, safe=""), json.dumps(value)[1:-1]}
-    return forms | {json.dumps(form, ensure_ascii=False)[1:-1] for form in forms}
+    return {spelt for form in forms for spelt in _in_json(form)}
+
+
+def _in_json(text: str) -> set[str]:
+    return {text, json.dumps(text, ensure_ascii=False)[1:-1]}
+
+
+def _telling_forms(value: str) -> set[str]:
+    """None for a word such as `postgres`, whose mask would garble the project's other files."""
+    return set() if re.fullmatch(r"[a-z]{1,11}", value) else _forms(value)
+
+
+def _mask_for(name: str) -> str:
+    return f"[secret {re.sub(r'[^A-Za-z0-9_.-]', '_', name)}]"
+
+
+def _secret_assignments(text: str) -> Iterator[envfiles.Assignment]:
+    for entry in envfiles.assignments(text):
+        if _SWITCH.fullmatch(entry.value) or MASK.fullmatch(entry.value):
+            continue
+        if _SECRET_NAME.search(entry.name) or _passwords(entry.value):
+            yield entry
+        elif _PLAIN_NAME.search(entry.name):
+            continue
+        elif _SECRET_WORD.search(entry.name) or not _PLAIN_VALUE.fullmatch(entry.value):
+            yield entry
+
+
+def masked_copy(text: str) -> str:
+    """A project's `.env` with masks for its secrets, in a form that a shell can still load."""
+    for entry in sorted(_secret_assignments(text), key=lambda entry: -len(entry.text)):
+        text = text.replace(entry.text, f'{entry.name}="{_mask_for(entry.name)}"')
+    return text
 
 
 def _in_base64(value: str) -> list[str]:

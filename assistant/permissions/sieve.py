@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from assistant.permissions import rules
+from assistant.permissions import credentials, envfiles, rules
 from assistant.permissions.gate import Gate
 
 
@@ -22,6 +22,7 @@ class Sieve:
             self._open = self.gate.can_read(Path(folder))
         real, spelt = f"{self._real}/{name}", os.path.normpath(f"{folder}/{name}")
         guarded = any(guard(path) for guard in self._guards for path in {real, spelt})
+        guarded = guarded or credentials.may_be_one(name) or envfiles.is_env_file(name)
         if self._open and not guarded and not real.casefold().startswith(self._closed):
             return True
         return self.gate.can_read(Path(folder, name))

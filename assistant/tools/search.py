@@ -71,7 +71,10 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
         yield str(root)
     from assistant.permissions.sieve import Sieve
 
-    wanted, real, sieve = _matcher(patterns), root.resolve(), Sieve(gate)
+    real = root.resolve()
+    gate.places.opened.append(real)
+    wanted = _matcher(patterns)
+    sieve = Sieve(gate)
     deep = any("**" in pattern or pattern.startswith("!") for pattern in patterns)
     depth = None if deep else max(pattern.rstrip("/").count("/") for pattern in patterns)
     # With `**` the files' paths show the folders, so those are listed only when asked for.

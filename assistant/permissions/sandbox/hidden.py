@@ -6,24 +6,52 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-from assistant.permissions import rules
+from assistant.permissions import envfiles, rules
 from assistant.permissions.places import Places, within
 from assistant.permissions.sandbox.jail import SYSTEM, View
+from assistant.permissions.secrets import masked_copy
 
 _Listing = tuple[int, list[str], list[str]]  # a folder's time, its matches and its other folders
 
 
-def view(places: Places, patterns: Sequence[str]) -> View:
-    """`patterns` are those of the rules against reading. With any, call this off the event loop."""
+def view(places: Places, patterns: Sequence[str], notable: Sequence[Path] = ()) -> View:
+    """`patterns` are those of the rules against reading, and `notable` is what the survey found.
+
+    Call this off the event loop.
+    """
     shown = list(dict.fromkeys(places.readable))
     shown = [p for p in shown if p == places.workspace or not within(p, [places.workspace])]
     shown = [p for p in shown if not places.is_protected(p)]
     visible = [*shown, *_system_folders()]
-    own = [p for p in (*places.own, *places.credentials) if within(p, visible) and p.exists()]
+    own = [
+        p for p in (*places.own, *places.credentials) if os.path.exists(p) and within(p, visible)
+    ]
+    targets = {path: Path(os.path.realpath(path)) for path in notable if os.path.exists(path)}
+    targets = {path: real for path, real in targets.items() if within(real, shown)}
+    own += filter(places.credential, targets.values())
     denied = [path for pattern in patterns for path in _matches(pattern, places.workspace, shown)]
     shown = [p for p in shown if p == places.workspace or not within(p, denied)]
     hidden = [*own, *(p for p in denied if within(p, visible)), *_private_system_files()]
-    return View(places.workspace, shown, _outermost(hidden, places.workspace))
+    outer = _outermost(hidden, places.workspace)
+    env_files = [real for path, real in targets.items() if envfiles.is_env_file(path.name)]
+    env_files = [path for path in env_files if not _is_hidden(path, outer, places.workspace)]
+    return View(places.workspace, shown, outer, _masked_copies(env_files))
+
+
+def _is_hidden(path: Path, hidden: list[Path], workspace: Path) -> bool:
+    if within(path, [workspace]):
+        hidden = [other for other in hidden if within(other, [workspace])]
+    return within(path, hidden)
+
+
+def _masked_copies(env_files: list[Path]) -> dict[Path, str]:
+    """A command that never gets a value cannot print it in another form, or send it anywhere."""
+    copies = {}
+    for path in env_files:
+        text = envfiles.read(path) or ""
+        if (masked := masked_copy(text)) != text:
+            copies[path] = masked
+    return copies
 
 
 def _outermost(paths: list[Path], workspace: Path) -> list[Path]:

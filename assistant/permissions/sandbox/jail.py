@@ -22,6 +22,7 @@ class View(Struct):
     workspace: Path
     readable: list[Path]
     hidden: list[Path]
+    copies: dict[Path, str] = {}  # files that show this text in place of their own
     networked: bool = False
     frozen: bool = False  # even scratch/ is read-only
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import sys
+import tempfile
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -62,6 +63,12 @@ def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
                 seal += ["--remount-ro", name]
         else:
             jail.prefix += ["--ro-bind", "/dev/null", name]
+    if view.copies:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
+        for number, (path, text) in enumerate(view.copies.items()):
+            copy = Path(folder, str(number))
+            copy.write_text(text, encoding="utf-8")
+            jail.prefix += ["--ro-bind", str(copy), str(path)]
     jail.prefix += [*seal, "--chdir", str(view.workspace)]
     if view.networked:
         jail.door, inner = map(cleanup.enter_context, socket.socketpair())

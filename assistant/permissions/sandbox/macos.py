@@ -27,6 +27,7 @@ def profile(view: View, writable: list[Path], port: int | None) -> str:
     entries = [(path, "allow file-read*") for path in (*system, *view.readable)]
     entries += [(path, "allow file-read* file-write*") for path in writable]
     entries += [(path, "deny file-read-data file-write*") for path in view.hidden]
+    entries += [(path, "deny file-read-data") for path in view.copies]  # it cannot swap a file
     lines = [
         "(version 1) (deny default) (allow process-exec process-fork sysctl-read)",
         "(allow signal process-info* (target same-sandbox))",

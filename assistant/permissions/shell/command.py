@@ -17,29 +17,51 @@ from assistant.permissions.shell.parser import Part, Word, parse
 MAX_MATCHES = 1000  # of one wildcard
 MAX_FOLDERS = 16
 
+_LEADING_CD = re.compile(r"""\s*cd +("[^"$`]*"|'[^']*'|\\ |[^\s;&|<>()'"\\])+ *(&&|;|\n)""")
+_IN_BACKGROUND = re.compile(r"(?<![&>])&(?![&>])")
+
+
+def _changes_folder(part: Part) -> bool:
+    return part.own[0] in ("cd", "pushd", "popd") and not part.remote
+
 
 class Command:
     def __init__(self, line: str, places: Places) -> None:
         self.script, self.places = parse(line), places
         self.doubt = self.script.doubt
-        # Any `cd` may fail or lie in a subshell, so a relative path is judged in every folder.
+        # A `cd` may fail or lie in a subshell, so a relative path is judged in every folder.
         self.folders = [places.workspace]
         self.parts: list[Part] = []  # those that need a rule
+        self.line = line
+        moves = [part for part in self.script.parts if _changes_folder(part)]
+        self.is_settled = not moves  # whether all of it certainly runs in one folder
         for part in self.script.parts:
-            if not (part.own[0] in ("cd", "pushd", "popd") and self._enters_shared(part)):
+            if not (part in moves and self._enters_shared(part)):
                 self.parts.append(part)
+            if moves == [part] and self._stays_there():
+                del self.folders[0]
+                self.is_settled = True
             changes = self._writes(part) and not part.remote and part.own[0] not in ("curl", "wget")
             if changes and any(re.search(r"[$`{]", w.text) for w in part.words if not w.literal):
                 self.doubt = self.doubt or "the files that it changes are not known yet"
 
-    def _enters_shared(self, part: Part) -> bool:
-        if part.remote:
+    def _stays_there(self) -> bool:
+        """Whether the line starts with a `cd` that will succeed and hold for all the rest."""
+        if self.doubt or len(self.folders) != 2:
             return False
+        if not _LEADING_CD.match(self.line) or _IN_BACKGROUND.search(self.line):
+            return False
+        folder = self.folders[1]
+        named = self.paths(self.script.parts[0].words[1])[0]
+        enterable = os.path.isdir(named) and os.access(named, os.X_OK)
+        return enterable and not within(folder, [self.places.scratch])
+
+    def _enters_shared(self, part: Part) -> bool:
         if len(part.words) != 2 or not part.literal or part.own[1].startswith("-"):
             self.doubt = self.doubt or "the folder that it works in is unclear"
             return False
         # The shell takes `..` by the spelling, and falls back on the links.
-        spelt = self._paths(part.words[1])
+        spelt = self.paths(part.words[1])
         targets = {Path(os.path.realpath(q)) for p in spelt for q in (p, os.path.normpath(p))}
         if len(self.folders) > MAX_FOLDERS:
             self.doubt = self.doubt or "it changes folder too often"
@@ -51,7 +73,7 @@ class Command:
             for path in targets
         )
 
-    def _paths(self, word: Word) -> list[Path]:
+    def paths(self, word: Word) -> list[Path]:
         text = word.text
         if not word.literal:
             text = with_tilde(re.sub(r"['\"]", "", text))
@@ -63,8 +85,8 @@ class Command:
 
     @cached_property
     def redirections(self) -> list[Reads | Writes]:
-        reads = [Reads(path) for word in self.script.reads for path in self._paths(word)]
-        return [*reads, *(Writes(p) for word in self.script.writes for p in self._paths(word))]
+        reads = [Reads(path) for word in self.script.reads for path in self.paths(word)]
+        return [*reads, *(Writes(p) for word in self.script.writes for p in self.paths(word))]
 
     def named(self, part: Part) -> Iterator[Reads | Writes]:
         """The files that its arguments seem to name. A script could reach others."""
@@ -74,7 +96,7 @@ class Command:
             text = re.sub(r"^(-[\w-]+=|\w+=@?|@)", "", word.text)
             if not text or len(text) > 250 or "\n" in text or text.startswith("-"):
                 continue
-            for path in self._paths(Word(text, word.literal)):
+            for path in self.paths(Word(text, word.literal)):
                 if self._writes(part) and not (copies and at < len(words)):
                     yield from self._written(path, part, at == len(words))
                 elif os.path.lexists(path):
@@ -84,7 +106,7 @@ class Command:
         program = os.path.basename(part.own[0])
         if last and program in ("cp", "mv", "ln", "install") and os.path.isdir(path):
             for word in part.words[part.start + 1 : -1]:
-                yield from (Writes(path / source.name) for source in self._paths(word))
+                yield from (Writes(path / source.name) for source in self.paths(word))
         else:
             yield (write := Writes(path))
             if program == "rm" and within(self.places.home.root, [write.real]):
@@ -112,7 +134,7 @@ class Command:
             unclear += r"|-\w*[rd]\w*"
         if any(re.fullmatch(unclear, word) for word in rest if not re.fullmatch(r"\*\.\w+", word)):
             return False
-        paths = [Reads(p).real for word in part.words[1:] for p in self._paths(word)]
+        paths = [Reads(p).real for word in part.words[1:] for p in self.paths(word)]
         return all(
             (self.places.is_readable(p) and p.name[:1] != "-") or self._absent(p) for p in paths
         )
@@ -147,7 +169,7 @@ class Command:
     def _is_open_code(self, word: Word) -> bool:
         """Whether it names something that the model may rewrite unasked."""
         places = self.places
-        for path in (Reads(path).real for path in self._paths(word) if len(word.text) < 250):
+        for path in (Reads(path).real for path in self.paths(word) if len(word.text) < 250):
             exists = os.path.lexists(path) or re.fullmatch(r"[\w./~-]+[./]\w+", word.text)
             if exists and within(path, places.writable) and not places.instructs(path):
                 return True

@@ -1,0 +1,60 @@
+"""Wording a question: every reason for it, the gravest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING
+
+from assistant.core.events import Decision
+from assistant.permissions.defaults import unconfined
+from assistant.permissions.needs import Asks, Fetches, Reads, Writes
+from assistant.permissions.rules import Subject
+
+if TYPE_CHECKING:
+    from assistant.permissions.policy import Policy
+
+MAX_NAMES = 20
+
+
+class Gravity(IntEnum):
+    """The gravest first."""
+
+    UNCONFINED = auto()
+    CREDENTIALS = auto()
+    REACHES_OUT = auto()
+    GUARDED = auto()  # by a rule, by a hook, or as instructions
+    CHANGES = auto()
+    OTHER = auto()
+
+
+_BY_SUBJECT = {Asks: Gravity.REACHES_OUT, Fetches: Gravity.REACHES_OUT, Writes: Gravity.CHANGES}
+
+
+def in_order(
+    policy: Policy, musts: Sequence[Decision], asks: Sequence[tuple[Subject, Decision]]
+) -> str:
+    """`musts` are the questions of step 4, and `asks` those of the defaults."""
+    found: list[tuple[Gravity, str]] = []
+    if policy.runs and not policy.confined:
+        found.append((Gravity.UNCONFINED, unconfined(exposed=policy.runs.sandboxed)))
+    for subjects in (policy.required, policy.watched):
+        if keys := policy.credentials(subjects):
+            found.append((Gravity.CREDENTIALS, about_credentials(policy, keys)))
+    found += ((Gravity.GUARDED, must.reason) for must in musts)
+    found += ((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason) for subject, ask in asks)
+    found.sort(key=lambda reason: reason[0])
+    return " ".join(dict.fromkeys(text for _, text in found))
+
+
+def about_credentials(policy: Policy, files: Sequence[Reads | Writes]) -> str:
+    verb = "changes" if any(isinstance(file, Writes) for file in files) else "reads"
+    return f"It {verb} keys or passwords: {names(policy, files)}."
+
+
+def names(policy: Policy, files: Iterable[Reads | Writes]) -> str:
+    show = policy.gate.session.runtime.workspace.show
+    paths = list(dict.fromkeys(file.real for file in files))
+    listed = ", ".join(map(show, paths[:MAX_NAMES]))
+    more = len(paths) - MAX_NAMES
+    return f"{listed} and {more:,} more" if more > 0 else listed
