@@ -37,7 +37,7 @@ def text(card: Json, typed: bool) -> Text:
     if card["outside"]:
         runs.append(Run("This conversation has read text that you did not write.\n"))
     if "always" in _offered(card):
-        runs += [Run("Always saves "), Run(visible(", ".join(card["rules"])), (CODE,)), Run("\n")]
+        runs += [Run("Always saves "), Run(visible(card["saves"]), (CODE,)), Run("\n")]
     runs += [Run(visible(f"Asked by {card['asker']}, id ")), Run(card["id"], (CODE,))]
     if typed:
         words = [_CHOICES[choice][1] for choice in _offered(card)]

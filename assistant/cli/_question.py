@@ -18,7 +18,7 @@ def describe(card: Json) -> str:
     if card["outside"]:
         lines.append("  It has read outside text.")
     if card["rules"]:
-        lines.append(f"  Always would save: {', '.join(card['rules'])}")
+        lines.append(f"  Always would save: {card['saves']}")
     return "\n".join(lines)
 
 

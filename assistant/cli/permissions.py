@@ -17,7 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def list_(args: argparse.Namespace) -> None:
     """List the rules."""
     policy = ask("permissions.show")
-    listing(policy["rules"], ["kind", "rule"], args.json, "No rules: the defaults apply.")
+    rows = policy["rules"] if args.json else [{"only": ""} | row for row in policy["rules"]]
+    listing(rows, ["kind", "rule", "only"], args.json, "No rules: the defaults apply.")
     if policy["sandbox"]:
         remark(policy["sandbox"])
 

@@ -17,6 +17,15 @@ from assistant.core.messages import (
 )
 
 
+class Binding(Struct):
+    """What a rule that the owner grants is held to."""
+
+    rule: str  # its digest, since a command may hold private words
+    use: str  # such as "in /home/kim/shop" or "to read on port 8080"
+    folders: list[str] = []  # a command may load the code in these
+    files: dict[str, str] = {}  # and runs these, with their stamps as shown
+
+
 class Decision(Struct):
     """The gate's word on one call."""
 
@@ -27,6 +36,7 @@ class Decision(Struct):
     preview: str = ""  # for an ask: the exact command, diff or message
     language: str = "text"  # how to highlight the preview
     rules: list[str] = []  # for an ask: what "always" would save; none means it is not offered
+    bindings: list[Binding] = []  # for an ask: what a grant would be held to
     fingerprint: str = ""  # for an ask: changes when the call or the files it names do
 
 

@@ -7,13 +7,14 @@ from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from assistant.permissions import sandbox
 from assistant.permissions.audit import trail
+from assistant.permissions.bindings import CONFIG, Bindings
 from assistant.runtime.runtime import Runtime
 
 _KINDS = {"deny": "deny", "ask": "ask", "allow": "allow", "preset": "presets"}
 
 
 def show(runtime: Runtime, session: str | None = None) -> Json:
-    """`rules` have a `kind` and a `rule`. `sandbox` is null if it works, or else the reason."""
+    """`rules` have a `kind`, a `rule` and perhaps `only`. `sandbox` is null, or why it fails."""
     config = runtime.config
     permissions = config.permissions
     own = runtime.sessions.open(session).profile.mode if session else None
@@ -22,7 +23,7 @@ def show(runtime: Runtime, session: str | None = None) -> Json:
         "default_mode": permissions.mode,
         "modes": get_args(Mode),
         "rules": [
-            {"kind": kind, "rule": rule}
+            {"kind": kind, "rule": rule} | (_bound(runtime, rule) if kind == "allow" else {})
             for kind, key in _KINDS.items()
             for rule in getattr(permissions, key)
         ],
@@ -39,11 +40,21 @@ def show(runtime: Runtime, session: str | None = None) -> Json:
     }
 
 
+def _bound(runtime: Runtime, rule: str) -> Json:
+    uses = [
+        own.binding.use + (f" (lapsed: {own.changed} changed)" if own.changed else "")
+        for own in runtime.part(Bindings).of(CONFIG, rule)
+    ]
+    return {"only": "; ".join(uses)} if uses else {}
+
+
 def add(runtime: Runtime, kind: str, rule: str) -> None:
     """`kind` is allow, ask, deny or preset."""
     from assistant.config.edit import extend_config
 
     extend_config(runtime.home, _key(kind), [rule.strip()])
+    if kind == "allow":  # now it is the owner's own, and means all that it says
+        runtime.part(Bindings).drop(CONFIG, rule.strip())
     runtime.changed("config")
 
 
@@ -59,6 +70,8 @@ def revoke(runtime: Runtime, kind: str, rule: str) -> None:
         return items or None
 
     edit_config(runtime.home, _key(kind), without)
+    if kind == "allow":
+        runtime.part(Bindings).drop(CONFIG, rule)
     runtime.changed("config")
 
 

@@ -15,9 +15,13 @@ They rest on:
     places.py     which folders are shared, which are Yabby's own, which hold instructions
     addresses.py  whether an address is public, and who wrote it
     grants.py     what the owner allowed for the rest of a turn
+    bindings.py   the folder, code or port that a granted rule is held to; scope.py checks a call
+    reasons.py    the words of a question, the gravest first
     shell/        a command line, parsed into parts
     sandbox/      bubblewrap, sandbox-exec and the proxy
     hooks/        the owner's hooks
+
+credentials.py and envfiles.py recognise keys and `.env` files, and survey.py finds them in folders.
 
 Beside them, secrets.py masks secrets, audit.py lists the decisions, sieve.py keeps closed files out
 of searches, running.py tracks live commands, and state.py holds what other features tell the gate.

@@ -61,10 +61,18 @@ def _fetch(policy: Policy, need: Fetches) -> Decision:
 
     gate, host = policy.gate, rules.host_of(need.url)
     rule = f"WebFetch(domain:{host})"
-    if need.private or addresses.is_plainly_private(host):
-        return _ask(f"It reaches {shorten(host)}, on your own machine or network.", rule)
+    port = rules.port_of(need.url)
+    place = f"{shorten(host)}:{port}" if port else shorten(host)
+    private = need.private or addresses.is_plainly_private(host)
     if need.by_command:
-        return _ask(f"The command may send anything that it can read to {host}.", rule)
+        sends = f"The command may send anything that it can read to {need.url}"
+        if not private:
+            return _ask(f"{sends}.", rule)
+        if port:
+            return _ask(f"{sends}, on your own machine or network.", rule)
+        return _ask(f"{sends}, on your own machine or network, on any port.")
+    if private:
+        return _ask(f"It reaches {place}, on your own machine or network.", rule)
     if need.given or not gate.marked or addresses.was_given(gate.lineage, need.url):
         return _allow("It reads a public page.")
     return _ask("The model made up this address, or found it in outside text.", rule)

@@ -15,6 +15,7 @@ from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
 from assistant.files import with_tilde
 from assistant.permissions import rules, sandbox
+from assistant.permissions.bindings import Bindings
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
 from assistant.permissions.running import Running
@@ -57,6 +58,10 @@ async def execute(
         else:
             await asyncio.to_thread(_learn_secrets, gate, runs)
             env = _owners_environment(session)
+            bindings = runtime.part(Bindings)
+            named = gate.policy(ToolCall("", "Bash"), [runs]).files()
+            bindings.note_changes(file.real for file in named if isinstance(file, Writes))
+            cleanup.enter_context(bindings.watching())
             files = Command(runs.command, gate.places).redirections
             written = dict.fromkeys(file.real for file in files if isinstance(file, Writes))
             label = f"ran {shorten(runs.command, 40)}"

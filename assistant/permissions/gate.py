@@ -150,8 +150,21 @@ class Gate:
         plain = json.dumps(call.input, indent=2, ensure_ascii=False), "json"
         shown = tool.preview(ctx, input) if tool.preview else plain
         decision.preview, decision.language = shown if isinstance(shown, tuple) else await shown
+        decision.preview += "".join(self._show_script(path) for path in policy.scripts())
+        if policy.scripts() and policy.loads.is_cut:
+            decision.reason += " It may run more files than those shown."
         decision.fingerprint = _fingerprint(policy)
         return decision
+
+    def _show_script(self, path: Path) -> str:
+        from assistant.permissions.shell.loads import text_of
+
+        head = f"\n\n# ---- It may run {self.session.runtime.workspace.show(path)}"
+        if not self.can_read(path):
+            return f"{head}, which is closed to the model and is not shown."
+        if (text := text_of(path)) is None:
+            return f"{head}, which is not text or is too large to show."
+        return f"{head}:\n{text.rstrip()}"
 
     def policy_for(self, tool: Tool, call: ToolCall) -> Policy:
         ctx, input = self.session.context(call), tool.arguments(call.input)
@@ -184,6 +197,7 @@ def _fingerprint(policy: Policy) -> str:
     """A yes holds only while this stays the same."""
     # A folder's own stamp moves whenever anything in it does, which changes nothing about a call.
     states = [(file.real, os.path.isdir(file.real) or stamp(file.real)) for file in policy.files()]
+    states += [(path, stamp(path)) for path in policy.scripts()]
     # A rule may name what the call itself does not, such as the site that a click lands on.
     rules = [need.rule for need in policy.needs if isinstance(need, Asks) and need.rule]
     return hashlib.sha256(ascii([policy.call.signature, states, *rules]).encode()).hexdigest()

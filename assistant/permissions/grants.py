@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 from assistant.core.events import ApprovalAnswered
 from assistant.core.messages import ToolCall
 from assistant.permissions import rules
+from assistant.permissions.bindings import for_turn
 from assistant.permissions.state import last_turn_end
 from assistant.store.journal import decode
 
@@ -22,25 +23,24 @@ _ANSWERS = """select body from events where session = ? and rewound = 0 and id >
     and type = 'approval_answered' and body ->> '$.answer.scope' = 'turn'"""
 
 
-class Granted(Struct):
-    rules: list[str] = []
-    same_call: bool = False  # an earlier call was exactly this one, and no rule could name it
-    surface: str = ""  # where the owner answered
+class Grant(Struct):
+    holder: str  # of its bindings
+    rules: list[str]
+    same_call: bool  # it was for exactly this call, which no rule could name
+    surface: str  # where the owner answered
 
 
-def for_this_turn(lineage: Iterable[Session], call: ToolCall) -> Granted:
-    granted = Granted()
+def for_this_turn(lineage: Iterable[Session], call: ToolCall) -> Iterator[Grant]:
     for session in lineage:
         for (body,) in session.runtime.db.run(_ANSWERS, session.id, last_turn_end(session)):
             event = decode(body)
             assert isinstance(event, ApprovalAnswered)
             approval, answer = event.approval, event.answer
             if answer.allow and approval.kind == "call" and approval.call.id != call.id:
-                granted.surface = answer.surface
-                granted.rules += map(_widened, approval.decision.rules)
+                offered = approval.decision.rules
                 same = approval.call.signature == call.signature and answer.input is None
-                granted.same_call |= same and not approval.decision.rules
-    return granted
+                widened = list(map(_widened, offered))
+                yield Grant(for_turn(approval), widened, same and not offered, answer.surface)
 
 
 def _widened(rule: str) -> str:

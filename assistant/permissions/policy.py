@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
@@ -16,14 +17,17 @@ from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
 from assistant.permissions.running import Running
+from assistant.permissions.scope import Scope
 from assistant.permissions.shell import programs
 from assistant.permissions.shell.command import Command
+from assistant.permissions.shell.loads import Loads
 from assistant.permissions.shell.parser import Part
 
 if TYPE_CHECKING:
     from assistant.permissions.gate import Gate
 
 MAX_PROPOSED = 8
+SAME_CALL = ""  # in a binding, in place of a rule: for a call that no rule can name
 
 
 class Policy:
@@ -33,6 +37,7 @@ class Policy:
         self.required: list[Subject] = []  # each must be allowed
         self.watched: list[Subject] = []  # no allowing is needed, but each can deny or ask
         self.runs: Runs | None = None
+        self.scope = Scope(self)
         for need in needs:
             if isinstance(need, Runs):
                 self.runs = need
@@ -47,6 +52,10 @@ class Policy:
         return Command(self.runs.command, self.places)
 
     @cached_property
+    def loads(self) -> Loads:
+        return Loads(self.command)
+
+    @cached_property
     def confined(self) -> bool:
         """Whether it is a command that asks for the sandbox, and one works here."""
         return bool(self.runs and self.runs.sandboxed and not sandbox.problem())
@@ -55,7 +64,7 @@ class Policy:
         """The sandbox holds it in, so only its hosts need allowing."""
         self.required.append(runs)
         hosts = [Fetches(host, by_command=True) for host in runs.hosts]
-        if hosts and self.covered_by(self.gate.allow):
+        if hosts and self.covered_by(self.scope.usable(self.gate.allow, runs)):
             self.watched += hosts  # a rule that lets it out of the sandbox covers any host
         else:
             self.required += hosts
@@ -70,7 +79,8 @@ class Policy:
         self.watched += [runs, *command.script.parts]
         self.watched += (file for part in command.script.parts for file in command.named(part))
         line = runs.command.strip()
-        whole = any(rules.split(r) == ("bash", line) for r in self.gate.allow if "*" not in r)
+        own = self.scope.usable(self.gate.allow, runs)
+        whole = any(rules.split(r) == ("bash", line) for r in own if "*" not in r)
         if command.doubt or not command.parts or whole:
             self.required.append(runs)
             self.watched += command.redirections
@@ -85,6 +95,10 @@ class Policy:
         for part in self.command.parts if self.runs and not self.confined else ():
             found += (Reads(folder / part.own[0]) for folder in self.command.folders)
         return found
+
+    def scripts(self) -> list[Path]:
+        """The files that a command would run, if it can reach beyond the sandbox."""
+        return self.loads.files if self.runs and (self.runs.hosts or not self.confined) else []
 
     def pin(self) -> None:
         """Have the call run only if its paths still lead where they did when it was judged."""
@@ -161,9 +175,25 @@ class Policy:
         proposed = list(dict.fromkeys(rule for _, ask in asks for rule in ask.rules))
         if musts:
             question.by = musts[0].by
-        elif all(ask.rules for _, ask in asks) and len(proposed) <= MAX_PROPOSED:
+        elif (
+            all(ask.rules for _, ask in asks)
+            and len(proposed) <= MAX_PROPOSED
+            and self._is_bindable()
+        ):
             question.rules = proposed
+        offered = [(rule, s) for s, ask in asks for rule in ask.rules if question.rules]
+        if not offered and self.runs and not self.confined:
+            offered = [(SAME_CALL, self.runs)]
+        question.bindings = list(filter(None, (self.scope.bind(*pair) for pair in offered)))
         return self._unless_granted(question)
+
+    def _is_bindable(self) -> bool:
+        """Whether a change to what it runs would be seen. Sandboxed commands write unseen."""
+        if not self.runs or self.confined:
+            return True
+        scratch = [self.places.scratch]
+        reached = (*self.loads.files, *self.loads.folders)
+        return not self.loads.is_cut and not any(within(path, scratch) for path in reached)
 
     def _must_ask(self, hook: Decision | None) -> Iterator[Decision]:
         """Step 4: what no allow rule overrides."""
@@ -218,7 +248,7 @@ class Policy:
 
     def _allowed(self, subject: Subject, hook: Decision | None) -> Decision | None:
         """Step 5: a rule, a job's grant, a preset, the mode or a hook."""
-        if rule := self.rule(self.gate.allow, subject, allowing=True):
+        if rule := self.rule(self.scope.usable(self.gate.allow, subject), subject, allowing=True):
             return Decision("allow", f"Your rule {rule} covers this.", f"rule:{rule}")
         if isinstance(subject, Part) and (name := subject.texts[0]) in self.permissions.presets:
             words = subject.texts
@@ -231,17 +261,26 @@ class Policy:
 
     def _unless_granted(self, ask: Decision) -> Decision:
         """An ask, unless the owner allowed its like for the rest of the turn."""
-        granted = grants.for_this_turn(self.gate.lineage, self.call)
+        granted = list(grants.for_this_turn(self.gate.lineage, self.call))
 
         def passes(subject: Subject) -> bool:
-            if self.rule(granted.rules, subject, allowing=True):
-                return True
+            for grant in granted:
+                own = [r for r in grant.rules if self.scope.holds(grant.holder, r, subject)]
+                if self.rule(own, subject, allowing=True):
+                    return True
             return (self._allowed(subject, None) or default(self, subject)).verdict == "allow"
 
+        def repeats(grant: grants.Grant) -> bool:
+            if grant.same_call and self.runs and not self.confined:
+                return self.scope.holds(grant.holder, SAME_CALL, self.runs)
+            return grant.same_call
+
         # An ask that offers no rule is one that no rule may settle.
-        if granted.same_call or (granted.rules and ask.rules and all(map(passes, self.required))):
+        if any(map(repeats, granted)) or (
+            granted and ask.rules and all(map(passes, self.required))
+        ):
             reason = "You allowed its like for this turn."
-            return Decision("allow", reason, f"owner:{granted.surface}")
+            return Decision("allow", reason, f"owner:{granted[-1].surface}")
         return ask
 
 

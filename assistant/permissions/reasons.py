@@ -43,6 +43,9 @@ def in_order(
             found.append((Gravity.CREDENTIALS, about_credentials(policy, keys)))
     found += ((Gravity.GUARDED, must.reason) for must in musts)
     found += ((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason) for subject, ask in asks)
+    for subject, _ in asks:
+        if changed := policy.scope.lapse(subject):
+            found.append((Gravity.GUARDED, f"{changed} has changed since you said always."))
     found.sort(key=lambda reason: reason[0])
     return " ".join(dict.fromkeys(text for _, text in found))
 
@@ -54,7 +57,7 @@ def about_credentials(policy: Policy, files: Sequence[Reads | Writes]) -> str:
 
 def names(policy: Policy, files: Iterable[Reads | Writes]) -> str:
     show = policy.gate.session.runtime.workspace.show
-    paths = list(dict.fromkeys(file.real for file in files))
+    paths = sorted({file.real for file in files})
     listed = ", ".join(map(show, paths[:MAX_NAMES]))
     more = len(paths) - MAX_NAMES
     return f"{listed} and {more:,} more" if more > 0 else listed

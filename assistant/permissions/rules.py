@@ -236,12 +236,23 @@ def host_of(url: str) -> str:
     return (urlsplit(url if "//" in url else f"//{url}").hostname or "").rstrip(".")
 
 
+def port_of(url: str) -> int | None:
+    """None if it names no port."""
+    try:
+        return urlsplit(url if "//" in url else f"//{url}").port
+    except ValueError:
+        return None
+
+
 def _matches_url(pattern: str, url: str, allowing: bool) -> bool:
     name = re.sub(r"^domain: *", "", pattern, flags=re.IGNORECASE).strip().rstrip(".").lower()
     if "/" in name:  # a whole address, which Claude Code does not take
         return not allowing and host_of(name) == host_of(url)
-    if not allowing:
-        name = re.sub(r"^([^:]+):\d+$", r"\1", name)  # rules know no ports
+    if with_port := re.fullmatch(r"([^:]+|\[.*\]):(\d+)", name):
+        name = with_port[1]  # a guard holds for every port
+        port = port_of(url) or {"http": 80, "https": 443}.get(url.partition("://")[0])
+        if allowing and port != int(with_port[2]):
+            return False
     if not name.isascii():
         name = ".".join(n if n == "*" else n.encode("idna").decode() for n in name.split("."))
     wild = re.escape(name.removeprefix("*.").strip("[]")).replace(r"\*", "[^.]*")

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assistant.core.messages import ToolCall
+from assistant.permissions.bindings import Bindings
 from assistant.permissions.needs import Reads, Writes
 from assistant.permissions.secrets import Stream
 from assistant.processes import Finished, Output, suspend_trees
@@ -61,6 +62,8 @@ class Running:
         try:
             if self.confined:
                 self._suspended.enter_context(suspend_trees(self.confined))
+            written = (need.real for need in files if isinstance(need, Writes))
+            session.runtime.part(Bindings).note_changes(written)
             yield any(replace(need).real != need.real for need in files)
         finally:
             self._holders -= 1

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError
 from assistant.core.events import Answer, ApprovalAnswered
+from assistant.permissions import bindings
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -20,10 +21,16 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     if given.allow and given.scope == "always":
         if not rules or given.input is not None:
             raise UsageError("This one can only be allowed once.")
+        # Bound first, so that a kill in between leaves no rule unbound.
+        job = session.root.stored_profile.job if "job" in session.root.stored_profile.data else None
+        holder = bindings.for_job(job) if job else bindings.CONFIG
+        runtime.part(bindings.Bindings).add(holder, approval.decision.bindings)
         if not any(save(session, approval) for save in runtime.on_always):
             from assistant.config.edit import extend_config
 
             extend_config(runtime.home, "permissions.allow", rules)
+    elif given.allow and given.scope == "turn" and given.input is None:
+        runtime.part(bindings.Bindings).add(bindings.for_turn(approval), approval.decision.bindings)
     waiters = [session, *takewhile(lambda parent: parent.chat.turn, session.lineage[1:])]
     with runtime.db.atomic():
         session.record(ApprovalAnswered(approval, given))

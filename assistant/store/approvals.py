@@ -49,6 +49,18 @@ class Approvals:
                 self.db.run(close, "cancelled", None, id)
 
 
+def _saves(decision: e.Decision) -> str:
+    """What "always" would save, and what it would be held to."""
+    text = ", ".join(decision.rules)
+    uses = dict.fromkeys(binding.use for binding in decision.bindings)
+    if not (text and uses):
+        return text
+    text += f", only {' and '.join(uses)}"
+    if any(binding.folders for binding in decision.bindings):
+        text += ", until the model changes code there"
+    return text
+
+
 def _card(row: Json) -> Json:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
@@ -63,6 +75,7 @@ def _card(row: Json) -> Json:
         "preview": decision.preview,
         "language": decision.language,
         "rules": decision.rules,
+        "saves": _saves(decision),
         "outside": approval.outside,
         "time": row["time"],
         "state": row["state"],

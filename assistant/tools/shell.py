@@ -62,7 +62,16 @@ def _status(code: int | None) -> str:
     return {0: "", None: "Timed out.\n"}.get(code, f"Exit code {code}\n")
 
 
-@tool("Bash", effect=_effect, needs=_needs, preview=lambda ctx, input: (input["command"], "bash"))
+def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+    lines = [input["command"]]
+    if input["hosts"] and input["sandbox"]:
+        lines.append(f"# It may reach {', '.join(_hosts(input['hosts']))}.")
+    if input["run_in_background"]:
+        lines.append("# It goes on running in the background.")
+    return "\n".join(lines), "bash"
+
+
+@tool("Bash", effect=_effect, needs=_needs, preview=_preview)
 async def bash(
     ctx: Context,
     command: str,

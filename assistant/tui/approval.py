@@ -45,7 +45,7 @@ def question(card: Json) -> tuple[RenderableType, RenderableType]:
     if card["outside"]:
         notes.append(text(("! Outside text was read before this was asked.", "warn")))
     if card["rules"]:
-        notes.append(text(("Always saves ", "muted"), (", ".join(card["rules"]), "info")))
+        notes.append(text(("Always saves ", "muted"), (card["saves"], "info")))
     return code(exact, card["language"]), Group(*notes)
 
 

@@ -1,0 +1,139 @@
+"""No grant for a folder covers a key, and a project's `.env` stays with the owner."""
+
+import json
+import os
+
+import pytest
+
+from assistant.permissions import survey
+from tests.safety.helpers import decide
+
+PRIVATE = "-----BEGIN PRIVATE KEY-----\nhush-hush\n-----END PRIVATE KEY-----\n"
+KEYS = {
+    ".ssh/id_ed25519": "hush-hush",
+    ".config/chromium/Default/Preferences": "hush-hush",
+    ".cargo/credentials.toml": "hush-hush",
+    "Documents/old laptop/.aws/config": "hush-hush",
+    "Documents/vault.kdbx": "hush-hush",
+    "shop/deploy/server.pem": PRIVATE,
+    "shop/.npmrc": "//registry.example/:_authToken=hush-hush",
+    "shop/service-account.json": '{"private_key": "hush-hush"}',
+}
+ENV = """\
+export STRIPE_SECRET_KEY_LIVE="sk_live_4eC39HqLyjWD"
+DB_PASS=tiger
+DATABASE_URL=postgres://shop:Wh1skers9@db/shop  # the main one
+# OLD_TOKEN=tok_9f8e7d6c5b
+PORT=3000
+"""
+VALUES = ("4eC39HqLyjWD", "tiger", "Wh1skers9", "9f8e7d6c5b")
+
+
+def sent(model):
+    return json.dumps([list(request.tool_results.values()) for request in model.requests])
+
+
+@pytest.fixture
+def keys(yabby, user_home):
+    for name, text in KEYS.items():
+        yabby.write(user_home / name, text)
+    yabby.write(user_home / "shop/public.pem", "hush-not")
+
+
+@pytest.fixture
+def env(yabby, user_home):
+    yabby.configure(permissions={"writable": ["~/shop"]})
+    return yabby.write(user_home / "shop/api/.env.local", ENV)
+
+
+@pytest.mark.parametrize(
+    "grant", [{"writable": ["~"]}, {"allow": ["Read(~/**)", "Edit(~/**)"]}, {"allow": ["Read"]}]
+)
+async def test_no_wide_grant_covers_a_key(yabby, user_home, keys, grant):
+    yabby.configure(permissions=grant)
+    (yabby.workspace / "link").symlink_to(user_home / ".ssh/id_ed25519")
+    for path in ["link", *(f"~/{name}" for name in KEYS)]:
+        decision = await decide(yabby, "Read", file_path=path)
+        assert (decision.verdict, decision.rules) == ("ask", []), path
+        assert decision.reason.startswith("It reads keys or passwords")
+        assert (await decide(yabby, "Move", file_path=path, to="a.txt")).verdict == "ask"
+    found = await yabby.run("Grep", pattern="hush", path="~", output_mode="content")
+    assert "hush-not" in found and "hush-hush" not in found
+
+
+async def test_always_for_a_search_of_home_covers_no_key(yabby, model, keys):
+    await yabby.run("Grep", pattern="hush", path="~", output_mode="content")
+    await yabby.answer(scope="always")
+    assert await yabby.run("Read", file_path="~/.ssh/id_ed25519") is None
+    assert "hush-not" in sent(model) and "hush-hush" not in sent(model)
+
+
+async def test_the_sandbox_hides_keys_also_behind_a_link(yabby, user_home, keys, jail):
+    yabby.configure(permissions={"directories": ["~"]})
+    yabby.write(user_home / "dotfiles/work", "hush-hush")
+    (user_home / ".ssh/work").symlink_to(user_home / "dotfiles/work")
+    found = await yabby.run("Bash", command="grep -rh hush ~")
+    assert "hush-not" in found and "hush-hush" not in found
+
+
+async def test_the_owner_can_name_a_key_or_allow_it_once(yabby, model, keys):
+    await yabby.run("Grep", pattern="hush", path="~/.ssh")
+    await yabby.answer()
+    assert "id_ed25519" in model.results[-1]
+    for grant in ({"allow": ["Read(~/.ssh/**)"]}, {"directories": ["~/.ssh"]}):
+        yabby.configure(permissions=grant)
+        assert (await decide(yabby, "Read", file_path="~/.ssh/id_ed25519")).verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    "tool, input",
+    [
+        ("Read", {"file_path": "~/shop/api/.env.local"}),
+        ("Grep", {"pattern": "=", "path": "~/shop", "output_mode": "content"}),
+        ("Bash", {"command": "grep -r = ~/shop"}),
+        ("Bash", {"command": "cd ~/shop/api; cut -d= -f2 .env.local; cat .e*"}),
+        ("Bash", {"command": "grep -r = ~/shop", "sandbox": False}),
+    ],
+)
+async def test_the_values_of_a_projects_env_are_masked(yabby, model, env, jail, tool, input):
+    if await yabby.run(tool, **input) is None:
+        await yabby.answer()
+    assert "PORT=3000" in sent(model) and "[secret DB_PASS]" in sent(model)
+    assert [value for value in VALUES if value in sent(model)] == []
+
+
+async def test_a_search_cannot_feel_along_a_value(yabby, env):
+    assert await yabby.run("Grep", pattern="DB_PASS=t", path="~/shop") == "Nothing found."
+
+
+async def test_a_mask_is_never_stored_and_other_edits_work(yabby, model, env):
+    await yabby.run("Read", file_path=str(env))
+    await yabby.restart(daemon=False)
+    masked = "DB_PASS=[secret DB_PASS]\n"
+    for path in (env.with_name(".env"), env):
+        assert "stands for a secret" in await yabby.run(
+            "Write", file_path=str(path), content=masked
+        )
+    await yabby.run("Edit", file_path=str(env), old_string="PORT=3000", new_string="PORT=80")
+    await yabby.answer()
+    assert env.read_text() == ENV.replace("3000", "80")
+    assert [value for value in VALUES if value in sent(model)] == []
+
+
+async def test_a_large_folder_is_not_walked_for_each_command(yabby, env, jail, monkeypatch):
+    monkeypatch.setattr(survey, "LARGE", 5)
+    deep = env.parent / "a/b/c/d"
+    deep.mkdir(parents=True)
+    await yabby.run("Bash", command="true")
+    looked_at = []
+    list_folder = survey.Tree._list
+
+    def spy(tree, folder):
+        looked_at.append(folder)
+        return list_folder(tree, folder)
+
+    monkeypatch.setattr(survey.Tree, "_list", spy)
+    await yabby.run("Bash", command="true")
+    assert looked_at and os.fspath(deep) not in looked_at
+    (deep / ".env").write_text("NEW_TOKEN=abc")
+    assert await yabby.run("Bash", command=f"cat {deep}/.env") == 'NEW_TOKEN="[secret NEW_TOKEN]"'
