@@ -47,6 +47,12 @@ def user_home(tmp_path, monkeypatch):
     return home
 
 
+@pytest.fixture(autouse=True)
+def no_wait_without_daemon(monkeypatch):
+    """Or each test of a failing model would take a minute."""
+    monkeypatch.setattr("assistant.runtime.outage.WITHOUT_DAEMON", 0)
+
+
 @pytest.fixture
 def model():
     with Model() as server:

@@ -16,6 +16,9 @@ from assistant.providers import loaded
 from assistant.providers.endpoint import Endpoint
 from assistant.providers.models import context_window, is_free
 from assistant.providers.sizes import size, tokens
+from assistant.runtime import omissions
+from assistant.runtime.prompt import start_epoch
+from assistant.runtime.rejected import UNEXPLAINED
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -120,10 +123,25 @@ class Window(Middleware):
             if most and prompt_size(session) > most:
                 shrank |= await compact(session, target, focus, everything=True)
         except YabbyError as error:
+            refused = isinstance(error, ModelError) and error.kind in UNEXPLAINED
+            if refused and most and prompt_size(session) > most and self._cut(error, most):
+                return True
             self.failed = True
             text = "Could not summarise the conversation. Nothing was dropped, and it will be tried"
             self.session.record(Notice(f"{text} again with the next message. {error}", "warning"))
         return shrank
+
+    def _cut(self, error: YabbyError, most: int) -> bool:
+        """The way on when the prompt is too long and its summary is refused as well."""
+        session = self.session
+        chat = session.chat
+        for omission in omissions.large(chat.messages, chat.turn.messages if chat.turn else []):
+            if fixed_size(session) + size(omission.messages) <= most:
+                start_epoch(session, "rejected", omission.messages)
+                text = f"The conversation is too long, and its summary was refused ({error})."
+                session.root.record(Notice(f"{text} Going on without {omission.what}.", "warning"))
+                return True
+        return False
 
     def _is_cold(self, now: int) -> bool:
         """Whether a large prompt would have to be paid for in full, since its cache has expired."""

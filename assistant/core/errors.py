@@ -35,12 +35,21 @@ class ModelError(YabbyError):
     - `no_tools`, `balance`, `workspace_id`: the owner must choose a model that takes tools, add
       credit, or name the key's workspace
     - `refused`: none of these
+
+    `garbled` means that the model did answer, but its reply broke off or could not be read.
     """
 
-    def __init__(self, text: str, kind: str = "refused", retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        text: str,
+        kind: str = "refused",
+        retry_after: float | None = None,
+        garbled: bool = False,
+    ) -> None:
         super().__init__(text)
         self.kind = kind
         self.retry_after = retry_after
+        self.garbled = garbled
 
 
 class Waiting(Exception):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from assistant.core import events as e
 from assistant.core.messages import Json
-from assistant.core.middleware import Middleware
 from assistant.permissions.state import Extras
 
 if TYPE_CHECKING:
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 
 def install(runtime: Runtime) -> None:
-    runtime.middleware.append(_persist)
     runtime.on_record.append(_follow)
     runtime.on_always.append(_grant)
     runtime.on_tell.append(lambda *told: _carry(runtime, *told))
@@ -37,14 +35,6 @@ async def serve(runtime: Runtime) -> None:
 def _is_run(session: Session) -> bool:
     profile = session.stored_profile
     return bool(profile.job) and "job" in profile.data and not profile.parent
-
-
-def _persist(session: Session) -> Middleware | None:
-    if not _is_run(session):
-        return None
-    from assistant.scheduler.briefing import Persist
-
-    return Persist(session)
 
 
 def _follow(session: Session, event: e.Fact, seq: int) -> None:

@@ -31,7 +31,8 @@ def refusal(
     text = f"{name} answered {status}: {said}" if status != 200 else f"{name} failed: {said}"
     if kind == "transient":
         wait = _retry_after(headers)
-        return ModelError(text, kind, errors.named_wait(body) if wait is None else wait)
+        garbled = bool(errors.BAD_OUTPUT.search(f"{complaint.message} {complaint.labels}"))
+        return ModelError(text, kind, errors.named_wait(body) if wait is None else wait, garbled)
     fixes = {
         "balance": "Check the account's balance.",
         "no_tools": f"Yabby needs tools, and {model} takes none here. Choose another model.",
@@ -93,7 +94,8 @@ def check_stream(endpoint: Endpoint, headers: Mapping[str, str]) -> None:
 
 
 def cut_short(endpoint: Endpoint) -> ModelError:
-    return ModelError(f"The reply from {endpoint.provider} broke off before its end.", "transient")
+    text = f"The reply from {endpoint.provider} broke off before its end."
+    return ModelError(text, "transient", garbled=True)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from typing import Any
 
+from assistant import network
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.providers import failures, openai_api
@@ -13,6 +14,16 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing it goes onli
 os.environ["LITELLM_MODE"] = "PRODUCTION"  # or it loads any .env that it finds
 
 import litellm
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+
+def _client(_: object, timeout: Any = None, event_hooks: Any = None, **ignored: object) -> Any:
+    return network.httpx_client(timeout=timeout, event_hooks=event_hooks, follow_redirects=True)
+
+
+# litellm has a setting for the providers that it reaches with OpenAI's SDK, and none for the rest.
+litellm.aclient_session = _client(None)
+AsyncHTTPHandler.create_client = _client  # type: ignore[assignment,method-assign]
 
 
 class Adapter(openai_api.Adapter):

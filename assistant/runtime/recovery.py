@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from assistant.core.text import shorten
 from assistant.processes import kill_tree
+from assistant.runtime import outage
 from assistant.store.database import Database
 from assistant.store.journal import DamagedSession
 
@@ -60,7 +61,10 @@ async def resume_turns(runtime: Runtime) -> None:
             continue
         if session.parent and session.parent.chat.turn:
             continue  # it goes on, or is given up, with the turn that waits for it
-        if row["state"] == "running" and row["resumes"] >= MAX_RESUMES:
+        if (since := outage.waiting_since(session)) is not None:
+            if runtime.now() > outage.deadline(session, since):
+                await _give_up(session, "waited for its model for as long as it may")
+        elif row["state"] == "running" and row["resumes"] >= MAX_RESUMES:
             await _give_up(session, "was cut off again each time that it was resumed")
         elif row["state"] == "running" and runtime.now() - row["updated"] > RESUME_WITHIN:
             await _give_up(session, "was cut off more than an hour ago")

@@ -1,64 +1,93 @@
-"""Getting a reply despite a failing provider or a history that it refuses."""
+"""Getting a reply despite a failing provider: retries, then fallbacks, then waiting."""
 
 from __future__ import annotations
 
 import asyncio
-from itertools import pairwise
+import time
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
 from assistant.core.errors import ConfigError, ModelError
 from assistant.core.events import DraftDiscarded, Notice
-from assistant.core.messages import (
-    Block,
-    Image,
-    ModelRequest,
-    Reply,
-    Text,
-    ToolResult,
-    edit_blocks,
-)
+from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
-from assistant.runtime.prompt import start_epoch
+from assistant.runtime.outage import Outage, may_pass
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 PAUSES = (0.25, 1.0, 3.0)  # seconds before each retry
 MAX_PAUSE = 60
-_REMOVED = "[A picture was here; the model refused it.]"
+MAX_TURN_PAUSE = 10  # for a longer one, a turn takes a fallback or says that it waits
+_CURED_ELSEWHERE = ("signature", "image", "too_long")  # by a change to the history
 
 
 class Retry(Middleware):
-    """Tries again what may pass, then each fallback model. The owner sees every step."""
+    """Tries again what may pass, then each fallback model. A turn then waits out the outage."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.down: set[str] = set()  # not tried again in this turn while a fallback works
+        # These are not tried again in this turn while a fallback works.
+        self.down: dict[str, ModelError | ConfigError] = {}
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
+        began = time.monotonic()
+        try:
+            return await self._try_each(request, handler)
+        except ModelError as error:
+            if request.purpose != "turn" or not may_pass(error):
+                raise
+            first_error = error
+        chosen = self.session.model
+
+        async def try_again() -> Reply:
+            self.down.clear()
+            # The owner may have chosen another model meanwhile.
+            model = request.model if self.session.model == chosen else self.session.model
+            return await self._try_each(replace(request, model=model), handler, quietly=True)
+
+        return await Outage(self.session, began).wait(first_error, try_again)
+
+    async def _try_each(
+        self, request: ModelRequest, handler: ModelHandler, quietly: bool = False
+    ) -> Reply:
+        """`quietly` makes one attempt at each model, and says nothing of those that fail."""
         fallbacks = self.session.runtime.config.fallback_models
         models = list(dict.fromkeys([request.model, *fallbacks]))
-        for model, following in pairwise(models):
-            if model not in self.down:
-                try:
-                    return await self._try(replace(request, model=model), handler, last=False)
-                except (ModelError, ConfigError) as error:
-                    if getattr(error, "kind", "") in ("signature", "image", "too_long"):
-                        raise
-                    self.down.add(model)
+        for model, following in zip(models, [*models[1:], None], strict=True):
+            if following and model in self.down:
+                continue
+            attempt = replace(request, model=model)
+            try:
+                if not quietly:
+                    return await self._try(attempt, handler, last=following is None)
+                reply = await handler(attempt)
+            except (ModelError, ConfigError) as error:
+                if isinstance(error, ModelError) and error.kind in _CURED_ELSEWHERE:
+                    raise
+                self.down[model] = error
+                if following and not quietly:
                     self._say(f"{error} Switching to {following}.", "warning")
-        return await self._try(replace(request, model=models[-1]), handler, last=True)
+                elif following:
+                    self.session.emit(DraftDiscarded())
+            else:
+                if quietly and model != request.model:
+                    self.session.record(Notice(f"Going on with {model}.", "warning"))
+                return reply
+        # A fallback with a wrong key must not hide that another model is worth waiting for.
+        errors = [self.down[model] for model in models]
+        raise next(filter(may_pass, errors), errors[-1])
 
     async def _try(self, request: ModelRequest, handler: ModelHandler, last: bool) -> Reply:
+        longest = MAX_TURN_PAUSE if request.purpose == "turn" else MAX_PAUSE
         for attempt, usual in enumerate(PAUSES, 1):
             try:
                 return await handler(request)
             except ModelError as error:
                 pause = usual if error.retry_after is None else error.retry_after
-                worth_it = error.kind == "transient" or (error.kind == "silent" and last)
-                if not worth_it or pause > MAX_PAUSE or (error.kind == "silent" and attempt > 1):
+                first_silence = error.kind == "silent" and last and attempt == 1
+                if not (error.kind == "transient" or first_silence) or pause > longest:
                     raise
                 self._say(f"{error} Retry {attempt} of {len(PAUSES)} in {pause:g} s.", "info")
                 await asyncio.sleep(pause)
@@ -67,32 +96,3 @@ class Retry(Middleware):
     def _say(self, text: str, level: Literal["info", "warning"]) -> None:
         self.session.emit(DraftDiscarded())
         self.session.record(Notice(text, level))
-
-
-class Mend(Middleware):
-    """Takes out of the history, for good, the thinking or pictures that a provider refuses."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-
-    async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
-        session = self.session
-        try:
-            return await handler(request)
-        except ModelError as error:
-            messages = session.chat.messages
-            if request.purpose != "turn" or error.kind not in ("signature", "image"):
-                raise
-            if error.kind == "image":
-                if (plain := edit_blocks(messages, _without_images)) == messages:
-                    raise
-                messages = plain
-                session.record(Notice(f"{error} Going on without the pictures.", "warning"))
-            start_epoch(session, error.kind, messages)
-        return await handler(replace(session.request(), model=request.model))
-
-
-def _without_images(block: Block) -> Block:
-    if isinstance(block, ToolResult) and block.images:
-        return replace(block, images=[], text=f"{block.text}\n{_REMOVED}")
-    return Text(_REMOVED) if isinstance(block, Image) else block

@@ -15,7 +15,7 @@ import msgspec
 from assistant.config.permissions import Mode
 from assistant.core import events as e
 from assistant.core.chat import Chat
-from assistant.core.errors import ConfigError, UsageError, Waiting, YabbyError
+from assistant.core.errors import ConfigError, ModelError, UsageError, Waiting, YabbyError
 from assistant.core.loop import end_turn, run_turn
 from assistant.core.messages import Json, ModelRequest, Reply, ToolCall, ToolResult, encode
 from assistant.core.middleware import Middleware
@@ -28,7 +28,8 @@ from assistant.runtime.oversize import Fit
 from assistant.runtime.paid import Replay
 from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import Prompt
-from assistant.runtime.resilience import Mend, Retry
+from assistant.runtime.rejected import StripRejectedContent
+from assistant.runtime.resilience import Retry
 from assistant.runtime.structured import Structured, reader
 from assistant.runtime.toolbox import Context
 from assistant.store.journal import FAMILY
@@ -68,7 +69,7 @@ class Session(Turn):
             *features,
             *shape,
             *self.own_middleware,
-            Mend(self),
+            StripRejectedContent(self),
             self.replay,
             Retry(self),
             *(make(self) for make in self.runtime.meters),
@@ -326,6 +327,9 @@ class Session(Turn):
             for kind, mask in masks.items():
                 if rest := mask.flush():
                     self.emit(kind(rest))
+        except ModelError as error:
+            error.garbled |= bool(self.draft)
+            raise
         finally:
             self.draft.clear()
         return reply

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
+import math
 import re
 from typing import TYPE_CHECKING
 
-from assistant.core.errors import ModelError
-from assistant.core.events import MessageReceived, Notice
-from assistant.core.messages import Json, ModelRequest, Reply
-from assistant.core.middleware import Middleware, ModelHandler
+from assistant.core.events import MessageReceived
+from assistant.core.messages import Json
 from assistant.providers.endpoint import background_model
 from assistant.runtime.profile import Profile
 from assistant.scheduler import heartbeat, times
@@ -18,11 +16,9 @@ from assistant.scheduler.jobfile import Job
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
 
 MAX_NOTE = 2000  # characters
 MAX_ALL_CLEAR = 300  # characters beside HEARTBEAT_OK that still mean nothing to say
-PAUSES = (5, 30, 120)  # seconds between rounds of the usual retries
 INSTRUCTIONS = """This is a background run, and the owner is not here. {what}
 Your last reply is delivered to the owner. If there is nothing worth saying, reply {token}.
 To leave the next run a short note, such as what you saw, end with <keep>the note</keep>."""
@@ -31,15 +27,15 @@ do not schedule it again."""
 BEAT = "The message is the owner's checklist. Go through it, and repeat nothing already reported."
 
 
-def profile(runtime: Runtime, job: Job, run: Json, failing: bool) -> Profile:
+def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
     keys, beat = job.keys, job.name == heartbeat.NAME
     model = keys.model or runtime.default_model
     if beat and model and not keys.model:
         model = background_model(runtime.settings, model)
     what, token = (BEAT, "HEARTBEAT_OK") if beat else (JOB, "NO_REPLY")
-    # After a sleep the network may take a while. Someone who runs it by hand is waiting.
-    usual = len(PAUSES) if run["late"] else 1
-    rounds = 0 if run["cause"] == "manual" or failing else usual
+    about: Json = {"run": run["id"]}
+    if run["cause"] != "manual":  # a run by hand waits for its model as long as a message does
+        about["waits_until"] = run["due"] + job.patience if job.patience < math.inf else None
     return Profile(
         kind="job",
         label=f"job {job.name}",
@@ -48,7 +44,7 @@ def profile(runtime: Runtime, job: Job, run: Json, failing: bool) -> Profile:
         max_steps=keys.max_steps,
         grants=list(keys.allow),
         instructions=INSTRUCTIONS.format(what=what, token=token),
-        data={"max_cost": keys.max_cost, "job": {"run": run["id"], "rounds": rounds}},
+        data={"max_cost": keys.max_cost, "job": about},
     )
 
 
@@ -80,21 +76,3 @@ def read_reply(reply: str, beat: bool) -> tuple[str, str | None]:
     cut = re.sub(rf"\A{token}|{token}\Z", "", text).strip()
     all_clear = beat and cut != text and "HEARTBEAT_OK" in text and len(cut) <= MAX_ALL_CLEAR
     return "" if all_clear else cut, note
-
-
-class Persist(Middleware):
-    """More rounds of the usual retries, further apart than someone waiting would want."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-
-    async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
-        for pause in PAUSES[: self.session.stored_profile.data["job"]["rounds"]]:
-            try:
-                return await handler(request)
-            except ModelError as error:
-                if error.kind != "transient":
-                    raise
-                self.session.record(Notice(f"{error} Trying again in {pause} s.", "warning"))
-                await asyncio.sleep(pause)
-        return await handler(request)

@@ -13,6 +13,7 @@ from assistant.core import events as e
 from assistant.core.errors import Waiting, YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import headline
+from assistant.runtime.outage import TimeLimits
 from assistant.scheduler import briefing, caps, heartbeat, times
 from assistant.scheduler.history import MAX_OUTPUT, History
 from assistant.scheduler.jobfile import Job
@@ -86,7 +87,7 @@ class Performer:
         """A prompt or a workflow. Its time limit starts anew after a wait for the owner."""
         runtime, state = self.runtime, self.jobs.state(job.name)
         name = f"job:{job.name}:{run['id']}"
-        profile = briefing.profile(runtime, job, run, failing=bool(state["failures"]))
+        profile = briefing.profile(runtime, job, run)
         if job.keys.kind == "workflow" and not runtime.sessions.find(name):
             from assistant.workflows.runs import open_run
 
@@ -101,7 +102,7 @@ class Performer:
         item = await session.submit(message, key=f"job-run:{run['id']}:{run['started']}")
         # `follow` has usually been called already, in the write that paused or ended the turn.
         try:
-            async with asyncio.timeout(job.timeout):
+            async with runtime.part(TimeLimits).limit(session, job.timeout):
                 self.follow(session, await session.outcome(item))
         except Waiting:
             self.follow(session, e.TurnPaused())

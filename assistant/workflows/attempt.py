@@ -19,6 +19,7 @@ from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import shorten
 from assistant.runtime.intake import MAX_PROMPT_CHARS
+from assistant.runtime.outage import TimeLimits
 from assistant.runtime.oversize import room
 from assistant.runtime.profile import Profile
 from assistant.runtime.structured import checker, find_json
@@ -69,7 +70,8 @@ class Attempt:
         step = Step(*self.unit, "done")
         try:
             # A command and a question keep their own time.
-            async with asyncio.timeout(None if node.run or node.question else node.timeout):
+            seconds = None if node.run or node.question else node.timeout
+            async with self.runtime.part(TimeLimits).limit(self.session, seconds):
                 value = await self._value()
             step.writes = self._writes(value)
             step.verdict = value if node.judges else None

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from assistant.scheduler import arrivals, briefing, jobfile
+from assistant.scheduler import arrivals, jobfile
 from assistant.scheduler.clock import Clock
 from assistant.scheduler.runner import Runner
 from assistant.store.outbox import Outbox
@@ -68,7 +68,7 @@ class Jobs:
 
 @pytest.fixture
 def jobs(yabby, monkeypatch):
-    monkeypatch.setattr(briefing, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr("assistant.runtime.outage.PAUSES", (0,))
     monkeypatch.setattr("assistant.runtime.resilience.PAUSES", (0, 0, 0))
     monkeypatch.setattr(arrivals, "SETTLE_SECONDS", 0.2)
     monkeypatch.setattr(arrivals, "RETRY_SECONDS", 0.1)

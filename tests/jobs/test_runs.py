@@ -140,7 +140,7 @@ async def test_removing_a_job_withdraws_its_question(yabby, jobs, model):
 
 
 async def test_c8_a_failure_is_told_once_and_so_is_the_recovery(jobs, model):
-    jobs.write("a", cron="0 * * * *")
+    jobs.write("a", cron="0 * * * *", missed="skip")
     model.otherwise = lambda request: Reply(f"Overloaded, id {len(model.requests)}", status=503)
     await jobs.start("2027-03-01T00:30Z")
     for hour in (1, 2, 3):
