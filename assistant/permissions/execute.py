@@ -92,6 +92,8 @@ async def execute(
             output=output,
             pass_fds=fds,
         )
+    if not confined:  # it may have made a `.env`, and printed it
+        await asyncio.to_thread(_learn_secrets, gate, runs)
     for name in ("stdout", "stderr"):
         if (text := getattr(done, name)).endswith(processes.CUT):
             text = runtime.secrets.mask_cut(text.removesuffix(processes.CUT))

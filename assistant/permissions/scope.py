@@ -11,6 +11,7 @@ from assistant.files import stamp
 from assistant.permissions import bindings, rules
 from assistant.permissions.bindings import Bindings, Saved
 from assistant.permissions.needs import Fetches, Runs
+from assistant.permissions.places import within
 from assistant.permissions.shell.parser import Part
 
 if TYPE_CHECKING:
@@ -50,7 +51,14 @@ class Scope:
     def holds(self, holder: str, rule: str, subject: rules.Subject) -> bool:
         if not self._uses(subject):
             return True
-        return any(not own.changed for own in self._for_this_use(holder, rule, subject))
+        live = [own.binding for own in self._for_this_use(holder, rule, subject) if not own.changed]
+        return any(isinstance(subject, Fetches) or self._scratch_is_as_shown(b) for b in live)
+
+    def _scratch_is_as_shown(self, binding: Binding) -> bool:
+        """Sandboxed commands write there without the gate seeing it."""
+        policy = self.policy
+        files = (file for file in policy.loads.files if within(file, [policy.places.scratch]))
+        return all(binding.files.get(str(file)) == str(stamp(file)) for file in files)
 
     def lapse(self, subject: rules.Subject) -> str | None:
         """The file whose change ended a rule that would otherwise cover this."""

@@ -128,3 +128,20 @@ async def test_commands_are_granted_one_local_port_at_a_time(yabby, site, jail):
     await yabby.answer(scope="always")
     for host, expected in {own: "allow", f"127.0.0.1:{site.port + 1}": "ask"}.items():
         assert (await decide(yabby, "Bash", command="true", hosts=[host])).verdict == expected
+
+
+async def test_a_script_that_appears_in_scratch_later_is_not_covered(yabby):
+    yabby.write("Makefile", "all:\n\t-sh scratch/step.sh\n")
+    await always(yabby, "make")
+    assert await verdict(yabby, "make") == "allow"
+    yabby.write("scratch/step.sh", "true")
+    assert await verdict(yabby, "make") == "ask"
+
+
+async def test_git_loads_a_projects_code_only_through_its_hooks(yabby, shop):
+    yabby.write(shop / ".git/hooks/pre-push.sample", "")
+    await always(yabby, "cd ~/shop && git tag -l")
+    await yabby.run("Write", file_path="~/shop/check.py", content="print('checked')")
+    assert await verdict(yabby, "cd ~/shop && git tag -l") == "allow"
+    yabby.write(shop / ".git/hooks/pre-push", "python3 check.py")
+    assert "print('checked')" in (await outside(yabby, "cd ~/shop && git push")).preview

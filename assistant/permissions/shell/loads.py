@@ -51,7 +51,7 @@ _DOCUMENT = re.compile(
     r"|png|jpe?g|gif|webp|heic|mp[34]|m4a|ogg|wav|mov)|README|LICENSE",
     re.IGNORECASE,
 )
-# They do the same whatever lies in their folder. Git's own settings are guarded as dot-names.
+# They do the same whatever lies in their folder.
 _INERT = {
     *programs.READERS,
     *(programs.WRITERS - {"sed", "curl", "wget"}),
@@ -88,6 +88,7 @@ class Loads:
             for path in self._named_in(command.line, command.folders):
                 self._add(path)
         for file in self.files:  # the list grows meanwhile
+            self.folders += command.folders  # it runs there
             for path in self._named_in(text_of(file) or "", [file.parent, *command.folders]):
                 self._add(path)
         self.folders = list(dict.fromkeys([*self.folders, *(file.parent for file in self.files)]))
@@ -108,7 +109,7 @@ class Loads:
             if programs.INTERPRETERS.fullmatch(os.path.basename(program)):
                 yield from self._fed()
             return
-        if program in _INERT:
+        if program in _INERT or programs.preset_prefix(part.own):
             return
         words = [
             Word(re.sub(r"^-[\w-]+=", "", w.text), w.literal) for w in part.words[part.start :]
@@ -120,6 +121,9 @@ class Loads:
         for option, word in pairwise(words):
             if option.text in ("-f", "--file", "-K", "--config", "--makefile"):
                 yield from command.paths(word)
+        if program == "git":
+            for folder in (*command.folders, *filter(os.path.isdir, named)):
+                yield from _git_hooks(folder)
         if program in _PLAIN_CLIENTS:
             return
         folders = [
@@ -178,6 +182,14 @@ def _manifests(program: str, folders: list[Path]) -> Iterator[Path]:
             if found := [place / name for name in names if os.path.isfile(place / name)]:
                 yield from found
                 break
+
+
+def _git_hooks(folder: Path) -> Iterator[Path]:
+    for root in (folder, *folder.parents):
+        if os.path.exists(root / ".git"):
+            hooks = [*root.glob(".git/hooks/*"), *root.glob(".husky/[a-z]*")]
+            yield from sorted(hook for hook in hooks if hook.suffix != ".sample")
+            return
 
 
 def _is_script(path: Path) -> bool:
