@@ -24,6 +24,8 @@ SYNC_MILLISECONDS = 30_000
 MAX_INVITATIONS = 20  # that wait for their sender to become welcome
 UNREADABLE = "I could not decrypt that message: its key never reached me. Please send it again."
 _FILTER = {"presence": {"types": []}, "room": {"ephemeral": {"types": []}}}
+# The kinds of event that a person sends as a message.
+_WRITTEN = ("m.room.message", "m.sticker", "m.poll.start", "org.matrix.msc3381.poll.start")
 _MEDIA = ("m.image", "m.file", "m.audio", "m.video")
 
 
@@ -166,8 +168,12 @@ class Matrix(Adapter):
                 event = self.client.decrypt_event(event)
             except nio.EncryptionError:
                 return None
-        readable = isinstance(event, nio.RoomMessage | nio.RoomEncryptedMedia)
-        return dict(event.source["content"]) if readable else {}
+        if isinstance(event, nio.RoomMessage | nio.RoomEncryptedMedia):
+            return dict(event.source["content"])
+        source = getattr(event, "source", {})
+        if source.get("type") in _WRITTEN and source.get("content"):  # a redacted one has none
+            return {"msgtype": "unreadable"}
+        return {}
 
     async def _read(self, room: Any, event: Any) -> Incoming | None:
         me, sender = self.client.user_id, getattr(event, "sender", None)

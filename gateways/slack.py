@@ -21,7 +21,7 @@ from gateways.dialects import to_slack, utf16_length
 from gateways.markdown import Text, plain
 
 PING_SECONDS = 15.0
-WRITTEN = (None, "file_share", "thread_broadcast")  # message subtypes
+WRITTEN = (None, "file_share", "thread_broadcast", "me_message")  # message subtypes
 _PASSING = (
     "ratelimited",
     "internal_error",

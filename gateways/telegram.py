@@ -21,7 +21,7 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 from assistant import commands, network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
-from gateways import door
+from gateways import door, telegram_rich
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
@@ -34,7 +34,12 @@ PRIVACY_MODE = (
     "or disable /setprivacy at BotFather, then add it to the group again"
 )
 _MEDIA = {"document": "", "voice": ".ogg", "audio": ".mp3", "video": ".mp4", "video_note": ".mp4"}
+_MEDIA |= {"voice_note": ".ogg"}
 _UNREADABLE = ("story", "checklist", "dice", "game", "paid_media")
+# The fields of what Telegram itself puts in a chat, such as that a message was pinned.
+_NOTICE = re.compile(
+    "^(pinned_message|forum_topic_|message_auto_delete|chat_background|write_access)"
+)
 _ESSENTIAL = ("getMe", "getUpdates", "sendMessage")
 
 
@@ -171,9 +176,12 @@ class Telegram(Adapter):
         elif old := message.get("migrate_from_chat_id"):
             door.follow(self.link, str(old), str(chat["id"]))
         text, files = _words(message), _files(message)
-        if not (text or files) or "id" not in sender or "id" not in chat or sender.get("is_bot"):
+        if "id" not in sender or "id" not in chat or sender.get("is_bot"):
             return None
         direct = chat.get("type", "private" if chat["id"] == sender["id"] else "") == "private"
+        # An empty direct message goes on, so that its sender hears that it could not be read.
+        if not (text or files) and (not direct or any(map(_NOTICE.search, message))):
+            return None
         mention = re.escape(f"@{self.me.get('username', 'bot')}") + r"\b"
         addressed = bool(re.search(mention, text, re.IGNORECASE))
         text = re.sub(rf"^(/\w+)?{mention}[,:]?", r"\1", text, flags=re.IGNORECASE)
@@ -265,6 +273,8 @@ def _content(part: Text) -> Json:
 def _words(message: Json) -> str:
     entities = message.get("entities") or message.get("caption_entities") or []
     lines = [message.get("text") or message.get("caption") or ""]
+    if rich := message.get("rich_message"):
+        lines = [telegram_rich.flatten(rich) or lines[0]]
     lines += [f"[link: {entity['url']}]" for entity in entities if "url" in entity]
     if place := message.get("location"):
         lines.append(f"[location: {place.get('latitude')}, {place.get('longitude')}]")
@@ -279,6 +289,12 @@ def _words(message: Json) -> str:
 
 
 def _files(message: Json) -> list[Attachment]:
+    blocks = telegram_rich.walk(message.get("rich_message"))
+    return [file for holder in (message, *blocks) for file in _attachments(holder)]
+
+
+def _attachments(message: Json) -> list[Attachment]:
+    """Those of a message, or of a block in a rich one."""
     found = [(kind, suffix, message[kind]) for kind, suffix in _MEDIA.items() if kind in message]
     found += [("photo", ".jpg", largest) for largest in (message.get("photo") or [])[-1:]]
     return [
@@ -286,7 +302,7 @@ def _files(message: Json) -> list[Attachment]:
             file.get("file_name") or kind + suffix,
             file.get("file_id"),
             file.get("file_size", 0),
-            voice=kind in ("voice", "video_note"),
+            voice=kind in ("voice", "voice_note", "video_note"),
         )
         for kind, suffix, file in found
     ]

@@ -22,8 +22,12 @@ def shorten(text: str, width: int = 80) -> str:
 
 def headline(tool: str, input: Mapping[str, Any]) -> str:
     """A call in one line, such as `Read(notes.md)`."""
-    main = next((input[key] for key in (*_MAIN_FIELDS, *input) if key in input), "")
-    return f"{tool}({shorten(str(main))})"
+    return f"{tool}({shorten(main_argument(input))})"
+
+
+def main_argument(input: Mapping[str, Any]) -> str:
+    """What a call is about: its path, address, command or the like."""
+    return str(next((input[key] for key in (*_MAIN_FIELDS, *input) if key in input), ""))
 
 
 def dollars(amount: float) -> str:

@@ -29,7 +29,11 @@ async def serve(runtime: Runtime) -> None:
     from assistant.scheduler.clock import Clock
     from assistant.scheduler.watching import Watchers
 
-    await asyncio.gather(runtime.part(Clock).serve(), runtime.part(Watchers).serve())
+    async def load() -> tuple[Clock, Watchers]:
+        return runtime.part(Clock), runtime.part(Watchers)
+
+    clock, watchers = await runtime.db.retrying(load)
+    await asyncio.gather(clock.serve(), watchers.serve())
 
 
 def _is_run(session: Session) -> bool:
@@ -43,7 +47,10 @@ def _follow(session: Session, event: e.Fact, seq: int) -> None:
     if isinstance(event, e.TurnPaused | e.ApprovalAnswered | e.TurnEnded) and _is_run(session):
         from assistant.scheduler.runner import Runner
 
-        session.runtime.part(Runner).performer.follow(session, event)
+        runner = session.runtime.part(Runner)
+        if isinstance(event, e.TurnEnded) and event.changes:  # however the run itself ended
+            runner.history.report_changes(session.stored_profile.job or "", event.changes)
+        runner.performer.follow(session, event)
 
 
 def _grant(session: Session, approval: e.Approval) -> bool:
@@ -60,6 +67,8 @@ def _grant(session: Session, approval: e.Approval) -> bool:
 
 
 def _carry(runtime: Runtime, id: int, text: str, source: str, options: Json) -> None:
+    if options.get("silent"):  # for the inbox alone: no chat, and no desktop notification
+        return
     from assistant.scheduler.delivery import carry
 
     carry(runtime, id, text, source, options)

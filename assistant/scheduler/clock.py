@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
-import sqlite3
 from collections import deque
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -18,8 +16,6 @@ from assistant.scheduler.runner import Runner
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.scheduler.alarms import Alarms
-
-log = logging.getLogger(__name__)
 
 GLANCE_SECONDS = 15  # timers stop while a machine sleeps, so look at the wall clock this often
 MAX_MISSES = 50  # rows for one absence; one more stands for all before them
@@ -37,15 +33,15 @@ class Clock:
         self._changed: set[str] = set(self.jobs.all)
         self._news = asyncio.Event()
         self._latest = 0.0  # the time at the last tick
-        self.jobs.on_change.append(self._note)
         for (name,) in self.db.run("select job from job_runs where ended is null").fetchall():
             self.runner.wake(name)
+        self.jobs.on_change.append(self._note)
 
     async def serve(self) -> None:
         try:
             while True:
                 self._news.clear()
-                self._glance()
+                await self.db.retrying(self._glance)  # a tick that fails leaves all still due
                 timed = any(job.timed and not job.keys.paused for job in self.jobs.all.values())
                 timer = timed and asyncio.get_running_loop().call_later(GLANCE_SECONDS, self.ring)
                 await self._news.wait()
@@ -63,11 +59,8 @@ class Clock:
         self.runner.wake(name)
         self.ring()
 
-    def _glance(self) -> None:
-        try:
-            self.tick()
-        except sqlite3.OperationalError as error:  # nothing was consumed, so it is still due
-            log.warning("Jobs are on hold: %s", error)
+    async def _glance(self) -> None:
+        self.tick()
         while self._changed:
             name = self._changed.pop()
             job, due = self.jobs.all.get(name), self.jobs.state(name).get("next")
@@ -86,6 +79,7 @@ class Clock:
         now = self.runtime.now()
         if not self._latest or now < self._latest:
             self._forget_the_future(now)
+            self._shorten_backoff(now)
         self._latest = now
         if due := self.db.rows("select name, next from jobs where next <= ? order by next", now):
             with self.db.atomic():
@@ -107,6 +101,15 @@ class Clock:
                 text = "The clock went back by more than a day. Jobs go on from the new time."
                 self.runtime.tell(text, "scheduler")
 
+    def _shorten_backoff(self, now: float) -> None:
+        """The heartbeat's next time is only a pause, which a clock that goes back would stretch."""
+        job, state = self.jobs.all.get(heartbeat.NAME), self.jobs.state(heartbeat.NAME)
+        if job and job.keys.every and state.get("next"):
+            latest = now + heartbeat.pause(job.keys.every, state["failures"])
+            if state["next"] > latest:
+                self.db.run("update jobs set next = ? where name = ?", latest, job.name)
+                self._changed.add(job.name)
+
     def _fall_due(self, job: Job, first: float, now: float) -> None:
         if job.name == heartbeat.NAME:
             self._beat(job, now)
@@ -120,8 +123,9 @@ class Clock:
         for run in self.db.rows(waiting, job.name):
             if run["output"]:  # a cap holds it, and the owner knows
                 self.history.close(run, "missed", f"{run['output']} A later run took its place.")
-            elif run["due"] < self.runner.up_since:
-                self.history.close(run, "missed", SUPERSEDED, untold=1)
+            elif run["due"] < self.runner.up_since or self.history.storage.cause_at(run["due"]):
+                why = self.history.miss(run["due"], SUPERSEDED)
+                self.history.close(run, "missed", why, untold=1)
             else:
                 news = (
                     f"The job {job.name} takes longer than its schedule allows, so it skips runs."
@@ -132,7 +136,7 @@ class Clock:
             self.db.run(
                 """insert into job_runs (job, cause, due, count, status, untold, ended, output)
                 values (?, 'schedule', ?, ?, 'missed', 1, ?, ?)""",
-                *(job.name, moment, stands_for, now, SUPERSEDED),
+                *(job.name, moment, stands_for, now, self.history.miss(moment, SUPERSEDED)),
             )
         self.runner.add(job.name, "schedule", due=due)
 

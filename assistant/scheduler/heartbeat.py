@@ -12,6 +12,11 @@ NAME = "heartbeat"
 USUAL_SECONDS = 1800
 MAX_BACKOFF = 6 * 3600
 _NO_TASK = re.compile(r"\s*(#+(\s.*)?|[-*+]\s*(\[[ xX]?\])?|```\w*|-{3,})?\s*")
+_ALL_CLEAR = re.compile(
+    r"(\W*(all( is|'s)? (well|good|clear|fine|ok|quiet)|everything (is|looks) (fine|good|ok)"
+    r"|nothing (new|to report|needs( your)? attention)|all checks passed|checked))+\W*",
+    re.IGNORECASE,
+)
 
 
 def checklist(settings: Settings) -> Path:
@@ -34,6 +39,10 @@ def job(settings: Settings) -> Job | None:
     keys = Keys(every=every, allow=config.allow, model=config.model, deliver=config.deliver)
     keys.paused = config.paused
     return Job(NAME, text, keys, settings.zone)
+
+
+def is_all_clear(text: str) -> bool:
+    return bool(_ALL_CLEAR.fullmatch(text))
 
 
 def pause(every: float, failures: int) -> float:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from assistant.core.messages import Json
 from assistant.core.text import counted
+from assistant.runtime.storage import Storage
 from assistant.scheduler import heartbeat, times
 from assistant.scheduler.jobs import Jobs
 
@@ -16,26 +18,31 @@ if TYPE_CHECKING:
 
 KEPT_RUNS = 1000  # of each job
 KEPT_SESSIONS = 20  # of each job's runs that changed nothing
+KEPT_FOR_RETRY = 500  # of each job's failed runs
+KEPT_CAUSES = 20  # of each job's failures that the owner has been told of
 MAX_OUTPUT = 50_000  # characters
 # A queued run with an output is held, and the output says why.
 STATUS = "iif(status = 'queued' and output != '', 'waiting', status)"
 # What a run was given. One that failed keeps it, since nothing would bring it a second time.
 NOTHING_GIVEN = {"input": "", "gated": None, "inherited": ""}
 UNHANDLED = "(status = 'failed' and (input != '' or gated is not null or inherited != ''))"
-SUPERSEDED = "Yabby was asleep or not running, and a later run took its place."
-TOO_LATE = "Yabby was asleep or not running, and `missed` does not let it run this late."
+ASLEEP = "Yabby was asleep or not running"
+SUPERSEDED = "a later run took its place."
+TOO_LATE = "`missed` does not let it run this late."
 
 
 class History:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.part(Jobs)
+        self.storage = runtime.part(Storage)
         self._done: set[str] = set()  # one-offs whose files are to go
 
     def get(self, id: int) -> Json:
         return self.db.row("select * from job_runs where id = ?", id) or {}
 
     def last_delivered(self, name: str) -> Json:
-        query = "select * from job_runs where job = ? and status = 'ok' order by id desc limit 1"
+        query = """select * from job_runs where job = ? and status = 'ok' and not silent
+            order by id desc limit 1"""
         return self.db.row(query, name) or {}
 
     def set(self, id: int, **values: object) -> None:
@@ -73,25 +80,75 @@ class History:
         self.set(run["id"], output=self.runtime.clean(output), **more)
 
     def succeed(self, run: Json, text: str) -> None:
-        """Deliver the text, if there is any, in the write that ends the run."""
-        name, job = run["job"], self.jobs.all.get(run["job"])
+        self.finish(run, text, [])
+
+    def pass_over(self, run: Json) -> None:
+        """The gate found nothing. That shows the gate to work, but not the rest of the job."""
+        told = (self.jobs.state(run["job"]).get("trouble") or "").splitlines()
+        with self.db.atomic():
+            self.close(run, "quiet", "")
+            if all(gist.startswith("Its gate") for gist in told):
+                self._recover(run["job"])
+            self._retire_if_done(run)
+
+    def finish(
+        self, run: Json, text: str, causes: list[str], remark: str = "", changes: Sequence[str] = ()
+    ) -> None:
+        """End a run that came to its end, and deliver its text in the same write.
+
+        `causes` are what failed on the way. A `remark` is for the inbox alone.
+        """
+        name = run["job"]
         if len(text := self.runtime.clean(text)) > MAX_OUTPUT:
             text = f"{text[:MAX_OUTPUT]}\n[Cut at {MAX_OUTPUT:,} characters.]"
         with self.db.atomic():
-            self.close(run, "ok" if text else "quiet", text)
-            if failures := self.jobs.state(name).get("failures"):
-                news = f"The job {name} works again, after {counted(failures, 'run')} failed."
-                self.tell(name, f"{news} {self._retry_hint(name)}".rstrip())
-            self.db.run("update jobs set trouble = null, failures = 0 where name = ?", name)
+            if causes and not (text and self._calls_a_model(name)):
+                output = "\n".join([*causes, text]).strip()
+                self.close(run, "failed", output, keep=not text)
+            elif text:
+                self.close(run, "ok", text)
+            elif remark or changes:
+                self.close(run, "ok", remark or _changed(name, changes), silent=1)
+            else:
+                self.close(run, "quiet", "")
+            if causes:
+                self.trouble(name, *causes)
+            else:
+                self._recover(name)
+                self._retire_if_done(run)
+            if remark:
+                self.runtime.tell(remark, _source(name), session=None, silent=True)
             if text:
-                zone = job.zone if job else self.runtime.settings.zone
-                if run["late"]:
-                    text = f"(Late: this was due {times.local(run['due'], zone)}.)\n\n{text}"
-                urgent = bool(job and job.keys.kind == "reminder")
-                self.tell(name, text, f"run:{run['id']}", urgent=urgent)
-            if job and job.once and not job.keys.keep and run["cause"] == "schedule":
-                self.db.after_commit(lambda: self._done.add(name))
-                self.runtime.spawn(self._retire())
+                self._deliver(run, text)
+
+    def _calls_a_model(self, name: str) -> bool:
+        """Whether its result was written in knowledge of what had failed."""
+        job = self.jobs.all.get(name)
+        return bool(job and job.keys.kind in ("prompt", "workflow"))
+
+    def _deliver(self, run: Json, text: str) -> None:
+        job = self.jobs.all.get(run["job"])
+        if run["late"]:
+            due = times.local(run["due"], job.zone if job else self.runtime.settings.zone)
+            text = f"(Late: this was due {due}.)\n\n{text}"
+        urgent = bool(job and job.keys.kind == "reminder")
+        self.tell(run["job"], text, f"run:{run['id']}", urgent=urgent)
+
+    def _recover(self, name: str) -> None:
+        if failures := self.jobs.state(name).get("failures"):
+            news = f"The job {name} works again, after {counted(failures, 'run')} failed."
+            self.report(name, f"{news} {self._retry_hint(name)}".rstrip())
+        self.db.run("update jobs set trouble = null, failures = 0 where name = ?", name)
+
+    def report_changes(self, name: str, changes: Sequence[str]) -> None:
+        """For the inbox alone, and for no conversation, which a frequent job would fill."""
+        self.runtime.tell(_changed(name, changes), _source(name), session=None, silent=True)
+
+    def _retire_if_done(self, run: Json) -> None:
+        job = self.jobs.all.get(run["job"])
+        if job and job.once and not job.keys.keep and run["cause"] == "schedule":
+            self.db.after_commit(lambda: self._done.add(job.name))
+            self.runtime.spawn(self._retire())
 
     async def _retire(self) -> None:
         """As a task, so that many one-offs with the same time need one look at the folder."""
@@ -106,17 +163,20 @@ class History:
             self.close(run, "failed", cause, keep=retriable)
             self.trouble(run["job"], cause)
 
-    def trouble(self, name: str, cause: str) -> None:
-        """Count a failure, and tell the owner unless it is the one that they know of."""
+    def trouble(self, name: str, *causes: str) -> None:
+        """Count a failed run, and tell the owner each cause that is new since it last worked."""
         state, job = self.jobs.state(name), self.jobs.all.get(name)
-        gist, failures = self._gist(cause), state.get("failures", 0) + 1
+        failures = state.get("failures", 0) + 1
+        told = (state.get("trouble") or "").splitlines()
+        new = {self._gist(cause): cause for cause in causes if self._gist(cause) not in told}
         with self.db.atomic():
             update = "update jobs set trouble = ?, failures = ? where name = ?"
-            self.db.run(update, gist, failures, name)
-            if gist != state.get("trouble"):
+            self.db.run(update, "\n".join([*told, *new][-KEPT_CAUSES:]), failures, name)
+            if new:
+                what = "\n".join(new.values())
                 retry = self._retry_hint(name) or f"`yabby jobs run {name}` tries it again."
-                text = f"The job {name} failed. {cause}\n\n{retry} Repeats will not be reported."
-                self.tell(name, text)
+                text = f"The job {name} failed. {what}\n\n{retry} Repeats will not be reported."
+                self.report(name, text)
             if name == heartbeat.NAME and job and job.keys.every and not job.keys.paused:
                 later = self.runtime.now() + heartbeat.pause(job.keys.every, failures)
                 self.db.run("update jobs set next = ? where name = ?", later, name)
@@ -139,15 +199,22 @@ class History:
         hint = f"`yabby jobs retry {name}` hands it again what its failed runs were given."
         return hint if self.unhandled(name) else ""
 
-    def suspect(self, name: str, sign: str) -> None:
-        """Tell of a sign that a quiet job is broken: once, until it next delivers something."""
+    def suspect(self, name: str, sign: str, lasting: bool = False) -> None:
+        """Tell once of a sign that a job is broken. Unless `lasting`, a delivery clears it."""
         text = f"The job {name} may not be working. {sign}"
-        delivered = self.last_delivered(name).get("id")
-        self.tell(name, text, f"job-suspect:{name}:{delivered}:{self._gist(sign)}")
+        delivered = None if lasting else self.last_delivered(name).get("id")
+        self.report(name, text, f"job-suspect:{name}:{delivered}:{self._gist(sign)}")
 
     def _gist(self, cause: str) -> str:
-        """Without the times and ids, which differ each time."""
-        return re.sub(r"\w*\d\w*", "#", self.runtime.clean(cause))[:200]
+        """On one line, and without the times and ids, which differ each time. Error codes stay."""
+        line = " ".join(self.runtime.clean(cause).split())
+        return re.sub(r"(?<!code )\b(?![45]\d\d\b(?! ?m?s\b))\w*\d\w*", "#", line)[:200]
+
+    def miss(self, due: float, consequence: str) -> str:
+        """The output of a run that Yabby was in no state to start."""
+        cause = self.storage.cause_at(due)
+        absence = f"Yabby could not save ({cause})" if cause else ASLEEP
+        return f"{absence}, and {consequence}"
 
     def skip(self, run: Json, why: str, topic: str, news: str) -> None:
         """A miss with a cause that lasts: the owner hears of each `topic` once a day."""
@@ -161,34 +228,61 @@ class History:
         rows = self.db.rows("select * from job_runs indexed by job_runs_untold where untold")
         if not rows:
             return
+        absences: dict[str, list[Json]] = {}
+        for row in rows:
+            absences.setdefault(row["output"].rpartition(", and ")[0], []).append(row)
         lines = []
-        for name, group in groupby(rows, lambda row: row["job"]):
-            misses, job = list(group), self.jobs.all.get(name)
-            since = times.local(misses[0]["due"], job.zone if job else self.runtime.settings.zone)
-            count = sum(miss["count"] for miss in misses)
-            when = f"from {since}" if count > 1 else f"due {since}"
-            then = " It runs now, late." if misses[-1]["output"] == SUPERSEDED else ""
-            lines.append(f"- {name} missed {counted(count, 'run')}, {when}.{then}")
+        for absence, misses in absences.items():
+            lines.append(f"While {absence}:")
+            by_job = groupby(misses, lambda row: row["job"])
+            lines += [self._missed(name, list(group)) for name, group in by_job]
         # A laptop sleeps every night. If a late run makes up for it, the phone need not ring.
-        to = "inbox" if all(row["output"] == SUPERSEDED for row in rows) else "owner"
+        to = "inbox" if all(row["output"].endswith(SUPERSEDED) for row in rows) else "owner"
         with self.db.atomic():
             self.db.run("update job_runs set untold = 0 where untold")
-            text = "\n".join(["While Yabby was asleep or not running:", *lines])
-            self.runtime.tell(text, "scheduler", to=to)
+            self.runtime.tell("\n".join(lines), "scheduler", to=to)
+
+    def _missed(self, name: str, misses: list[Json]) -> str:
+        job = self.jobs.all.get(name)
+        since = times.local(misses[0]["due"], job.zone if job else self.runtime.settings.zone)
+        count = sum(miss["count"] for miss in misses)
+        when = f"from {since}" if count > 1 else f"due {since}"
+        then = " It runs now, late." if misses[-1]["output"].endswith(SUPERSEDED) else ""
+        return f"- {name} missed {counted(count, 'run')}, {when}.{then}"
+
+    def report(self, name: str, text: str, key: str | None = None, to: str = "owner") -> None:
+        """Tell the owner about a job. Its own destination may be other people's, so not there."""
+        job = self.jobs.all.get(name)
+        if job and job.keys.deliver == "inbox":
+            to = "inbox"
+        self.runtime.tell(text, _source(name), key=key, to=to)
 
     def tell(self, name: str, text: str, key: str | None = None, **options: object) -> None:
         job = self.jobs.all.get(name)
-        source = name if name == heartbeat.NAME else f"job:{name}"
         to, session = (job.keys.deliver, job.keys.session) if job else ("owner", "main")
         options = {"to": to} | options
-        self.runtime.tell(text, source, key=key, session=session, outside=True, **options)
+        self.runtime.tell(text, _source(name), key=key, session=session, outside=True, **options)
+
+    def _bound_unhandled(self, name: str) -> None:
+        if not (oldest := self.unhandled(name)[:-KEPT_FOR_RETRY]):
+            return
+        text = (
+            f"More than {KEPT_FOR_RETRY} failed runs of the job {name} wait for a retry, "
+            f"so what the oldest were given is being dropped. {self._retry_hint(name)}"
+        )
+        with self.db.atomic():
+            for id in oldest:
+                self.set(id, **NOTHING_GIVEN)
+            self.report(name, text, f"job-unhandled:{name}:{self.last_delivered(name).get('id')}")
 
     def trim(self, name: str) -> None:
+        self._bound_unhandled(name)
         self.db.run(
             f"""delete from job_runs where job = ?1 and ended is not null and not untold
             and not disposable and not {UNHANDLED} and id <
             (select id from job_runs where job = ?1 order by id desc limit 1 offset ?2)
-            and id is not (select max(id) from job_runs where job = ?1 and status = 'ok')""",
+            and id is not (select max(id) from job_runs where job = ?1 and status = 'ok'
+                and not silent)""",
             *(name, KEPT_RUNS),
         )
 
@@ -199,3 +293,11 @@ class History:
             if session := self.runtime.sessions.find(run["session"]):
                 await self.runtime.sessions.delete(session)
             self.set(run["id"], disposable=0, session=None)
+
+
+def _source(name: str) -> str:
+    return name if name == heartbeat.NAME else f"job:{name}"
+
+
+def _changed(name: str, changes: Sequence[str]) -> str:
+    return "\n".join([f"The job {name} made changes:", *(f"- {change}" for change in changes)])

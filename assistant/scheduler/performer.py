@@ -14,7 +14,7 @@ from assistant.core.errors import Waiting, YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import headline
 from assistant.runtime.outage import TimeLimits
-from assistant.scheduler import briefing, caps, heartbeat, times
+from assistant.scheduler import briefing, caps, failures, heartbeat, scripts, times
 from assistant.scheduler.history import MAX_OUTPUT, History
 from assistant.scheduler.jobfile import Job
 from assistant.scheduler.jobs import Jobs
@@ -37,51 +37,77 @@ class Performer:
         """Safe to call again for a run that was cut off anywhere but in a command."""
         keys = job.keys
         if keys.gate and run["gated"] is None:
-            found = self.runtime.clean(await self._command(job, run, keys.gate, "gate"))
-            # A gate may tell of each thing only once, so what a replaced run had goes on.
-            before = run["inherited"][-MAX_OUTPUT:]
-            run["gated"] = before if f"\n{found}\n" in f"\n{before}\n" else joined(before, found)
-            self.history.note_gate(run)
+            await self._gate(job, run, keys.gate)
         if keys.gate and not run["gated"]:
-            self.history.succeed(run, "")
+            self.history.pass_over(run)
         elif keys.kind == "reminder":
             self.history.succeed(run, joined(job.text, run["gated"] or run["input"]))
         elif keys.kind == "command":
-            self.history.succeed(run, await self._command(job, run, job.script, "command"))
+            output, failure = await self._command(job, run, job.script, "command")
+            causes = [failure] if failure else []
+            await self.db.save(partial(self.history.finish, run, output, causes))
         else:
             async with self._room:
                 await self._converse(job, run)
 
-    async def _command(self, job: Job, run: Json, script: str, what: str) -> str:
-        settings = self.runtime.settings
-        env = settings.dotenv | dict(os.environ) | {"YABBY_JOB": job.name}
-        stdin = run["gated"] or run["input"]
-        if stdin and (run["gated"] or run["cause"] != "webhook"):  # a body may be signed
-            stdin = stdin.removesuffix("\n") + "\n"  # or `while read` would drop the last line
-        async with self._room:
-            self.history.set(run["id"], in_command=1)
-            await self.db.sync()
-            done = await processes.run(
-                ["bash", "-c", script],
-                *(settings.workspace, env, job.timeout),
-                stdin=stdin.encode(),
-                track=self.runtime.track,
-                hold=True,
-            )
+    async def _gate(self, job: Job, run: Json, script: str) -> None:
+        output, failure = await self._command(job, run, script, "gate")
+        found = self.runtime.clean(output)
+        # A gate may tell of each thing only once, so what a replaced run had goes on.
+        before = run["inherited"][-MAX_OUTPUT:]
+        if failure and not found:
+            raise YabbyError(failure)
+        run["gated"] = before if f"\n{found}\n" in f"\n{before}\n" else joined(before, found)
+        await self.db.save(partial(self.history.note_gate, run))
+        if failure:
+            self.history.suspect(job.name, failure, lasting=True)
+
+    async def _command(self, job: Job, run: Json, script: str, what: str) -> tuple[str, str]:
+        """Gives its output, and what failed on the way if anything did. Raises if it failed."""
+        done = await self._execute(job, run, script)
         if done.code is None:
-            raise YabbyError(_overtime(job))
+            raise YabbyError(_overtime(job, f"Its {what}"))
+        stderr, passed_over = scripts.read(script, done.stderr)
         output = done.stdout.strip()
-        said = self.runtime.clean(done.stderr.strip() or output)[-1000:]
+        complaint = self.runtime.clean(stderr.strip())[-1000:]
+        midway = "; ".join(map(str, passed_over[:3]))
         fix = f"Check the {what} in {self.jobs.path(job.name)}."
-        if done.code == 1 and not said:
-            fix += " If that only means that it found nothing, as with grep, end it with `|| true`."
         if done.code:
+            said = complaint or self.runtime.clean(output)[-1000:] or midway
+            if done.code == 1 and not said:
+                fix += " If that only means that it found nothing, as with grep, "
+                fix += "end it with `|| true`."
             raise YabbyError(
                 f"Its {what} exited with code {done.code}: {said or '(no output)'}\n{fix}"
             )
-        if said and not output:  # a pipeline exits with 0 however its first commands fared
-            self.history.suspect(job.name, f"Its {what} printed only this error: {said}\n{fix}")
-        return output
+        if midway:
+            return output, f"Its {what} failed midway: {midway}. {complaint}".rstrip() + f"\n{fix}"
+        if complaint and not output:
+            sign = f"Its {what} printed only this error: {complaint}\n{fix}"
+            await self.db.save(partial(self.history.suspect, job.name, sign))
+        elif scripts.sounds_broken(script, complaint):
+            sign = f"Its {what} also printed this error: {complaint}\n{fix}"
+            await self.db.save(partial(self.history.suspect, job.name, sign, lasting=True))
+        return output, ""
+
+    async def _execute(self, job: Job, run: Json, script: str) -> processes.Finished:
+        settings = self.runtime.settings
+        env = settings.dotenv | dict(os.environ) | scripts.ENVIRONMENT | {"YABBY_JOB": job.name}
+        stdin = run["gated"] or run["input"]
+        if stdin and (run["gated"] or run["cause"] != "webhook"):  # a body may be signed
+            stdin = stdin.removesuffix("\n") + "\n"  # or `while read` would drop the last line
+        start = partial(
+            processes.run,
+            scripts.command_line(script),
+            *(settings.workspace, env, job.timeout),
+            stdin=stdin.encode(),
+            track=self.runtime.track,
+            hold=True,  # until its process is on record, so trying again repeats nothing
+        )
+        async with self._room:
+            self.history.set(run["id"], in_command=1)
+            await self.db.sync()
+            return await self.db.retrying(start)
 
     async def _converse(self, job: Job, run: Json) -> None:
         """A prompt or a workflow. Its time limit starts anew after a wait for the owner."""
@@ -127,22 +153,32 @@ class Performer:
             elif isinstance(event, e.ApprovalAnswered):
                 self.history.set(run["id"], status="running", output="")
             else:
-                self._conclude(run, event)
+                self._conclude(session, run, event)
             self.db.after_commit(partial(self.wake, run["job"]))
 
-    def _conclude(self, run: Json, ended: e.TurnEnded) -> None:
+    def _conclude(self, session: Session, run: Json, ended: e.TurnEnded) -> None:
         self.history.set(run["id"], disposable=not ended.changes)
         if ended.status == "done":
-            text, note = briefing.read_reply(ended.text, run["job"] == heartbeat.NAME)
+            text, note = briefing.read_reply(ended.text, beat=False)
             update = "update jobs set note = coalesce(?, note) where name = ?"
             self.db.run(update, note, run["job"])
-            self.history.succeed(run, text)
+            job = self.jobs.all.get(run["job"])
+            causes = failures.of_run(session, job.text if job else "", has_result=bool(text))
+            remark = ""
+            if run["job"] == heartbeat.NAME and self._is_no_news(ended.text, text):
+                text, remark = "", text
+            self.history.finish(run, text, causes, remark, ended.changes)
         elif ended.status == "interrupted":  # recovery gave up on it, and has said so
             self.history.close(run, "failed", ended.reason)
         elif ended.status == "budget":
             self._over_budget(run, ended.reason)
         else:
             self.history.fail(run, ended.reason)
+
+    def _is_no_news(self, reply: str, text: str) -> bool:
+        """Words beside HEARTBEAT_OK need not ring if they only say so, or have been said before."""
+        said_before = self.history.last_delivered(heartbeat.NAME).get("output") == text
+        return "HEARTBEAT_OK" in reply and (said_before or heartbeat.is_all_clear(text))
 
     def _over_budget(self, run: Json, reason: str) -> None:
         job = self.jobs.all.get(run["job"])
@@ -161,12 +197,14 @@ class Performer:
         # Chats get the card itself. Until a run gets through, the same question is not news.
         done = "select max(id) from job_runs where job = ? and status in ('ok', 'quiet')"
         key = f"job-waits:{name}:{self.db.value(done, name)}:{what}"
-        self.history.tell(name, text, key, to="inbox")
+        self.history.report(name, text, key, to="inbox")
 
 
 def joined(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _overtime(job: Job) -> str:
-    return f"It passed its time limit of {times.span(job.timeout)}. Raise `timeout` for longer."
+def _overtime(job: Job, subject: str = "It") -> str:
+    return (
+        f"{subject} passed its time limit of {times.span(job.timeout)}. Raise `timeout` for longer."
+    )

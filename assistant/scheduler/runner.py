@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import sqlite3
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from assistant.scheduler.history import NOTHING_GIVEN, TOO_LATE, History
 from assistant.scheduler.jobfile import Job
 from assistant.scheduler.jobs import Jobs
 from assistant.scheduler.performer import Performer, joined
+from assistant.store.faults import fault_of
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 MAX_QUEUED = 100  # events that wait for one job
 MAX_INPUT = 1_000_000  # characters
 ON_TIME = 10  # seconds after its due time in which a run is not late
-STORE_RETRY_SECONDS = 5
 HOLD_SECONDS = 15.0  # between looks at a spending cap that holds a run
 CUT_OFF = "Yabby stopped while its command ran. The outcome is unknown, so it was not repeated."
 REPLACED = "It waited for your answer until the next run took its place."
@@ -107,13 +106,8 @@ class Runner:
 
     async def _work(self, name: str) -> None:
         try:
-            while not self.runtime.closing:
-                try:
-                    if not await self._step(name):
-                        break
-                except sqlite3.OperationalError as error:  # a full disk, a locked database
-                    log.warning("The job %s is on hold: %s", name, error)
-                    await asyncio.sleep(STORE_RETRY_SECONDS)
+            step = partial(self._step, name)
+            while not self.runtime.closing and await self.db.retrying(step):
                 self._progress.set()
         finally:
             del self.workers[name]
@@ -138,11 +132,11 @@ class Runner:
         elif run["status"] == "running" or self._begin(job, run):
             try:
                 await self.performer.perform(job, run)
-            except sqlite3.OperationalError:
-                raise
             except (YabbyError, OSError) as error:
                 self.history.fail(run, str(error))
             except Exception as error:
+                if fault_of(error):
+                    raise
                 log.exception("The job %s crashed", name)
                 self.history.fail(run, self.runtime.explain_crash(error))
             self.history.trim(name)
@@ -173,7 +167,7 @@ class Runner:
             news = f"A spending cap held the job {job.name} for longer than its `missed` allows."
             self.history.skip(run, news, f"job-capped:{job.name}", news)
         elif scheduled and late and delay > job.patience:
-            self.history.close(run, "missed", TOO_LATE, untold=1)
+            self.history.close(run, "missed", self.history.miss(run["due"], TOO_LATE), untold=1)
             self.runtime.spawn(self.history.report_misses())
         else:
             run |= {"started": now, "late": scheduled and late and job.name != heartbeat.NAME}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from functools import partial
 from typing import TYPE_CHECKING
 
 from assistant.scheduler import heartbeat
@@ -34,7 +35,7 @@ class Watchers:
             self._follow(name)
         try:
             while True:
-                await self._reload_files(changed)
+                await self.runtime.db.retrying(partial(self._reload_files, changed))
         finally:
             if tasks := [task for _, task in self._tasks.values()]:
                 for task in tasks:
@@ -72,7 +73,7 @@ class Watchers:
 
     async def _guard(self, name: str, keys: Keys) -> None:
         try:
-            await self._watch(name, keys)
+            await self.runtime.db.retrying(partial(self._watch, name, keys))
         except Exception as error:
             log.exception("The trigger of %s stopped", name)
             self._tasks.pop(name, None)

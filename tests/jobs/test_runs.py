@@ -196,20 +196,19 @@ async def test_a_note_outlasts_quiet_runs_and_their_sessions(yabby, jobs, model,
 
 
 @pytest.mark.parametrize(
-    ("reply", "beat", "delivered"),
+    ("reply", "delivered"),
     [
-        ('{"action":"NO_REPLY"}', False, ""),
-        ("**NO_REPLY** NO_REPLY", False, ""),
-        ("It rains.\nNO_REPLY", False, "It rains."),
-        ("All is well. HEARTBEAT_OK", True, ""),
-        ("All is well. HEARTBEAT_OK", False, "All is well."),
-        ("Not HEARTBEAT_OK: the disk is full", True, "Not HEARTBEAT_OK: the disk is full"),
-        ("No reply from Ada yet.", False, "No reply from Ada yet."),
-        ("👍", False, "👍"),
+        ('{"action":"NO_REPLY"}', ""),
+        ("**NO_REPLY** NO_REPLY", ""),
+        ("It rains.\nNO_REPLY", "It rains."),
+        ("All is well. HEARTBEAT_OK", "All is well."),
+        ("Not HEARTBEAT_OK: the disk is full", "Not HEARTBEAT_OK: the disk is full"),
+        ("No reply from Ada yet.", "No reply from Ada yet."),
+        ("👍", "👍"),
     ],
 )
-def test_only_the_tokens_mean_silence(reply, beat, delivered):
-    assert read_reply(reply, beat) == (delivered, None)
+def test_only_the_tokens_mean_silence(reply, delivered):
+    assert read_reply(reply, beat=False) == (delivered, None)
 
 
 @pytest.mark.parametrize(
@@ -495,7 +494,7 @@ async def test_watchers_follow_a_folder_that_is_made_anew(yabby, jobs, monkeypat
 
 async def test_a_pipeline_that_only_complains_is_reported_once(jobs, model):
     jobs.write("a", every="1h", gate="no-such-program | cat")
-    assert [(await jobs.run("a"))["status"] for _ in range(2)] == ["quiet", "quiet"]
+    assert [(await jobs.run("a"))["status"] for _ in range(2)] == ["failed", "failed"]
     [told] = jobs.inbox
     assert ("no-such-program" in told, model.requests) == (True, [])
 
