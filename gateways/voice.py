@@ -15,7 +15,7 @@ from assistant.providers.endpoint import endpoint_for
 from assistant.runtime.runtime import Runtime
 
 MAX_SECONDS = 600
-USD_PER_SECOND = 0.006 / 60  # OpenAI's price for whisper-1
+USD_PER_SECOND = 0.006 / 60  # OpenAI's price for whisper-1; its newer models cost less
 BYTES_PER_SECOND = 2000  # few voice notes have less, so a length guessed from it errs high
 INSTALL = how_to_install("voice")
 
@@ -42,7 +42,7 @@ def _default(runtime: Runtime) -> str:
     if find_spec("faster_whisper"):
         return "whisper/base"
     if (runtime.default_model or "").startswith("openai/"):
-        return "openai/whisper-1"
+        return "openai/gpt-transcribe"
     raise YabbyError(f"to transcribe speech, set `gateways.voice.model` or {INSTALL}.")
 
 

@@ -39,7 +39,7 @@ class Matrix(Chat):
 
 class Voice(Section):
     # PROVIDER/NAME on OpenAI's protocol, or whisper/SIZE_OR_FOLDER to transcribe on this machine;
-    # default: whisper/base with the `voice` extra, else openai/whisper-1 if OpenAI is your model
+    # default: whisper/base with the `voice` extra, else openai/gpt-transcribe if you use OpenAI
     model: str | None = None
     language: str | None = None  # such as en; default: detected
 

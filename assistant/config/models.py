@@ -21,7 +21,7 @@ class ModelName(str):
 class Provider(Section):
     api_key: str | None = None  # default: the provider's usual variable
     base_url: str | None = None  # any unknown provider with one speaks OpenAI's protocol
-    protocol: Literal["anthropic", "openai", "litellm"] | None = None  # default: by the name
+    protocol: Literal["anthropic", "openai", "gemini", "litellm"] | None = None  # default: by name
     context_window: Annotated[int, Meta(ge=1024)] | None = None  # tokens
     max_output: Annotated[int, Meta(ge=1)] | None = None  # tokens in one reply
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None  # how hard to think

@@ -28,6 +28,10 @@ class Image(Struct, tag="image"):
     media_type: str
     data: str  # base64
 
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
 
 class Thinking(Struct, tag="thinking"):
     text: str
@@ -36,7 +40,8 @@ class Thinking(Struct, tag="thinking"):
     @property
     def signed(self) -> bool:
         """Whether it is valid only after exactly the history that it was made for."""
-        return not self.raw.keys().isdisjoint(("signature", "data", "reasoning_details"))
+        seals = ("signature", "data", "reasoning_details", "thinking_blocks", "on_calls", "items")
+        return not self.raw.keys().isdisjoint(seals)
 
 
 class ToolCall(Struct, tag="call"):
@@ -78,6 +83,13 @@ class Message(Struct, dict=True):
     @property
     def text(self) -> str:
         return "\n\n".join(block.text for block in self.blocks if isinstance(block, Text))
+
+    def replay(self, model: str, kind: str | None) -> Json:
+        """What `model` needs back beside this message, in the form whose `type` is `kind`."""
+        for block in self.blocks if self.model == model else []:
+            if isinstance(block, Thinking) and block.raw and block.raw.get("type") == kind:
+                return block.raw
+        return {}
 
 
 def edit_blocks(messages: list[Message], edit: Callable[[Block], Block | None]) -> list[Message]:

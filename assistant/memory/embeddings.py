@@ -19,6 +19,7 @@ from assistant.cost.budget import Spending
 from assistant.memory.index import Index
 from assistant.providers.endpoint import endpoint_for
 from assistant.providers.models import cost_of
+from assistant.providers.repair import count
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -137,18 +138,13 @@ class Vectors:
         guess = Usage(len("".join(texts)) // 4)
         likely = cost_of(runtime.settings, self.name, guess)
         async with runtime.part(Spending).reserve(self.name, likely):
-            answer = await adapter.client.embeddings.create(
-                model=self.name.partition("/")[2],
-                input=list(texts),
-                encoding_format="float",
-                timeout=60,
-            )
-            usage = Usage(answer.usage.prompt_tokens) if answer.usage else guess
+            async with asyncio.timeout(60):
+                answer = await adapter.embed(self.name, list(texts))
+            usage = Usage(count(answer.get("usage"), "prompt_tokens") or guess.input)
             usage.cost = cost_of(runtime.settings, self.name, usage)
             runtime.ledger.count("memory", None, self.name, "embedding", usage)
-        return np.array([item.embedding for item in answer.data], np.float32).reshape(
-            len(texts), -1
-        )
+        vectors = [item["embedding"] for item in answer["data"]]
+        return np.array(vectors, np.float32).reshape(len(texts), -1)
 
 
 def _version(index: Index) -> object:

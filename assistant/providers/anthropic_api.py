@@ -4,7 +4,8 @@ Requests go in as bytes and events come out as plain dicts: the SDK's typed laye
 whole history again at every step.
 """
 
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import httpx2
 import msgspec
@@ -25,6 +26,7 @@ from assistant.core.messages import (
     encode,
 )
 from assistant.providers import catalog, failures, lazy
+from assistant.providers.dialects import endings, fields
 from assistant.providers.endpoint import Emit, Endpoint
 from assistant.providers.repair import count, make_call
 from assistant.providers.transport import client_options
@@ -38,12 +40,7 @@ for group in ("shared", "organization", "beta", "beta.organization", "beta.sessi
 import anthropic._utils  # noqa: E402
 
 _CACHE = {"type": "ephemeral"}
-_STOPS: dict[str, Literal["length", "refused"]] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refused",
-    "schema_enforcement_failed": "refused",
-}
+_THINKING = ("thinking", "redacted_thinking")
 
 
 class Adapter:
@@ -51,16 +48,21 @@ class Adapter:
         self.endpoint = endpoint
         options = client_options(endpoint, anthropic.DefaultAsyncHttpxClient)
         self.client = anthropic.AsyncAnthropic(**options)
+        self.negotiator = fields.Negotiator(fields.ANTHROPIC)
 
     async def close(self) -> None:
         await self.client.close()
 
     async def stream(self, request: ModelRequest, emit: Emit) -> Reply:
+        post = partial(self._post, request, emit)
+        return await self.negotiator.send(request.model, self._body(request), post)
+
+    async def _post(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
         draft = _Draft(emit)
         try:
             events = await self.client.post(
                 "/v1/messages",
-                content=encode(self._body(request)),
+                content=encode(body),
                 cast_to=object,
                 stream=True,
                 stream_cls=anthropic.AsyncStream[Any],
@@ -84,7 +86,7 @@ class Adapter:
 
     def _body(self, request: ModelRequest) -> Json:
         about = catalog.describe(request.model)
-        most = min(about.get("max_output_tokens") or 8192, 32_000)
+        most = catalog.output_limit(request.model, unknown=8192)
         body: Json = {
             "model": request.model.partition("/")[2],
             "max_tokens": request.max_tokens or self.endpoint.max_output or most,
@@ -93,11 +95,17 @@ class Adapter:
         }
         if about.get("supports_adaptive_thinking"):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if self.endpoint.effort:
+        takes_effort = about.get("supports_output_config") or request.model.endswith("-latest")
+        if self.endpoint.effort and (takes_effort or not about):
             body["output_config"] = {"effort": self.endpoint.effort}
         if request.tools:
             body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "input_schema": tool.schema,
+                    "eager_input_streaming": True,  # or a long input is minutes of silence
+                }
                 for tool in request.tools
             ]
         if request.system.strip():  # marked too, so that a new session starts warm
@@ -113,7 +121,8 @@ def _message(message: Message, model: str) -> msgspec.Raw:
     content = [
         _block(block)
         for block in message.blocks
-        if not isinstance(block, Thinking) or (block.signed and message.model == model)
+        if not isinstance(block, Thinking)
+        or (message.model == model and block.raw.get("type") in _THINKING)
     ]
     wire = message.wire[model] = msgspec.Raw(encode({"role": message.role, "content": content}))
     return wire
@@ -178,6 +187,8 @@ class _Draft:
         for block, pieces in self.blocks.values():
             text = "".join(pieces)
             match block.get("type"):
+                case "text" if blocks and isinstance(blocks[-1], Text):  # split at a citation
+                    blocks[-1] = Text(blocks[-1].text + block.get("text", "") + text)
                 case "text":
                     blocks.append(Text(block.get("text", "") + text))
                 case "thinking":
@@ -190,4 +201,4 @@ class _Draft:
                     blocks.append(make_call(block.get("id"), block.get("name"), arguments, request))
         kinds = ("input", "output", "cache_read_input", "cache_creation_input")
         usage = Usage(*(count(self.counts, f"{kind}_tokens") for kind in kinds))
-        return Reply(blocks, request.model, usage, _STOPS.get(self.stop, "done"))
+        return Reply(blocks, request.model, usage, endings.stop(self.stop))

@@ -1,5 +1,6 @@
 """Prices and sizes of models, read from litellm's table without importing litellm."""
 
+from datetime import UTC, datetime
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +9,7 @@ import msgspec
 
 from assistant.core.messages import Json, Usage
 
+USUAL_OUTPUT = 32_000  # tokens in one reply, where a limit must be sent
 _RATES = {
     "input": "input_cost_per_token",
     "output": "output_cost_per_token",
@@ -23,8 +25,27 @@ def describe(model: str) -> Json:
     assert spec and spec.origin
     file = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
     table = msgspec.json.decode(file.read_bytes(), type=dict[str, msgspec.Raw])
-    entry = table.get(model) or table.get(model.partition("/")[2])
+    entry = next((table[name] for name in _names(model) if name in table), None)
     return msgspec.json.decode(entry, type=Json) if entry else {}
+
+
+def _names(model: str) -> list[str]:
+    """The table lists few of OpenRouter's models, but has most under their makers' own names."""
+    provider, _, name = model.partition("/")
+    if provider != "openrouter":
+        return [model, name]
+    maker, _, short = name.partition("/")
+    at_maker = {
+        "anthropic": short.replace(".", "-"),
+        "openai": short,
+        "google": f"gemini/{short}",
+        "x-ai": f"xai/{short}",
+    }
+    return [model, name, at_maker.get(maker, name)]
+
+
+def output_limit(model: str, unknown: int) -> int:
+    return min(describe(model).get("max_output_tokens") or unknown, USUAL_OUTPUT)
 
 
 def rates(**per_million: float | None) -> Json:
@@ -37,7 +58,11 @@ def is_priced(entry: Json) -> bool:
 
 
 def price(entry: Json, usage: Usage) -> float:
-    """US dollars."""
+    """US dollars, at today's prices."""
+    changes = entry.get("scheduled_pricing") or []
+    for change in sorted(changes, key=lambda change: change["effective_at"]):
+        if datetime.fromisoformat(change["effective_at"]) <= datetime.now(UTC):
+            entry = entry | change
     # Some models charge more for the whole call once the prompt passes a size.
     tiers = [f"_above_{k}k_tokens" for k in (272, 256, 200, 128, 100) if usage.prompt > k * 1000]
 

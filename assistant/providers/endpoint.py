@@ -16,7 +16,11 @@ from assistant.core.messages import ModelRequest, Reply
 
 Emit = Callable[[TextDelta | ThinkingDelta], None]
 
-_ROUTES = {"anthropic": "/v1(/messages)?", "openai": "/chat/completions"}
+_ROUTES = {
+    "anthropic": "/v1(/messages)?",
+    "openai": "/(chat/completions|responses)",
+    "gemini": "/models",
+}
 
 
 class Known(Struct):
@@ -40,8 +44,20 @@ KNOWN = {
         "anthropic/claude-sonnet-5.6",
         "anthropic/claude-haiku-5.5",
     ),
-    "gemini": Known("litellm", None, "gemini-3.8-flash", "gemini-3.5-flash-lite"),
+    "gemini": Known(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta",
+        "gemini-3.8-flash",
+        "gemini-3.5-flash-lite",
+    ),
     "ollama": Known("openai", "http://127.0.0.1:11434/v1", needs_key=False),
+}
+# Not offered at set-up, but called without litellm, which is slow to load.
+DIRECT = {
+    "deepseek": Known("openai", "https://api.deepseek.com/v1"),
+    "groq": Known("openai", "https://api.groq.com/openai/v1"),
+    "mistral": Known("openai", "https://api.mistral.ai/v1"),
+    "xai": Known("openai", "https://api.x.ai/v1"),
 }
 
 
@@ -108,7 +124,8 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
     except ValueError as error:
         raise ConfigError(f"Model: {error}.") from None
     own = settings.config.providers.get(name, Provider())
-    known = KNOWN.get(name) or Known("openai" if own.base_url else "litellm", None, needs_key=False)
+    other = Known("openai" if own.base_url else "litellm", None, needs_key=False)
+    known = KNOWN.get(name) or DIRECT.get(name) or other
     url = own.base_url or settings.env.get(f"{name.upper()}_BASE_URL") or known.base_url
     key = own.api_key or settings.env.get(key_variable(name))
     if known.needs_key and not key and url == known.base_url:
@@ -123,7 +140,11 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
     if key and not (key.isascii() and key.isprintable()):
         raise ConfigError(f"The key for {name} holds characters that no key has. Copy it again.")
     protocol, headers = own.protocol or known.protocol, tuple(own.headers.items())
-    if url and protocol in _ROUTES:  # people paste the whole address, and the SDK adds its end
+    if url == known.base_url and (name, protocol) == ("gemini", "openai"):
+        url = f"{url}/openai"
+    elif url == known.base_url and protocol == "litellm" and name in ("gemini", *DIRECT):
+        url = None  # it knows the address, and may prefer another version
+    if url and protocol in _ROUTES:  # people paste the whole address, and we add its end
         url = re.sub(rf"{_ROUTES[protocol]}/?$", "", url)
     local = Endpoint(name, protocol, url, key).local  # may take minutes to read a long prompt
     idle = float(own.idle_timeout or (600 if local else 120))

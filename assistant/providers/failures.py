@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from assistant.core.errors import ModelError
+from assistant.core.messages import Usage
 from assistant.core.text import shorten
 from assistant.providers.dialects import errors
 from assistant.providers.endpoint import Endpoint, key_variable
@@ -12,27 +13,51 @@ from assistant.providers.endpoint import Endpoint, key_variable
 _TRY_AGAIN = (408, 409, 429)
 
 
+class Refusal(ModelError):
+    """An error that the server itself sent. `words` is all that it said."""
+
+    status = 0
+    words = ""
+
+
+class Spoiled(ModelError):
+    """A reply that ended as a failure. It was paid for all the same."""
+
+    def __init__(self, endpoint: Endpoint, reason: str, usage: Usage) -> None:
+        text = f"The reply from {endpoint.provider} ended in a failure ({reason})."
+        super().__init__(text, "transient", garbled=True)
+        self.usage = usage
+
+
 def refusal(
     endpoint: Endpoint, model: str, status: int, body: Any, headers: Mapping[str, str]
-) -> ModelError:
+) -> Refusal:
     """For an error response. An error inside a stream comes with status 200."""
     complaint = errors.read(body)
     if status == 200:
         status = complaint.status or status
-    kind = _kind(status, f"{complaint.message} {complaint.labels}")
-    name = endpoint.provider
+    words = f"{complaint.message} {complaint.labels}"
     said = shorten(complaint.message, 400)
+    error = Refusal(*_explain(endpoint, model, status, _kind(status, words), said))
+    error.status = status
+    error.words = words
+    error.garbled = bool(errors.BAD_OUTPUT.search(words))
+    if error.kind == "transient":
+        wait = _retry_after(headers)
+        error.retry_after = errors.named_wait(body) if wait is None else wait
+    return error
+
+
+def _explain(endpoint: Endpoint, model: str, status: int, kind: str, said: str) -> tuple[str, str]:
+    """What to tell the owner, and the kind of ModelError."""
+    name = endpoint.provider
     if kind == "key":
         fix = f"Check {key_variable(name)}, or providers.{name}.api_key in config.yaml."
-        return ModelError(f"{name} rejected the key ({status}: {said}). {fix}", "setup")
+        return f"{name} rejected the key ({status}: {said}). {fix}", "setup"
     if kind == "name":
         fix = f"Check the model's name, and providers.{name}.base_url, in config.yaml."
-        return ModelError(f"{name} does not know {model} ({status}: {said}). {fix}", "setup")
+        return f"{name} does not know {model} ({status}: {said}). {fix}", "setup"
     text = f"{name} answered {status}: {said}" if status != 200 else f"{name} failed: {said}"
-    if kind == "transient":
-        wait = _retry_after(headers)
-        garbled = bool(errors.BAD_OUTPUT.search(f"{complaint.message} {complaint.labels}"))
-        return ModelError(text, kind, errors.named_wait(body) if wait is None else wait, garbled)
     fixes = {
         "balance": "Check the account's balance.",
         "no_tools": f"Yabby needs tools, and {model} takes none here. Choose another model.",
@@ -41,7 +66,7 @@ def refusal(
     }
     if kind in fixes:
         text = f"{text.rstrip('.')}. {fixes[kind]}"
-    return ModelError(text, kind)
+    return text, kind
 
 
 def _kind(status: int, words: str) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from assistant.config.settings import Settings
 from assistant.core.events import TextDelta, ThinkingDelta
 from assistant.core.messages import Json, ModelRequest, Reply, Usage
-from assistant.providers import catalog, loaded, sizes
+from assistant.providers import catalog, failures, loaded, sizes
 from assistant.providers.endpoint import Adapter, Emit, Endpoint, endpoint_for
 from assistant.providers.repair import tidy
 
@@ -57,7 +57,9 @@ class Models:
             usage = reply.usage
             return reply
         except BaseException as error:
-            if streamed or isinstance(error, asyncio.CancelledError):  # a refusal is not billed
+            if isinstance(error, failures.Spoiled) and error.usage.prompt:
+                usage = error.usage
+            elif streamed or isinstance(error, asyncio.CancelledError):  # a refusal is not billed
                 usage = sizes.usage(request, streamed // 4)
             raise
         finally:

@@ -1,52 +1,75 @@
-"""Any server that speaks OpenAI's chat protocol, through the openai SDK."""
+"""Any server that speaks OpenAI's protocol: chat completions, or Responses where that is needed."""
 
-from collections.abc import AsyncIterator
-from typing import Any
+import re
+from functools import partial
+from urllib.parse import urlsplit
 
-import httpx2
-import openai
-
-from assistant.core.messages import Json, ModelRequest, Reply, encode
-from assistant.providers import chat_format, failures
+from assistant.core.messages import Json, ModelRequest, Reply
+from assistant.providers import chat_format, chat_reply, responses_format
+from assistant.providers.connection import Connection
+from assistant.providers.dialects import fields
 from assistant.providers.endpoint import Emit, Endpoint
-from assistant.providers.transport import client_options
+from assistant.providers.failures import Refusal
+
+# OpenAI's models that take tools only through Responses: from 5.6 on, and the pro and codex ones.
+_NEEDS_RESPONSES = re.compile(
+    r"openai/(gpt-(5\.([6-9]|\d\d)|[6-9]|\d\d\b)|(gpt-\d|o\d).*-(pro|codex))"
+)
+_NO_SUCH_ROUTE = (404, 405, 501)
 
 
 class Adapter:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.client = openai.AsyncOpenAI(**client_options(endpoint, openai.DefaultAsyncHttpxClient))
+        key = endpoint.api_key or "none"  # local servers want one and ignore it
+        self.connection = Connection(endpoint, {"authorization": f"Bearer {key}"})
+        self.at_openai = f".{urlsplit(endpoint.base_url or '').hostname}".endswith(
+            ".api.openai.com"
+        )
+        self.chat = fields.Negotiator(fields.CHAT)
+        self.responses = fields.Negotiator(fields.RESPONSES)
+        self.uses_responses: dict[str, bool] = {}  # by model, once the server has corrected us
+        self.lone_close: dict[str, str | None] = {}  # by model; see `reasoning.Splitter`
 
     async def close(self) -> None:
-        await self.client.close()
+        await self.connection.close()
 
-    async def chunks(self, body: Json) -> AsyncIterator[Json]:
-        stream = await self.client.post(
-            "/chat/completions",
-            content=encode(body),
-            cast_to=object,
-            stream=True,
-            stream_cls=openai.AsyncStream[Any],
-        )
-        async with stream:
-            failures.check_stream(self.endpoint, stream.response.headers)
-            async for chunk in stream:
-                yield chunk
+    async def embed(self, model: str, texts: list[str]) -> Json:
+        body = {"model": model.partition("/")[2], "input": texts, "encoding_format": "float"}
+        return await self.connection.post("/embeddings", model, body)
 
     async def stream(self, request: ModelRequest, emit: Emit) -> Reply:
-        draft = chat_format.Draft(emit)
+        usual = self.at_openai or bool(_NEEDS_RESPONSES.match(request.model))
+        responses = self.uses_responses.get(request.model, usual)
         try:
-            async for chunk in self.chunks(chat_format.body(self.endpoint, request)):
-                draft.add(chunk)
-            if draft.finish:
-                return draft.reply(request)
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            raise failures.unreachable(self.endpoint, error) from None
-        except openai.APIError as error:
-            status = getattr(error, "status_code", 200)
-            headers = getattr(getattr(error, "response", None), "headers", {})
-            body = error.body or error.message
-            raise failures.refusal(self.endpoint, request.model, status, body, headers) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise failures.cut_short(self.endpoint) from None
-        raise failures.cut_short(self.endpoint)  # a stream that closes early raises nothing
+            return await self._send(request, emit, responses)
+        except Refusal as refusal:
+            if responses:  # a relay may offer the model through chat completions alone
+                wrong_wire = refusal.status in _NO_SUCH_ROUTE and not self.at_openai
+            else:
+                wrong_wire = bool(re.search(r"(?i)/responses\b|responses api", refusal.words))
+            if not wrong_wire:
+                raise
+        reply = await self._send(request, emit, not responses)
+        self.uses_responses[request.model] = not responses
+        return reply
+
+    async def _send(self, request: ModelRequest, emit: Emit, responses: bool) -> Reply:
+        if responses:
+            body = responses_format.body(self.endpoint, request)
+            post = partial(self._post_response, request, emit)
+            return await self.responses.send(request.model, body, post)
+        body = chat_format.body(self.endpoint, request)
+        return await self.chat.send(request.model, body, partial(self._post_chat, request, emit))
+
+    async def _post_response(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
+        draft = responses_format.Draft(self.endpoint, request, emit)
+        await self.connection.stream("/responses", request.model, body, draft)
+        return draft.reply()
+
+    async def _post_chat(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
+        draft = chat_reply.Draft(self.endpoint, request, emit, self.lone_close.get(request.model))
+        await self.connection.stream("/chat/completions", request.model, body, draft)
+        reply = draft.reply()
+        self.lone_close[request.model] = draft.text.lone_close
+        return reply

@@ -5,7 +5,8 @@ import math
 import re
 from typing import Any
 
-from assistant.core.messages import Block, Json, ModelRequest, Reply, Text, ToolCall
+from assistant.core.messages import Json, ModelRequest, Reply, Text, ToolCall
+from assistant.providers.dialects import written_calls
 
 MAX_DEPTH = 100
 MAX_COPIES = 1000  # some servers send the whole arguments again in each chunk
@@ -39,6 +40,10 @@ def _read(arguments: Any) -> Json:
         again, end = decoder.raw_decode(text := rest)
         if again != first or (copies := copies + 1) > MAX_COPIES:
             raise ValueError("there are several that differ, or too many")
+    if isinstance(first, str) and first.startswith("{"):  # encoded twice
+        return _read(first)
+    if first is None:  # how some servers say that there are none
+        return {}
     if not isinstance(first, dict):
         raise ValueError(f"got {type(first).__name__}")
     level: list[Any] = [first]
@@ -66,30 +71,21 @@ def count(counts: Any, name: str) -> int:
 
 def tidy(reply: Reply, request: ModelRequest) -> Reply:
     """Drop what no API takes back, and keep a call that was cut off or refused from running."""
+    if not reply.calls:
+        _take_written_calls(reply, request)
     blocks = [b for b in reply.blocks if not isinstance(b, Text) or b.text.strip()]
     if reply.stop == "refused":
         blocks = [block for block in blocks if not isinstance(block, ToolCall)]
     elif reply.stop == "length" and blocks and isinstance(last := blocks[-1], ToolCall):
         error = "This call was cut off at the length limit and did not run. Send less at once."
         blocks[-1] = ToolCall(last.id, last.name, error=error)
-    elif not reply.calls and (call := _call_in_text(reply.text, request)):
-        blocks = [*(block for block in blocks if not isinstance(block, Text)), call]
     reply.blocks = blocks
     return reply
 
 
-def _call_in_text(text: str, request: ModelRequest) -> Block | None:
-    """Small local models may write the call as their whole answer."""
-    found = re.fullmatch(
-        r"(?:```(?:json)?|<tool_call>)?\s*\[?(\{.*\})\]?\s*(?:```|</tool_call>)?",
-        text.strip(),
-        re.DOTALL,
-    )
-    try:
-        written = _read(found[1]) if found else {}
-    except (ValueError, RecursionError):
-        return None
-    keys = [key for key in ("arguments", "parameters", "input") if key in written]
-    if len(keys) == 1 and any(tool.name == written.get("name") for tool in request.tools):
-        return make_call("", written["name"], written[keys[0]], request)
-    return None
+def _take_written_calls(reply: Reply, request: ModelRequest) -> None:
+    prose, written = written_calls.find(reply.text, request)
+    if written:
+        rest = [block for block in reply.blocks if not isinstance(block, Text)]
+        calls = [make_call("", name, arguments, request) for name, arguments in written]
+        reply.blocks = [*rest, Text(prose), *calls]

@@ -89,7 +89,10 @@ def _faults(body):
         "function_call_output": sdk.response_input_param.FunctionCallOutput,
     }
     for index, item in enumerate(messages(body)):
-        yield _against(types[item.get("type", "message")], item, f"input[{index}].")
+        kind = types[item.get("type", "message")]
+        if item.get("role") == "assistant" and "id" in item:
+            kind = sdk.ResponseOutputMessageParam
+        yield _against(kind, item, f"input[{index}].")
     yield from _history_faults(body)
 
 
