@@ -15,6 +15,7 @@ from assistant.core.text import dollars
 from assistant.cost.budget import Cap, Spending, is_attended
 from assistant.cost.question import CapQuestion
 from assistant.cost.reservations import Room
+from assistant.providers.catalog import price
 from assistant.providers.models import ASSUMED, prices
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Meter(Middleware):
                 self.question.withdraw(self.lineage[-1])
             reply = await handler(request)
         if reply.usage.cost:
-            self._warn(reply.model)
+            self._warn(reply)
         return reply
 
     def _room(self, free: bool) -> Room:
@@ -75,16 +76,18 @@ class Meter(Middleware):
         private = "The assistant cannot answer right now."
         raise EndTurn(private if self.session.profile.guest else text, "budget")
 
-    def _warn(self, model: str) -> None:
+    def _warn(self, reply: Reply) -> None:
         # The reply is paid for, so a full disk may cost a warning but never the reply.
         with suppress(sqlite3.OperationalError):
             for cap in self.spending.caps(self.job):
                 if cap.spent >= WARN_AT * cap.limit:
                     text = f"{cap}. `/cost` shows on what."
                     self.spending.tell(f"near:{cap.key}", text, self.session)
-            if prices(self.session.runtime.settings, model) is ASSUMED:
+            model = reply.model
+            guessed = reply.usage.cost == price(ASSUMED, reply.usage)  # and not reported
+            if guessed and prices(self.session.runtime.settings, model) is ASSUMED:
                 text = (
-                    f"No price is known for {model}. Unless its provider reports the cost, it "
+                    f"No price is known for {model}. It "
                     "counts as $5 for a million tokens in and $25 out. Set it under `prices` in "
                     "config.yaml, with 0 for a model that runs on your own machine."
                 )

@@ -29,16 +29,31 @@ STATUSES = {
 }
 
 
+def _camel(value):
+    """The API takes each of its own field names in snake case too."""
+    if isinstance(value, list):
+        return [_camel(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    result = {}
+    for key, inner in value.items():
+        name = re.sub(r"_(.)", lambda found: found[1].upper(), key)
+        free_form = name in ("args", "response", "parameters", "parametersJsonSchema")
+        result[name] = inner if free_form else _camel(inner)
+    return result
+
+
 def messages(body):
-    return body.get("contents") or []
+    return _camel(body.get("contents") or [])
 
 
 def tools(body):
-    return [one for tool in body.get("tools") or [] for one in tool["functionDeclarations"]]
+    return [one for tool in _camel(body.get("tools") or []) for one in tool["functionDeclarations"]]
 
 
 def system(body):
-    return "".join(part["text"] for part in body.get("systemInstruction", {}).get("parts", []))
+    parts = _camel(body).get("systemInstruction", {}).get("parts", [])
+    return "".join(part["text"] for part in parts)
 
 
 def tool_results(body):
@@ -72,7 +87,8 @@ def fault(request):
 
 
 def _faults(request):
-    body, model = request.body, _model(request)
+    body = _camel(request.body)
+    model = _model(request)
     if "x-goog-api-key" not in request.headers and "key=" not in request.path:
         yield "API key not valid. Please pass a valid API key."
     if ":stream" in request.path and "alt=sse" not in request.path:
@@ -90,11 +106,11 @@ def _faults(request):
         yield _unknown("declaration", tool)
         if not re.fullmatch(r"[A-Za-z_][\w.:-]{0,127}", tool["name"], re.ASCII):
             yield "Invalid function name. Must start with a letter or an underscore."
-        yield from _schema_faults(tool.get("parameters", {}), subset=True)
+        yield from schema_faults(tool.get("parameters", {}), subset=True)
         if "parametersJsonSchema" in tool:
             if tool["parametersJsonSchema"].get("type") != "object":
                 yield "parameters_json_schema must describe an object."
-            yield from _schema_faults(tool["parametersJsonSchema"], subset=False)
+            yield from schema_faults(tool["parametersJsonSchema"], subset=False)
     if not messages(body):
         yield "GenerateContentRequest.contents: contents is not specified"
     for content in messages(body):
@@ -102,7 +118,7 @@ def _faults(request):
     yield from _order_faults(messages(body), model)
 
 
-def _schema_faults(schema, subset):
+def schema_faults(schema, subset):
     """`parameters` takes a subset of OpenAPI. For the other field, what users have reported."""
     if not isinstance(schema, dict):
         return
@@ -120,7 +136,7 @@ def _schema_faults(schema, subset):
     if properties and set(schema.get("required", [])) - set(properties):
         yield "required[0]: property is not defined"
     for inner in [*properties.values(), *schema.get("anyOf", []), schema.get("items")]:
-        yield from _schema_faults(inner, subset)
+        yield from schema_faults(inner, subset)
 
 
 def _content_faults(content, model):

@@ -134,7 +134,7 @@ FORMS: dict[str, Reader] = {
 }
 _OPENINGS = [(re.compile(opening), reader) for opening, reader in FORMS.items()]
 _WRAPPER = re.compile(
-    rf"(?:```\s*)?<[/|｜]?{_PREFIX}(?:tool|function)[_▁]?calls?[\w▁]*[|｜]?>"
+    rf"(?:```(?=<｜tool▁call▁end))?<[/|｜]?{_PREFIX}(?:tool|function)[_▁]?calls?[\w▁]*[|｜]?>"
     r"|</function>|<\|(?:call|eom_id|eot_id)\|>|<\|start\|>assistant",
     re.IGNORECASE,
 )
