@@ -17,7 +17,7 @@ from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
 from assistant.permissions.running import Running
-from assistant.permissions.scope import Scope
+from assistant.permissions.scope import SAME_CALL, Scope
 from assistant.permissions.shell import programs
 from assistant.permissions.shell.command import Command
 from assistant.permissions.shell.loads import Loads
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from assistant.permissions.gate import Gate
 
 MAX_PROPOSED = 8
-SAME_CALL = ""  # in a binding, in place of a rule: for a call that no rule can name
 
 
 class Policy:
@@ -188,9 +187,11 @@ class Policy:
         return self._unless_granted(question)
 
     def _is_bindable(self) -> bool:
-        """Whether a change to what it runs would be seen. Sandboxed commands write unseen."""
+        """Whether it names no key, and runs nothing that sandboxed commands can change unseen."""
         if not self.runs or self.confined:
             return True
+        if self.credentials(self.watched):
+            return False
         scratch = [self.places.scratch]
         reached = (*self.loads.files, *self.loads.folders)
         return not self.loads.is_cut and not any(within(path, scratch) for path in reached)

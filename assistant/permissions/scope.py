@@ -17,7 +17,9 @@ from assistant.permissions.shell.parser import Part
 if TYPE_CHECKING:
     from assistant.permissions.policy import Policy
 
-_READ, _SEND = "to read", "for commands"
+SAME_CALL = ""  # in a binding, in place of a rule: for a call that no rule can name
+_READ = "to read"
+_SEND = "for commands"
 
 
 class Scope:
@@ -51,6 +53,8 @@ class Scope:
     def holds(self, holder: str, rule: str, subject: rules.Subject) -> bool:
         if not self._uses(subject):
             return True
+        if rule != SAME_CALL and self.policy.credentials(self.policy.watched):
+            return False  # a wildcard has come to match a key
         live = [own.binding for own in self._for_this_use(holder, rule, subject) if not own.changed]
         return any(isinstance(subject, Fetches) or self._scratch_is_as_shown(b) for b in live)
 

@@ -87,7 +87,8 @@ class Secrets:
             mask = _mask_for(entry.name)
             # A short or ordinary value is recognised only beside its name.
             masks |= dict.fromkeys(_in_json(entry.text), f"{mask[len('[secret ') : -1]}={mask}")
-            if _SECRET_WORD.search(entry.name) or not re.search(r"\s|^\D*$", entry.value):
+            is_prose = re.fullmatch(r"[^\d\n]*|.* .*", entry.value)  # such as a shop's title
+            if _SECRET_WORD.search(entry.name) or not is_prose:
                 masks |= dict.fromkeys(_telling_forms(entry.value), mask)
         self._add(masks)
         self._learned[path] = now
@@ -178,8 +179,13 @@ def _secret_assignments(text: str) -> Iterator[envfiles.Assignment]:
             yield entry
         elif _PLAIN_NAME.search(entry.name):
             continue
-        elif _SECRET_WORD.search(entry.name) or not _PLAIN_VALUE.fullmatch(entry.value):
+        elif _SECRET_WORD.search(entry.name) or not _is_plain(entry.value):
             yield entry
+
+
+def _is_plain(value: str) -> bool:
+    is_long_number = value.isdigit() and len(value) > MIN_LENGTH  # an account or a card
+    return bool(_PLAIN_VALUE.fullmatch(value)) and not is_long_number
 
 
 def masked_copy(text: str) -> str:

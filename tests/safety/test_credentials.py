@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from assistant.permissions import survey
-from tests.safety.helpers import decide
+from assistant.permissions import sandbox, survey
+from tests.safety.helpers import decide, outside
 
 PRIVATE = "-----BEGIN PRIVATE KEY-----\nhush-hush\n-----END PRIVATE KEY-----\n"
 KEYS = {
@@ -24,9 +24,12 @@ export STRIPE_SECRET_KEY_LIVE="sk_live_4eC39HqLyjWD"
 DB_PASS=tiger
 DATABASE_URL=postgres://shop:Wh1skers9@db/shop  # the main one
 # OLD_TOKEN=tok_9f8e7d6c5b
+CARD=4000123412341234
+BUNDLE="first line
+TUlJRXZRSUJBREFOQmdr"
 PORT=3000
 """
-VALUES = ("4eC39HqLyjWD", "tiger", "Wh1skers9", "9f8e7d6c5b")
+VALUES = ("4eC39HqLyjWD", "tiger", "Wh1skers9", "9f8e7d6c5b", "4000123412341234", "TUlJRXZRSUJB")
 
 
 def sent(model):
@@ -137,3 +140,18 @@ async def test_a_large_folder_is_not_walked_for_each_command(yabby, env, jail, m
     assert looked_at and os.fspath(deep) not in looked_at
     (deep / ".env").write_text("NEW_TOKEN=abc")
     assert await yabby.run("Bash", command=f"cat {deep}/.env") == 'NEW_TOKEN="[secret NEW_TOKEN]"'
+
+
+async def test_always_for_a_command_does_not_come_to_cover_a_key(yabby, user_home):
+    yabby.write(user_home / "Downloads/a.txt", "")
+    await yabby.run("Bash", command="cat ~/Downloads/*", sandbox=False)
+    await yabby.answer(scope="always")
+    assert (await outside(yabby, "cat ~/Downloads/*")).verdict == "allow"
+    yabby.write(user_home / "Downloads/server.pem", PRIVATE)
+    decision = await outside(yabby, "cat ~/Downloads/*")
+    assert (decision.verdict, decision.rules) == ("ask", [])
+
+
+async def test_with_no_sandbox_a_command_that_reads_an_env_asks(yabby, env, monkeypatch):
+    monkeypatch.setattr(sandbox, "problem", lambda: "There is no sandbox.")
+    assert (await decide(yabby, "Bash", command=f"cut -c9-12 {env}")).verdict == "ask"

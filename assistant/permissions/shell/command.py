@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from assistant.files import with_tilde
+from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Reads, Writes
 from assistant.permissions.places import Places, within
 from assistant.permissions.shell import programs
@@ -135,6 +136,8 @@ class Command:
         if any(re.fullmatch(unclear, word) for word in rest if not re.fullmatch(r"\*\.\w+", word)):
             return False
         paths = [Reads(p).real for word in part.words[1:] for p in self.paths(word)]
+        if any(is_env_file(path.name) for path in paths):  # `cut` would take a value past its mask
+            return False
         return all(
             (self.places.is_readable(p) and p.name[:1] != "-") or self._absent(p) for p in paths
         )
