@@ -16,7 +16,6 @@ from gateways.receiver import Receiver
 from gateways.routing import Router
 
 DAY = 86400
-KEEP = 30 * DAY  # the ids of old messages; no service redelivers after that long
 
 
 class Hub:
@@ -26,7 +25,6 @@ class Hub:
         self.links: dict[str, Link] = {}
         self.lanes: dict[str, Lane] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._pruned = 0.0
         # The newest outbox row that an earlier process may have begun to send.
         self.inherited = 0
         with suppress(sqlite3.DatabaseError):
@@ -58,14 +56,6 @@ class Hub:
         with suppress(sqlite3.DatabaseError):  # damage, which the owner hears of another way
             for address in self.runtime.outbox.addresses():
                 self._lane(address).wake()
-        if (now := self.runtime.now()) - self._pruned > DAY:
-            self._pruned = now
-            with suppress(sqlite3.DatabaseError):  # it can wait another day
-                self._prune(now - KEEP)
-
-    def _prune(self, before: float) -> None:
-        self.runtime.outbox.prune(before)
-        self.runtime.db.run("delete from arrivals where state = 'done' and time < ?", before)
 
     def warn(self, text: str, key: str, daily: bool = False) -> None:
         """Tell the owner once for each key or, with `daily`, once a day."""

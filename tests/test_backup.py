@@ -1,10 +1,18 @@
 import io
+import os
 import random
 import shutil
+import sqlite3
 import tarfile
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
+from assistant.backup.create import back_up
+from assistant.core.errors import YabbyError
 from tests.harness import KEY, calls, says, until
 
 TOKEN = "plum-7731-otter"
@@ -110,3 +118,139 @@ async def test_a_message_that_waited_in_the_backup_is_not_acted_on_twice(yabby, 
     await yabby.start(daemon=True)
     await yabby.say("Hello")
     assert not any(b"Pay the bill" in request.raw for request in model.requests)
+
+
+async def test_a_deleted_folder_comes_back_whatever_its_files_are_called(yabby, backup):
+    names = ["Thumbs.db", "uv.lock", "models/a.py", "run.log", "state.db", "index.db", ".env"]
+    for name in names:
+        yabby.write(f"project/{name}", name)
+    (yabby.workspace / "project/empty").mkdir()
+    if await yabby.run("Delete", file_path="project") is None:
+        await yabby.answer()
+    assert not (yabby.workspace / "project").exists()
+    await yabby.close()
+    yabby.cli("backup", backup)
+    yabby.cli("restore", backup)
+    yabby.configure()
+    await yabby.say("/undo")
+    assert [(yabby.workspace / "project" / name).read_text() for name in names] == names
+    assert (yabby.workspace / "project/empty").is_dir()
+
+
+@pytest.mark.parametrize("times", [1, 3])
+def test_a_file_that_shrinks_is_read_again_or_named(yabby, backup, monkeypatch, times):
+    yabby.cli("approvals")
+    file = yabby.write("big.txt", "x" * 10)
+    copy, sizes = shutil.copyfileobj, list(range(1, times + 1))
+
+    def shrinking(source, target, *more):
+        copy(source, target, *more)
+        if sizes and getattr(source, "name", None) == str(file):
+            os.truncate(file, sizes.pop())
+
+    monkeypatch.setattr(shutil, "copyfileobj", shrinking)
+    if times == 1:
+        back_up(yabby.home, backup, with_secrets=False)
+        assert contents(backup)["workspace/big.txt"] == b"x"
+    else:
+        with pytest.raises(YabbyError, match=r"big\.txt kept changing"):
+            back_up(yabby.home, backup, with_secrets=False)
+        assert os.listdir(backup.parent) == ["home"]
+
+
+def test_a_folder_that_cannot_be_read_is_named(yabby, backup, monkeypatch):
+    yabby.cli("approvals")
+    closed, iterdir = yabby.write("closed/a.md", "x").parent, Path.iterdir
+
+    def refusing(folder):  # a mode would not stop root
+        if folder == closed:
+            raise PermissionError(13, "Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refusing)
+    with pytest.raises(YabbyError, match="closed: Permission denied"):
+        back_up(yabby.home, backup, with_secrets=False)
+    assert not backup.exists()
+
+
+def test_a_link_that_leads_out_of_the_workspace_is_named(yabby, backup, user_home):
+    yabby.cli("approvals")
+    (yabby.workspace / "vault").symlink_to(user_home)
+    assert "vault is saved as a link" in yabby.cli("backup", backup).stderr
+
+
+def test_a_damaged_database_is_neither_backed_up_nor_restored(yabby, backup):
+    yabby.cli("run", "Hello")
+    database = yabby.home.database
+    with closing(sqlite3.connect(database)) as db:
+        db.execute("pragma wal_checkpoint(truncate)")
+        [page] = db.execute("select rootpage from sqlite_master where name = 'events'").fetchone()
+    with database.open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    assert "state.db is damaged" in yabby.cli("backup", backup, code=1).stderr
+    assert not backup.exists()
+
+    with tarfile.open(backup, "w:gz") as archive:
+        archive.add(database, "state.db")
+    assert "Nothing was restored" in yabby.cli("restore", backup, code=2).stderr
+    assert yabby.home.set_aside() == []
+
+    backup.unlink()
+    database.write_bytes(b"")
+    assert "truncated" in yabby.cli("backup", backup, code=1).stderr
+
+
+@pytest.mark.parametrize("daemon_saw_it", [True, False])
+async def test_a_restore_does_not_run_a_one_off_job_again(yabby, backup, user_home, daemon_saw_it):
+    log = user_home / "paid"
+    due = datetime.fromtimestamp(time.time() - 60, UTC).isoformat(timespec="seconds")
+    yabby.skew = -3600
+    await yabby.start(daemon=True)
+    if not daemon_saw_it:
+        await yabby.close()
+    (yabby.home.jobs / "pay.md").write_text(f"---\nat: {due}\nkind: command\n---\necho x >> {log}")
+    if daemon_saw_it:
+        await yabby.call("jobs.list")
+        await yabby.close()
+    yabby.cli("backup", backup, "--secrets")
+    yabby.skew = 0
+    runtime = await yabby.start(daemon=True)
+    await until(lambda: runtime.db.value("select ended from job_runs where job = 'pay'"))
+    await yabby.close()
+
+    yabby.cli("restore", backup)
+    runtime = await yabby.start(daemon=True)
+    await until(lambda: runtime.db.value("select ended from job_runs where job = 'pay'"))
+    assert [run["status"] for run in await yabby.call("jobs.history", name="pay")] == ["missed"]
+    assert "- pay, first due" in (await yabby.call("inbox.list"))[0]["text"]
+    assert log.read_text() == "x\n"
+
+
+async def test_a_restore_calls_off_runs_that_were_queued(yabby, backup):
+    (await yabby.start()).db.run(
+        "insert into job_runs (job, cause, due, status) values ('pay', 'webhook', 0, 'queued')"
+    )
+    (yabby.home.jobs / "pay.md").write_text("---\nevery: 1d\nkind: command\n---\necho paid")
+    await yabby.close()
+    yabby.cli("backup", backup, "--secrets")
+    assert "a run of the job pay" in yabby.cli("restore", backup).stdout
+    await yabby.start(daemon=True)
+    assert [run["status"] for run in await yabby.call("jobs.history", name="pay")] == ["missed"]
+
+
+async def test_a_restore_does_not_make_watched_files_new(yabby, backup, monkeypatch):
+    monkeypatch.setattr("assistant.scheduler.arrivals.SETTLE_SECONDS", 0.05)
+    yabby.write("in/old.txt", "x")
+    yabby.home.create()
+    (yabby.home.jobs / "file.md").write_text("---\nwatch: in\nkind: command\n---\ncat")
+    runtime = await yabby.start(daemon=True)
+    await until(lambda: runtime.db.value("select files from jobs where name = 'file'"))
+    await yabby.close()
+    yabby.cli("backup", backup, "--secrets")
+    yabby.cli("restore", backup)
+    runtime = await yabby.start(daemon=True)
+    await until(lambda: runtime.db.value("select files from jobs where name = 'file'"))
+    new = yabby.write("in/new.txt", "x")
+    await until(lambda: runtime.db.value("select ended from job_runs"))
+    assert [run["output"] for run in await yabby.call("jobs.history", name="file")] == [str(new)]

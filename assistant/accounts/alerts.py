@@ -9,6 +9,7 @@ from assistant.accounts.events import Event
 from assistant.accounts.times import DAY
 from assistant.core.errors import ToolError
 from assistant.runtime.runtime import Runtime
+from assistant.store.restoring import restored_at
 
 READ_SECONDS = 300  # CalDAV cannot push
 NAP_SECONDS = 30.0  # timers stand still while the machine sleeps
@@ -35,6 +36,8 @@ class Alerts:
             # It reads again before each alert, since the event may have been called off.
             if self._due(now) or not 0 < next_read - now <= READ_SECONDS:
                 await self._read()
+                if not next_read:  # those that were due before a restore may have been given
+                    self.taken.update(self._due(restored_at(self.runtime.db, now)))
                 next_read = now + READ_SECONDS
                 for key in self._due(now):
                     self.take(key, self.coming[key].show(self.runtime.settings.zone))

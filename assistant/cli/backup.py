@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
+from assistant.cli._output import remark
 from assistant.home import Home
 
 
@@ -13,10 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from assistant.backup import back_up
+    from assistant.backup.create import back_up
 
     target = Path(args.file or ".")
     if target.is_dir():
         target /= time.strftime("yabby-%Y%m%d-%H%M%S.tar.gz")
-    back_up(Home(), target, args.secrets)
+    for line in back_up(Home(), target, args.secrets):
+        remark(line)
     print(target)

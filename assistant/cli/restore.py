@@ -12,6 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from assistant.backup import restore
+    from assistant.backup.restore import restore
 
     say("\n".join([f"Restored {Home().root}.", *restore(Home(), args.file)]))

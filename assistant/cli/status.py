@@ -4,8 +4,8 @@ import argparse
 import json
 
 from assistant.cli._output import add_json, print_json, say
-from assistant.daemon.client import Client
-from assistant.daemon.protocol import Json, dial
+from assistant.daemon.client import Client, dial_daemon
+from assistant.daemon.protocol import Json
 from assistant.home import Home
 
 configure = add_json
@@ -13,7 +13,7 @@ configure = add_json
 
 def main(args: argparse.Namespace) -> int:
     home = Home()
-    if not (link := dial(home.daemon_socket)):
+    if not (link := dial_daemon(home)):
         stopped = "The daemon is not running. `yabby` or `yabby daemon` starts it."
         health = _storage_health(home)
         if args.json:

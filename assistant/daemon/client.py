@@ -1,7 +1,7 @@
 """A command's end of the socket. Standard library only, so that a command starts at once."""
 
 import json
-import re
+import os
 import socket
 import sys
 import time
@@ -10,9 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
-from assistant import __version__
 from assistant.core.errors import ConfigError, YabbyError
-from assistant.daemon import protocol
+from assistant.daemon import installation, protocol
 from assistant.daemon.protocol import Disconnected, Json, dial, is_locked, try_lock
 from assistant.home import Home
 
@@ -114,7 +113,7 @@ def start_daemon(home: Home) -> Callable[[], socket.socket]:
 
     home.create()
     if _is_outdated(home):
-        print("yabby: replacing the daemon of an older version.", file=sys.stderr)
+        print("yabby: replacing the daemon, since other code is installed.", file=sys.stderr)
         stop_daemon(home, patience=None)
 
     def launch() -> "subprocess.Popen[bytes] | None":
@@ -163,14 +162,16 @@ def stop_daemon(home: Home, patience: float | None = 2) -> bool:
     return True
 
 
+def dial_daemon(home: Home) -> socket.socket | None:
+    """A connection to the daemon, if one is running. It is replaced first if its code is old."""
+    return start_daemon(home)() if _is_outdated(home) else dial(home.daemon_socket)
+
+
 def _is_outdated(home: Home) -> bool:
-    """Whether a daemon is running that is older than this program."""
-
-    def numbers(version: str) -> list[int]:
-        return [int(part) for part in re.findall(r"\d+", version)]
-
     try:
-        theirs = home.daemon_lock.read_text() or __version__
+        description = os.fsdecode(home.daemon_lock.read_bytes())
     except OSError:
         return False
-    return numbers(theirs) < numbers(__version__) and is_locked(home.daemon_lock)
+    if not description or not is_locked(home.daemon_lock):
+        return False
+    return installation.is_outdated(description)

@@ -14,9 +14,8 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from assistant import __version__
 from assistant.core.errors import YabbyError
-from assistant.daemon import protocol
+from assistant.daemon import installation, protocol
 from assistant.daemon.logs import start_logging
 from assistant.daemon.server import Server
 from assistant.home import Home
@@ -61,7 +60,7 @@ async def _listen(server: Server, path: Path) -> asyncio.Server:
 
 
 def run_daemon(home: Home, ready: Callable[[], None]) -> None:
-    """Holds its locks until the process ends."""
+    """Holds its locks until the process ends, or starts again with newly installed code."""
     home.create()
     for _ in range(20):  # a client that only looks at the lock holds it for an instant
         if protocol.try_lock(home.daemon_lock) is not None:
@@ -69,7 +68,8 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
         time.sleep(0.01)
     else:
         raise YabbyError(f"A daemon is already running for {home.root}.")
-    home.daemon_lock.write_text(__version__)
+    running = installation.describe()
+    home.daemon_lock.write_bytes(os.fsencode(running))
     while protocol.try_lock(home.runtime_lock) is None:
         if link := protocol.dial(home.host_socket):
             with link, contextlib.suppress(OSError):
@@ -77,10 +77,23 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
                 link.recv(1024)
         time.sleep(0.01)
 
+    start_again = asyncio.Event()
+
+    def stop(server: Server) -> None:
+        start_again.clear()
+        server.stop(STOP_PATIENCE)
+
+    async def leave_once_upgraded(server: Server) -> None:
+        await _wait_for_upgrade(running)
+        if not server.leave.done():
+            start_again.set()
+            server.stop(None)
+
     async def serve() -> None:
         async with _serving(home, is_daemon=True) as server:
             for number in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, server.stop, STOP_PATIENCE)
+                asyncio.get_running_loop().add_signal_handler(number, stop, server)
+            server.runtime.spawn(leave_once_upgraded(server))
             gc.freeze()
             gc.enable()
             ready()
@@ -92,6 +105,25 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
         with contextlib.suppress(OSError, YabbyError):
             loop.run_until_complete(_raise_alarm(home, f"⚠️ Yabby cannot start. {error}"))
         raise
+    if start_again.is_set():
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+async def _wait_for_upgrade(running: str) -> None:
+    """Until other code is installed, has stopped changing, and loads.
+
+    Modules are imported on use, so a daemon that stayed would mix old code with new.
+    """
+    seen = running
+    broken = None
+    while True:
+        await asyncio.sleep(LOOK_SECONDS)
+        installed = installation.describe()
+        if installed == seen and installed not in (running, broken):
+            if await asyncio.to_thread(installation.loads):
+                return
+            broken = installed
+        seen = installed
 
 
 async def _raise_alarm(home: Home, text: str) -> None:

@@ -114,6 +114,7 @@ async def delete(runtime: Runtime, name: str) -> None:
 async def prune(runtime: Runtime, older_than: str, dry_run: bool = False) -> list[str]:
     """Delete idle sessions not used for that long. `main` and any with a question stay."""
     from assistant.config.document import Duration
+    from assistant.store.pruning import give_space_back
 
     try:
         cutoff = runtime.now() - Duration.parse(older_than)
@@ -126,4 +127,5 @@ async def prune(runtime: Runtime, older_than: str, dry_run: bool = False) -> lis
     if not dry_run:
         for name in names:
             await delete(runtime, name)
+        await give_space_back(runtime.db)
     return names

@@ -119,6 +119,8 @@ def trace(runtime: Runtime, id: str) -> list[Json]:
 
 async def prune(runtime: Runtime, days: float = 30) -> list[str]:
     """Delete the runs that ended more than `days` ago, with their nodes. Gives their ids."""
+    from assistant.store.pruning import give_space_back
+
     query = """select workflow_runs.id, sessions.name from workflow_runs join sessions
         on sessions.id = session where state = 'idle' and updated <= ? and not exists
         (select 1 from sessions as above where above.name = sessions.profile ->> 'parent'
@@ -127,5 +129,6 @@ async def prune(runtime: Runtime, days: float = 30) -> list[str]:
     for row in rows:
         if session := runtime.sessions.find(row["name"]):
             await runtime.sessions.delete(session)
+    await give_space_back(runtime.db)
     runtime.changed(TOPIC)
     return [row["id"] for row in rows]

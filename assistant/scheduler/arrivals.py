@@ -21,6 +21,7 @@ from assistant.scheduler.folders import DEBOUNCE_SECONDS, RETRY_SECONDS, Folders
 from assistant.scheduler.history import History
 from assistant.scheduler.jobs import Jobs
 from assistant.scheduler.runner import Runner
+from assistant.store.restoring import restored_at
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -78,8 +79,9 @@ class Arrivals:
         name = self.name
         stored = self.jobs.state(name)["files"]
         before = await asyncio.to_thread(_scan, folder, pattern)
-        if stored is None:  # what was there before the job is not news
-            made = self.jobs.path(name).stat().st_ctime_ns
+        if stored is None:  # what was there before the job, or before a restore, is not news
+            restored = int(restored_at(self.db, self.runtime.now()) * 1e9)
+            made = max(self.jobs.path(name).stat().st_ctime_ns, restored)
             seen = await asyncio.to_thread(_scan, folder, pattern, made)
         else:
             seen = msgspec.json.decode(stored)

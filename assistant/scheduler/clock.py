@@ -7,7 +7,7 @@ from collections import deque
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from assistant.scheduler import heartbeat
+from assistant.scheduler import heartbeat, restored
 from assistant.scheduler.history import SUPERSEDED, History
 from assistant.scheduler.jobfile import Job
 from assistant.scheduler.jobs import Jobs
@@ -81,6 +81,7 @@ class Clock:
             self._forget_the_future(now)
             self._shorten_backoff(now)
         self._latest = now
+        self._changed.update(restored.pass_over(self.runtime, now))
         if due := self.db.rows("select name, next from jobs where next <= ? order by next", now):
             with self.db.atomic():
                 for row in due:

@@ -1,6 +1,8 @@
 """What jobs store."""
 
-from assistant.store.declarations import Expires, Limited, Place, Store, Table
+from assistant.store.declarations import BackgroundSessions, Expires, Limited, Place, Store, Table
+
+NOT_REPEATED = "It was not run after the restore, since it may have run before."
 
 STORES: list[Store] = [
     Table(
@@ -8,13 +10,24 @@ STORES: list[Store] = [
         text=["note", "trouble"],
         no_text=["name", "schedule", "files"],
         bound=Limited("one row for each job file"),
+        on_restore=["update jobs set files = null"],
     ),
     Table(
         "job_runs",
         text=["input", "gated", "inherited", "output"],
         no_text=["job", "cause", "key", "status", "session"],
-        # `History.trim` bounds the runs of a job that exists.
-        bound=Expires(400, time="ended", only="job not in (select name from jobs)"),
+        # `History.trim` also bounds their number. A job's last report is given to its next run.
+        bound=Expires(
+            400,
+            time="ended",
+            only="id not in (select max(id) from job_runs where status = 'ok' group by job)",
+        ),
+        on_restore=[
+            f"""update job_runs set status = 'missed', ended = :now, in_command = 0,
+            output = '{NOT_REPEATED}' where status in ('queued', 'running')
+            returning 'a run of the job ' || job"""
+        ],
     ),
+    BackgroundSessions("job", names="job:*", days=30, newest=300),
     Place("jobs", holds="owners", bound=Limited("the owner")),
 ]

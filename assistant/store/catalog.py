@@ -6,9 +6,9 @@ from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
-from assistant.store.declarations import Place, StateKeys, Store, Table
+from assistant.store.declarations import BackgroundSessions, Place, StateKeys, Store, Table
 
-T = TypeVar("T", Table, StateKeys, Place)
+T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 
 # Each has a `tables.py`.
 PACKAGES = (

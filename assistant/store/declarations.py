@@ -48,7 +48,7 @@ class Table:
     whole_row: Sequence[str] = ()  # text that would mislead with a part missing: the row goes
     no_text: Sequence[str] = ()  # names, ids and states
     # SQL for a restored database, which calls off the work that was waiting when the backup was
-    # made. What a statement returns is shown to the owner.
+    # made. It may use `:now`. A text that it returns is shown to the owner, as not sent.
     on_restore: Sequence[str] = ()
 
 
@@ -60,6 +60,19 @@ class StateKeys:
     _: KW_ONLY
     bound: Bound  # with `WithSession`, the rest of the key is the session's id
     holds: Literal["no_text", "json_fields", "json_values"] = "no_text"
+    session: str = ""  # for keys that expire, and also go with a session: SQL that gives its id
+    on_restore: Sequence[str] = ()  # as for a table
+
+
+@dataclass(frozen=True)
+class BackgroundSessions:
+    """Sessions that are not the owner's own, and so are pruned."""
+
+    kind: str  # of their profile
+    _: KW_ONLY
+    names: str  # a pattern
+    days: float
+    newest: int  # how many are kept at most, for each job
 
 
 @dataclass(frozen=True)
@@ -83,4 +96,4 @@ class Place:
     backup: Literal["always", "with_secrets", "never"] = "always"
 
 
-Store = Table | StateKeys | Place
+Store = Table | StateKeys | BackgroundSessions | Place

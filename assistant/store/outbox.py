@@ -89,8 +89,3 @@ class Outbox:
         update = f"""update outbox indexed by outbox_waiting set state = 'sent', {_FORGET}
             where address = ? and state = 'waiting'"""
         self.db.run(update, address)
-
-    def prune(self, before: float) -> None:
-        delete = """delete from outbox where state = 'sent' and time < ? and not exists
-            (select 1 from approvals where id = outbox.body ->> 'approval' and state = 'waiting')"""
-        self.db.run(delete, before)

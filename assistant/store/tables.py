@@ -1,9 +1,20 @@
 """What the runtime itself stores."""
 
-from assistant.store.declarations import Expires, Limited, Place, Store, Table, WithSession
+from assistant.store.declarations import (
+    Expires,
+    Limited,
+    Place,
+    StateKeys,
+    Store,
+    Table,
+    WithSession,
+)
 
 _ONE_FILE = Limited("it is one small file")
 _OWNER = Limited("the owner")
+# A workflow reads its rows again when it is resumed, however late. They go with its session.
+_IN_AN_IDLE_CHAT = """session in (select id from sessions where state = 'idle'
+    and coalesce(profile ->> 'kind', 'chat') in ('chat', 'http', 'memory'))"""
 _CALL_OFF = "update {} set state = '{}' where state = 'waiting' returning body ->> 'text'"
 
 STORES: list[Store] = [
@@ -12,7 +23,7 @@ STORES: list[Store] = [
         text=["title"],
         json_fields=["profile"],
         no_text=["name", "state"],
-        bound=Limited("the owner, and for background work by `runtime/pruning.py`"),
+        bound=Limited("the owner, and `BackgroundSessions`"),
         on_restore=["update sessions set updated = 0 where state = 'running'"],
     ),
     Table("ancestors", bound=WithSession()),
@@ -22,17 +33,14 @@ STORES: list[Store] = [
         "queue",
         json_fields=["body"],
         no_text=["key", "state"],
-        bound=Expires(90, only="state in ('answered', 'dropped')"),
+        bound=Expires(90, only=f"state in ('answered', 'dropped') and {_IN_AN_IDLE_CHAT}"),
         on_restore=[_CALL_OFF.format("queue", "dropped")],
     ),
     Table(
         "approvals",
         json_fields=["body", "answer"],
         no_text=["id", "state"],
-        bound=Expires(
-            90,
-            only="state != 'waiting' and session in (select id from sessions where state = 'idle')",
-        ),
+        bound=Expires(90, only=f"state != 'waiting' and {_IN_AN_IDLE_CHAT}"),
     ),
     Table("usage", no_text=["session", "job", "model", "purpose"], bound=Expires(400)),
     Table("inbox", text=["text"], no_text=["key", "source"], bound=Expires(90)),
@@ -55,6 +63,9 @@ STORES: list[Store] = [
     ),
     Table("state", no_text=["key", "value"], bound=Limited("the `StateKeys` of each package")),
     Table("state_ages", no_text=["key"], bound=Limited("a row goes with its key")),
+    StateKeys("probe", bound=Limited("one key")),
+    StateKeys("pruned", bound=Limited("one key")),
+    StateKeys("restored", bound=Limited("one key")),
     # The home
     Place("state.db", holds="database", bound=Limited("its tables")),
     Place("state.db-*", backup="never", bound=Limited("SQLite")),
@@ -76,9 +87,12 @@ STORES: list[Store] = [
     Place("disk-was-full", backup="never", bound=_ONE_FILE),
     Place("start-failed", backup="never", bound=_ONE_FILE),
     Place("yabby.log*", holds="text", backup="never", bound=Limited("rotation")),
-    Place(".backup-*", holds="owners", backup="never", bound=Expires(1)),  # while one is made
-    Place("models", backup="never", bound=Limited("one download of each model")),
-    Place("agents", bound=Limited("the owner; each is a home of its own, of the Python API")),
+    Place("new-state.db*", backup="never", bound=_ONE_FILE),  # while the database is first made
+    Place(
+        "agents",
+        holds="owners",
+        bound=Limited("the owner; each is a home of its own, of the Python API"),
+    ),
     Place("workspace", holds="owners", bound=_OWNER),
     # The workspace
     Place("scratch", inside="workspace", holds="text", bound=_OWNER),

@@ -52,6 +52,10 @@ def _key(message: a2a.Message) -> str:
     return f"a2a:{wire.digest(message.message_id, get_message_text(message))}"
 
 
+def _session_name(context_id: str | None) -> str:
+    return f"a2a-{wire.digest(context_id)}"
+
+
 def _answer(runtime: Runtime, ended: TurnEnded) -> str | None:
     """The cause of a failure may name the owner's settings, so it is for the owner alone."""
     if ended.status == "done":
@@ -75,7 +79,7 @@ class Executor(AgentExecutor):
         try:
             if not (item := runtime.queue.find(key := _key(context.message))):
                 profile = Profile(kind="a2a", guest=True, label="another agent")
-                session = runtime.sessions.open(f"a2a-{wire.digest(task.context_id)}", profile)
+                session = runtime.sessions.open(_session_name(task.context_id), profile)
                 message = MessageReceived(text, source="a2a", author="another agent", outside=True)
                 item = await session.submit(message, key=key, steers=False)
             if not context.current_task:
@@ -91,7 +95,7 @@ class Executor(AgentExecutor):
             await updater.complete()
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
-        if session := self.runtime.sessions.find(f"a2a-{wire.digest(context.context_id)}"):
+        if session := self.runtime.sessions.find(_session_name(context.context_id)):
             await session.stop("Cancelled by the agent that asked.")
         await TaskUpdater(event_queue, context.task_id or "", context.context_id or "").cancel()
 
@@ -108,13 +112,15 @@ class Tasks(TaskStore):
             self._followed.add(task.id)
         else:
             self._followed.discard(task.id)
-        stored = self.runtime.storable(MessageToDict(task)).decode()
+        session = self.runtime.sessions.find(_session_name(task.context_id))
+        fields = MessageToDict(task) | {"session": session and session.id}  # it is deleted with it
+        stored = self.runtime.storable(fields).decode()
         self.db.run("replace into state values (?, ?)", f"a2a-task:{task.id}", stored)
 
     async def get(self, task_id: str, context: ServerCallContext) -> a2a.Task | None:
         if not (stored := self.db.get(f"a2a-task:{task_id}")):
             return None
-        task: a2a.Task = ParseDict(stored, a2a.Task())
+        task: a2a.Task = ParseDict(stored, a2a.Task(), ignore_unknown_fields=True)
         if task.status.state in _UNDER_WAY and task.id not in self._followed and task.history:
             self._catch_up(task)
         return task

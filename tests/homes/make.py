@@ -1,7 +1,7 @@
 """Save a home folder as this version writes it. Run for each release: python -m tests.homes.make
 
 Every later version must open all of them. The database is kept as SQL, with the temporary home's
-path replaced by a placeholder.
+path replaced by a placeholder. A backup of the same home is saved beside it.
 """
 
 import asyncio
@@ -54,6 +54,7 @@ def main():
         yabby.write(".yabby/.keep", "")  # no template: it is not what is being tested
         yabby.write("AGENTS.md", "Be brief.\n")
         asyncio.run(live_in(yabby, model))
+        yabby.cli("backup", target.with_name(f"{__version__}.tar.gz"))
         passing = shutil.ignore_patterns("*.db*", "*.lock", "*.log", "config.yaml", ".yabby")
         shutil.copytree(yabby.home.root, target, ignore=passing)
         with closing(sqlite3.connect(yabby.home.database)) as db:

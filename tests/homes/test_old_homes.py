@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -32,3 +33,21 @@ async def test_a_home_from_each_release_opens_whole(yabby, model, user_home, sav
 
     await yabby.say("/undo", "trip")
     assert (yabby.workspace / "trip.md").read_text() == "Oslo"
+
+
+@pytest.mark.parametrize("saved", HOMES, ids=lambda path: path.name)
+async def test_a_backup_from_each_release_restores_whole(yabby, model, saved):
+    backup = saved.with_name(f"{saved.name}.tar.gz")
+    yabby.cli("restore", backup)
+    with tarfile.open(backup) as archive:
+        for member in archive:
+            if member.isfile() and member.name != "state.db":
+                content = archive.extractfile(member).read()
+                assert (yabby.home.root / member.name).read_bytes() == content
+    yabby.configure()  # the backup's settings name a model that is gone
+
+    assert (await yabby.say("What is my boat called?")).status == "done"
+    assert b"Noted." in model.last.raw
+    assert "Quince" in (await yabby.call("memory.search", query="boat"))["text"]
+    assert [run["status"] for run in await yabby.call("jobs.history", name="plants")] == ["ok"]
+    assert len(yabby.approvals) == 2

@@ -87,3 +87,12 @@ async def test_what_is_forgotten_leaves_the_task(yabby, connect):
     task = await agent.get_task(a2a.GetTaskRequest(id=answer.task.id))
     assert task.history[0].parts[0].text == "Hello. [forgotten]"
     assert b"Zyx4711" not in yabby.home.database.read_bytes()
+
+
+async def test_a_task_goes_with_its_conversation(yabby, connect):
+    await send(await connect(streaming=False), "Hello")
+    db, tasks = yabby.runtime.db, "select count(*) from state where key glob 'a2a-task:*'"
+    assert db.value(tasks) == 1
+    name = db.value("select name from sessions where name glob 'a2a-*'")
+    await yabby.call("sessions.delete", name=name)
+    assert db.value(tasks) == 0

@@ -1,0 +1,1 @@
+"""A home folder as one file, and back again."""
