@@ -1,7 +1,6 @@
 """Telling the owner of a full disk and of a locked or damaged database."""
 
 import asyncio
-import logging
 import sqlite3
 from contextlib import suppress
 from datetime import datetime
@@ -11,7 +10,6 @@ from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Outage, Storage
 
-log = logging.getLogger(__name__)
 PROBE_SECONDS = 2.0
 CHECK_SECONDS = 86400  # between looks for damage
 PROBES_BEFORE_TELLING = {"full": 0, "damaged": 0, "locked": 15}  # most locks soon pass
@@ -50,7 +48,6 @@ async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
         if lasted and outage is not told:
             _put_in_inbox(runtime, outage)
             if await _tell_chat(runtime, f"⚠️ {fault}"):
-                log.error("%s", fault)
                 told = outage
         probes += 1
         await asyncio.sleep(PROBE_SECONDS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assistant.core.messages import ToolCall
+from assistant.core.text import shorten
 from assistant.permissions.bindings import Bindings
 from assistant.permissions.needs import Reads, Writes
 from assistant.permissions.secrets import Stream
@@ -28,14 +30,45 @@ class Background(Struct):
     task: asyncio.Task[Finished]
     output: Output
     masks: dict[int, Stream]  # by descriptor
+    end_was_read: bool = False
+
+
+def _failure(task: asyncio.Task[Finished]) -> str | None:
+    if error := task.exception():
+        return f"could not run: {error}"
+    code = task.result().code
+    if code is None:
+        return "passed its time limit and was stopped."
+    return f"exited with code {code}." if code else None
 
 
 class Running:
     def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
         self.background: dict[str, Background] = {}
         self.confined: set[int] = set()  # the process of each live sandbox
         self._pins: dict[tuple[int, str], tuple[ToolCall, list[Reads | Writes]]] = {}
         self._holders, self._suspended = 0, contextlib.ExitStack()
+
+    async def report_failure(self, session: Session, line: str, command: Background) -> None:
+        """Tell the owner if a background command fails, unless the model saw that in its turn."""
+        await asyncio.wait([command.task])
+        if command.task.cancelled() or not (how := _failure(command.task)):
+            return
+        await session.settled()
+        if command.end_was_read:
+            return
+        runtime = self.runtime
+        job = session.root.stored_profile.job
+        what = f"The background command `{shorten(runtime.clean(line), 200)}`"
+        text = f"{what} of the job {job} {how}" if job else f"{what} {how}"
+        printed = command.output.text(2).strip() or command.output.text(1).strip()
+        text += f"\n{runtime.clean(printed)[-500:]}".rstrip()
+        # A job would start the same command in every run.
+        key = f"background:{job}:{zlib.crc32(what.encode())}:{how}" if job else None
+        is_chat = session.root.stored_profile.kind == "chat"
+        joins = session.root.name if is_chat else "main"
+        await runtime.db.save(lambda: runtime.tell(text, "command", key=key, session=joins))
 
     def end(self, session: Session) -> None:
         for command in self.background.values():

@@ -135,6 +135,8 @@ async def test_a_gate_that_meets_a_503_fails_once(jobs, model, site, gate):
     ("script", "output"),
     [
         ("yes | head -1", "y"),
+        ("{ false || true; } | cat", ""),
+        ("cat <<END | sort\nb\na\nEND", "a\nb"),
         ("echo a | grep b | head", ""),
         ("echo a | grep b || true", ""),
         ("grep b /dev/null | head; echo a | cat", "a"),
