@@ -56,13 +56,15 @@ async def _by_provider(runtime: Runtime, model: str, file: Path, language: str |
     spending = runtime.part(Spending)
     price = 0 if spending.is_free(model) else USD_PER_SECOND
     longest = file.stat().st_size / BYTES_PER_SECOND
+    name = model.partition("/")[2]
+    hint: dict[str, object] = {}
+    if language:  # OpenAI's newest model takes a list, under another name
+        hint = {"languages": [language]} if "gpt-transcribe" in name else {"language": language}
     options = client_options(endpoint, openai.DefaultAsyncHttpxClient) | {"max_retries": 2}
     async with spending.reserve(model, longest * price):
         try:
             async with openai.AsyncOpenAI(**options) as client:
-                heard = await client.audio.transcriptions.create(
-                    model=model.partition("/")[2], file=file, language=language or openai.omit
-                )
+                heard = await client.audio.transcriptions.create(model=name, file=file, **hint)
         except openai.OpenAIError as error:
             raise YabbyError(f"{model} failed: {error}") from None
         usage = Usage(cost=(getattr(heard.usage, "seconds", None) or longest) * price)

@@ -43,7 +43,7 @@ THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
         raw(f"data: {HELLO}\n\n", "data: [DONE]\n\n"),
         raw(": wait\n\n", f"data:{HELLO}\r\n\r\n", "data: [DONE]\n\n", content_type="text/plain"),
         raw(WHOLE, content_type="application/json"),
-        letter_by_letter("They greet me.\n</think>\n\nHello"),
+        letter_by_letter("They typed ` and hi.\n</think>\n\nHello"),
         letter_by_letter("They greet me.</think>Hello"),
         letter_by_letter("\n<thought>Hm.</thought>Hello"),
         letter_by_letter("[THINK]Hm.[/THINK]Hello"),
@@ -141,7 +141,9 @@ async def test_several_written_calls_all_run(yabby, model, text):
     assert [(yabby.workspace / name).read_text() for name in ("a.txt", "b.txt")] == ["10", "10"]
 
 
-@pytest.mark.parametrize("text", [QWEN[:-40], f"<tool_call>{CALL[:-5]}"], ids=range(2))
+@pytest.mark.parametrize(
+    "text", [QWEN[:-40], f"<tool_call>{CALL[:-5]}", '<invoke name="Write">'], ids=range(3)
+)
 async def test_a_written_call_that_is_not_whole_fails_in_the_open(yabby, model, text):
     model.will(says(text))
     assert (await yabby.say("Go")).text == "Done."
@@ -250,6 +252,9 @@ ERRORS = [
     ("balance", 402, "This request requires more credits, or fewer max_tokens."),
     ("workspace_id", 400, "anthropic-workspace-id is required"),
     ("setup", 400, "API key not valid. Please pass a valid API key."),
+    ("setup", 403, "The request signature we calculated does not match."),
+    ("setup", 404, "model 'llama3.2-vision' not found"),
+    ("image", 404, "No endpoints found that support image input"),
     ("transient", 429, "Too many tokens, please wait before trying again."),
     ("transient", 400, "Failed to call a function. Please adjust your prompt."),
     ("rejected", 400, "messages.3: something new"),

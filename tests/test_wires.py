@@ -294,6 +294,26 @@ def test_claude_through_litellm_is_cached_and_keeps_its_thinking(yabby, model):
     assert model.last.body["thinking"]["type"] == "adaptive"
 
 
+HOSTS_LOOKED_UP = """
+import asyncio, socket, sys
+hosts = set()
+look_up = socket.getaddrinfo
+socket.getaddrinfo = lambda host, *rest, **named: hosts.add(host) or look_up(host, *rest, **named)
+from assistant.core.messages import Message, ModelRequest, Text
+from assistant.providers.endpoint import Endpoint
+from assistant.providers.litellm_api import Adapter
+
+request = ModelRequest(sys.argv[2], "", [Message("user", [Text("Hi")])])
+adapter = Adapter(Endpoint("anthropic", "litellm", sys.argv[1], "dummy-key", effort="low"))
+print(asyncio.run(adapter.stream(request, lambda delta: None)).text, *hosts - {"127.0.0.1"})
+"""
+
+
+def test_litellm_contacts_no_other_host(model):
+    command = [sys.executable, "-c", HOSTS_LOOKED_UP, model.url, MODEL]
+    assert subprocess.check_output(command, text=True) == "Done.\n"
+
+
 LIGHT = """
 import sys
 import assistant.providers.openai_api, assistant.providers.gemini_api

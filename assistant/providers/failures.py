@@ -85,12 +85,14 @@ def _kind(status: int, words: str) -> str:
         return "transient"
     if status != 403 and errors.RATE_LIMIT.search(words):
         return "transient"
+    if status == 403:
+        return "filtered" if errors.IN_REQUEST["filtered"].search(words) else "key"
+    if errors.UNKNOWN_MODEL.search(words):
+        return "name"
     for kind, pattern in errors.IN_REQUEST.items():
         if pattern.search(words):
             return kind
-    if status == 403:
-        return "key"
-    if status == 404 or errors.UNKNOWN_MODEL.search(words):
+    if status == 404:
         return "name"
     if status == 500 or (status == 200 and "invalid_request_error" not in words):
         return "transient"

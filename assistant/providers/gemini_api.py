@@ -98,7 +98,8 @@ def _contents(request: ModelRequest) -> list[Json]:
 def _user(message: Message, previous: Message) -> list[Json]:
     """Results go in a turn of their own, in the order of their calls. The rest follows it."""
     results = {block.call_id: block for block in message.blocks if isinstance(block, ToolResult)}
-    answers = [_answer(call, results[call.id]) for call in Reply(previous.blocks).calls]
+    calls = Reply(previous.blocks).calls
+    answers = [_answer(call, results[call.id]) for call in calls if call.id in results]
     parts = [_picture(image) for result in results.values() for image in result.images]
     for block in message.blocks:
         if isinstance(block, Image):

@@ -11,9 +11,8 @@ import msgspec
 from assistant.config.settings import Settings
 from assistant.core.events import TextDelta, ThinkingDelta
 from assistant.core.messages import Json, ModelRequest, Reply, Usage
-from assistant.providers import catalog, failures, loaded, sizes
+from assistant.providers import catalog, loaded, sizes
 from assistant.providers.endpoint import Adapter, Emit, Endpoint, endpoint_for
-from assistant.providers.repair import tidy
 
 ASSUMED = catalog.rates(input=5, output=25, cache_read=0.5, cache_write=6.25)  # a dear model's
 FREE = catalog.rates(input=0, output=0)
@@ -42,6 +41,9 @@ class Models:
         """`count` gets what the attempt cost, even if it was stopped or broke off midway."""
         endpoint = endpoint_for(settings, request.model)
         adapter = await asyncio.shield(self.adapter(endpoint))
+        # These load with the adapter. Their many patterns would slow the daemon's start.
+        from assistant.providers import failures, repair
+
         usage, streamed = None, 0
 
         def tally(delta: TextDelta | ThinkingDelta) -> None:
@@ -50,7 +52,7 @@ class Models:
             emit(delta)
 
         try:
-            reply = tidy(await adapter.stream(request, tally), request)
+            reply = repair.tidy(await adapter.stream(request, tally), request)
             if not reply.usage.prompt:  # a server that reports nothing must not look free or empty
                 guess = sizes.usage(request, sizes.tokens(reply.blocks))
                 reply.usage.input, reply.usage.output = guess.prompt, guess.output

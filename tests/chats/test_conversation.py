@@ -7,6 +7,7 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from aiohttp import web
 
 from assistant.core.events import MessageReceived
@@ -262,6 +263,7 @@ class Ears(Fake):
     async def transcribe(self, request):
         given = await fields(request)
         text = f"{given['file'].file.read().decode()} by {given['model']}"
+        text += "".join(f", {key} {given[key]}" for key in given if key.startswith("language"))
         return web.json_response({"text": text, "usage": {"type": "duration", "seconds": 600}})
 
 
@@ -273,6 +275,19 @@ async def test_a_provider_transcribes_a_voice_note(yabby, model, service):
     await service.wait("Done.")
     await provider.stop()
     assert yabby.events(MessageReceived)[0].text == "buy milk by ears"
+
+
+@pytest.mark.parametrize(
+    ("name", "field"), [("whisper-1", "language"), ("gpt-transcribe", "languages[]")]
+)
+async def test_the_language_is_named_as_the_model_takes_it(yabby, telegram, name, field):
+    provider = await Ears().start()
+    yabby.config["providers"]["openai"] = {"base_url": f"{provider.url}/v1"}
+    await connect(yabby, telegram, voice={"model": f"openai/{name}", "language": "de"})
+    await telegram.say("", voice=("note.ogg", b"Milch"))
+    await telegram.wait("Done.")
+    await provider.stop()
+    assert yabby.events(MessageReceived)[0].text == f"Milch by {name}, {field} de"
 
 
 async def test_transcription_counts_toward_the_cap(yabby, telegram):

@@ -29,7 +29,7 @@ WRONG_KEY = _any_of(  # Gemini and xAI answer 400
 )
 UNKNOWN_MODEL = _any_of(
     r"model[ _]not[ _](found|exist)|invalid[ _]model\b|not a valid model|unknown model",
-    r"model_decommissioned",
+    r"model_decommissioned|models?[ /]\S+ (is |was )?(not found|does not exist)",
 )
 NO_TOOLS = _any_of(
     r"(not|n't) support (tool|function)(s\b| ?(use|call))",  # Ollama, DeepSeek

@@ -100,10 +100,15 @@ class Splitter:
         return thought, answer
 
 
+def ends_in_code(markdown: str) -> bool:
+    last_line = markdown.rpartition("\n")[2].replace("```", "")
+    return bool(markdown.count("```") % 2 or last_line.count("`") % 2)
+
+
 def _is_mentioned(text: str, mark: re.Match[str]) -> bool:
     """An answer may speak of the mark: in code, in a sentence, or beside its opening one."""
     before = text[: mark.start()]
-    if before.count("`") % 2 or mark[0].replace("/", "") in before:
+    if ends_in_code(before) or mark[0].replace("/", "") in before:
         return True
     around = text[max(0, mark.start() - 2) : mark.end() + 2]
     return bool(_IN_A_SENTENCE.search(around))

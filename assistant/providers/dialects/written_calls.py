@@ -8,13 +8,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from assistant.core.messages import Json, ModelRequest, ToolResult
+from assistant.providers.dialects.reasoning import ends_in_code
 
 MAX_CALLS = 100  # places in one reply that are looked at
 
 
 class Written(NamedTuple):
     name: str
-    arguments: Any  # a string if they could not be read, so that the model is told why
+    arguments: Any
 
 
 # A reader starts after a form's opening. It gives the calls and where they end.
@@ -41,7 +42,7 @@ def _tags(parameter: str, close: str) -> Reader:
             position = found.end()
         if end := ending.match(text, position):
             return [Written(name, arguments)], end.end()
-        return [Written(name, text[opening.end() :])], len(text)
+        return _unreadable(name, opening)
 
     return read
 
@@ -66,7 +67,7 @@ def _json_arguments(opening: re.Match[str], request: ModelRequest) -> tuple[list
     try:
         arguments, end = _DECODER.raw_decode(opening.string, opening.end())
     except (ValueError, RecursionError):
-        return [Written(opening["name"], opening.string[opening.end() :])], len(opening.string)
+        return _unreadable(opening["name"], opening)
     return [Written(opening["name"], arguments)], end
 
 
@@ -75,9 +76,13 @@ def _json_calls(opening: re.Match[str], request: ModelRequest) -> tuple[list[Wri
         value, end = _DECODER.raw_decode(opening.string, opening.end())
         if calls := _calls_in(value):
             return calls, end
-    rest = opening.string[opening.end() :]
-    name = re.search(rf'"name":\s*"{_NAME}"', rest)
-    return [Written(name["name"] if name else "", f"unreadable: {rest}")], len(opening.string)
+    name = re.search(rf'"name":\s*"{_NAME}"', opening.string[opening.end() :])
+    return _unreadable(name["name"] if name else "", opening)
+
+
+def _unreadable(name: str, opening: re.Match[str]) -> tuple[list[Written], int]:
+    """A call whose arguments are no JSON. It fails, and the model is told so."""
+    return [Written(name, "unreadable")], len(opening.string)
 
 
 def _calls_in(value: Any) -> list[Written]:
@@ -138,7 +143,7 @@ _WRAPPER = re.compile(
     r"|</function>|<\|(?:call|eom_id|eot_id)\|>|<\|start\|>assistant",
     re.IGNORECASE,
 )
-_BARE_START = re.compile(r"(?:```\w*\s*)?(?=\[?\s*\{\s*\")")
+_BARE_START = re.compile(r"(?:```\w*\s*)?(?=(?:\[\s*)?\{\s*\")")
 _BETWEEN = re.compile(r"\s*(?:```\w*\s*)*[,;]?\s*")
 _SHOWING = re.compile(r"(?i)example|e\.g\.|looks? like|would (be|send|write|call|use)|for instance")
 # These always call tools properly, so JSON in their prose is there to be read.
@@ -166,8 +171,7 @@ def _in_markup(text: str, request: ModelRequest) -> tuple[str, list[Written]]:
     position = 0
     for opening, read in openings[:MAX_CALLS]:
         before = prose + text[position : opening.start()]
-        in_code = _WRAPPER.sub("", before).count("`") % 2
-        if opening.start() >= position and not in_code:
+        if opening.start() >= position and not ends_in_code(_WRAPPER.sub("", before)):
             found, position = read(opening, request)
             calls += found
             prose = before
