@@ -1,11 +1,14 @@
 import fcntl
 import os
 import signal
+import sqlite3
 
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from assistant.store.catalog import declared
+from assistant.store.declarations import StateKeys
 from tests.harness import Model, Yabby
 from tests.offline import sitecustomize
 from tests.real_model import real_model  # noqa: F401 (a fixture)
@@ -65,5 +68,16 @@ def model():
 async def yabby(user_home, model):
     instance = Yabby(user_home, model)
     yield instance
+    undeclared = undeclared_keys(instance.runtime.db) if instance.runtime else []
     await instance.close()
     instance.end_processes()
+    assert not undeclared, "declare these with `StateKeys`, in their package's tables.py"
+
+
+def undeclared_keys(db):
+    prefixes = tuple(keys.prefix for keys in declared(StateKeys))
+    try:
+        keys = db.connection.execute("select key from state").fetchall()
+    except sqlite3.Error:  # the test has damaged or closed it
+        return []
+    return [key for (key,) in keys if not key.startswith(prefixes)]

@@ -85,6 +85,8 @@ async def test_a_clock_that_is_years_ahead_for_a_while_prunes_nothing(yabby):
         yabby.skew = 1000 * DAY + hour * 3600
         await prune(yabby.runtime)
     assert count(yabby, "inbox") == 1
+    await live_for(yabby, 5)  # so it was right after all
+    assert count(yabby, "inbox") == 0
 
 
 async def test_pruning_sessions_by_hand_gives_the_space_back_each_time(yabby):

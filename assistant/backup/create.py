@@ -145,7 +145,7 @@ class _Writer:
         for attempt in range(1, ATTEMPTS + 1):
             with (
                 path.open("rb") as file,
-                tempfile.SpooledTemporaryFile(MAX_IN_MEMORY, dir=self.staging) as copy,
+                tempfile.SpooledTemporaryFile(MAX_IN_MEMORY, dir=str(self.staging)) as copy,
             ):
                 before = os.fstat(file.fileno())
                 shutil.copyfileobj(file, copy)

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 async def prune(runtime: Runtime) -> None:
     db = runtime.db
-    now = pruning.advance_clock(db, runtime.now())
+    now = runtime.now()
+    if not pruning.trusts_clock(db, now):
+        return
     for name in pruning.expired_sessions(db, now):
         session = runtime.sessions.find(name)
         if session and not session.busy:

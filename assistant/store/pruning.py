@@ -9,21 +9,18 @@ from assistant.store.erasing import rewrite
 
 DAY = 86400
 BATCH = 500  # rows or pages at a time, so that the daemon goes on in between
-MAX_STEP = 7 * DAY
+LEAP = 14 * DAY
+DISTRUST = 3 * DAY
 _INCREMENTAL = 2  # SQLite's number for that kind of auto_vacuum
 
 
-def advance_clock(db: Database, now: float) -> float:
-    """The time to prune by. It moves a week a day at most, so that a clock which is wrong for a
-    while does not make everything old.
-    """
-    trusted, seen = db.get("pruned", [now, now])
-    if now - seen > DAY:
-        trusted += MAX_STEP
-    else:
-        trusted += max(now - seen, 0) * MAX_STEP / DAY
-    db.put("pruned", [min(trusted, now), now])
-    return float(min(trusted, now))
+def trusts_clock(db: Database, now: float) -> bool:
+    """Not for some days after it has leapt ahead: a wrong date would make everything old."""
+    last_seen, leapt = db.get("pruned", [now, 0])
+    if now - last_seen > LEAP:
+        leapt = now
+    db.put("pruned", [now, leapt])
+    return not 0 <= now - leapt < DISTRUST
 
 
 async def prune_rows(db: Database, now: float) -> None:
