@@ -45,8 +45,14 @@ _NOTE = re.compile("\x1e(pipe|error)\x1f([^\x1e]*)\x1e")
 _BROKEN_PIPE = 128 + signal.SIGPIPE
 # Their exit code 1 is an answer, such as "no match".
 _QUESTION = re.compile(
-    r"(?:^|[\s(|;`/])(?:[efz]?grep|rg|pgrep|pidof|diff|cmp|test|\[\[?|read|let|expr|which|type"
-    r"|command -v|jq -\w*e\w*)(?:\s|$)|^\(\("
+    r"""(?:^|[(|;`])\s*  # where a command starts
+    (?:\w+=\S*\s+|(?:sudo|env|git|xargs)\s+(?:-\S+\s+)*)*  # what may stand before its program
+    (?:\S*/)?
+    (?:[efz]?grep|rg|pgrep|pidof|diff|cmp|test|\[\[?|read|let|expr|which|type
+      |command\s-v|jq\s-\w*e\w*)
+    (?:\s|$)
+    |^\(\(""",
+    re.VERBOSE,
 )
 _ERROR_WORDS = re.compile(r"(?i)\b(error|cannot|can't|failed|fatal|denied|no such|not found)\b")
 
@@ -72,19 +78,18 @@ def read(script: str, stderr: str) -> tuple[str, list[Failure]]:
     for kind, note in dict.fromkeys(_NOTE.findall(stderr)):
         codes, command, *recent = note.split("\x1f")
         if kind == "pipe":
-            found += _in_pipeline(source, [int(code) for code in codes.split()], command, recent)
+            early = _in_pipeline(source, [int(code) for code in codes.split()], command, recent)
+            found += (failure for failure in early if not _was_cut_short(failure, own))
         elif not re.search(re.escape(_squeezed(command)) + r".{0,20}\$\?", source):
             found.append(Failure(command, int(codes)))
-    real = [failure for failure in dict.fromkeys(found) if not is_harmless(failure, own)]
+    real = [failure for failure in dict.fromkeys(found) if not is_harmless(failure)]
     return own, real
 
 
-def is_harmless(failure: Failure, stderr: str = "") -> bool:
+def is_harmless(failure: Failure) -> bool:
     """Whether the exit code is an answer, or only says that a reader such as `head` had enough."""
     command, code = failure.command, failure.code
-    if code == _BROKEN_PIPE or (code == 23 and "curl" in command):
-        return True
-    if re.search("Broken ?pipe|signal 13", stderr, re.IGNORECASE):
+    if code == _BROKEN_PIPE:
         return True
     if code in (1, 123) and _QUESTION.search(command):  # xargs turns a 1 into 123
         return True
@@ -117,6 +122,13 @@ def _in_pipeline(
         for command, code in zip(commands, codes[:-1], strict=False):
             if code:
                 yield Failure(command, code)
+
+
+def _was_cut_short(failure: Failure, stderr: str) -> bool:
+    """Some programs catch the signal that their reader has gone, and exit with a code instead."""
+    if failure.code == 23 and "curl" in failure.command:
+        return True
+    return bool(re.search("Broken ?pipe|signal 13", stderr, re.IGNORECASE))
 
 
 def _squeezed(code: str) -> str:

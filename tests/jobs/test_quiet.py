@@ -102,6 +102,14 @@ async def test_a_result_is_delivered_beside_the_failure_that_it_hides(jobs, mode
     assert result == "No change."
 
 
+async def test_a_subagents_failure_is_not_hidden_by_its_words(jobs, model):
+    jobs.write("a", every="1h")
+    model.will(calls("Agent", description="Look", prompt="Look."))
+    model.will(calls("Read", file_path="gone.txt"), says("All fine."), says("NO_REPLY"))
+    assert (await jobs.run("a"))["status"] == "failed"
+    assert "gone.txt" in jobs.inbox[0]
+
+
 async def test_a_model_that_returns_nothing_fails_the_run(jobs, model):
     jobs.write("a", every="1h")
     model.otherwise = lambda request: says("")
@@ -135,6 +143,8 @@ async def test_a_gate_that_meets_a_503_fails_once(jobs, model, site, gate):
     ("script", "output"),
     [
         ("yes | head -1", "y"),
+        ("(trap '' PIPE; yes | head -1)", "y"),
+        ("echo /dev/null | LC_ALL=C xargs -r grep b | head", ""),
         ("{ false || true; } | cat", ""),
         ("cat <<END | sort\nb\na\nEND", "a\nb"),
         ("echo a | grep b | head", ""),
@@ -159,7 +169,7 @@ async def test_a_script_that_works_is_left_in_peace(jobs, script, output):
     assert jobs.inbox == ([output] if output else [])
 
 
-@pytest.mark.parametrize("copy", ["cp none copy", "sh -c 'cp none copy; true'"])
+@pytest.mark.parametrize("copy", ["cp none copy", "cp test copy", "sh -c 'cp none copy; true'"])
 async def test_a_command_that_fails_midway_is_told_once(jobs, copy):
     jobs.write("a", f"{copy}\necho Backup done", every="1h", kind="command")
     await jobs.run("a")
