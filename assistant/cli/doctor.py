@@ -20,5 +20,7 @@ def main(args: argparse.Namespace) -> int:
     else:
         for row in rows:
             verdict = "ok" if row["ok"] else "FAULT"
+            if row.get("warning"):
+                verdict = "WARN"
             say(f"{verdict:5} {row['kind']} {row['name']}: {row['detail']}")
     return 0 if all(row["ok"] for row in rows) else 1

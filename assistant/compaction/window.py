@@ -186,10 +186,7 @@ class Window(Middleware):
         setting = f"providers.{self.session.model.partition('/')[0]}.context_window"
         if not self.server:
             return f"If the model's window is smaller than Yabby thinks, set {setting}."
-        return (
-            "Load the model with a larger window (Ollama: OLLAMA_CONTEXT_LENGTH=32768; "
-            f"llama.cpp: -c 32768), and set {setting} to its real size."
-        )
+        return f"{loaded.LOAD_LARGER}, and set {setting} to its real size."
 
     def _report_oversized(self) -> None:
         month = f"{self.runtime.local_now():%Y-%m}"

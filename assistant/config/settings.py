@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from assistant.config import document
 from assistant.config.schema import Config
+from assistant.config.zones import system_zone
 from assistant.core.errors import ConfigError
 from assistant.files import read_owner_file
 from assistant.home import Home
@@ -52,9 +53,7 @@ class Settings:
     def zone(self) -> ZoneInfo:
         if self.config.timezone:
             return ZoneInfo(self.config.timezone)
-        from tzlocal import get_localzone
-
-        return get_localzone()
+        return system_zone(self.env.get("TZ"))
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

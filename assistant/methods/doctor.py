@@ -1,11 +1,13 @@
 """Checking each part that Yabby depends on."""
 
 import asyncio
+from functools import partial
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
-from assistant.methods import accounts, daemon, mcp, setup, skills
+from assistant.methods import accounts, daemon, mcp, skills
 from assistant.permissions import sandbox
+from assistant.providers.trial import try_model
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Storage
 from assistant.scheduler import service
@@ -43,10 +45,15 @@ async def _model(runtime: Runtime, name: str | None) -> Json:
     if name is None:
         return _row("model", "none", "No model is set up. Run `yabby` to choose one.")
     try:
-        await setup.greet(runtime, runtime.settings, name)
+        count = partial(runtime.ledger.count, "(doctor)", None, name, "check")
+        findings = await try_model(runtime.models, runtime.settings, name, count)
     except YabbyError as error:
         return _row("model", name, runtime.secrets.mask(str(error)))
-    return _row("model", name, None, "answers")
+    if findings.small_window:
+        return _row("model", name, f"{findings.small_window} {findings.no_call or ''}".strip())
+    if findings.no_call:  # one miss does not prove that it cannot
+        return _row("model", name, None, findings.no_call) | {"warning": True}
+    return _row("model", name, None, "answers, and calls tools")
 
 
 def _daemon(runtime: Runtime) -> list[Json]:

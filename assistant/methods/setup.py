@@ -2,8 +2,10 @@
 
 import re
 from copy import copy
+from functools import partial
 
 import httpx2
+from msgspec import Struct
 from msgspec.structs import replace
 
 from assistant import network
@@ -11,9 +13,11 @@ from assistant.config.edit import set_config, set_secret
 from assistant.config.models import Provider
 from assistant.config.schema import Zone
 from assistant.config.settings import Settings
-from assistant.core.errors import UsageError, YabbyError
-from assistant.core.messages import Json, Message, ModelRequest, Text
+from assistant.config.zones import name_of
+from assistant.core.errors import ConfigError, ModelError, UsageError, YabbyError
+from assistant.core.messages import Json
 from assistant.providers.endpoint import KNOWN, Endpoint, Known, endpoint_for, key_variable
+from assistant.providers.trial import try_model
 from assistant.runtime.runtime import Runtime
 
 OFFERED = KNOWN | {"local": Known("openai", "http://127.0.0.1:8080/v1", needs_key=False)}
@@ -23,13 +27,14 @@ KEYS_AT = {
     "openrouter": "https://openrouter.ai/keys",
     "gemini": "https://aistudio.google.com/apikey",
 }
+WORKSPACE_HEADER = "anthropic-workspace-id"
 _EDIT_A_FILE = re.compile(r"\. (Check|Add) .*(config\.yaml|\.env)\.$")  # no advice for a form
 
 
 def choices(runtime: Runtime) -> Json:
     """The `providers`, each with what its form starts with, and the `timezone`."""
     providers = [_choice(runtime.settings, name) for name in OFFERED]
-    return {"providers": providers, "timezone": str(runtime.settings.zone)}
+    return {"providers": providers, "timezone": _likely_zone(runtime.settings)}
 
 
 def _choice(settings: Settings, name: str) -> Json:
@@ -46,6 +51,11 @@ def _choice(settings: Settings, name: str) -> Json:
     }
 
 
+class Saved(Struct):
+    model: str | None  # its full name; None if the form must first ask for `workspace_id`
+    warnings: list[str] = []
+
+
 async def save(
     runtime: Runtime,
     provider: str,
@@ -53,40 +63,64 @@ async def save(
     api_key: str = "",
     base_url: str = "",
     timezone: str = "",
-) -> str:
-    """Check that the model answers, and only then save it. Gives its full name.
-
-    What is left empty stays as config.yaml has it.
-    """
-    try:
-        zone = timezone and str(Zone.parse(timezone))
-    except ValueError as error:
-        raise UsageError(f"Time zone: {error}.") from None
+    workspace_id: str = "",
+) -> Saved:
+    """Try the model, and only then save it. What is left empty stays as config.yaml has it."""
+    zone = _zone(timezone)
     old = runtime.config.providers.get(provider, Provider())
     new = replace(old, api_key=api_key or old.api_key, base_url=base_url or old.base_url)
+    if workspace_id:
+        new.headers = old.headers | {WORKSPACE_HEADER: workspace_id}
     trial = copy(runtime.settings)
     trial.config = replace(trial.config, providers={provider: new})
     try:
         endpoint = endpoint_for(trial, f"{provider}/any")
         name = f"{provider}/{model or await _first_model(endpoint)}"
-        await greet(runtime, trial, name)
+        count = partial(runtime.ledger.count, "(set-up)", None, name, "check")
+        findings = await try_model(runtime.models, trial, name, count)
     except YabbyError as error:
+        if isinstance(error, ModelError) and error.kind == "workspace_id" and not workspace_id:
+            return Saved(None)
         raise UsageError(_EDIT_A_FILE.sub(".", str(error))) from None
     if api_key:
         reference = set_secret(runtime.home, key_variable(provider), api_key)
         set_config(runtime.home, ["providers", provider, "api_key"], reference)
     if new.base_url != old.base_url:
         set_config(runtime.home, ["providers", provider, "base_url"], base_url)
+    if workspace_id:
+        set_config(runtime.home, ["providers", provider, "headers", WORKSPACE_HEADER], workspace_id)
     if zone:
         set_config(runtime.home, "timezone", zone)
     set_config(runtime.home, "model", name)
-    return name
+    return Saved(name, [text for text in (findings.no_call, findings.small_window) if text])
 
 
-async def greet(runtime: Runtime, settings: Settings, model: str) -> None:
-    """The smallest call that shows that a model answers. Raises YabbyError if it does not."""
-    hello = ModelRequest(model, "", [Message("user", [Text("Say OK.")])], max_tokens=16)
-    await runtime.models.call(settings, hello, lambda event: None)
+def zone_to_confirm(runtime: Runtime) -> str | None:
+    """On a first run that skips the form, because a key is in the environment: the likely zone."""
+    config = runtime.config
+    main = runtime.sessions.find("main")
+    if config.timezone or config.model or (main and main.chat.epoch):
+        return None
+    return _likely_zone(runtime.settings)
+
+
+def save_zone(runtime: Runtime, timezone: str) -> None:
+    if zone := _zone(timezone):
+        set_config(runtime.home, "timezone", zone)
+
+
+def _likely_zone(settings: Settings) -> str:
+    try:
+        return name_of(settings.zone) or ""
+    except ConfigError:  # the answer to the form is the cure
+        return ""
+
+
+def _zone(text: str) -> str:
+    try:
+        return text and str(Zone.parse(text))
+    except ValueError as error:
+        raise UsageError(f"Time zone: {error}.") from None
 
 
 async def _first_model(endpoint: Endpoint) -> str:

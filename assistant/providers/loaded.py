@@ -10,6 +10,9 @@ from assistant.core.errors import ConfigError
 from assistant.providers.endpoint import Endpoint, endpoint_for
 
 RECHECK_SECONDS = 300
+LOAD_LARGER = (
+    "Load the model with a larger window (Ollama: OLLAMA_CONTEXT_LENGTH=32768; llama.cpp: -c 32768)"
+)
 _measured: dict[tuple[str | None, str], tuple[float, int | None]] = {}
 
 
@@ -26,10 +29,10 @@ def window(endpoint: Endpoint, model: str) -> int | None:
     return _measured.get((endpoint.base_url, model), (0, None))[1]
 
 
-async def measure(endpoint: Endpoint, model: str) -> None:
+async def measure(endpoint: Endpoint, model: str, again: bool = False) -> None:
     """Ask in the manner of Ollama, llama.cpp, LM Studio and vLLM, until one answers."""
     key = endpoint.base_url, model
-    if key in _measured and time.monotonic() < _measured[key][0]:
+    if not again and key in _measured and time.monotonic() < _measured[key][0]:
         return
     import httpx2
 

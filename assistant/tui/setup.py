@@ -9,6 +9,11 @@ from assistant.tui.dialogs import Field, Form, Option, Picker
 if TYPE_CHECKING:
     from assistant.tui.app import YabbyApp
 
+NEEDS_WORKSPACE = (
+    "This key is not tied to one workspace, so it needs a workspace's id (wrkspc_...). "
+    "Find it in the console under Settings, Workspaces, or go back and give a workspace's own key."
+)
+
 
 async def choose_model(app: "YabbyApp") -> None:
     """Nothing is saved until the model has answered."""
@@ -16,12 +21,35 @@ async def choose_model(app: "YabbyApp") -> None:
     options = [Option(each, each["name"], each["about"]) for each in choices["providers"]]
     while provider := await app.ask(Picker("Choose a model", options, "Who provides it?")):
         fields = [*_fields(provider), Field("timezone", "Your time zone", choices["timezone"])]
-        save = partial(app.link.call, "setup.save", provider=provider["name"])
-        intro = f"Get a key at {provider['keys_at']}" if provider["keys_at"] else ""
-        if await app.ask(Form(f"Connect {provider['name']}", fields, save, intro)):
+        if saved := await _connect(app, provider, fields):
             app.say("The model answers, and is saved.")
+            for warning in saved["warnings"]:
+                app.say(f"{warning} `yabby doctor` checks it again.", "warning")
             app.refresh_status()
             return
+
+
+async def _connect(app: "YabbyApp", provider: Json, fields: list[Field]) -> Json | None:
+    """What `setup.save` gave, or None if the owner went back."""
+    saved: Json = {}
+
+    async def save(**values: str) -> None:
+        saved.update(await app.link.call("setup.save", provider=provider["name"], **values))
+
+    heading = f"Connect {provider['name']}"
+    intro = f"Get a key at {provider['keys_at']}" if provider["keys_at"] else ""
+    given = await app.ask(Form(heading, fields, save, intro))
+    while given and not saved["model"]:
+        field = Field("workspace_id", "Workspace id")
+        if not await app.ask(Form(heading, [field], partial(save, **given), NEEDS_WORKSPACE)):
+            return None
+    return saved if given else None
+
+
+async def confirm_zone(app: "YabbyApp", likely: str) -> None:
+    fields = [Field("timezone", "Your time zone", likely)]
+    save = partial(app.link.call, "setup.save_zone")
+    await app.ask(Form("Welcome", fields, save, "Reminders and jobs will keep this zone's time."))
 
 
 def _fields(provider: Json) -> list[Field]:
