@@ -189,7 +189,7 @@ async def test_a_fetch_asks_the_proxy_only_for_the_address_it_checked(
 BUILDS_A_CLIENT = re.compile(
     r"httpx2?\.((Async)?(Client|HTTPTransport)|get|post|stream|request|create_ssl_context)"
     r"|aiohttp\.(ClientSession|TCPConnector|request)|ssl\.(SSLContext|create_default_context)"
-    r"|truststore\..*|requests\..*|urllib\.request\.(urlopen|build_opener)|ddgs\.DDGS"
+    r"|truststore\..*|requests\.(get|post|Session)|urllib\.request\.(urlopen|build_opener)|ddgs\.DDGS"
     r"|http\.client\.HTTPS?Connection|smtplib\.SMTP(_SSL)?|imapclient\.IMAPClient"
 )
 

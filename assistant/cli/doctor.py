@@ -13,7 +13,8 @@ def main(args: argparse.Namespace) -> int:
     try:
         rows = ask("doctor.check")
     except YabbyError as error:  # nothing else can be checked until this is mended
-        kind = "config" if isinstance(error, ConfigError) else "database"
+        # Only the exit code crosses the socket, and not the class.
+        kind = "config" if error.exit_code == ConfigError.exit_code else "database"
         rows = [{"kind": kind, "name": "start-up", "ok": False, "detail": str(error)}]
     if args.json:
         print_json(rows)

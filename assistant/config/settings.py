@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from assistant.config import document
 from assistant.config.schema import Config
-from assistant.config.zones import system_zone
+from assistant.config.zones import name_of, system_zone
 from assistant.core.errors import ConfigError
 from assistant.files import read_owner_file
 from assistant.home import Home
@@ -54,6 +54,16 @@ class Settings:
         if self.config.timezone:
             return ZoneInfo(self.config.timezone)
         return system_zone(self.env.get("TZ"))
+
+    @cached_property
+    def zone_name(self) -> str | None:
+        """For a client to show times in. None leaves that to the client's own system."""
+        if self.config.timezone or "TZ" not in self.env:
+            return self.config.timezone
+        try:
+            return name_of(self.zone)
+        except ConfigError:  # whatever needs the zone reports it
+            return None
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -66,7 +66,7 @@ class Server:
 
     async def _answer(self, request: Request, writer: asyncio.StreamWriter) -> None:
         try:
-            zone = self.runtime.config.timezone
+            zone = self.runtime.settings.zone_name
             answer = {"result": await self._dispatch(request, writer), "zone": zone}
         except YabbyError as error:
             answer = {"error": self.runtime.secrets.mask(str(error)), "exit_code": error.exit_code}

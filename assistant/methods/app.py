@@ -24,12 +24,21 @@ MAX_WALK = 5000  # files looked at for one completion
 MAX_RECALLED = 200
 
 
+def _is_first_run(runtime: Runtime) -> bool:
+    """Whether nothing has been chosen or said yet, though a key may be in the environment."""
+    if runtime.config.timezone or runtime.config.model:
+        return False
+    main = runtime.sessions.find("main")
+    return not (main and main.chat.epoch)
+
+
 def settings(runtime: Runtime) -> Json:
     return {
         **msgspec.structs.asdict(runtime.config.app),
         "model": runtime.default_model,
+        "first_run": _is_first_run(runtime),
         "now": runtime.now(),
-        "timezone": runtime.config.timezone,  # None for the system's, which may have no name
+        "timezone": runtime.settings.zone_name,
     }
 
 

@@ -95,15 +95,6 @@ async def save(
     return Saved(name, [text for text in (findings.no_call, findings.small_window) if text])
 
 
-def zone_to_confirm(runtime: Runtime) -> str | None:
-    """On a first run that skips the form, because a key is in the environment: the likely zone."""
-    config = runtime.config
-    main = runtime.sessions.find("main")
-    if config.timezone or config.model or (main and main.chat.epoch):
-        return None
-    return _likely_zone(runtime.settings)
-
-
 def save_zone(runtime: Runtime, timezone: str) -> None:
     if zone := _zone(timezone):
         set_config(runtime.home, "timezone", zone)

@@ -243,17 +243,15 @@ class YabbyApp(App[None], inherit_bindings=False):
         self.call_later(self._fit_glance)
         if self._settings["model"]:
             await self.link.call("turn.warm_up", session=self.chat.session)
-            if not self._settings["timezone"]:
-                await self._confirm_zone()
+            self._confirm_zone()
         else:
             self.ask_for_model()
 
-    async def _confirm_zone(self) -> None:
-        from assistant.tui.setup import confirm_zone
+    def _confirm_zone(self) -> None:
+        if self._settings["first_run"] and len(self.screen_stack) == 1:
+            from assistant.tui.setup import confirm_zone
 
-        likely = await self.link.call("setup.zone_to_confirm")
-        if likely is not None and len(self.screen_stack) == 1:
-            self.attempt(confirm_zone(self, likely), replacing="setup")
+            self.attempt(confirm_zone(self), replacing="setup")
 
     def ask_for_model(self) -> None:
         from assistant.tui.setup import choose_model

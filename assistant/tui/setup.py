@@ -46,8 +46,10 @@ async def _connect(app: "YabbyApp", provider: Json, fields: list[Field]) -> Json
     return saved if given else None
 
 
-async def confirm_zone(app: "YabbyApp", likely: str) -> None:
-    fields = [Field("timezone", "Your time zone", likely)]
+async def confirm_zone(app: "YabbyApp") -> None:
+    """For a first run that needs no other form, because a key is in the environment."""
+    choices = await app.link.call("setup.choices")
+    fields = [Field("timezone", "Your time zone", choices["timezone"])]
     save = partial(app.link.call, "setup.save_zone")
     await app.ask(Form("Welcome", fields, save, "Reminders and jobs will keep this zone's time."))
 

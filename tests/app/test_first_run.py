@@ -82,7 +82,7 @@ async def test_the_zone_is_confirmed_when_a_key_is_in_the_environment(yabby, mod
         await window.press("enter")
         await window.hides("Your time zone")
     assert yabby.runtime.config.timezone == "Asia/Tokyo"
-    assert await yabby.call("setup.zone_to_confirm") is None
+    assert not (await yabby.call("app.settings"))["first_run"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ async def test_a_model_that_ignores_the_tool_gets_a_warning(yabby):
 
 async def test_ollamas_default_window_is_named_with_its_cure(yabby, model, ollama):  # noqa: F811
     model.otherwise = lambda request: PING
-    given = {"provider": "ollama", "model": "llama3.1", "base_url": f"{ollama}/v1"}
+    given = {"provider": "ollama", "model": "llama3.1", "base_url": ollama}
     [warning] = (await yabby.call("setup.save", **given))["warnings"]
     assert "4,096 tokens" in warning
     assert "OLLAMA_CONTEXT_LENGTH" in warning
