@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from assistant.core.errors import ConfigError
+from assistant.decoding import to_bytes, to_text
 
 Stamp = tuple[int, int, int] | None
 
@@ -25,16 +26,31 @@ def with_tilde(path: str) -> str:
 
 
 def read_owner_file(path: Path, limit: int = 2**21) -> str:
-    """A file that the owner wrote, with any BOM dropped and line ends made plain."""
+    """A file that the owner wrote, in any encoding, with its line ends made plain."""
     try:
         if path.stat().st_size > limit:
             raise ConfigError(f"{path} is larger than the limit of {limit:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
+        text = to_text(path.read_bytes(), "strict")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+        raise ConfigError(f"{path}:{line}: this is not readable text. Save it as UTF-8.") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}.") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read_note(path: str | Path, limit: int = -1) -> str:
+    """A note's first `limit` bytes as text, with a mark for whatever cannot be read."""
+    with open(path, "rb") as file:
+        return re.sub(r"\r\n?", "\n", to_text(file.read(limit)))
+
+
+def as_saved(path: Path, text: str) -> bytes:
+    """New text for a file, in the encoding and with the line ends that it has now."""
+    before = path.read_bytes() if path.exists() else b""
+    if "\r\n" in to_text(before):
+        text = re.sub(r"\r?\n", "\r\n", text)
+    return to_bytes(text, like=before)
 
 
 def write_atomically(path: Path, content: bytes | str | Path, mode: int = 0o666) -> None:

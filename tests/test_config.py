@@ -117,7 +117,7 @@ def test_a_file_reads_the_same_however_it_was_saved_or_typed(yabby):
         ("workspace: ${NOWHERE}", "NOWHERE is not set"),
         ("- a list", "expected lines of `key: value`"),
         ("a: " + "[" * 60 + "]" * 60, "nested deeper"),
-        (b"\n# caf\xe9", ":2: this is not UTF-8"),
+        (b"\xef\xbb\xbf\n# caf\xe9", ":2: this is not readable text"),
     ],
     ids=range(9),
 )

@@ -16,7 +16,8 @@ from assistant.config.document import Section, load, plain_key, plain_spaces, se
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, UsageError
-from assistant.files import read_owner_file, write_atomically
+from assistant.decoding import encoding_of
+from assistant.files import as_saved, read_owner_file, write_atomically
 from assistant.home import Home
 
 
@@ -48,7 +49,7 @@ def edit_config(home: Home, path: str | Sequence[str], change: Callable[[Any], A
     edited = preamble + (output.getvalue() if root else "")
     if len(warnings := Settings(home, edited).warnings) > len(before.warnings):
         raise UsageError(warnings[-1])
-    write_atomically(home.config, edited, 0o600)
+    write_atomically(home.config, as_saved(home.config, edited), 0o600)
 
 
 def load_for_editing(yaml: YAML, text: str, path: Path) -> Any:
@@ -82,7 +83,7 @@ def extend_config(home: Home, path: str | Sequence[str], values: Sequence[Any]) 
 def set_secret(home: Home, name: str, value: str) -> str:
     """Save a value in .env, and return the reference to put in the config."""
     home.env.touch(0o600)
-    set_key(home.env, name, value)
+    set_key(home.env, name, value, encoding=encoding_of(home.env.read_bytes()))
     home.env.chmod(0o600)
     return f"${{{name}}}"
 

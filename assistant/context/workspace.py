@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from assistant.context.media import UNREADABLE
-from assistant.files import Stamp, stamp, with_tilde
+from assistant.files import Stamp, read_note, stamp, with_tilde
 
 TEMPLATE = Path(__file__).parents[2] / "workspace_template"
 PROMPT_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", "MEMORY.md")
@@ -26,7 +26,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.oversized: set[str] = set()
-        self.garbled: set[str] = set()  # not UTF-8
+        self.garbled: set[str] = set()  # not text in any one encoding
         self._read: dict[str, tuple[Stamp, str]] = {}
 
     @property
@@ -86,8 +86,7 @@ class Workspace:
         return self._read[name][1]
 
     def _load(self, name: str, path: Path) -> str:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_FILE_CHARS * 100)
+        text = read_note(path, MAX_FILE_CHARS * 100)
         if UNREADABLE in text:
             self.garbled.add(name)
         text = without_comments(re.sub(_SUPERSEDED, "", text)).strip()

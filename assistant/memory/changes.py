@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from assistant.core.messages import Json
+from assistant.files import read_note
 from assistant.permissions.undo import Step, Undo
 from assistant.runtime.runtime import Runtime
 
@@ -35,4 +36,4 @@ def recent(runtime: Runtime, limit: int) -> list[Json]:
 
 
 def _lines(path: Path) -> list[str]:
-    return path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []
+    return read_note(path).splitlines() if path.is_file() else []

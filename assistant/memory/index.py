@@ -15,10 +15,11 @@ import msgspec
 
 from assistant.context.workspace import without_comments
 from assistant.core import events as e
+from assistant.files import read_note
 from assistant.memory import words
 from assistant.store.journal import decode
 
-VERSION = 2
+VERSION = 3
 SHIFT = 20  # a line's id is its document's id, then this many bits for its place there
 MAX_LINE = 700  # characters; a longer line is indexed in pieces
 MAX_FILE_BYTES = 5 * 2**20
@@ -137,9 +138,8 @@ class Index:
 
     def _read_file(self, path: str, stamp: str, sources: Sources) -> None:
         try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(MAX_FILE_BYTES)
-                changed = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, sources.zone)
+            text = read_note(path, MAX_FILE_BYTES)
+            changed = datetime.fromtimestamp(os.stat(path).st_mtime, sources.zone)
         except OSError:
             text, changed = "", datetime.now(sources.zone)
         lines = _split(sources.mask(without_comments(text)))[: 1 << SHIFT]
@@ -246,6 +246,11 @@ def walk(sources: Sources) -> Iterator[tuple[str, str]]:
     roots = [sources.workspace, *sources.folders]
     skipped = {str(sources.workspace / name) for name in SKIPPED} | {str(sources.home)}
     folders = list(map(str, roots))
+    if (daily := sources.workspace / "memory").is_symlink():  # as to a folder in a vault
+        target = Path(os.path.realpath(daily))
+        if not any(map(target.is_relative_to, roots)):
+            roots.append(target)
+            folders.append(str(daily))
     while folders:
         try:
             entries = list(os.scandir(folders.pop()))

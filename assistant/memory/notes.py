@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from assistant.context.workspace import without_comments
 from assistant.core.errors import ToolError
+from assistant.decoding import to_bytes, to_text
 from assistant.memory.authorship import BULLET, sentences
 from assistant.permissions.undo import Undo
 
@@ -48,16 +49,20 @@ class Note:
 
     def __init__(self, path: Path) -> None:
         self.path, self.before = path, path.read_bytes() if path.exists() else b""
-        if b"\0" in self.before:
-            raise ToolError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-        text = self.before.decode(errors="surrogateescape")
-        self._bom = _BOM if text.startswith(_BOM) else ""
-        self.lines = split_lines(text[len(self._bom) :])
+        try:
+            text = to_text(self.before, "surrogateescape")
+        except UnicodeDecodeError:  # UTF-16 that is cut short
+            text = "\0"
+        if "\0" in text:
+            raise ToolError(f"{path} is not readable text. Save it as UTF-8.")
+        self._text = text
+        self.lines = split_lines(text)
         self._end = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
 
     @property
     def content(self) -> bytes:
-        return (self._bom + "".join(self.lines)).encode(errors="surrogateescape")
+        text = "".join(self.lines)
+        return self.before if text == self._text else to_bytes(text, like=self.before)
 
     def visible(self) -> list[str]:
         """Its entries and headings, without comments and rules."""

@@ -18,7 +18,7 @@ from assistant.config.permissions import check_rules
 from assistant.config.schema import Zone
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
-from assistant.files import read_owner_file, write_atomically
+from assistant.files import as_saved, read_owner_file, write_atomically
 from assistant.scheduler import times
 from assistant.scheduler.cron import Cron
 from assistant.scheduler.times import Moment, Patience
@@ -179,7 +179,7 @@ def save(path: Path, source: str) -> None:
     if len(content) > MAX_BYTES:
         raise UsageError(f"A job's file holds at most {MAX_BYTES:,} bytes.")
     parse(source, path, ZoneInfo("UTC"))
-    write_atomically(path, content, 0o600)
+    write_atomically(path, as_saved(path, content.decode()), 0o600)
 
 
 def edited(path: Path, change: Callable[[Any], object], text: str | None = None) -> str:

@@ -59,10 +59,10 @@ async def test_k1_files_as_people_save_them_load_or_say_why(yabby, model):
     assert "Ask the harbour" not in model.last.system
     rows = await listed(yabby)
     assert str(unopened) in rows["unopened"]["reason"]
-    assert "UTF-8" in rows["wide"]["reason"]
+    assert rows["wide"]["available"]
     assert "flat/SKILL.md" in rows["flat"]["reason"]
     assert "true or false" in rows["slip"]["reason"]
-    assert sum(not row["available"] for row in rows.values()) == 4
+    assert sum(not row["available"] for row in rows.values()) == 3
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ async def read_a_page(yabby):
         (b"- Old", "", b"- Old\n- New.\n"),
         (b"\xef\xbb\xbf* Old\r\n", "", b"\xef\xbb\xbf* Old\r\n* New.\r\n"),
         (b"- Caf\xe9\n", "", b"- Caf\xe9\n- New.\n"),
+        ("- Café\n".encode("utf-16"), "", "- Café\n- New.\n".encode("utf-16")),
         (b"# Memory\n- Old\n", "", b"# Memory\n- Old\n- New.\n"),
         (b"## Food\n- A\n\n## Work\n- B\n", "food", b"## Food\n- A\n- New.\n\n## Work\n- B\n"),
         (b"## Never\n- A\n", "", b"## Never\n- A\n\n## Remembered\n- New.\n"),
@@ -42,8 +43,8 @@ async def test_the_owners_arrangement_is_kept(yabby, before, section, after):
 
 
 async def test_a_file_that_is_not_text_is_left_alone(yabby):
-    file = yabby.write("MEMORY.md", before := "- Old\n".encode("utf-16"))
-    assert "not UTF-8" in await yabby.run("Remember", text="New.")
+    file = yabby.write("MEMORY.md", before := b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1")
+    assert "not readable text" in await yabby.run("Remember", text="New.")
     assert file.read_bytes() == before
 
 

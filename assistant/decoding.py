@@ -1,0 +1,31 @@
+"""Bytes to text and back, for files in whichever encoding a program saved them."""
+
+import codecs
+from contextlib import suppress
+
+
+def encoding_of(data: bytes) -> str:
+    """A name for `bytes.decode`. What is not text at all counts as UTF-8."""
+    if b"\0" not in data:  # UTF-16 can pass for UTF-8, but for its NULs
+        with suppress(UnicodeDecodeError):
+            data.decode()
+            return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    import chardet
+
+    # With the encodings of DOS and old Macs among the choices, short files are misread.
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return found["encoding"] or "utf-8"
+
+
+def to_text(data: bytes, errors: str = "replace") -> str:
+    """Without any byte order mark. Line ends stay as they are."""
+    return data.decode(encoding_of(data), errors)
+
+
+def to_bytes(text: str, like: bytes) -> bytes:
+    """In the encoding of `like`, or in UTF-8 if the text would not be read back from that."""
+    with suppress(UnicodeError):
+        data = text.encode(encoding_of(like), "surrogateescape")
+        if to_text(data, "surrogateescape") == text:
+            return data
+    return text.encode(errors="surrogateescape")
