@@ -18,7 +18,8 @@ class Home:
         self.runtime_lock = self.root / "runtime.lock"
 
     def create(self) -> None:
-        self.jobs.mkdir(parents=True, exist_ok=True)
+        if not self.jobs.is_symlink():  # its drive may not be mounted yet
+            self.jobs.mkdir(parents=True, exist_ok=True)
         self.root.chmod(0o700)
 
     def set_aside(self) -> "list[Home]":

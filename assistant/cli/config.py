@@ -22,9 +22,12 @@ def main(args: argparse.Namespace) -> None:
 
 def check(args: argparse.Namespace) -> None:
     """Report any fault. A running daemon takes up a valid file by itself."""
+    from assistant.config.mounts import check_workspace
     from assistant.config.settings import Settings
 
-    for warning in Settings(Home()).warnings:
+    settings = Settings(Home())
+    check_workspace(settings)
+    for warning in [*settings.warnings, *settings.idle()]:
         remark(f"yabby: warning: {warning}")
     print(f"{Home().config} is valid.")
 

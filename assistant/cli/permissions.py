@@ -27,8 +27,8 @@ def add(args: argparse.Namespace) -> None:
     """Add a rule to config.yaml."""
     ask("permissions.add", kind=args.kind, rule=args.rule)
     for row in ask("daemon.status")["health"]:
-        if row["kind"] == "rule":
-            remark(f"{row['name']}: {row['detail']}")
+        if row["kind"] == "config":
+            remark(row["detail"])
 
 
 def revoke(args: argparse.Namespace) -> None:

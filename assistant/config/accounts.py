@@ -4,6 +4,7 @@ from typing import ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from assistant.config.document import Section
+from assistant.config.forms import Title
 
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _PLAIN_PORTS = (25, 143, 587, 2525)
@@ -84,13 +85,15 @@ class MailAccount(Section):
 
 
 class CalendarAccount(Section):
+    guards: ClassVar = ("only",)
+
     url: WebServer | None = None  # a CalDAV server, or one calendar on it
     feed: WebServer | None = None  # in place of `url`: an ICS file on the web, which is read-only
     user: str | None = None
     password: str | None = None
     oauth: OAuth | None = None  # in place of a password
     default: str | None = None  # the calendar that gets new events
-    only: list[str] = []  # the calendars to read; default: all
+    only: list[Title] = []  # the calendars to read; default: all
 
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.feed):

@@ -1,5 +1,6 @@
 """YAML that an owner wrote, read into typed values. Every fault names its file and line."""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from typing import Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_o
 import msgspec
 import yaml
 
+from assistant.config import forms, slips
+from assistant.config.slips import plain_key as plain_key
 from assistant.core.errors import ConfigError
 
 T = TypeVar("T")
@@ -31,6 +34,17 @@ class Section(msgspec.Struct, kw_only=True):
 
     strict: ClassVar[bool] = False  # whether an unknown key is an error: true for what guards
     strict_lists: ClassVar[bool] = False  # the same, but only if the key holds more than one value
+    # Keys that hold something back. Misspelt, or indented into another section, they are errors.
+    guards: ClassVar[tuple[str, ...]] = ()
+
+
+class Entered(msgspec.Struct):
+    """A value that has a form, with where it was typed."""
+
+    form: forms.Form
+    value: str
+    where: str  # its dotted key
+    place: str  # file, line and key, to begin a message with
 
 
 class Duration(float):
@@ -38,6 +52,8 @@ class Duration(float):
 
     @classmethod
     def parse(cls, text: str) -> "Duration":
+        if re.fullmatch(r"\s*[\d.]+\s*M\s*", text):
+            raise ValueError(f"{text!r} may be minutes or months; write minutes as m, or days as d")
         text = text.strip().lower()
         if text != "0" and not re.fullmatch(f"(?:{_SPAN})+", text):
             raise ValueError(f"expected a duration such as 45s, 30m or 2h, not {text!r}")
@@ -69,24 +85,29 @@ def plain_spaces(text: str) -> str:
     return re.sub(around_key, lambda found: found[0].replace("\xa0", " "), text)
 
 
-def plain_key(key: str) -> str:
-    """The same for `max_steps`, `max-steps`, `maxSteps` and `Max steps`."""
-    return re.sub(r"[-_ ]", "", key).lower()
-
-
 @cache
 def section_fields(kind: type[Section]) -> dict[str, msgspec.structs.FieldInfo]:
     return {plain_key(field.encode_name): field for field in msgspec.structs.fields(kind)}
 
 
 class Reader:
-    def __init__(self, name: str, expand: Callable[[str], str] = str) -> None:
-        self.name, self.expand = name, expand
+    def __init__(
+        self, name: str, expand: Callable[[str], str] = str, brace: Callable[[str], str] = str
+    ) -> None:
+        """`expand` fills in each `${NAME}`, after `brace` has turned `$NAME` into one."""
+        self.name = name
+        self.expand = expand
+        self.brace = brace
         self.warnings: list[str] = []
+        self.entered: list[Entered] = []
         self._count = 0
+        self._lines: list[str] = []
+        self._within: list[type[Section]] = []  # the sections being read, outermost first
+        self._loose: dict[yaml.Node, str] = {}  # lists typed loosely, and the YAML that each means
 
     def compose(self, text: str) -> yaml.Node:
         text = plain_spaces(text)
+        self._lines = re.split("(?<=[\n\x85\u2028\u2029])", text)  # as YAML counts them
         try:
             self._check_size(text)  # first, since deep nesting crashes libyaml
             node = yaml.compose(text, _Loader)
@@ -94,7 +115,18 @@ class Reader:
             raise ConfigError(f"{self.name}:{_explain(error, text)}") from None
         except yaml.YAMLError as error:
             raise ConfigError(f"{self.name}: {str(error).splitlines()[0]}.") from None
-        return node if node and not _is_null(node) else self.compose("{}")
+        return node if node and not _is_null(node) else yaml.compose("{}", _Loader)
+
+    def tidied(self) -> str:
+        """The text that was read, with each loosely typed list as the YAML list that it means."""
+        lines = self._lines.copy()
+        for node in sorted(self._loose, key=lambda node: node.start_mark.index, reverse=True):
+            start, end = node.start_mark, node.end_mark
+            rest = "".join(lines[end.line : end.line + 1])[end.column :]
+            line_end = "\n" if node.style in ("|", ">") else ""  # type: ignore[attr-defined]
+            line = lines[start.line][: start.column] + self._loose[node] + line_end + rest
+            lines[start.line : end.line + 1] = [line]
+        return "".join(lines)
 
     def _check_size(self, text: str) -> None:
         depth = nodes = 0
@@ -133,19 +165,107 @@ class Reader:
             kind = dict[str, Any] if isinstance(node, yaml.MappingNode) else list[Any]
             return self._convert(node, kind, where)
         if origin is list:
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            return [self.read(item, inner[0], f"{where}.{n}") for n, item in enumerate(items, 1)]
+            items = enumerate(self._items(node, inner[0], where), 1)
+            return [self.read(item, inner[0], f"{where}.{n}") for n, item in items]
         if origin is dict:
-            pairs = self._pairs(node, where)
-            return {k.value: self.read(v, inner[1], f"{where}.{k.value}") for k, v in pairs}
-        if isinstance(kind, type) and issubclass(kind, Section):
+            return self._named(node, inner[0], inner[1], where)
+        if _is_section(kind):
             return self._section(node, kind, where)
         if not isinstance(node, yaml.ScalarNode):
             raise ValueError("expected a single value; put it in quotes if it is text")
         if "\0" in node.value:
             raise ValueError("text cannot hold a NUL; for `\\0` itself, use single quotes")
-        text = node.value if getattr(kind, "verbatim", False) else self.expand(node.value)
+        self._check_comment(node, kind, where)
+        form = forms.form_of(kind)
+        text = node.value
+        if self._within and node.style in (None, ""):
+            text = forms.without_curly_quotes(text)
+        if not getattr(kind, "verbatim", False):
+            text = self.expand(text if form and not form.expands else self.brace(text))
+        if form:
+            text = form.parse(text)
+            place = f"{self.name}:{node.start_mark.line + 1}: {where[:200]}"
+            self.entered.append(Entered(form, text, where, place))
+            return text
         return _guess(text, node) if kind is Any else _scalar(text, kind)
+
+    def _items(self, node: yaml.Node, kind: Any, where: str) -> list[yaml.Node]:
+        """A list's items, also where several were typed as one value."""
+        listed = isinstance(node, yaml.SequenceNode)
+        nodes: list[yaml.Node] = node.value if listed else [node]
+        form = _item_form(kind)
+        if form is forms.ARGUMENT and not listed and re.search(r"\s", str(node.value)):
+            raise ValueError("write each argument as an item of a list, as in [--port, '80']")
+        if not form or not form.split:
+            return [] if _is_null(node) else nodes
+        items = []
+        for item in nodes:
+            if not isinstance(item, yaml.ScalarNode):
+                items.append(item)
+                continue
+            self._weigh(item, where, len(item.value) // 200)
+            self._check_comment(item, kind, where)
+            if listed and item.style in ("'", '"') and form is not forms.GUARD:
+                texts = [item.value]  # quotes keep an item whole
+            else:
+                texts = [] if _is_null(item) else form.split(self._as_typed(item))
+            # A saved rule may hold a command or a name that a stranger chose to look like a list.
+            if listed and form is forms.GRANT and len(texts) > 1:
+                raise self.fault(item, where, "write each rule that allows after a `- ` of its own")
+            if texts != [item.value]:
+                self._loose[item] = self._as_yaml(texts, node)
+            items += [yaml.ScalarNode("", text, item.start_mark, None, '"') for text in texts]
+        return items
+
+    def _as_typed(self, node: yaml.ScalarNode) -> str:
+        """With the line breaks that YAML turns into spaces."""
+        start, end = node.start_mark, node.end_mark
+        if node.style not in (None, "", ">") or start.line == end.line:
+            return str(node.value)
+        lines = self._lines[start.line : end.line + 1]
+        if end.line < len(self._lines):
+            lines[-1] = lines[-1][: end.column]
+        lines[0] = "" if node.style == ">" else lines[0][start.column :]
+        return "".join(lines)
+
+    def _as_yaml(self, texts: list[str], holder: yaml.Node) -> str:
+        quoted = [json.dumps(text, ensure_ascii=False) for text in texts]
+        if not isinstance(holder, yaml.SequenceNode):
+            return f"[{', '.join(quoted)}]"
+        bullet = "\n" + " " * holder.start_mark.column + "- "
+        return (", " if holder.flow_style else bullet).join(quoted)
+
+    def _check_comment(self, node: yaml.Node, kind: Any, where: str) -> None:
+        """In `echo issue #12`, YAML takes `#12` for a comment."""
+        if not self._within or not isinstance(node, yaml.ScalarNode) or node.style:
+            return
+        rest = "".join(self._lines[node.end_mark.line : node.end_mark.line + 1])[
+            node.end_mark.column :
+        ]
+        cut = re.match(r"[ \t]+(#[^\s#]\S*)", rest)
+        if cut and _is_free_text(kind) and not node.value.endswith("}"):
+            advice = "Put the value in quotes, or a space after the # of a comment"
+            fault = self.fault(node, where, f"`{cut[1]}` would be dropped as a comment. {advice}")
+            section = self._within[-1]
+            self._report(fault, section.strict or (len(self._within) > 1 and bool(section.guards)))
+
+    def _report(self, fault: ConfigError, is_error: bool) -> None:
+        if is_error or len(self.warnings) >= MAX_WARNINGS:
+            raise fault
+        self.warnings.append(str(fault))
+
+    def _named(self, node: yaml.Node, key_kind: Any, kind: Any, where: str) -> dict[str, Any]:
+        """A mapping whose keys the owner chose. A guard that is indented too far looks like one."""
+        around = {guard for section in self._within for guard in section.guards}
+        values = {}
+        for key, value in self._pairs(node, where):
+            if key.value in around and not _is_section(kind):
+                raise self.fault(key, where, f"`{key.value}` is indented too far to take effect")
+            name = self.read(key, key_kind, where) if forms.form_of(key_kind) else key.value
+            if name in values:
+                raise self.fault(key, where, f"`{name}` is given twice")
+            values[name] = self.read(value, kind, f"{where}.{name}")
+        return values
 
     def _pairs(self, node: yaml.Node, where: str) -> list[tuple[yaml.Node, yaml.Node]]:
         if _is_null(node):
@@ -168,13 +288,17 @@ class Reader:
 
     def _section(self, node: yaml.Node, kind: type[Section], where: str) -> Section:
         fields, values = section_fields(kind), {}
+        self._within.append(kind)
         for key, value in self._pairs(node, where):
             if not (field := fields.get(plain_key(key.value))):
                 self._unknown(key, value, kind, where)
             elif field.name in values:
                 raise self.fault(key, where, f"`{key.value}` is given twice")
-            elif not _is_null(value):
+            elif _is_null(value):
+                self._check_comment(value, field.type, f"{where}.{key.value}".strip("."))
+            else:
                 values[field.name] = self.read(value, field.type, f"{where}.{key.value}".strip("."))
+        self._within.pop()
         for field in fields.values():
             if field.required and field.name not in values:
                 raise ValueError(f"`{field.encode_name}` is missing")
@@ -185,13 +309,14 @@ class Reader:
 
         names = kind.__struct_encode_fields__
         [nearest] = get_close_matches(key.value[:100], names, 1, 0)
-        fault = self.fault(key, where, f"unknown key `{key.value}`; the nearest is `{nearest}`")
-        guards = getattr(kind, "guards", ())  # keys whose misspelling would switch a guard off
+        text = f"unknown key `{key.value}`; the nearest is `{nearest}`"
+        guards = slips.guard_keys(self._within[0])
+        if plain_key(key.value) in guards:
+            text += ". If it belongs to another section, check its indentation"
         strict = kind.strict or (kind.strict_lists and not isinstance(value, yaml.ScalarNode))
-        near_guard = get_close_matches(key.value[:100].lower(), guards, 1, 0.75)
-        if strict or near_guard or len(self.warnings) >= MAX_WARNINGS:
-            raise fault
-        self.warnings.append(str(fault))
+        near_guard = get_close_matches(key.value[:100].lower(), kind.guards, 1, 0.75)
+        is_error = strict or bool(near_guard) or slips.holds_guard(key, value, guards)
+        self._report(self.fault(key, where, text), is_error)
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
@@ -208,11 +333,30 @@ def _is_null(node: yaml.Node) -> bool:
     return plain and node.value.lower() in ("", "~", "null")
 
 
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _item_form(kind: Any) -> forms.Form | None:
+    """Choices and values that parse themselves, such as a model's name, hold no spaces."""
+    is_word = get_origin(kind) is Literal or hasattr(kind, "parse")
+    return forms.WORD if is_word else forms.form_of(kind)
+
+
+def _is_free_text(kind: Any) -> bool:
+    """Whether a value of that type could go on with ` #` and still be valid."""
+    if form := forms.form_of(kind):
+        return form not in (forms.WORD, forms.GRANT, forms.GUARD)
+    if get_origin(kind) in (Union, UnionType):
+        return any(map(_is_free_text, get_args(kind)))
+    return kind in (str, Any) or getattr(kind, "verbatim", False)
+
+
 def _pick(node: yaml.Node, options: tuple[Any, ...]) -> Any:
     """Of a union's types, the first that has the node's shape."""
 
     def shape(kind: Any) -> type[yaml.Node]:
-        if get_origin(kind) is dict or (isinstance(kind, type) and issubclass(kind, Section)):
+        if get_origin(kind) is dict or _is_section(kind):
             return yaml.MappingNode
         return yaml.SequenceNode if get_origin(kind) is list else yaml.ScalarNode
 

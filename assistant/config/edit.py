@@ -12,12 +12,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
-from assistant.config.document import Section, load, plain_key, plain_spaces, section_fields
+from assistant.config.document import Section, load, plain_key, section_fields
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, UsageError
 from assistant.decoding import encoding_of
-from assistant.files import as_saved, read_owner_file, write_atomically
+from assistant.files import as_saved, write_atomically
 from assistant.home import Home
 
 
@@ -27,7 +27,7 @@ def edit_config(home: Home, path: str | Sequence[str], change: Callable[[Any], A
     Nothing is written unless the file is valid both before and after.
     """
     before = Settings(home)
-    text = plain_spaces(read_owner_file(home.config)) if home.config.exists() else ""
+    text = before.reader.tidied()
     yaml = _styled_like(text)
     root = load_for_editing(yaml, text, home.config)
     preamble = f"{text.rstrip()}\n" if root is None and text.strip() else ""  # only comments

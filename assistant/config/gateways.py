@@ -1,8 +1,11 @@
 """Settings for the gateways."""
 
+from typing import ClassVar
+
 from msgspec import field
 
 from assistant.config.document import Section
+from assistant.config.forms import Word
 from assistant.config.http import Http
 
 SERVICES = ("telegram", "discord", "slack", "matrix")
@@ -11,11 +14,13 @@ SERVICES = ("telegram", "discord", "slack", "matrix")
 class Chat(Section):
     """What every chat service has. Whoever and whatever is not listed is ignored."""
 
+    guards: ClassVar = ("enabled",)
+
     token: str = ""  # the bot's token
-    owner: list[str] = []  # the owner's user ids; `yabby pair` adds one
-    guests: list[str] = []  # ids of people who may chat directly, with no memory, files or tools
-    groups: list[str] = []  # ids of the groups or channels where it answers when addressed
-    private_groups: list[str] = []  # groups that only the owner reads: they count as direct chats
+    owner: list[Word] = []  # the owner's user ids; `yabby pair` adds one
+    guests: list[Word] = []  # ids of people who may chat directly, with no memory, files or tools
+    groups: list[Word] = []  # ids of the groups or channels where it answers when addressed
+    private_groups: list[Word] = []  # groups that only the owner reads: they count as direct chats
     stream: bool = True  # show a reply as it is written, by editing the message
     enabled: bool = True  # false keeps the settings and stays offline
 

@@ -5,13 +5,15 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta, field
 
 from assistant.config.document import Section
+from assistant.config.forms import Argument, Folder, Word
 
 
 class ToolFilter(Section):
     strict = True
+    guards: ClassVar = ("include", "exclude")
 
-    include: list[str] = []  # only these of the server's tools; * is a wildcard
-    exclude: list[str] = []  # never these
+    include: list[Word] = []  # only these of the server's tools; * is a wildcard
+    exclude: list[Word] = []  # never these
 
 
 class OAuthClient(Section):
@@ -25,9 +27,9 @@ class McpServer(Section):
     guards: ClassVar = ("toolfilter", "enabled", "disabled")
 
     command: str | None = None  # a program that speaks MCP on its standard input and output
-    args: list[str] = []
+    args: list[Argument] = []
     env: dict[str, str] = {}  # it gets these, and only the basics such as PATH besides
-    cwd: str | None = None  # default: mcp/ in the home folder
+    cwd: Folder | None = None  # default: mcp/ in the home folder
     url: str | None = None  # or the address of a server
     type: Literal["stdio", "http", "streamable-http", "sse"] | None = None  # needed only for sse
     headers: dict[str, str] = {}

@@ -5,12 +5,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from assistant.config.document import Duration, Section
+from assistant.config.forms import Folder
 
 Tokens = Annotated[int, Meta(ge=1000)]
 
 
 class Memory(Section):
-    folders: list[str] = []  # more folders of notes for Recall to search, such as a vault
+    folders: list[Folder] = []  # more folders of notes for Recall to search, such as a vault
     embeddings: str | None = None  # search by meaning too: `local`, a folder, or provider/model
     tidy: bool = True  # each night, lift lasting facts from your messages into MEMORY.md
 

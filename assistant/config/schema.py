@@ -1,6 +1,5 @@
 """The keys of config.yaml. Every one is optional."""
 
-import os
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
@@ -9,12 +8,13 @@ from assistant.config.accounts import CalendarAccount, MailAccount
 from assistant.config.app import App
 from assistant.config.budget import Budget, Price
 from assistant.config.document import Section
+from assistant.config.forms import Folder, Title
 from assistant.config.gateways import Gateways
 from assistant.config.jobs import Heartbeat, Notifications
 from assistant.config.mcp import McpServer
 from assistant.config.memory import Compaction, Memory
 from assistant.config.models import ModelName, Provider
-from assistant.config.permissions import HookGroup, Permissions, check_events
+from assistant.config.permissions import Event, HookGroup, Permissions
 from assistant.config.skills import Skills
 from assistant.config.web import Web
 
@@ -42,23 +42,23 @@ class Zone(str):
 class Extensions(Section):
     strict = True
 
-    tools: list[str] = []  # functions, as FILE.py:NAME or MODULE:NAME; they ask unless allowed
-    middleware: list[str] = []  # Middleware classes or objects, named the same way
+    tools: list[Title] = []  # functions, as FILE.py:NAME or MODULE:NAME; they ask unless allowed
+    middleware: list[Title] = []  # Middleware classes or objects, named the same way
 
 
 class Config(Section):
-    guards: ClassVar = ("permissions", "hooks", "budget")
+    guards: ClassVar = ("permissions", "hooks", "budget", "pretooluse")
 
     model: ModelName | None = None  # provider/model; default: by the key that is set
     fallback_models: list[ModelName] = []  # tried in order when the model fails
     background_model: ModelName | None = None  # default: the same provider's cheap model
     providers: dict[str, Provider] = {}
-    workspace: str | None = None  # default: workspace/ in the home folder
+    workspace: Folder | None = None  # default: workspace/ in the home folder
     timezone: Zone | None = None  # default: the system's
     max_steps: Annotated[int, Meta(ge=1)] = 100  # model calls in one turn
     budget: Budget = field(default_factory=Budget)
     permissions: Permissions = field(default_factory=Permissions)
-    hooks: dict[str, list[HookGroup]] = {}  # by event, in Claude Code's shape
+    hooks: dict[Event, list[HookGroup]] = {}  # by event, in Claude Code's shape
     prices: dict[str, Price] = {}  # by provider/model, over the built-in table
     web: Web = field(default_factory=Web)
     memory: Memory = field(default_factory=Memory)
@@ -72,10 +72,3 @@ class Config(Section):
     calendars: dict[str, CalendarAccount] = {}  # by account name
     extensions: Extensions = field(default_factory=Extensions)
     app: App = field(default_factory=App)
-
-    def __post_init__(self) -> None:
-        check_events(self.hooks)
-        folders = [self.workspace, *self.permissions.directories, *self.permissions.writable]
-        for folder in filter(None, [*folders, *(one.cwd for one in self.mcp_servers.values())]):
-            if os.path.expanduser(folder).startswith("~"):
-                raise ValueError(f"{folder!r} is in no user's home; did you mean ~/{folder[1:]}?")

@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from assistant.config import document
+from assistant.config import document, names, slips
+from assistant.config.file_names import lookalikes
+from assistant.config.forms import without_curly_quotes
 from assistant.config.schema import Config
 from assistant.config.zones import name_of, system_zone
 from assistant.core.errors import ConfigError
@@ -15,6 +17,9 @@ from assistant.files import read_owner_file
 from assistant.home import Home
 
 _REFERENCE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+# Without braces, only where it cannot be part of a password or a shell's command.
+_BARE = re.compile(r"^((?i:bearer |basic |token )|--?[\w-]+=|)\$([A-Z_][A-Z0-9_]*)(?=/|$)")
+_FOREIGN = re.compile(r"%([A-Z_]\w+)%|\$\{(?:env|input):(\w+)\}|\$\{(\w+)|\$\(([A-Z_]+)\)")
 _SET_FOR_HOOKS = ("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
 
 
@@ -28,7 +33,34 @@ class Settings:
         self.referenced: dict[str, str] = {}  # the variables that config.yaml uses
         if text is None:
             text = read_owner_file(home.config) if os.path.lexists(home.config) else ""
-        self.config, self.warnings = document.load(text, Config, home.config, expand=self._expand)
+        self.text = text
+        self.reader = document.Reader(str(home.config), self._expand, _with_braces)
+        self.config: Config = self.reader.read(self.reader.compose(text), Config, "")
+        self.warnings = self.reader.warnings
+        names.check_guards(self.config, self.reader.entered)
+        for path, why in lookalikes(home.config).items():
+            if not home.config.exists() or self.lacks_guards_of(path):
+                raise ConfigError(why)
+
+    def lacks_guards_of(self, path: Path) -> bool:
+        """Whether a file, valid or not, may hold a guard that these settings do not have."""
+        try:
+            text = read_owner_file(path)
+        except ConfigError:
+            return True
+        guards = slips.guard_keys(Config)
+        return bool(slips.guard_lines(text, guards) - slips.guard_lines(self.text, guards))
+
+    def idle(self) -> list[str]:
+        """What the owner has typed that has no effect for now. It depends on other files too."""
+        home = self.home
+        absent = names.idle(self.config, self.reader.entered, self.workspace, home.jobs)
+        return [*absent, *lookalikes(home.config).values(), *lookalikes(home.env).values()]
+
+    def place_of(self, key: str) -> str:
+        """The file and line of a setting that has a form."""
+        places = (one.place for one in self.reader.entered if one.where.lower() == key)
+        return next(places, str(self.home.config))
 
     def _expand(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -66,17 +98,31 @@ class Settings:
             return None
 
 
+def _with_braces(text: str) -> str:
+    if found := _FOREIGN.fullmatch(text):
+        raise ValueError(f"write a variable as ${{{found[found.lastindex or 0]}}}")
+    return _BARE.sub(r"\1${\2}", text)
+
+
 def _read_dotenv(path: Path) -> dict[str, str]:
     if not path.exists():
         return {}
     from dotenv.parser import parse_stream
 
-    values = {}
+    values: dict[str, str] = {}
     for entry in parse_stream(io.StringIO(read_owner_file(path))):
         text = entry.original.string
+        line = entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
         if entry.error or (entry.key and entry.value is None) or "\0" in text:
-            line = entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
             raise ConfigError(f"{path}:{line}: expected NAME=value.")
-        if entry.key and entry.value:
-            values[entry.key] = entry.value
+        if not entry.key or not entry.value:
+            continue
+        value = without_curly_quotes(entry.value)
+        if "'" not in text and (other := re.fullmatch(r"\$\{?([A-Z_]\w*)\}?", value)):
+            value = os.environ.get(other[1]) or values.get(other[1], "")
+            if not value:
+                advice = "If that is the text itself, put it in single quotes"
+                raise ConfigError(f"{path}:{line}: it names a variable that is not set. {advice}.")
+        if values.setdefault(entry.key, value) != value:
+            raise ConfigError(f"{path}:{line}: {entry.key} is given twice. Keep one.")
     return values

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from assistant import commands
-from assistant.config.permissions import check_rules
+from assistant.config.rule_syntax import check_rules
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -13,12 +13,13 @@ from msgspec import Meta, Struct
 
 from assistant.config import document
 from assistant.config.document import Duration, Section
+from assistant.config.file_names import why_a_copy
+from assistant.config.forms import Command, Folder, Grant
 from assistant.config.models import ModelName
-from assistant.config.permissions import check_rules
 from assistant.config.schema import Zone
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
-from assistant.files import as_saved, read_owner_file, write_atomically
+from assistant.files import as_saved, read_note, read_owner_file, write_atomically
 from assistant.scheduler import times
 from assistant.scheduler.cron import Cron
 from assistant.scheduler.times import Moment, Patience
@@ -30,21 +31,22 @@ MAX_EVERY = 3660 * 86400
 
 class Keys(Section):
     strict = True  # a misspelt `gate` or `paused` would run what the owner meant to hold back
+    guards: ClassVar = ("gate", "paused", "max_cost", "max_steps")
 
     cron: Cron | None = None
     every: Duration | None = None
     at: Moment | None = None
-    watch: str | None = None
+    watch: Folder | None = None
     webhook: bool = False
     mail: str | None = None
     calendar: Duration | None = None  # how long before each event
     timezone: Zone | None = None
     kind: Literal["prompt", "reminder", "command", "workflow"] = "prompt"
     inputs: dict[str, str] = {}  # for a workflow
-    gate: str | None = None
+    gate: Command | None = None
     deliver: str = "owner"  # an outbox address, or `inbox` for no chat
     session: str = "main"  # the conversation that its results join
-    allow: list[str] = []
+    allow: list[Grant] = []
     missed: Patience | None = None
     model: ModelName | None = None
     timeout: Duration | None = None
@@ -65,7 +67,6 @@ class Keys(Section):
             raise ValueError("`every` is from one second to ten years")
         if self.calendar is not None and not 60 <= self.calendar <= 30 * 86400:
             raise ValueError("`calendar` is from one minute to 30 days before each event")
-        check_rules(self.allow)
         gateway, colon, chat = self.deliver.partition(":")
         self.deliver = gateway.strip().lower() + colon + chat.strip()
         if not (0 < len(self.session.strip()) <= 200 and self.session.isprintable()):
@@ -162,6 +163,26 @@ def parse(source: str, path: Path, zone: ZoneInfo) -> Job:
     return Job(path.stem, body.strip(), keys, ZoneInfo(keys.timezone) if keys.timezone else zone)
 
 
+def why_unused(path: Path) -> str | None:
+    """What to tell the owner of a file in the jobs folder that looks like a job but cannot run."""
+    if path.is_dir():
+        if inner := next((file for file in path.glob("*.md") if _has_trigger(file)), None):
+            return f"{inner} is not used: a job cannot be in a subfolder. Move it up."
+    elif path.suffix.lower() == ".md":
+        return why_a_copy(path)
+    elif ".md" in path.name.lower() or _has_trigger(path):
+        return f"{path} is not used: a job's name must end in .md. Rename it."
+    return None
+
+
+def _has_trigger(path: Path) -> bool:
+    try:
+        start = read_note(path, 2000) if path.is_file() else ""
+    except OSError:
+        return False
+    return bool(re.search(rf"(?im)^({'|'.join(TRIGGERS)}) *:", start))
+
+
 def read(path: Path, zone: ZoneInfo) -> Job:
     return parse(read_owner_file(path, MAX_BYTES), path, zone)
 
@@ -178,6 +199,8 @@ def save(path: Path, source: str) -> None:
     content = source.encode(errors="replace")
     if len(content) > MAX_BYTES:
         raise UsageError(f"A job's file holds at most {MAX_BYTES:,} bytes.")
+    if why_a_copy(path):
+        raise UsageError(f"{path.stem!r} would be taken for a copy of a job. Pick another name.")
     parse(source, path, ZoneInfo("UTC"))
     write_atomically(path, as_saved(path, content.decode()), 0o600)
 
@@ -191,9 +214,11 @@ def edited(path: Path, change: Callable[[Any], object], text: str | None = None)
     source = read_owner_file(path, MAX_BYTES)
     parse(source, path, ZoneInfo("UTC"))
     header, body = _split(source, path)
+    reader = document.Reader(str(path))
+    reader.read(reader.compose(header), Keys, "")
     editor = YAML()
     editor.preserve_quotes, editor.width = True, 4096
-    keys = load_for_editing(editor, header.lstrip("\n"), path)
+    keys = load_for_editing(editor, reader.tidied().lstrip("\n"), path)
     ours = {document.plain_key(name): name for name in Keys.__struct_encode_fields__}
     for position, key in enumerate(list(keys)):  # as the reader does, take `Paused` for `paused`
         if (plain := ours.get(document.plain_key(key), key)) != key:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from assistant.config.file_names import left_by_editor
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
 from assistant.files import read_owner_file, stamp
@@ -30,13 +31,15 @@ class Jobs:
     def refresh(self) -> None:
         """Read the files that have changed."""
         settings = self.runtime.settings
-        self.folder.mkdir(exist_ok=True)
-        found: dict[str, tuple[str, Any]] = {
-            file.name[:-3]: (file.path, (stamp(file.path), settings.zone))
-            for file in os.scandir(self.folder)
-            if file.name.lower().endswith(".md") and file.name[0] not in ".#"
-            if file.name.isprintable()
-        }
+        found: dict[str, tuple[str, Any]] = {}
+        for file in self._files():
+            name = file.name[:-3] if file.name.lower().endswith(".md") else file.name
+            why = jobfile.why_unused(Path(file.path))
+            if why or name != file.name:
+                if name in found:  # such as bins.md and bins.MD
+                    name = file.name
+                    why = why or f"{file.path} is not used: another job has its name. Rename it."
+                found[name] = file.path, (stamp(file.path), settings.zone, why)
         if clash := found.pop(heartbeat.NAME, None):
             text = f"{clash[0]} does not run: the name belongs to HEARTBEAT.md. Rename the file."
             self.runtime.tell(text, "scheduler", key=f"job-file:{clash}")
@@ -53,12 +56,24 @@ class Jobs:
             for listener in self.on_change:
                 listener(name)
 
+    def _files(self) -> list[os.DirEntry[str]]:
+        if self.folder.is_symlink() and not self.folder.exists():
+            text = f"No job runs: {self.folder} is a link to a folder that is not there."
+            self.runtime.tell(text, "scheduler", key=f"job-folder:{os.lstat(self.folder).st_ino}")
+            return []
+        self.folder.mkdir(exist_ok=True)
+        files = [file for file in os.scandir(self.folder) if not left_by_editor(file.name)]
+        files.sort(key=lambda file: not file.name.endswith(".md"))
+        return [file for file in files if file.name.isprintable()]
+
     def _load(self, name: str, file: tuple[str, Any] | None) -> None:
         self.all.pop(name, None)
         self.faults.pop(name, None)
         try:
             if name == heartbeat.NAME:
                 job = heartbeat.job(self.runtime.settings)
+            elif file and (why_unused := file[1][2]):
+                raise ConfigError(why_unused)
             else:
                 job = jobfile.read(Path(file[0]), self.runtime.settings.zone) if file else None
         except ConfigError as error:  # its due times are kept, to be accounted for once it is fixed

@@ -371,5 +371,5 @@ def test_a_guard_that_could_never_hold_is_pointed_out(yabby):
         in yabby.cli("permissions", "add", "deny", "Read(*.a,*.b)", code=2).stderr
     )
     yabby.configure(permissions={"deny": ["Read(*.{a,*.b})", "mcp__later", "Task", "Mail*"]})
-    said = yabby.cli("permissions", "add", "deny", "sudo").stderr
+    said = yabby.cli("permissions", "add", "deny", "sudo", code=2).stderr
     assert said.count("names no tool") == 1 and "sudo" in said

@@ -1,0 +1,70 @@
+"""Files that the owner may take for settings, a job or a skill, but whose names rule that out."""
+
+import os
+import re
+from pathlib import Path
+
+_LEFT_BY_EDITORS = re.compile(
+    r"^[.#]|^~\$|~$|\.(bak|backup|orig|old|save|tmp|sw[a-p])\d*$", re.IGNORECASE
+)
+# Dropbox, Nextcloud, Syncthing, Seafile, ownCloud and Resilio Sync say so in the name.
+_CONFLICT = re.compile(
+    r"\([^()]*(conflict|konflikt|conflit)[^()]*\)|\.sync-conflict-|_conflict-\d|\.conflict\d*\.",
+    re.IGNORECASE,
+)
+# iCloud, Google Drive, OneDrive and file managers only add to the original's name.
+_COPY = re.compile(
+    r"Copy of (.+)|(.+?)(?: \d| ?\(\d+\)|(?: -)? \(?(?i:copy|kopie|copie)(?: \d+)?\)?"
+    r"|\.(?:bak|backup|orig|old)"
+    r"|-(?:DESKTOP|LAPTOP)-\w+(?:-\d+)?|-\S+[ -]i?Mac(?:Book)?\b.*)"
+)
+_ADDED_SUFFIXES = (".txt", ".rtf", ".docx", ".md")
+_SAME_FORMAT = {".md": (".markdown", ".mdown", ".txt", ".rtf"), ".yaml": (".yml", ".json", ".txt")}
+
+
+def left_by_editor(name: str) -> bool:
+    """A backup, a lock or a hidden file, which nobody expects to take effect."""
+    return bool(_LEFT_BY_EDITORS.search(name))
+
+
+def why_a_copy(path: Path) -> str | None:
+    """What to tell the owner, if a sync tool or a file manager made this file from another."""
+    if _CONFLICT.search(path.name):
+        return f"{path} is not used: it is a sync tool's conflict copy. Merge it, then delete it."
+    found = _COPY.fullmatch(path.stem)
+    if found and (original := path.with_name((found[1] or found[2]) + path.suffix)).exists():
+        return f"{path} is not used: it looks like a copy of {original.name}. Delete or rename it."
+    return None
+
+
+def why_misnamed(path: Path, suffix: str) -> str | None:
+    """The same, if its name nearly ends in `suffix`, as in `bins.md.txt`."""
+    name = path.name.strip().lower()
+    endings = (suffix, *_SAME_FORMAT[suffix])
+    if left_by_editor(name) or path.name.lower().endswith(suffix):
+        return None
+    if name.endswith(endings) or name.endswith(tuple(suffix + end for end in _ADDED_SUFFIXES)):
+        return f"{path} is not used: its name must end in {suffix}. Rename it."
+    return None
+
+
+def lookalikes(wanted: Path) -> dict[Path, str]:
+    """The files beside `wanted` that could be taken for it, with what to tell the owner of each."""
+    try:
+        names = sorted(os.listdir(wanted.parent))
+    except OSError:
+        return {}
+    stem = re.escape(wanted.stem.lstrip("."))
+    near = re.compile(rf"\s*\.?{stem}s?\s*(\.(ya?ml|json|toml|md|txt|rtf))*\s*", re.IGNORECASE)
+    found = {}
+    for name in names:
+        if name == wanted.name or not re.search(stem, name, re.IGNORECASE):
+            continue
+        path = wanted.with_name(name)
+        if not path.is_file() or (wanted.exists() and path.samefile(wanted)):
+            continue
+        if near.fullmatch(name):
+            found[path] = f"{path} is not read: the name must be {wanted.name}. Rename or merge it."
+        elif not left_by_editor(name.lstrip(".")) and (why := why_a_copy(path)):
+            found[path] = why
+    return found

@@ -1,0 +1,104 @@
+"""Whether what the settings name is there: a guard for a tool that does not exist holds nothing."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from assistant import discover
+from assistant.config import forms
+from assistant.config.budget import JOB_NAME
+from assistant.config.document import Entered
+from assistant.config.permissions import CALL_EVENTS, MATCHER, HookGroup, matcher_names
+from assistant.config.rule_syntax import tool_of
+from assistant.config.schema import Config
+from assistant.core.errors import ConfigError
+from assistant.core.tools import Tool
+
+_SHARING = ("permissions", "memory", "skills")  # the sections whose folders must exist
+# Most guards name one of these, which spares loading every tool at start-up.
+_USUAL = ("Read", "Edit", "Write", "Bash", "Glob", "Grep", "WebFetch", "WebSearch", "Agent")
+# Settings that were copied from Claude Code may name its tools.
+_CLAUDE_CODES = (
+    *("Task", "MultiEdit", "NotebookEdit", "NotebookRead", "TodoWrite", "TodoRead", "LS", "LSP"),
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "SlashCommand", "PowerShell", "Monitor"),
+    *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "SendMessage"),
+    *("CronCreate", "CronDelete", "CronList", "EnterWorktree", "ExitWorktree"),
+)
+
+
+@cache
+def _all_tools() -> list[str]:
+    return [*(tool.name for tool in discover.instances("assistant.tools", Tool)), *_CLAUDE_CODES]
+
+
+def check_guards(config: Config, entered: Iterable[Entered]) -> None:
+    """Raises ConfigError for a rule or a hook's matcher that names no tool."""
+    for entry in entered:
+        if entry.form is forms.GUARD:
+            _check_tool(tool_of(entry.value), entry, config)
+        elif entry.form is MATCHER and entry.where.split(".")[1] in CALL_EVENTS:
+            _check_matcher(entry, config)
+
+
+def _check_matcher(entry: Entered, config: Config) -> None:
+    if (names := matcher_names(entry.value)) is not None:
+        for name in names:
+            _check_tool(name, entry, config)
+        return
+    matches = HookGroup(matcher=entry.value).matches
+    if any(map(matches, _USUAL)) or "__" in entry.value or config.extensions.tools:
+        return
+    if not any(map(matches, _all_tools())) and not matches("mcp__server__tool"):
+        problem = f"`{entry.value}` matches no tool, so its hooks would never run"
+        raise ConfigError(f"{entry.place}: {problem}. Write names, such as Bash|Write.")
+
+
+def _check_tool(name: str, entry: Entered, config: Config) -> None:
+    def among(tools: Iterable[str]) -> bool:
+        return any(fnmatchcase(tool.lower(), name.lower()) for tool in tools)
+
+    if among(_USUAL) or (name.startswith("*") and config.mcp_servers):
+        return
+    from difflib import get_close_matches
+
+    if name.lower().startswith(("mcp__", "mcp*")):
+        if not _absent_server(name, config):
+            return
+        servers = [f"mcp__{server}" for server in config.mcp_servers]
+        near = get_close_matches("__".join(name.split("__")[:2]), servers, 1, 0.88)
+        if not near:  # a server that is not there has no tools to guard
+            return
+    elif among(_all_tools()):
+        return
+    else:
+        near = get_close_matches(name[:100].capitalize(), _all_tools(), 1, 0.75)
+        if config.extensions.tools and not near:  # their names are known only once they run
+            return
+    hint = f"Did you mean {near[0]}?" if near else f"For a command, write Bash({name[:100]}:*)."
+    raise ConfigError(f"{entry.place}: `{name[:100]}` names no tool, so it guards nothing. {hint}")
+
+
+def _absent_server(name: str, config: Config) -> bool:
+    prefix, _, rest = name.lower().partition("__")
+    wanted = rest.partition("__")[0]
+    servers = (server.lower() for server in config.mcp_servers)
+    spellings = [form for own in servers for form in (own, own.replace(".", "_").replace(" ", "_"))]
+    return prefix == "mcp" and not any(fnmatchcase(server, wanted) for server in spellings)
+
+
+def _is_job(name: str, jobs: Path) -> bool:
+    return name == "heartbeat" or (jobs / f"{name}.md").exists()
+
+
+def idle(config: Config, entered: Iterable[Entered], workspace: Path, jobs: Path) -> Iterator[str]:
+    """What has no effect for now, since the folder, server or job that it names is not there."""
+    for entry in entered:
+        if entry.form is forms.FOLDER and entry.where.lower().startswith(_SHARING):
+            folder = workspace / Path(entry.value.removesuffix("/**")).expanduser()
+            if not folder.exists():
+                yield f"{entry.place}: there is no folder {folder}."
+        elif entry.form is forms.GUARD and _absent_server(tool_of(entry.value), config):
+            yield f"{entry.place}: `{entry.value}` names no server under mcpServers."
+        elif entry.form is JOB_NAME and not _is_job(entry.value, jobs):
+            yield f"{entry.place}: there is no job {entry.value}, so this caps nothing."
