@@ -170,6 +170,7 @@ class Notice(Event):
 
     text: str
     level: Literal["info", "warning", "error"] = "info"
+    unresolved: bool = False  # a failure that nothing made up for, which a job's run reports
 
 
 class Marked(Event):

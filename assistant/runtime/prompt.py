@@ -101,7 +101,7 @@ class Prompt(Middleware):
     def _warn(self, new_parts: dict[str, str]) -> None:
         for name in sorted(self.session.runtime.workspace.garbled.intersection(new_parts)):
             text = f"{name} is not UTF-8 text, so some of it is unreadable. Save it as UTF-8."
-            self.session.record(Notice(text, "warning"))
+            self.session.record(Notice(text, "warning", unresolved=True))
 
 
 def _change(name: str, old: str, new: str) -> str:

@@ -55,7 +55,9 @@ class StripRejectedContent(Middleware):
             if plain == messages:
                 return False
             messages = plain
-            self.session.record(Notice(f"{error} Going on without the pictures.", "warning"))
+            self.session.record(
+                Notice(f"{error} Going on without the pictures.", "warning", unresolved=True)
+            )
         start_epoch(self.session, error.kind, messages)
         return True
 
@@ -129,4 +131,4 @@ class StripRejectedContent(Middleware):
         text = f"{str(error).rstrip('.')}. Going on without {omission.what}."
         with session.runtime.db.atomic():
             session.record(epoch)
-            session.root.record(Notice(text, "warning"))
+            session.root.record(Notice(text, "warning", unresolved=True))

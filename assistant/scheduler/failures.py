@@ -27,13 +27,23 @@ class Attempt(Struct):
     step: int  # how many replies had come before it
 
 
+class Account(Struct):
+    """What a run's journal holds, in order."""
+
+    attempts: list[Attempt] = []
+    notices: list[str] = []  # of failures outside the calls, such as a hook's
+    last_reply: Reply | None = None
+
+
 def of_run(session: Session, task: str, has_result: bool) -> list[str]:
     """The failures that the model did not go on to overcome.
 
     With a result in hand, a call that never ran and a subagent's trouble are no news.
     """
-    attempts, last_reply = _read(session, with_children=not has_result)
-    causes = []
+    account = _read(session, with_children=not has_result)
+    attempts = account.attempts
+    last_reply = account.last_reply
+    causes = list(account.notices)
     for index, attempt in enumerate(attempts):
         finished = attempt.finished
         if not _failed(finished) or (has_result and finished.outcome in ("invalid", "denied")):
@@ -49,8 +59,7 @@ def of_run(session: Session, task: str, has_result: bool) -> list[str]:
     return list(dict.fromkeys(causes))[:MAX_TOLD]
 
 
-def _read(session: Session, with_children: bool) -> tuple[list[Attempt], Reply | None]:
-    """Every call in order, and the session's own last reply."""
+def _read(session: Session, with_children: bool) -> Account:
     runtime = session.runtime
     family = [session]
     if with_children:
@@ -61,16 +70,18 @@ def _read(session: Session, with_children: bool) -> tuple[list[Attempt], Reply |
         for member in family
         for seq, event in runtime.journal.events(member.id)
     ]
-    attempts = []
-    last_reply = None
+    account = Account()
     step = 0
     for _, member, event in sorted(events, key=lambda entry: entry[0]):
         if isinstance(event, e.ModelReplied):
             step += 1
-            last_reply = event.reply if member is session else last_reply
+            if member is session:
+                account.last_reply = event.reply
         elif isinstance(event, e.ToolFinished):
-            attempts.append(Attempt(event, step))
-    return attempts, last_reply
+            account.attempts.append(Attempt(event, step))
+        elif isinstance(event, e.Notice) and event.unresolved:
+            account.notices.append(event.text)
+    return account
 
 
 def _failed(finished: e.ToolFinished) -> bool:

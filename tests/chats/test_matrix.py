@@ -131,3 +131,19 @@ async def test_a_yes_is_for_a_card_that_waited_out_the_night(yabby, model, start
     await until(lambda: not yabby.runtime.outbox.addresses())
     await matrix.say("yes")
     await until(marker.exists)
+
+
+async def test_a_sticker_is_answered_and_a_reaction_is_not(yabby, model, start):
+    matrix = await start("matrix")
+    await connect(yabby, matrix)
+    owner = matrix.clients[matrix.owner]
+    room = matrix.direct(matrix.owner)
+    sticker = {"body": "Wave", "url": "mxc://example.org/wave", "info": {}}
+    sent = await owner.room_send(room, "m.sticker", sticker)
+    reaction = {"rel_type": "m.annotation", "event_id": sent.event_id, "key": "👍"}
+    await owner.room_send(room, "m.reaction", {"m.relates_to": reaction})
+    await matrix.say("Hello")
+    await matrix.wait("Done.")
+    answer, _ = matrix.texts()
+    assert "message" in answer
+    assert len(model.requests) == 1

@@ -110,6 +110,15 @@ async def test_a_subagents_failure_is_not_hidden_by_its_words(jobs, model):
     assert "gone.txt" in jobs.inbox[0]
 
 
+async def test_a_hook_that_fails_in_a_run_is_told(yabby, jobs, model):
+    hook = {"type": "command", "command": "echo no such log >&2; exit 1"}
+    yabby.configure(hooks={"PostToolUse": [{"hooks": [hook]}]})
+    jobs.write("a", every="1h")
+    model.will(calls("Glob", pattern="*"), says("NO_REPLY"))
+    assert (await jobs.run("a"))["status"] == "failed"
+    assert "no such log" in jobs.inbox[0]
+
+
 async def test_a_model_that_returns_nothing_fails_the_run(jobs, model):
     jobs.write("a", every="1h")
     model.otherwise = lambda request: says("")

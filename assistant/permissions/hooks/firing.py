@@ -158,7 +158,7 @@ def _pass_on(session: Session, said: Said, quiet: bool) -> None:
     failed = said.sentence(said.failure) if said.failure and not quiet else None
     for text in filter(None, (said.printed.system_message, failed)):
         if session.runtime.sessions.find(session.name):
-            session.record(Notice(text[:MAX_TEXT], "warning"))
+            session.record(Notice(text[:MAX_TEXT], "warning", unresolved=text == failed))
         else:
             session.runtime.tell(text[:MAX_TEXT], "hooks")
 
