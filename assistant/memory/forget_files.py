@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from assistant.decoding import encoding_of
 from assistant.home import Home
 from assistant.memory.eraser import Eraser
 from assistant.memory.index import SUFFIXES
@@ -49,28 +50,32 @@ def _walk(root: Path, inside: str, without: Path) -> Iterator[tuple[Path, str]]:
 
 
 def readings(path: Path) -> Iterator[tuple[str, str]]:
-    """A text file's text and encoding, in each way that it can be read and written back unchanged.
+    """A file's text and its encoding: as UTF-8, and as what it seems to be if that differs.
 
-    Raises OSError if it cannot be read, or is too large.
+    Both count, since one stray byte can make UTF-8 seem to be something else. A file that is not
+    text gives nothing. Raises OSError if it cannot be read, or is too large.
     """
     if not path.is_file():
         return
     with path.open("rb") as file:
         start = file.read(4096)
-        is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if b"\0" in start and not is_wide and not start.startswith(b"SQLite format"):
+        is_database = start.startswith(b"SQLite format")  # its text lies in it as UTF-8
+        if b"\0" in start and not is_database and not _is_wide(encoding_of(start)):
             return
         if path.stat().st_size > MAX_BYTES:
             raise OSError(f"it is over {MAX_BYTES >> 20} MB")
         data = start + file.read()
-    if is_wide:
-        encoding = "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    encoding = "utf-8" if is_database else encoding_of(data)
+    if _is_wide(encoding):
         yield data.decode(encoding, "replace"), encoding
         return
-    text = data.decode("utf-8", "surrogateescape")
-    yield text, "utf-8"
-    if text != data.decode("utf-8", "replace"):
-        yield data.decode("cp1252", "surrogateescape"), "cp1252"
+    yield data.decode("utf-8", "surrogateescape"), "utf-8"
+    if not encoding.startswith("utf-8"):
+        yield data.decode(encoding, "surrogateescape"), encoding
+
+
+def _is_wide(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
 
 
 def holds(path: Path, eraser: Eraser) -> bool:
@@ -79,7 +84,7 @@ def holds(path: Path, eraser: Eraser) -> bool:
 
 def edited(path: Path, edit: Callable[[str], str]) -> bytes | None:
     """The new content of a text file, or None if it stays as it is."""
-    for text, encoding in readings(path):
+    for text, encoding in reversed(list(readings(path))):  # the likelier reading first
         if "\0" not in text and (new := edit(text)) != text:
             return new.encode(encoding, "surrogateescape")
     return None

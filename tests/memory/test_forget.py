@@ -216,11 +216,17 @@ async def test_it_says_so_when_nothing_has_the_words(yabby):
     assert (await forget(yabby, "hazelnut")).startswith("Nothing was erased")
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252", "utf-8-sig"])
 async def test_a_note_keeps_its_encoding(yabby, encoding):
     note = yabby.write("memory/a.md", "- Café.\r\n- Zoë is ill.\r\n".encode(encoding))
     await forget(yabby, "Zoë")
     assert note.read_bytes() == "- Café.\r\n".encode(encoding)
+
+
+async def test_a_stray_byte_does_not_hide_a_word(yabby):
+    note = yabby.write("MEMORY.md", "- Zoë is ill.\n".encode() + b"- Caf\xe9.\n")
+    await forget(yabby, "Zoë")
+    assert note.read_bytes() == b"- Caf\xe9.\n"
 
 
 async def test_it_reaches_scratch_but_not_through_a_link(yabby, user_home):
