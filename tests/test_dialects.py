@@ -1,12 +1,16 @@
 """Replies, errors and demands as different servers word them."""
 
 import json
+import random
+import re
 
 import pytest
 
 from assistant.core import events as e
-from assistant.providers import failures
-from assistant.providers.dialects import schemas
+from assistant.core import messages
+from assistant.core.messages import ModelRequest, Text, ToolSpec
+from assistant.providers import failures, repair
+from assistant.providers.dialects import reasoning, schemas
 from assistant.providers.endpoint import Endpoint
 from tests.harness import MODEL, calls, says, sse
 from tests.standin import Reply
@@ -302,3 +306,20 @@ def test_a_schema_from_a_generator_becomes_one_that_gemini_takes():
         "next": {"type": "object"},
         "n": {"enum": [1]},
     }
+
+
+def test_any_jumble_of_markup_gives_a_reply_that_can_be_sent_back():
+    texts = [*WRITTEN.values(), *reasoning.MARKS, *reasoning.MARKS.values(), "[Write(a=", "1e999"]
+    pieces = [piece for text in texts for piece in re.split(r"(?<=[>\]:\n])", text)]
+    odd = {"properties": {"content": {"type": None, "anyOf": [True]}, "file_path": True}}
+    request = ModelRequest("local/any", "", [], [ToolSpec("Write", "", odd)])
+    chance = random.Random(1)
+    for _ in range(2000):
+        splitter = reasoning.Splitter(lambda delta: None, chance.choice([None, "</think>"]))
+        start = chance.randrange(len(pieces))
+        for piece in [*pieces[start : start + 9], *chance.choices(pieces, k=3)]:
+            splitter.write(piece)
+        reply = repair.tidy(messages.Reply([Text(splitter.finish()[1])]), request)
+        for call in reply.calls:
+            assert re.fullmatch(r"[\w-]+", call.name)
+            assert json.loads(messages.encode(call.input)) == call.input

@@ -55,9 +55,8 @@ def _schema_of(request: ModelRequest, name: str, key: str) -> Any:
 def _typed(value: str, schema: Any) -> Any:
     """Tags hold only text, so the tool's schema says whether `10` is a number."""
     options = [schema, *schema.get("anyOf", [])] if isinstance(schema, dict) else []
-    if not any(
-        "string" in option.get("type", "") for option in options if isinstance(option, dict)
-    ):
+    types = [option.get("type") for option in options if isinstance(option, dict)]
+    if "string" not in str(types):
         with suppress(ValueError, RecursionError):
             return json.loads(value.lower() if value in ("True", "False") else value)
     return value
