@@ -18,10 +18,17 @@ from tests.chats.fake_discord import FakeDiscord
 from tests.chats.fake_slack import FakeSlack
 from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect
+from tests.extending.servers import serving
 from tests.harness import KEY, Model
 from tests.proxy import Proxy
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def own_variables(monkeypatch):
+    """So that none outlasts its test."""
+    monkeypatch.setattr(network, "_variables", {})
 
 
 @pytest.fixture
@@ -30,8 +37,6 @@ def proxy(monkeypatch):
     monkeypatch.setattr(network, "_is_this_machine", lambda host: False)
     with Proxy() as server:
         yield server
-    monkeypatch.undo()
-    monkeypatch.setattr(network, "_variables", {})
 
 
 @pytest.fixture
@@ -148,6 +153,23 @@ async def test_telegram_is_not_broken_by_a_socks_proxy(yabby, monkeypatch):
         finally:
             await yabby.close()
             await service.stop()
+
+
+@pytest.mark.parametrize("exempt", [False, True])
+async def test_an_mcp_server_is_reached_with_a_socks_proxy_set(yabby, proxy, monkeypatch, exempt):
+    from mcp.server.mcpserver import MCPServer
+
+    server = MCPServer("wiki")
+    server.resource("wiki://home", name="home")(lambda: "Welcome.")
+    monkeypatch.setenv("ALL_PROXY", f"socks://{proxy.address}")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1" if exempt else yabby.model.url)
+    with serving(lambda url: server.streamable_http_app()) as url:
+        allowed = {"allow": ["mcp__wiki"]}
+        yabby.configure(mcpServers={"wiki": {"url": f"{url}/mcp"}}, permissions=allowed)
+        assert "mcp__wiki__read_resource" in await yabby.run("ToolSearch", query="wiki")
+        assert await yabby.run("mcp__wiki__read_resource", uri="wiki://home") == "Welcome."
+        await yabby.close()
+    assert bool(proxy.asked) != exempt
 
 
 async def test_mail_goes_through_the_proxy(yabby, proxy):

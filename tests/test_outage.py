@@ -11,6 +11,7 @@ from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect
 from tests.harness import Model, calls, free_port, says, until
 from tests.standin import Reply, StandIn
+from tests.workflows import kit
 
 OVERLOADED = Reply("Overloaded", status=529)
 
@@ -19,7 +20,7 @@ OVERLOADED = Reply("Overloaded", status=529)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(resilience, "PAUSES", (0, 0, 0))
     monkeypatch.setattr(outage, "PAUSES", (0.02,))
-    monkeypatch.setattr(outage, "TELL_OF_JOB_AFTER", 0)
+    monkeypatch.setattr(outage, "TELL_AFTER", 0)
 
 
 def go_down(model):
@@ -125,8 +126,7 @@ async def test_a_job_waits_past_its_timeout_and_through_a_long_stop(yabby, model
     await until(lambda: inbox(yabby))
     yabby.skew += 5 * 3600
     await yabby.restart()
-    started = asyncio.get_running_loop().time()
-    await until(lambda: asyncio.get_running_loop().time() > started + 3.5)
+    await asyncio.sleep(3.5)  # the job's time limit passes
     come_back(model)
     await until(lambda: len(inbox(yabby)) == 2)
     assert inbox(yabby)[1] == "Back."
@@ -156,6 +156,20 @@ async def test_a_subagents_wait_is_said_in_the_conversation_that_it_works_for(ya
     assert (await ending(yabby)).text == "Back."
     assert model.results == ["Back."]
     assert len(warnings(yabby)) == 1
+
+
+async def test_a_workflows_nodes_wait_past_their_timeout_and_say_so_once(yabby, model):
+    go_down(model)
+    kit.save(yabby, kit.node("left", "topic", timeout="2s"), kit.node("right", "topic"))
+    await yabby.start(daemon=True)
+    run = await kit.start(yabby)
+    await until(lambda: inbox(yabby))
+    await yabby.restart()
+    await asyncio.sleep(2.5)  # the node's time limit passes
+    come_back(model)
+    assert (await kit.wait(yabby, run))["state"]["left"] == "Back."
+    assert len(warnings(yabby, run["session"])) == 1
+    assert sum("The workflow flow is waiting" in text for text in inbox(yabby)) == 1
 
 
 async def test_a_chat_hears_of_the_wait_once_and_then_gets_its_answer(yabby, model):

@@ -60,6 +60,18 @@ async def test_an_old_exchange_that_is_refused_now_is_left_out(yabby, model, wor
     assert "Going on without" in warning(yabby)
 
 
+async def test_the_owner_hears_what_a_job_had_to_leave_out(yabby, model):
+    yabby.home.create()
+    (yabby.home.jobs / "news.md").write_text("---\nevery: 1d\n---\nRead the news.")
+    yabby.write("news.txt", "zebra")
+    model.will(calls("Read", file_path="news.txt"))
+    refuse_marker(model, "Content Exists Risk")
+    await yabby.start(daemon=True)
+    await yabby.call("jobs.run", name="news")
+    told = str(yabby.runtime.db.rows("select text from inbox"))
+    assert "news.txt" in told
+
+
 async def test_a_call_that_is_refused_is_left_out(yabby, model):
     model.will(calls("Read", file_path="zebra.txt"))
     refuse_marker(model, "Bad request")

@@ -27,7 +27,8 @@ def install(args: argparse.Namespace) -> None:
     stop_daemon(home)  # the service's takes over
     service.start(home)
     say(f"Yabby now starts by itself: {service.definition(home)}")
-    keys = (name for name in os.environ if re.search("_(API_KEY|BASE_URL)$", name))
+    needed = re.compile(r"_(API_KEY|BASE_URL)$|^(?i:(https?|all|no)_proxy)$|^SSL_CERT_|^TZ$")
+    keys = filter(needed.search, os.environ)
     if unseen := sorted({*keys, *settings.referenced} - set(settings.dotenv) - {"HOME", "USER"}):
         remark(f"The service cannot see this shell's {', '.join(unseen)}. Put them in {home.env}.")
     if warning:

@@ -139,7 +139,8 @@ class Window(Middleware):
             if fixed_size(session) + size(omission.messages) <= most:
                 start_epoch(session, "rejected", omission.messages)
                 text = f"The conversation is too long, and its summary was refused ({error})."
-                session.root.record(Notice(f"{text} Going on without {omission.what}.", "warning"))
+                text += f" Going on without {omission.what}."
+                session.root.record(Notice(text, "warning", unresolved=True))
                 return True
         return False
 

@@ -52,7 +52,7 @@ def small(messages: list[Message], received: list[MessageReceived]) -> Iterator[
     unanswered = [
         block for block in blocks if block not in own and not isinstance(block, ToolResult)
     ]
-    kept = [block for block in blocks if block not in unanswered]
+    kept: list[Block] = [block for block in blocks if block not in unanswered]
     if unanswered and kept:
         words = max(Message("user", unanswered).text.split("\n\n"), key=len)
         what = f'what came just before this message ("{shorten(words, 60)}")'

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MESSAGE_WAITS = 3600
 WITHOUT_DAEMON = 65
 PAUSES = (2, 4, 8, 15, 30)  # the last repeats
-TELL_OF_JOB_AFTER = 10  # a laptop that wakes needs a moment to find its network
+TELL_AFTER = 10  # a laptop that wakes needs a moment to find its network
 TICK = 0.25
 
 MAX_GARBLED = 3  # replies that break off are paid for, so they are not asked for without end
@@ -32,6 +32,14 @@ _MARK = "outage"
 
 def may_pass(error: Exception) -> bool:
     return isinstance(error, ModelError) and error.kind in ("transient", "silent")
+
+
+def _background_work(session: Session) -> str | None:
+    """Such as "job briefing", if it works for a run, whose own notices the owner does not see."""
+    profile = session.root.stored_profile
+    if profile.job:
+        return f"job {profile.job}"
+    return (profile.label or "workflow") if profile.kind == "workflow" else None
 
 
 def deadline(session: Session, since: float) -> float:
@@ -82,7 +90,7 @@ class Outage:
                     if not may_pass(newer) or garbled >= MAX_GARBLED:
                         raise
                     error = newer
-                self._tell_of_job(error)
+                self._tell_of_background_work(error)
         raise ModelError(f"{_sentence(error)} {self._why_given_up()}", error.kind)
 
     def _time_left(self) -> float:
@@ -109,12 +117,11 @@ class Outage:
                 step = session.chat.turn.steps
                 session.record(Marked(_MARK, {"since": self.since, "step": step}))
 
-    def _tell_of_job(self, error: ModelError) -> None:
-        root = self.session.root
-        job = root.stored_profile.job
-        if job and time.monotonic() - self.began >= TELL_OF_JOB_AFTER:
-            text = f"The job {job} is waiting for its model, and goes on when that is back. {error}"
-            self.runtime.tell(text, "yabby", key=f"outage:{root.name}")
+    def _tell_of_background_work(self, error: ModelError) -> None:
+        work = _background_work(self.session)
+        if work and self.runtime.is_daemon and time.monotonic() - self.began >= TELL_AFTER:
+            text = f"The {work} is waiting for its model, and goes on when that is back. {error}"
+            self.runtime.tell(text, "yabby", key=f"outage:{self.session.root.name}")
 
     def _has_own_limit(self) -> bool:
         return "waits_until" in self.session.root.stored_profile.data.get("job", {})

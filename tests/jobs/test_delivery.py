@@ -92,7 +92,8 @@ def test_the_service_is_a_lingering_user_unit(yabby, jobs, program, monkeypatch)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-only-in-this-shell")
     jobs.write("a", every="1h")
     assert "yabby service install" in yabby.cli("jobs", "list").stderr
-    assert "OPENAI_API_KEY" in yabby.cli("service", "install").stderr
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:3128")
+    assert "HTTPS_PROXY, OPENAI_API_KEY" in yabby.cli("service", "install").stderr
     unit = service.definition(yabby.home)
     assert f'"YABBY_HOME={yabby.home.root}"' in unit.read_text()
     assert "sk-only" not in unit.read_text()
