@@ -17,6 +17,7 @@ from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.core.text import shorten
+from assistant.runtime.audience import note_owners_chat
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
@@ -64,6 +65,8 @@ class Receiver:
             if role == "owner":
                 self.db.put("gateways.last", link.name)
                 link.remember("owner", {"user": message.user, "chat": message.chat})
+                group = None if message.direct else message.within or message.chat
+                note_owners_chat(self.runtime, address, group)
         for pace in link.paces(message.chat):
             pace.earn()
         self._start(address)

@@ -26,6 +26,7 @@ from assistant.daemon.protocol import dial, is_locked
 from tests.harness import says, wait_for
 from tests.standin import Call, Reply
 
+CAP = 2  # dollars a day, once the model charges
 CHATS = ["main", "a", "b", "c"]
 WORKFLOW = """
 graph: {goal: Soak, inputs: [tag]}
@@ -110,7 +111,9 @@ class Soak:
                 self.figures["kills"] += 1
             self.start()
             self.settle()
-            return self.figures | self.check()
+            checked = self.check()
+            self.spend()
+            return self.figures | checked
         finally:
             if self.daemon:
                 self.kill()
@@ -166,9 +169,12 @@ class Soak:
                 time.sleep(2.5)  # longer than the daemon waits
         elif roll < 0.19:
             self.figures["clock jumps"] += 1
-            self.skew += self.fate.choice([-3600, -30, 30, 600, 7200])
-            with self.clock.open("r+b") as file:
-                file.write(struct.pack("d", self.skew))
+            self.jump(self.fate.choice([-3600, -30, 30, 600, 7200]))
+
+    def jump(self, seconds):
+        self.skew += seconds
+        with self.clock.open("r+b") as file:
+            file.write(struct.pack("d", self.skew))
 
     def settle(self):
         """Let everything that was accepted come to an end."""
@@ -176,9 +182,7 @@ class Soak:
         self.flush()
         self.client.call("jobs.pause", name="monitor")
         self.kill()
-        self.skew += 2 * 86400  # every reminder is due, even after the clock went back
-        with self.clock.open("r+b") as file:
-            file.write(struct.pack("d", self.skew))
+        self.jump(2 * 86400)  # every reminder is due, even after the clock went back
         self.start()
 
         def quiet():
@@ -244,6 +248,66 @@ class Soak:
         self.messages[item] = text
         ended = f"{ENDINGS} where queue.id = {item}"
         return wait_for(lambda: self.answer() or self.query(ended), timeout=120)[0][1]
+
+    # Money
+
+    def spend(self):
+        """With a model that charges about eight cents a call."""
+        prices = {"local/any": {"input": 40, "output": 40}}
+        self.yabby.configure(prices=prices, budget={"daily_usd": CAP})
+        self.jump(86400 * 1.5 - (time.time() + self.skew) % 86400)  # to noon, far from a new day
+        self.fill_the_disk_during_a_call()
+        self.spend_under_a_wrong_clock()
+        self.fan_out()
+
+    def spent_today(self):
+        return self.client.call("cost.today")["spent"]
+
+    def fill_the_disk_during_a_call(self):
+        requests = []
+
+        def reply(request):
+            requests.append(request)
+            self.daemon.rlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+            return says("Paid for.")
+
+        self.yabby.model.otherwise = reply
+        item = self.client.call("turn.send", session="paid", text="Answer.")["item"]
+        wait_for(lambda: requests)
+        time.sleep(2.5)  # the disk stays full for longer than the turn waits between attempts
+        self.yabby.model.otherwise = lambda request: requests.append(request) or says("Again.")
+        self.daemon.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert wait_for(lambda: self.query(f"{ENDINGS} where queue.id = {item}"))[0][1] == "done"
+        assert len(requests) == 1
+        assert self.query("select count(*) from usage where session = 'paid'") == [(1,)]
+        self.figures["full disks during a call"] += 1
+
+    def spend_under_a_wrong_clock(self):
+        before = self.spent_today()
+        self.jump(365 * 86400)
+        assert self.converse("ahead", "Answer.") == "done"
+        self.jump(-365 * 86400)
+        assert self.spent_today() == before > 0
+        self.figures["clocks set back by a year"] += 1
+
+    def fan_out(self):
+        six = [Call("Agent", {"prompt": f"Part {n}."}) for n in range(6)]
+        self.yabby.model.otherwise = lambda request: (
+            says("Done.") if request.tool_results else Reply(calls=six, delay=0.02)
+        )
+        self.client.call("turn.send", session="wide", text="Split it up.")
+        busy = "select 1 from sessions where state = 'running'"
+        ceiling = CAP
+        for allow in (True, False):
+            wait_for(lambda: self.client.call("approvals.list") and not self.query(busy), 120)
+            [card] = self.client.call("approvals.list")
+            [(dearest,)] = self.query("select max(cost) from usage")
+            assert ceiling <= self.spent_today() <= ceiling + dearest
+            ceiling = self.spent_today() + CAP
+            self.client.call("approvals.answer", id=card["id"], allow=allow)
+        wait_for(lambda: not self.query("select 1 from sessions where state != 'idle'"), 120)
+        assert self.spent_today() + CAP == ceiling
+        self.figures["fan-outs stopped by the cap"] += 1
 
     def growth(self, turns):
         """One daemon's (MiB, open files) after a third of the turns, and after them all."""

@@ -12,6 +12,7 @@ def test_nothing_is_lost_or_repeated_through_kills_and_faults(yabby):
     figures = Soak(yabby, seed=3).run(kills=40)
     for fault in ("full disks", "locked databases", "clock jumps"):
         assert figures[fault]
+    assert figures["full disks during a call"] == figures["fan-outs stopped by the cap"] == 1
     assert figures["messages whose turn ended done"]
 
 

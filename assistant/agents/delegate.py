@@ -66,6 +66,7 @@ def _profile(ctx: Context, agent: Agent) -> Profile:
         instructions=BRIEFING,
         parent=parent.name,
         job=theirs.job,
+        audience=theirs.audience,
         data={"call": ctx.call.id, "depth": depth, "late": late[0] if late else {}},
     )
     return profile_for(ctx.runtime, agent, base)

@@ -49,9 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     text = " ".join(args.prompt)
     piped = _piped(wait=not text)
-    if not text:
-        text, piped = piped, ""
-    if not text.strip() and not args.attach:
+    if not (text + piped).strip() and not args.attach:
         raise UsageError('Give a message: yabby run "What is in my notes?"')
     message = {
         "text": text,

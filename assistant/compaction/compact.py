@@ -14,7 +14,7 @@ from assistant.core.chat import note
 from assistant.core.errors import YabbyError
 from assistant.core.events import Notice
 from assistant.core.messages import Block, Message, Text, ToolResult, edit_blocks
-from assistant.memory import notes
+from assistant.memory import notes, provenance
 from assistant.memory.authorship import BREAK, owner_messages, sentences, unquoted
 from assistant.permissions.gate import Gate
 from assistant.permissions.hooks.firing import before_compaction
@@ -171,9 +171,10 @@ async def _save_facts(session: Session, summary: Summary) -> None:
     owners_chat = profile.kind == "chat" and not profile.guest and not profile.bare
     if summary.facts and owners_chat and Gate(session).mode != "plan":
         try:
-            today = notes.Note(notes.daily(runtime))
-            today.add(runtime.secrets.mask("\n".join(summary.facts)))
-            await notes.save(runtime, [today], "saved facts before a compaction")
+            async with provenance.watching(session):
+                today = notes.Note(notes.daily(runtime))
+                today.add(runtime.secrets.mask("\n".join(summary.facts)))
+                await notes.save(runtime, [today], "saved facts before a compaction")
         except OSError as error:
             raise YabbyError(f"Its facts could not be saved: {error}.") from None
 

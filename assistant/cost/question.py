@@ -70,6 +70,8 @@ class CapQuestion:
                     asker.record(e.ApprovalCancelled(card["id"]))
         else:
             paused = self._paused()
+            earlier = filter(None, map(self.runtime.sessions.find, paused.refused))
+            paused.refused = {s.name: paused.refused[s.name] for s in earlier if s.chat.turn}
             paused.refused[root.name] = self._turn(root)
             self.db.put(_PAUSED, paused)
         self.resume()

@@ -3,6 +3,7 @@
 import asyncio
 
 from assistant.core import events as e
+from assistant.memory.labels import Labels
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -26,6 +27,7 @@ def install(runtime: Runtime) -> None:
 
             runtime.part(Recall).outdate(session)
 
+    runtime.middleware.append(Labels)
     runtime.on_record.append(on_record)
     runtime.on_event.append(on_event)
 

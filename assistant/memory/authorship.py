@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -52,12 +53,18 @@ def owner_messages(session: Session, limit: int) -> list[str]:
 
 def owner_typed(session: Session, text: str) -> bool:
     """Whether `text` is nothing but whole sentences from the owner's recent messages here."""
-    missing = set(sentences(text))
+    return not not_typed_by_owner(session, [text])
+
+
+def not_typed_by_owner(session: Session, texts: Iterable[str]) -> list[str]:
+    """Those of which `owner_typed` is not true."""
+    wanted = {text: set(sentences(text)) for text in texts}
+    missing = set[str]().union(*wanted.values())
     top = session.root  # a subagent's prompt is a model's words
-    for message in owner_messages(top, RECENT_MESSAGES):
+    for message in owner_messages(top, RECENT_MESSAGES) if missing else ():
         if not missing:
             break
         for sentence in sentences(unquoted(message)):
             request = re.match(_REQUEST, sentence)
             missing -= {sentence, *(request.groups() if request else ())}
-    return not missing
+    return [text for text, parts in wanted.items() if parts & missing]

@@ -142,7 +142,7 @@ class Index:
             changed = datetime.fromtimestamp(os.stat(path).st_mtime, sources.zone)
         except OSError:
             text, changed = "", datetime.now(sources.zone)
-        lines = _split(sources.mask(without_comments(text)))[: 1 << SHIFT]
+        lines = searchable_lines(sources.mask(without_comments(text)))[: 1 << SHIFT]
         id = self.value(
             """insert into documents (path, stamp, day, size) values (?1, ?2, ?3, ?4)
             on conflict (path) do update set stamp = ?2, day = ?3, size = ?4 returning id""",
@@ -207,7 +207,7 @@ def _speech(event: e.Fact, guest: bool) -> list[str]:
     assert isinstance(event, e.ModelReplied | e.Delivered | e.MessageReceived)
     text = event.reply.text if isinstance(event, e.ModelReplied) else event.text
     who = _speaker(event, guest)
-    return [f"{who}: {line}" for line in _split(text[:MAX_MESSAGE_CHARS])]
+    return [f"{who}: {line}" for line in searchable_lines(text[:MAX_MESSAGE_CHARS])]
 
 
 def _speaker(event: e.ModelReplied | e.Delivered | e.MessageReceived, guest: bool) -> str:
@@ -221,7 +221,7 @@ def _speaker(event: e.ModelReplied | e.Delivered | e.MessageReceived, guest: boo
     return "owner" if event.author == "owner" else f"someone else ({name})"
 
 
-def _split(text: str) -> list[str]:
+def searchable_lines(text: str) -> list[str]:
     pieces = []
     for line in text.replace("\0", "").splitlines():
         line = re.sub(r"^[-*+] ", "", line.strip())

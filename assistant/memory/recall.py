@@ -15,8 +15,10 @@ from msgspec import Struct
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.text import how_to_install
 from assistant.memory.index import SHIFT, Index, Sources, walk
+from assistant.memory.provenance import labelled
 from assistant.memory.ranking import rank
 from assistant.permissions.gate import Gate
+from assistant.permissions.privacy import may_use_memory
 
 if TYPE_CHECKING:
     from assistant.memory.embeddings import Vectors
@@ -56,7 +58,7 @@ class Recall:
         self._lock = threading.Lock()  # not asyncio's: a stopped turn leaves its thread running
 
     async def search(self, session: Session, query: str) -> Found:
-        if session.profile.guest:
+        if session.profile.guest or not may_use_memory(session):
             raise UsageError("The owner's memory is private.")
         if not query.strip():
             raise UsageError("There is nothing to search for.")
@@ -81,7 +83,10 @@ class Recall:
             return self._pack(index, ranked, can_read, (session.id, live))
 
         await self._prune()
-        return Found(await self._run(work), " ".join(remarks))
+        passages = await self._run(work)
+        for passage in passages:
+            passage.lines = labelled(runtime, passage.lines)
+        return Found(passages, " ".join(remarks))
 
     async def refresh(self) -> None:
         """Catch up ahead of time, so that no search has much to do."""

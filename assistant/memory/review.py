@@ -68,7 +68,7 @@ def offer(runtime: Runtime) -> None:
     if not new or not 9 <= now.hour < 21 or db.get("memory.offered") == str(now.date()):
         return
     reason = (
-        "Keep these in MEMORY.md? They were written after reading outside text. "
+        "Keep these in MEMORY.md? They may come from outside text or from a paste. "
         "Deny drops them; `yabby memory review` takes them one by one."
     )
     call = ToolCall(new_id(), "Memory review", {"notes": [row["id"] for row in new]})

@@ -9,6 +9,7 @@ STORES: list[Store] = [
         no_text=["session", "state"],
         bound=Limited("the owner's review"),
     ),
+    Table("outside_lines", bound=Limited("the lines that the model has added to notes")),
     StateKeys("memory.", bound=Limited("a fixed set of keys, and marks that the index clears")),
     # Made again from the notes and the journal. `Recall.erase` forgets in it.
     Place("index.db*", backup="never", bound=Limited("what it indexes")),

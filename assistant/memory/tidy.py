@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from assistant.core.errors import EndTurn, UsageError, YabbyError
 from assistant.core.messages import Json, Message, ModelRequest, Text
-from assistant.memory import notes
+from assistant.memory import notes, review
 from assistant.memory.authorship import unquoted
+from assistant.memory.pastes import Sources
 from assistant.permissions.undo import Undo
 from assistant.providers.endpoint import background_model
 from assistant.providers.models import context_window
@@ -43,6 +44,17 @@ class Plan(Struct):
     retire: list[int] = []
 
 
+class Said(Struct):
+    """One of the owner's messages."""
+
+    seq: int
+    day: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"[{self.day}] {' '.join(self.text.split())}\n"
+
+
 async def tidy(runtime: Runtime) -> Json:
     """Gives the lines `added` and `retired`. With nothing new, no model is called."""
     done: Json = {"added": [], "retired": []}
@@ -52,9 +64,10 @@ async def tidy(runtime: Runtime) -> Json:
         session = runtime.sessions.open("memory:tidy", profile)
         model = background_model(runtime.settings, session.model)
         most = min(60_000, context_window(runtime.settings, model) or 8000)
-        for last, text in _pieces(said, most):
-            added, retired = await _tidy_once(session, model, text)
-            runtime.db.put("memory.tidied", last)
+        for piece in _pieces(said, most):
+            with session.replay.storing():
+                added, retired = await _tidy_once(session, model, piece)
+                runtime.db.put("memory.tidied", piece[-1].seq)
             done = {"added": done["added"] + added, "retired": done["retired"] + retired}
     runtime.db.put("memory.tidied", end)
     return done
@@ -67,7 +80,7 @@ async def undo(runtime: Runtime) -> str:
     return str(await runtime.part(Undo).revert([id]))
 
 
-def _new_messages(runtime: Runtime) -> list[tuple[int, str]]:
+def _new_messages(runtime: Runtime) -> list[Said]:
     rows = runtime.db.run(
         """select events.id, time, body ->> 'text' from events
         cross join sessions on sessions.id = session
@@ -80,20 +93,23 @@ def _new_messages(runtime: Runtime) -> list[tuple[int, str]]:
     ).fetchall()
     zone = runtime.settings.zone
     return [
-        (seq, f"[{datetime.fromtimestamp(time, zone):%a %Y-%m-%d}] {own}")
+        Said(seq, f"{datetime.fromtimestamp(time, zone):%a %Y-%m-%d}", own)
         for seq, time, text in rows
-        if 0 < len(own := " ".join(unquoted(text).split())) <= MAX_MESSAGE
+        if 0 < len(own := unquoted(text).strip()) <= MAX_MESSAGE
     ]
 
 
-def _pieces(said: list[tuple[int, str]], most: int) -> Iterator[tuple[int, str]]:
-    """Texts of about `most` characters, each with the number of its last message."""
-    text = ""
-    for seq, line in said:
-        text += f"{line}\n"
-        if len(text) >= most or seq == said[-1][0]:
-            yield seq, text
-            text = ""
+def _pieces(said: list[Said], most: int) -> Iterator[list[Said]]:
+    """Runs of messages, of about `most` characters each."""
+    piece: list[Said] = []
+    size = 0
+    for message in said:
+        piece.append(message)
+        size += len(str(message))
+        if size >= most or message is said[-1]:
+            yield piece
+            piece = []
+            size = 0
 
 
 def _numbered(note: notes.Note) -> tuple[str, dict[int, str]]:
@@ -107,8 +123,11 @@ def _numbered(note: notes.Note) -> tuple[str, dict[int, str]]:
     return "\n".join(listed), entries
 
 
-async def _tidy_once(session: Session, model: str, said: str) -> tuple[list[str], list[str]]:
+async def _tidy_once(
+    session: Session, model: str, piece: list[Said]
+) -> tuple[list[str], list[str]]:
     runtime = session.runtime
+    said = "".join(map(str, piece))
     listed, shown = _numbered(notes.Note(notes.lasting(runtime)))
     prompt = runtime.secrets.mask(f"<list>\n{listed}\n</list>\n<messages>\n{said}</messages>")
     request = ModelRequest(model, SYSTEM, [Message("user", [Text(prompt)])], purpose="tidy")
@@ -124,6 +143,13 @@ async def _tidy_once(session: Session, model: str, said: str) -> tuple[list[str]
     if len(olds) > max(5, len(shown) // 2):
         raise YabbyError(f"{model} wanted to retire {len(olds)} of {len(shown)} lines at once.")
     facts = [notes.entry(fact) for fact in plan.add[:MAX_ADDED] if len(fact) <= MAX_FACT]
+    sources = Sources([message.text for message in piece])
+    doubtful = [fact for fact in facts if not sources.may_add(fact, olds)]
+    facts = [fact for fact in facts if fact not in doubtful]
+    olds = [old for old in olds if sources.may_retire(old, facts)]
+    for fact in doubtful:
+        if fact not in shown.values():
+            review.hold(session, runtime.clean(fact), "", "")
     # Read afresh: a line that the owner has edited meanwhile no longer matches, and so stays.
     memory, today = notes.Note(notes.lasting(runtime)), notes.Note(notes.daily(runtime))
     retired = notes.retire(memory, [old for old in olds if old not in facts], today)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from assistant import commands
 from assistant.config.rule_syntax import check_rules
 from assistant.core.errors import UsageError
@@ -28,7 +30,9 @@ async def send(
     message = MessageReceived(
         text, source=source, attached=piped, outside=bool(piped), options=options or {}
     )
-    if (reply := await commands.run(target, message)) is not None:
+    if piped and not text.strip():  # it is the whole message, but the owner may not have typed it
+        message = replace(message, text=piped, attached="", author="piped input")
+    elif (reply := await commands.run(target, message)) is not None:
         return {"item": None, "reply": reply}
     return {
         "item": await target.submit(message, files=files, key=key, steers=steers),

@@ -1,11 +1,14 @@
 """What makes one session differ from another."""
 
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from msgspec import Struct
 
 from assistant.config.permissions import Mode
 from assistant.core.messages import Json
+
+Audience = Literal["owner", "others"]
 
 
 class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -18,6 +21,7 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     without: list[str] = []  # tools that it may not call, whatever `tools` says
     grants: list[str] = []  # allow rules of its own
     guest: bool = False  # not the owner's: no private memory, files or tools
+    audience: Audience = "owner"  # who reads its result; it binds all that work for it too
     files: list[str] | None = None  # the workspace files in its prompt; None for the usual
     instructions: str | None = None  # more for its system prompt
     bare: bool = False  # whether `instructions` is all of its system prompt

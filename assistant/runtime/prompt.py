@@ -11,6 +11,7 @@ from assistant.core.events import EpochStarted, NoteAdded, Notice
 from assistant.core.messages import Block, Message, Thinking, edit_blocks, encode
 from assistant.core.middleware import Middleware
 from assistant.core.turn import Turn
+from assistant.permissions import privacy
 from assistant.runtime import structured
 
 if TYPE_CHECKING:
@@ -34,9 +35,8 @@ def parts(session: Session) -> dict[str, str]:
         found = {}
     else:
         found = {"basics": BASICS}
-        found |= runtime.workspace.prompt_parts(
-            PROMPT_FILES if profile.files is None else profile.files
-        )
+        names = PROMPT_FILES if profile.files is None else profile.files
+        found |= runtime.workspace.prompt_parts(privacy.prompt_files(session, names))
         for source in runtime.prompt_sources:
             found |= source(session)
     found["instructions"] = profile.instructions or ""

@@ -277,8 +277,11 @@ class Runtime:
             insert = "insert or ignore into inbox (key, time, source, text) values (?, ?, ?, ?)"
             if (row := self.db.run(insert, key, self.now(), source, text)).rowcount:
                 if session:
+                    joined = self.sessions.open(session)
+                    if joined.stored_profile.guest and not options.get("for_others"):
+                        joined = self.sessions.open("main")
                     with suppress(journal.DamagedSession):  # it must still reach the owner
-                        self.sessions.open(session).record(e.Delivered(text, source, outside))
+                        joined.record(e.Delivered(text, source, outside))
                 for carry in self.on_tell:
                     carry(row.lastrowid or 0, text, source, options)
                 self.changed("inbox")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.providers.endpoint import background_model
+from assistant.runtime.audience import audience_of
 from assistant.runtime.profile import Profile
-from assistant.scheduler import heartbeat, times
+from assistant.scheduler import delivery, heartbeat, times
 from assistant.scheduler.history import History
 from assistant.scheduler.jobfile import Job
 
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
 MAX_NOTE = 2000  # characters
 MAX_ALL_CLEAR = 300  # characters beside HEARTBEAT_OK that still mean nothing to say
 INSTRUCTIONS = """This is a background run, and the owner is not here. {what}
-Your last reply is delivered to the owner. If there is nothing worth saying, reply {token}.
+Your last reply is delivered to {reader}. If there is nothing worth saying, reply {token}.
 To leave the next run a short note, such as what you saw, end with <keep>the note</keep>."""
+READERS = {"owner": "the owner", "others": "a chat that other people read"}
 JOB = """The message is a job or a reminder that is falling due now. Do it, or say the reminder; \
 do not schedule it again."""
 BEAT = "The message is the owner's checklist. Go through it, and repeat nothing already reported."
@@ -36,6 +38,7 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
     about: Json = {"run": run["id"]}
     if run["cause"] != "manual":  # a run by hand waits for its model as long as a message does
         about["waits_until"] = run["due"] + job.patience if job.patience < math.inf else None
+    audience = audience_of(runtime, keys.deliver)
     return Profile(
         kind="job",
         label=f"job {job.name}",
@@ -43,13 +46,18 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
         model=model,
         max_steps=keys.max_steps,
         grants=list(keys.allow),
-        instructions=INSTRUCTIONS.format(what=what, token=token),
+        audience=audience,
+        instructions=INSTRUCTIONS.format(what=what, token=token, reader=READERS[audience]),
         data={"max_cost": keys.max_cost, "job": about},
     )
 
 
 def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived:
     last = runtime.part(History).last_delivered(job.name)
+    to_others = audience_of(runtime, job.keys.deliver) == "others"
+    if last and to_others and not delivery.is_for_others(runtime, last):
+        last = {}  # it was written for the owner, before the job's address changed
+        note = ""
     report = last and f"{times.local(last['ended'], job.zone)}: {last['output'][:MAX_NOTE]}"
     parts = {"kept": note, "last-report": report, run["cause"]: run["input"], "gate": run["gated"]}
     attached = "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from assistant import processes
 from assistant.core.messages import Json
 from assistant.core.text import shorten, visible
+from assistant.runtime.audience import audience_of
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -22,18 +23,31 @@ end run"""
 
 
 def carry(runtime: Runtime, id: int, text: str, source: str, options: Json) -> None:
-    """The options are `to` (an address, or `inbox` for none), `files` and `urgent`."""
+    """The options are `to` (an address, or `inbox` for none), `files`, `urgent` and `for_others`.
+
+    Only what is marked `for_others` may go to a chat that is not the owner's.
+    """
     wanted, now = runtime.config.notifications, runtime.now()
     held_until = 0.0
     if wanted.quiet_hours and not options.get("urgent"):
         end = wanted.quiet_hours.until(runtime.local_now())
         held_until = end.timestamp() if end else 0
-    if (address := options.get("to") or "owner") != "inbox":
+    address = options.get("to") or "owner"
+    if not options.get("for_others") and audience_of(runtime, address) == "others":
+        address = "owner"
+    if address != "inbox":
         body = {"text": text, "files": [str(file) for file in options.get("files", ())]}
         runtime.outbox.add(address, body, key=f"inbox:{id}", not_before=held_until)
     if wanted.desktop and (command := _notifier(f"Yabby: {source}", visible(shorten(text, 200)))):
         wait = max(held_until - now, 0)
         runtime.db.after_commit(lambda: runtime.spawn(_notify(runtime, id, command, wait)))
+
+
+def is_for_others(runtime: Runtime, run: Json) -> bool:
+    """Whether a run's result may go to a group: not if a model wrote it for the owner's eyes, as
+    when the job's `deliver` changed while the run waited."""
+    session = runtime.sessions.find(run["session"]) if run["session"] else None
+    return session is None or session.stored_profile.audience == "others"
 
 
 def _notifier(title: str, text: str) -> list[str] | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from assistant.core.messages import Json
 from assistant.core.text import counted
 from assistant.runtime.storage import Storage
-from assistant.scheduler import heartbeat, times
+from assistant.scheduler import delivery, heartbeat, times
 from assistant.scheduler.jobs import Jobs
 
 if TYPE_CHECKING:
@@ -132,7 +132,8 @@ class History:
             due = times.local(run["due"], job.zone if job else self.runtime.settings.zone)
             text = f"(Late: this was due {due}.)\n\n{text}"
         urgent = bool(job and job.keys.kind == "reminder")
-        self.tell(run["job"], text, f"run:{run['id']}", urgent=urgent)
+        for_others = delivery.is_for_others(self.runtime, run)
+        self.tell(run["job"], text, f"run:{run['id']}", urgent=urgent, for_others=for_others)
 
     def _recover(self, name: str) -> None:
         if failures := self.jobs.state(name).get("failures"):

@@ -108,6 +108,13 @@ class Journal:
             for seq, t, body in sorted(rows)
         ]
 
+    def owner_wrote_from(self, address: str) -> bool:
+        """Whether their main conversation holds a message of theirs from that chat."""
+        query = """select 1 from events where type = 'message_received'
+            and session = (select id from sessions where name = 'main')
+            and body ->> 'reply_to' = ? limit 1"""
+        return bool(self.db.value(query, address))
+
     def last_seq(self) -> int:
         return int(self.db.value("select max(id) from events") or 0)
 

@@ -127,7 +127,7 @@ def profile_under(session: Session) -> Profile:
     """For work that a session waits for: with all its limits, and none of its prompt."""
     rules = {key: own for key, own in session.profile.data.items() if key in ("only", "deny")}
     plain = Profile(parent=session.name, data=rules)
-    kept = ("model", "mode", "tools", "without", "grants", "guest", "job")
+    kept = ("model", "mode", "tools", "without", "grants", "guest", "audience", "job")
     return replace(plain, **{name: getattr(session.profile, name) for name in kept})
 
 

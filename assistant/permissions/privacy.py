@@ -1,0 +1,76 @@
+"""What a turn may not see when people other than the owner will read its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.permissions import rules
+from assistant.permissions.places import MEMORY, within
+from assistant.store.journal import FAMILY
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+GRANT = "Recall"  # in a job's `allow`, it opens all of the owner's memory
+REFUSAL = (
+    "Others will read this job's result, so the owner's memory is closed to it. "
+    f"The owner can open it with `allow: [{GRANT}]` in the job's file."
+)
+# Besides the prompt's memory files: the checklist, the daily notes, and the history of them all.
+_PRIVATE = (*MEMORY, "HEARTBEAT.md", "memory", ".git")
+
+
+def may_use_memory(session: Session) -> bool:
+    """Whether only the owner reads its result, or they have granted it all the same."""
+    for_others = any(member.stored_profile.audience == "others" for member in session.lineage)
+    return not for_others or any(rules.split(r) == rules.split(GRANT) for r in _grants(session))
+
+
+def prompt_files(session: Session, names: Sequence[str]) -> Sequence[str]:
+    """Those of the workspace's files that its prompt may hold."""
+    if may_use_memory(session):
+        return names
+    closed = _closed_paths(session)
+    root = session.runtime.workspace.root
+    return [name for name in names if not within(root / name, closed)]
+
+
+def deny_rules(session: Session) -> list[str]:
+    """They hold for file tools, searches and commands as the owner's own deny rules do."""
+    if may_use_memory(session):
+        return []
+    paths = [*_closed_paths(session), *_kept_for_other_sessions(session)]
+    return [GRANT, *(rules.for_path("Read", path) for path in paths)]
+
+
+def _grants(session: Session) -> list[str]:
+    """Only the job's own file counts: not config.yaml, and not a subagent's."""
+    return session.root.stored_profile.grants
+
+
+def _closed_paths(session: Session) -> list[Path]:
+    root = session.runtime.workspace.root
+    searched = (root / Path(name).expanduser() for name in session.runtime.config.memory.folders)
+    paths = [*(root / name for name in _PRIVATE), *(p for p in searched if not within(root, [p]))]
+    granted = [
+        rules.path_test(pattern, root, allowing=True)
+        for name, pattern in map(rules.split, _grants(session))
+        if name == "read" and pattern
+    ]
+    return [path for path in paths if not _is_granted(path, granted)]
+
+
+def _is_granted(path: Path, granted: Sequence[Callable[[str], bool]]) -> bool:
+    """A folder is opened only by a rule that covers whatever it may hold."""
+    real = path.resolve()
+    probe = real / "any" if real.is_dir() else real
+    return any(covers(str(probe)) for covers in granted)
+
+
+def _kept_for_other_sessions(session: Session) -> list[Path]:
+    """Their attachments and long results."""
+    runtime = session.runtime
+    own = {str(id) for (id,) in runtime.db.run(f"{FAMILY} select id from family", session.root.id)}
+    return [path for path in runtime.workspace.kept.glob("[!.]*") if path.name not in own]
