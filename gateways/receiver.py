@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 ALBUM_GAP = 0.8  # seconds of quiet that end an album
+NOTHING_READ = "That message held nothing that I can read. Please send it as text or as a file."
 STOP_PATIENCE = 0.5  # seconds that /stop waits behind earlier messages
 
 
@@ -161,6 +162,8 @@ class Receiver:
             text = f"A message in {address} could not be read: {first.fault}"
             self.hub.warn(text, key if role == "owner" else address, daily=role != "owner")
             return None if role == "owner" or not first.direct else first.fault
+        if not any(row["body"].text or row["body"].files or row["body"].quote for row in rows):
+            return NOTHING_READ
         session = self._session(address, role)
         message = contents.compose(link.name, [row["body"] for row in rows], role)
         message.reply_to = address

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
 
 MAX_NOTE = 2000  # characters
-MAX_ALL_CLEAR = 300  # characters beside HEARTBEAT_OK that still mean nothing to say
 INSTRUCTIONS = """This is a background run, and the owner is not here. {what}
 Your last reply is delivered to {reader}. If there is nothing worth saying, reply {token}.
 To leave the next run a short note, such as what you saw, end with <keep>the note</keep>."""
@@ -72,7 +71,7 @@ def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived
     )
 
 
-def read_reply(reply: str, beat: bool) -> tuple[str, str | None]:
+def read_reply(reply: str) -> tuple[str, str | None]:
     """What there is to deliver, which may be nothing, and the new note if it left one."""
     kept = re.compile(r"<keep>(.*?)(?:</keep>|\Z)", re.DOTALL | re.IGNORECASE)
     notes, text = kept.findall(reply), kept.sub("", reply).strip()
@@ -81,6 +80,4 @@ def read_reply(reply: str, beat: bool) -> tuple[str, str | None]:
     if re.fullmatch("(ACTION)?(NOREPLY|HEARTBEATOK)+", bare):
         return "", note
     token = r"[*`\"]{0,3}\b(?:NO_REPLY|HEARTBEAT_OK)\b[*`\".!]{0,4}"
-    cut = re.sub(rf"\A{token}|{token}\Z", "", text).strip()
-    all_clear = beat and cut != text and "HEARTBEAT_OK" in text and len(cut) <= MAX_ALL_CLEAR
-    return "" if all_clear else cut, note
+    return re.sub(rf"\A{token}|{token}\Z", "", text).strip(), note

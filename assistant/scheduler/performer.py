@@ -159,7 +159,7 @@ class Performer:
     def _conclude(self, session: Session, run: Json, ended: e.TurnEnded) -> None:
         self.history.set(run["id"], disposable=not ended.changes)
         if ended.status == "done":
-            text, note = briefing.read_reply(ended.text, beat=False)
+            text, note = briefing.read_reply(ended.text)
             update = "update jobs set note = coalesce(?, note) where name = ?"
             self.db.run(update, note, run["job"])
             job = self.jobs.all.get(run["job"])

@@ -39,6 +39,13 @@ async def test_a_rich_message_is_flattened(yabby, model, telegram):
         assert words in heard(model)
 
 
+async def test_a_direct_message_that_yields_nothing_is_answered(yabby, model, fake):
+    await connect(yabby, fake)
+    await fake.say("")
+    await fake.wait("nothing that I can read")
+    assert model.requests == []
+
+
 async def test_telegrams_own_notices_are_not_answered(yabby, telegram):
     await connect(yabby, telegram)
     await telegram.say(None, pinned_message={"message_id": 1})

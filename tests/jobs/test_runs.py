@@ -208,7 +208,7 @@ async def test_a_note_outlasts_quiet_runs_and_their_sessions(yabby, jobs, model,
     ],
 )
 def test_only_the_tokens_mean_silence(reply, delivered):
-    assert read_reply(reply, beat=False) == (delivered, None)
+    assert read_reply(reply) == (delivered, None)
 
 
 @pytest.mark.parametrize(
