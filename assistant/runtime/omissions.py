@@ -49,10 +49,10 @@ def small(messages: list[Message], received: list[MessageReceived]) -> Iterator[
     own = _own_blocks(received)
     blocks = plain[start].blocks
     # A message that was refused stays in the history, and the next one joins it.
-    unanswered = [
+    unanswered: list[Block] = [
         block for block in blocks if block not in own and not isinstance(block, ToolResult)
     ]
-    kept: list[Block] = [block for block in blocks if block not in unanswered]
+    kept = [block for block in blocks if block not in unanswered]
     if unanswered and kept:
         words = max(Message("user", unanswered).text.split("\n\n"), key=len)
         what = f'what came just before this message ("{shorten(words, 60)}")'
