@@ -3,6 +3,9 @@
 import os
 import re
 import shutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from assistant.core.errors import ConfigError
@@ -53,17 +56,43 @@ def as_saved(path: Path, text: str) -> bytes:
     return to_bytes(text, like=before)
 
 
-def write_atomically(path: Path, content: bytes | str | Path, mode: int = 0o666) -> None:
-    """Replace a file whole or not at all. Links to it and its mode are kept.
+def draft_beside(path: Path) -> Path:
+    """A free name on the same drive, for what will be renamed to `path`."""
+    return path.with_name(f".yabby-{os.urandom(4).hex()}.tmp")
 
-    A path as `content` stands for what that file holds.
+
+def copy_attributes(source: Path, target: Path) -> None:
+    """The extended attributes, such as tags, as far as the target's file system takes them."""
+    if sys.platform == "darwin":  # where Python has no calls for them
+        import ctypes
+
+        copyfile_xattr = 4
+        ctypes.CDLL(None).copyfile(os.fsencode(source), os.fsencode(target), None, copyfile_xattr)
+    else:
+        with suppress(OSError):
+            for name in os.listxattr(source):
+                with suppress(OSError):
+                    os.setxattr(target, name, os.getxattr(source, name))
+
+
+def write_atomically(
+    path: Path,
+    content: bytes | str | Path,
+    mode: int = 0o666,
+    last_check: Callable[[], None] = lambda: None,
+) -> None:
+    """Replace a file whole or not at all. Links to it, its mode and its tags are kept.
+
+    A path as `content` stands for what that file holds. `last_check` is called just before the
+    file is replaced, and may raise to leave it as it is.
     """
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".yabby-{os.urandom(4).hex()}.tmp")
+    draft = draft_beside(path)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if path.exists():
+                copy_attributes(path, draft)
                 os.fchmod(file.fileno(), path.stat().st_mode & 0o7777)
             if isinstance(content, Path):
                 with content.open("rb") as source:
@@ -72,6 +101,7 @@ def write_atomically(path: Path, content: bytes | str | Path, mode: int = 0o666)
                 file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
+        last_check()
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -31,6 +31,14 @@ _BETWEEN = f"""<c:calendar-query {_XMLNS}><d:prop><d:getetag/><c:calendar-data/>
 CHANGED = "The event has changed since it was listed, so it was left alone. List it again."
 
 
+class Refused(ToolError):
+    """The server answered, and did nothing."""
+
+
+class Missing(Refused):
+    pass
+
+
 @asynccontextmanager
 async def connect(account: CalendarAccount, secret: str) -> AsyncIterator["Dav"]:
     server = account.url or account.feed
@@ -116,11 +124,13 @@ class Dav:
         if reply.status_code == 401:
             raise AccountError(f"{self.host} refused the login.")
         if reply.status_code == 412:
-            raise ToolError(CHANGED)
+            raise Refused(CHANGED)
         if reply.status_code == 403 and method in ("PUT", "DELETE"):
-            raise ToolError(f"{self.host} answered {status}. Is that calendar read-only?")
+            raise Refused(f"{self.host} answered {status}. Is that calendar read-only?")
         if not reply.is_success:
-            kind = AccountError if reply.is_server_error else ToolError
+            kind: type[ToolError] = AccountError if reply.is_server_error else Refused
+            if reply.status_code in (404, 410):
+                kind = Missing
             # Google explains here, in XML or JSON, that its CalDAV API is not enabled.
             said = re.search(r'(?:<internalReason>|"message": ?")([^<"]{1,400})', reply.text)
             raise kind(f"{self.host} answered {status}. {said[1] if said else ''}".strip())

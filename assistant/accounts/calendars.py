@@ -33,7 +33,7 @@ class Calendars:
         return datetime.fromtimestamp(int(self.runtime.now()), self.runtime.settings.zone)
 
     @asynccontextmanager
-    async def _connect(self, name: str) -> AsyncIterator[Dav]:
+    async def connect(self, name: str) -> AsyncIterator[Dav]:
         name = self.book.one("calendar", name)
         with self.book.using("calendar", name):
             secret = await self.book.secret("calendar", name)
@@ -73,7 +73,7 @@ class Calendars:
 
     async def _read(self, name: str, own: str, span: Span) -> Found:
         account = self.runtime.config.calendars[name]
-        async with self._connect(name) as dav:
+        async with self.connect(name) as dav:
             if account.feed:
                 files = [(Source(name), await feed(dav))]
             else:
@@ -172,23 +172,12 @@ class Calendars:
     async def destination(self, event: Event) -> str:
         """The address of the calendar that a new event goes to."""
         name, own = event.source.account, event.source.calendar
-        async with self._connect(name) as dav:
+        async with self.connect(name) as dav:
             calendars = await self._calendars(dav, name, [own] if own else [])
         if len(calendars) > 1:
             choices = ", ".join(f"{name}/{one}" for one in calendars)
             raise ToolError(f"Say which calendar: {choices}.")
         return next(iter(calendars.values()))
-
-    async def add(self, event: Event) -> None:
-        file, content = editing.create(event, self.now)
-        url = await self.destination(event) + file
-        async with self._connect(event.source.account) as dav:
-            await dav.put(url, content)
-
-    async def change(self, old: Event, new: Event | None, series: bool) -> None:
-        async with self._connect(old.source.account) as dav:
-            text, etag = await dav.get(old.source.url)
-            await dav.put(old.source.url, editing.change(text, old, new, series, self.now), etag)
 
 
 async def feed(dav: Dav) -> str:

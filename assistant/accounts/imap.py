@@ -1,5 +1,6 @@
 """A mailbox on an IMAP server. Everything here blocks, so it runs in a thread."""
 
+import hashlib
 import imaplib
 import re
 import socket
@@ -11,6 +12,7 @@ from typing import Any
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 from imapclient.imapclient import _literal
+from msgspec import Struct
 
 from assistant import network
 from assistant.accounts import letters
@@ -56,6 +58,14 @@ class Term(_literal):  # type: ignore[misc]
     def __new__(cls, text: str) -> "Term":
         term: Term = super().__new__(cls, " ".join(text.replace("\0", " ").split()).encode())
         return term
+
+
+class Identity(Struct, frozen=True):
+    """What a message keeps when it moves to another folder."""
+
+    message_id: str  # empty if it has none
+    size: int = 0
+    digest: str = ""  # of its headers; empty if only the Message-ID is known
 
 
 def _emptied(folder: str, flags: Sequence[bytes]) -> bool:
@@ -212,7 +222,38 @@ class Mailbox:
             found.append((letter, message))
         return found
 
+    def identify(self, uids: Sequence[int]) -> dict[int, Identity]:
+        found = {}
+        for uid, data in self.client.fetch(uids, ["RFC822.SIZE", "BODY.PEEK[HEADER]"]).items():
+            headers = data[b"BODY[HEADER]"]
+            named = re.search(rb"(?im)^Message-ID:\s*(<[!-~]{1,500}>)", headers)
+            digest = hashlib.sha256(headers).hexdigest()
+            found[uid] = Identity(named[1].decode() if named else "", data[b"RFC822.SIZE"], digest)
+        return found
+
+    def locate(self, message: Identity) -> list[int]:
+        """Its uids in the open folder, oldest first."""
+        criteria = ["LARGER", message.size - 1, "SMALLER", message.size + 1]
+        if message.message_id:
+            criteria = ["HEADER", "Message-ID", Term(message.message_id)]
+        uids = self.search(["UNDELETED", *criteria])
+        if not message.digest:
+            return uids
+        return sorted(uid for uid, found in self.identify(uids).items() if found == message)
+
+    def marked(self, uids: Sequence[int], flag: str) -> list[int]:
+        wanted = flag.encode().lower()
+        found = self.client.get_flags(uids)
+        return [uid for uid, flags in found.items() if wanted in map(bytes.lower, flags)]
+
+    def source(self, uid: int) -> bytes:
+        return bytes(self.client.fetch([uid], ["BODY.PEEK[]"])[uid][b"BODY[]"])
+
     # Changing
+
+    @property
+    def is_gmail(self) -> bool:
+        return bool(self.client.has_capability("X-GM-EXT-1"))
 
     def keep(self, message: EmailMessage, folder: str, *flags: bytes) -> None:
         self.client.append(self.find(folder, create=True), message.as_bytes(), [rb"\Seen", *flags])
@@ -220,20 +261,12 @@ class Mailbox:
     def mark(self, uids: Sequence[int], flag: str, on: bool = True) -> None:
         (self.client.add_flags if on else self.client.remove_flags)(uids, [flag], silent=True)
 
-    def label(self, uids: Sequence[int], label: str) -> None:
-        if self.client.has_capability("X-GM-EXT-1"):  # Gmail's labels are its folders
-            self.client.copy(uids, self.shelf(label))
-        elif re.fullmatch(r"[\w.-]+", keyword := label.replace(" ", "_"), re.ASCII):
-            self.mark(uids, keyword)
-        else:
+    def keyword(self, label: str) -> str:
+        """The flag that stands for a label."""
+        keyword = label.replace(" ", "_")
+        if not re.fullmatch(r"[\w.-]+", keyword, re.ASCII):
             raise ToolError("A label on this server has only ASCII letters, digits, _, . and -.")
-
-    def archive(self, uids: Sequence[int]) -> None:
-        if self.folder != "INBOX" and self.client.has_capability("X-GM-EXT-1"):
-            # On Gmail it may be in the inbox as well, and a move would drop the wrong label.
-            self.client.remove_gmail_labels(uids, [r"\Inbox"], silent=True)
-        else:
-            self.move(uids, self.shelf("Archive"))
+        return keyword
 
     def shelf(self, wanted: str) -> str:
         """A folder to file mail in. Servers empty some, so moving there is deleting."""
@@ -249,6 +282,11 @@ class Mailbox:
             self.client.move(uids, folder)
             return
         self.client.copy(uids, folder)
+        self.expunge(uids)
+
+    def expunge(self, uids: Sequence[int]) -> None:
+        if not uids:
+            return
         self.mark(uids, r"\Deleted")
         if self.client.has_capability("UIDPLUS"):  # a plain EXPUNGE would take others with it
             self.client.uid_expunge(uids)

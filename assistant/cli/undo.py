@@ -1,29 +1,37 @@
-"""Restore the files that the last turn changed."""
+"""Take back the last turn that changed anything."""
 
 import argparse
 
 from assistant.cli._output import add_json, listing, print_json, say
+from assistant.core.messages import Json
 from assistant.daemon.client import ask
+
+SKIP_HELP = "go past a turn that keeps failing"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--session", metavar="NAME", help="default: whichever changed files last")
+    parser.add_argument("--session", metavar="NAME", help="default: whichever made a change last")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--list", action="store_true", help="list the changes, newest first")
     choice.add_argument("--change", type=int, metavar="ID", help="undo just this one")
+    choice.add_argument("--skip", action="store_true", help=SKIP_HELP)
     add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     if args.list:
-        columns = ["id", "time", "session", "label", "undone"]
+        columns = ["id", "time", "session", "kind", "label", "undone"]
         listing(ask("undo.list", session=args.session), columns, args.json, "Nothing was changed.")
         return 0
     if args.change is None:
-        report = ask("undo.turn", session=args.session)
+        report = ask("undo.turn", session=args.session, skip=args.skip)
     else:
         report = ask("undo.change", id=args.change)
-    if args.json:
+    return show(report, args.json)
+
+
+def show(report: Json, as_json: bool) -> int:
+    if as_json:
         print_json([report])
     else:
         say(report["text"])

@@ -1,4 +1,4 @@
-"""Taking back changes to files."""
+"""Taking back changes, and making them again."""
 
 from assistant.commands import command
 from assistant.core.events import MessageReceived
@@ -8,6 +8,17 @@ from assistant.runtime.session import Session
 
 @command("undo")
 async def undo(session: Session, text: str, message: MessageReceived) -> str:
-    """Restore the files that the last turn changed."""
-    report = await methods.turn(session.runtime, session.name)
+    """Take back the last turn that changed anything."""
+    report = await methods.turn(session.runtime, session.name, _skips(text))
     return "\n\n".join(report["text"].splitlines())
+
+
+@command("redo")
+async def redo(session: Session, text: str, message: MessageReceived) -> str:
+    """Reverse the last undo."""
+    report = await methods.redo(session.runtime, session.name, _skips(text))
+    return "\n\n".join(report["text"].splitlines())
+
+
+def _skips(text: str) -> bool:
+    return text.strip().lstrip("-").casefold() == "skip"

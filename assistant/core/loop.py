@@ -36,6 +36,7 @@ def end_turn(turn: Turn, status: str, reason: str = "", exit_code: int = 1) -> N
     # An answer that came just as the turn ended starts the next one.
     closed = [] if status == "done" else close_calls(turn, keep_questions=False)
     text = so_far.text if status == "done" else ""
+    so_far.changes = turn.receipt(so_far.changes)
     ended = TurnEnded(status, text, reason, so_far.changes, so_far.usage, so_far.steps, exit_code)
     if status == "done":
         outputs = (mark.data["value"] for mark in reversed(so_far.marks) if mark.name == "output")

@@ -18,6 +18,13 @@ from assistant.core.messages import Json, ToolResult, ToolSpec, encode
 # outside   reaches the world: starts at most once, after the journal is on disk
 Effect = Literal["read", "delegate", "local", "outside"]
 
+# What undo can do about a call. The gate asks before one that is "impossible".
+# recorded    the tool puts its inverse in the record of changes
+# needless    it changes nothing of the owner's, or only through calls that pass the gate
+# reported    it has no inverse, and the owner vouches for it; undo names what it says it changed
+# impossible  it has no inverse; undo names it
+Undo = Literal["recorded", "needless", "reported", "impossible"]
+
 
 class Tool:
     """A first parameter named `ctx` receives the caller's context and is not in the schema.
@@ -33,6 +40,7 @@ class Tool:
         name: str | None = None,
         *,
         effect: Effect | Callable[[Json], Effect] = "outside",
+        undo: Undo | Callable[[Any, Json], Undo] | None = None,  # by default, from the effect
         needs: Callable[[Any, Json], Sequence[Any]] | None = None,
         preview: Callable[[Any, Json], tuple[str, str] | Awaitable[tuple[str, str]]] | None = None,
         listed: bool = True,  # whether it is in the prompt
@@ -44,15 +52,22 @@ class Tool:
         self.function, self.name = function, name or function.__name__
         self.needs, self.preview, self.listed = needs, preview, listed
         self._effect, self._description, self._schema = effect, description, schema
+        self._undo = undo
 
     def needing(self, needs: Callable[[Any, Json], Sequence[Any]]) -> "Tool":
-        """A copy with these needs, unless it states its own."""
+        """A copy of a program's own tool, with these needs unless it states its own."""
         twin = copy.copy(self)
         twin.needs = self.needs or needs
+        twin._undo = self._undo or "reported"
         return twin
 
     def effect(self, input: Json) -> Effect:
         return self._effect(input) if callable(self._effect) else self._effect
+
+    def undo(self, ctx: Any, input: Json) -> Undo:
+        if self._undo:
+            return self._undo(ctx, input) if callable(self._undo) else self._undo
+        return "needless" if self.effect(input) in ("read", "delegate") else "impossible"
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:

@@ -45,6 +45,10 @@ class Turn(ABC):
         """Record the messages that wait to join this turn."""
 
     @abstractmethod
+    def receipt(self, reported: list[str]) -> list[str]:
+        """A line for each change of this turn, given those that its tools reported."""
+
+    @abstractmethod
     def checkpoint(self) -> None:
         """Called before each model call and each effect. May raise to leave the turn as it is."""
 

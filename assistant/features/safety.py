@@ -1,4 +1,4 @@
-"""Plugs in what surrounds the gate: hooks, running commands and undo."""
+"""Plugs in what surrounds the gate: hooks and running commands."""
 
 from assistant.core import events as e
 from assistant.core.messages import Json, ToolCall, ToolResult
@@ -50,10 +50,7 @@ def install(runtime: Runtime) -> None:
             lifecycle.on_event(session, event)
 
     def on_delete(session: Session) -> None:
-        from assistant.permissions.undo import Undo
-
         runtime.part(Running).end(session)
-        runtime.part(Undo).release(session)
         if runtime.config.hooks:
             from assistant.permissions.hooks import lifecycle
 

@@ -121,6 +121,7 @@ class Server:
             call,
             name,
             effect="read" if self._harmless(offer) else "outside",
+            undo="needless" if offer.read_only else "impossible",
             needs=lambda ctx, input: self._needs(offer, input),
             listed=False,
             description=original + (offer.description or offer.name),

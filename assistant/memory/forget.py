@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from assistant.changes.files import Files
 from assistant.core.text import counted, shorten
 from assistant.files import write_atomically
 from assistant.home import Home
@@ -23,7 +24,6 @@ from assistant.memory.forms import Likeness
 from assistant.memory.notes import entry
 from assistant.memory.recall import Recall
 from assistant.memory.telling import Telling, telling_values
-from assistant.permissions.undo import Undo
 from assistant.store import erasing
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ async def forget(runtime: Runtime, phrase: str, values: bool = True) -> Erased:
     # run that was cut off.
     for home in runtime.home.set_aside():
         await sweep.set_aside_home(home)
-    await sweep.home(runtime.home, runtime.workspace.root, runtime.part(Undo).amend)
+    await sweep.home(runtime.home, runtime.workspace.root, runtime.part(Files).amend)
     rows = await _erase_in_history(runtime, in_history)
 
     sweep.visited += await runtime.part(Recall).files()

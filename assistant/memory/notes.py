@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Rewrite
+from assistant.changes.files import Files
 from assistant.context.workspace import without_comments
 from assistant.core.errors import ToolError
 from assistant.decoding import to_bytes, to_text
+from assistant.files import stamp
 from assistant.memory.authorship import BULLET, sentences
-from assistant.permissions.undo import Undo
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
 
 OWN_SECTION = "Remembered"  # in a file with sections, for what fits none of them
+RETRIES = 20  # when another program saves a note while it is being changed
 _BOM = "\ufeff"
 MARKER = r"[ \t]*(?:[-*+•]|\d+[.)])[ \t]"
 _REST = r"[^\r\n]*(?:\r\n?|\n|\Z)"  # of a line, with its end
@@ -45,9 +49,10 @@ def split_lines(text: str) -> list[str]:
 
 
 class Note:
-    """A file as lines. Read, change and `save` it with no await between, and nothing is lost."""
+    """A file as lines. `save` never replaces what was saved since it was read."""
 
     def __init__(self, path: Path) -> None:
+        self._stamp = stamp(path)
         self.path, self.before = path, path.read_bytes() if path.exists() else b""
         try:
             text = to_text(self.before, "surrogateescape")
@@ -63,6 +68,13 @@ class Note:
     def content(self) -> bytes:
         text = "".join(self.lines)
         return self.before if text == self._text else to_bytes(text, like=self.before)
+
+    def edit(self) -> Edit:
+        path = self.path.resolve()
+        content = self.content
+        if self._stamp and content.startswith(self.before):
+            return Append(path, content[len(self.before) :])
+        return Rewrite(path, content, self._stamp)
 
     def visible(self) -> list[str]:
         """Its entries and headings, without comments and rules."""
@@ -173,10 +185,10 @@ async def save(
     runtime: Runtime, notes: Iterable[Note], label: str, session: Session | None = None
 ) -> int | None:
     """Write those that changed, in order, as one change that can be undone. Gives its id."""
-    files = {note.path: note.content for note in notes if note.content != note.before}
-    if not files:
+    edits = [note.edit() for note in notes if note.content != note.before]
+    if not edits:
         return None
-    id = await runtime.part(Undo).change(files, label, session)
+    id = await runtime.part(Files).change(edits, label, session)
     runtime.changed("memory")
     return id
 
@@ -185,6 +197,15 @@ async def remember(
     runtime: Runtime, text: str, old: str, section: str, session: Session | None = None
 ) -> bool:
     """Add to MEMORY.md, in place of the entry `old` if given. Returns whether it changed."""
+    for _ in range(RETRIES):
+        with suppress(ChangedMeanwhile):
+            return await _remember(runtime, text, old, section, session)
+    return await _remember(runtime, text, old, section, session)
+
+
+async def _remember(
+    runtime: Runtime, text: str, old: str, section: str, session: Session | None
+) -> bool:
     memory, files = Note(lasting(runtime)), []
     if old:
         section = section or memory.section_of(old)

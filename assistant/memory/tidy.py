@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from assistant.changes.undo import Undo
 from assistant.core.errors import EndTurn, UsageError, YabbyError
 from assistant.core.messages import Json, Message, ModelRequest, Text
 from assistant.memory import notes, review
 from assistant.memory.authorship import unquoted
 from assistant.memory.pastes import Sources
-from assistant.permissions.undo import Undo
 from assistant.providers.endpoint import background_model
 from assistant.providers.models import context_window
 from assistant.runtime.profile import Profile

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import msgspec
 
+from assistant.changes.files import Files
+from assistant.changes.undo import Undo
 from assistant.context.workspace import PROMPT_FILES
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.files import read_owner_file
 from assistant.memory import review
 from assistant.memory.recall import Recall
-from assistant.permissions.undo import Undo
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -64,7 +65,7 @@ async def save(runtime: Runtime, path: str, text: str, version: str = "") -> Jso
     if b"\r\n" in old:
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
     content = text.encode("utf-8-sig" if old.startswith(b"\xef\xbb\xbf") else "utf-8")
-    await runtime.part(Undo).write(file, content, f"edited {path}")
+    await runtime.part(Files).write(file, content, f"edited {path}")
     runtime.changed("memory")
     return {"path": path, "version": _version(file)}
 

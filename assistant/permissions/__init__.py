@@ -7,7 +7,6 @@ To follow one call, read in this order:
     policy.py     holds each of those things against the owner's rules
     defaults.py   says what happens when no rule does
     execute.py    runs an allowed command, in the sandbox or outside it
-    undo.py       keeps what an allowed change replaces
 
 They rest on:
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assistant import processes
+from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
 from assistant.files import with_tilde
@@ -24,7 +25,6 @@ from assistant.permissions.sandbox.jail import View
 from assistant.permissions.shell.command import Command
 from assistant.permissions.state import Extras
 from assistant.permissions.survey import Survey
-from assistant.permissions.undo import Undo
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -65,7 +65,7 @@ async def execute(
             files = Command(runs.command, gate.places).redirections
             written = dict.fromkeys(file.real for file in files if isinstance(file, Writes))
             label = f"ran {shorten(runs.command, 40)}"
-            cleanup.enter_context(runtime.part(Undo).watching(written, label, session))
+            cleanup.enter_context(runtime.part(Files).watching(written, label, session))
         if zone := gate.config.timezone:
             env["TZ"] = zone
 

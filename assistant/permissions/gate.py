@@ -91,6 +91,8 @@ class Gate:
             return Decision("deny", "Plan mode changes nothing.", "mode:plan")
         # 4. Ask where the owner must be asked. 5. Allow by a rule. 6. Apply the defaults.
         decision = policy.weigh(hook if hook and hook.reason else None)
+        if self._lacks_inverse(tool, policy, decision):
+            decision = Decision("ask", "It cannot be undone.")
         if policy.call.signature in self.session.chat.unknown:
             warning = "This call was cut off before, and may have had its effect."
             if decision.verdict == "allow":
@@ -105,6 +107,15 @@ class Gate:
         if decision.verdict != "deny":
             policy.pin()
         return decision
+
+    def _lacks_inverse(self, tool: Tool, policy: Policy, decision: Decision) -> bool:
+        """Whether the defaults alone would run what cannot be undone, whatever the tool needs.
+
+        A command is left out: the defaults run one only in the sandbox, or if it only reads.
+        """
+        if decision.verdict != "allow" or decision.by != "default" or policy.runs:
+            return False
+        return tool.undo(self.session.context(policy.call), policy.call.input) == "impossible"
 
     async def _consult_hooks(self, tool: Tool, policy: Policy) -> tuple[Policy, Decision | None]:
         """A call that a hook rewrites starts again at step 1."""

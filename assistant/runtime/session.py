@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from assistant.changes import calls
 from assistant.config.permissions import Mode
 from assistant.core import events as e
 from assistant.core.chat import Chat
@@ -347,6 +348,7 @@ class Session(Turn):
             return e.Decision("deny", str(error), "error")
 
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult:
-        if tool.effect(call.input) == "outside":
-            await self.runtime.db.sync()
-        return await tool.run(self.context(call), call.input)
+        return await calls.run_recorded(self, tool, call)
+
+    def receipt(self, reported: list[str]) -> list[str]:
+        return calls.receipt(self, reported)

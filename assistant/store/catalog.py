@@ -13,6 +13,7 @@ T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 # Each has a `tables.py`.
 PACKAGES = (
     "assistant.accounts",
+    "assistant.changes",
     "assistant.cost",
     "assistant.mcp",
     "assistant.memory",

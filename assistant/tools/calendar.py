@@ -12,12 +12,19 @@ from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
     from assistant.accounts.calendars import Calendars
+    from assistant.accounts.event_changes import EventChanges
 
 
 def _calendars(ctx: Context) -> Calendars:
     from assistant.accounts.calendars import Calendars
 
     return ctx.runtime.part(Calendars)
+
+
+def _changes(ctx: Context) -> EventChanges:
+    from assistant.accounts.event_changes import EventChanges
+
+    return ctx.runtime.part(EventChanges)
 
 
 def _reading(ctx: Context, input: Json) -> list[Need]:
@@ -56,7 +63,7 @@ async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
     return event.show(ctx.runtime.settings.zone), "text"
 
 
-@tool("CalendarAdd", needs=_adding, preview=_addition, listed=False)
+@tool("CalendarAdd", undo="recorded", needs=_adding, preview=_addition, listed=False)
 async def add(
     ctx: Context,
     title: str,
@@ -74,9 +81,10 @@ async def add(
     """
     texts = {"title": title, "location": location, "notes": notes, "calendar": calendar}
     event = _calendars(ctx).plan_new(texts | {"start": start, "end": end, "repeat": repeat})
-    await _calendars(ctx).add(event)
+    done = f'added "{shorten(title)}" to {event.source}'
+    await _changes(ctx).add(event, done, ctx.session)
     text = f"Added.\n{event.show(ctx.runtime.settings.zone)}"
-    return ToolResult(text, change=f'added "{shorten(title)}" to {event.source}')
+    return ToolResult(text, change=done)
 
 
 def _changing(ctx: Context, input: Json) -> list[Need]:
@@ -97,7 +105,7 @@ def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(lines or old), "diff"
 
 
-@tool("CalendarChange", needs=_changing, preview=_difference, listed=False)
+@tool("CalendarChange", undo="recorded", needs=_changing, preview=_difference, listed=False)
 async def change(
     ctx: Context,
     id: str,
@@ -112,7 +120,7 @@ async def change(
     """Change or delete a listed event: that occurrence, or the whole series."""
     texts = {"id": id, "title": title, "location": location, "notes": notes}
     old, new = _calendars(ctx).plan_change(texts | {"start": start, "end": end, "delete": delete})
-    await _calendars(ctx).change(old, new, series)
     text = f"Changed; its id has too.\n{new.show(ctx.runtime.settings.zone)}" if new else "Deleted."
     done = f'{"changed" if new else "deleted"} "{shorten(old.title)}" in {old.source}'
+    await _changes(ctx).change(old, new, series, done, ctx.session)
     return ToolResult(text, change=done, outside=bool(new))

@@ -1,5 +1,6 @@
 """Reading and changing files."""
 
+import asyncio
 import json
 import os
 import unicodedata
@@ -8,13 +9,16 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
+from assistant.changes import disk, expiry, seen
+from assistant.changes.edits import ChangedMeanwhile, Remove, Rename, Rewrite
+from assistant.changes.files import Files
 from assistant.context.media import PAGE_LINES, read_file
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
+from assistant.files import Stamp, stamp
 from assistant.permissions.needs import Asks, Need, Reads, Writes, entry
 from assistant.permissions.places import Places
-from assistant.permissions.undo import Undo
 from assistant.runtime.toolbox import Context
 from assistant.tools import _editing
 
@@ -29,7 +33,19 @@ def _writes(ctx: Context, input: Json) -> list[Need]:
     need = Writes(ctx.path(input["file_path"]))
     if Places(ctx.runtime).is_memory(need.real):
         need.vetted = _adds_owners_words(ctx, _editing.current(need.real), _outcome(ctx, **input))
-    return [need]
+    return [need, *_room_for(ctx, need.real)] if need.real.is_file() else [need]
+
+
+def _room_for(ctx: Context, kept: Path) -> list[Need]:
+    """A question, if undo would have to keep more than it has room for."""
+    size = disk.size(kept)
+    if ctx.runtime.part(expiry.Expiry).has_room(ctx.session, size):
+        return []
+    reason = (
+        f"{ctx.workspace.show(kept)} holds {size >> 20:,} MB, and undo keeps "
+        f"{expiry.MAX_TURN_BYTES >> 20:,} MB of a turn. It may not be undoable for long."
+    )
+    return [Asks(reason, always=False)]
 
 
 def _adds_owners_words(ctx: Context, old: bytes, new: bytes) -> bool:
@@ -59,7 +75,8 @@ def _tree(root: Path) -> list[Path]:
 
 
 def _deletes(ctx: Context, input: Json) -> list[Need]:
-    return [Writes(path, itself=True) for path in _tree(entry(ctx.path(input["file_path"])))]
+    root = entry(ctx.path(input["file_path"]))
+    return [*(Writes(path, itself=True) for path in _tree(root)), *_room_for(ctx, root)]
 
 
 def _ends(ctx: Context, file_path: str, to: str) -> tuple[Path, Path]:
@@ -75,6 +92,8 @@ def _moves(ctx: Context, input: Json) -> list[Need]:
     needs += (Writes(target / path.relative_to(source), itself=True) for path in paths)
     if any(map(os.path.islink, paths)):  # in its new place, it could be read as a note
         needs.append(Asks("It moves a link, which may lead anywhere.", always=False))
+    if ctx.runtime.part(Files).enters_scratch(Rename(source, target)):
+        needs += _room_for(ctx, source)
     # The spelt paths too, so that the call fails if a link in them is swapped meanwhile.
     to = ctx.path(input["to"])
     spelt = ctx.path(input["file_path"]), to if entry(to) == target else to / source.name
@@ -106,12 +125,20 @@ def _outcome(ctx: Context, file_path: str, content: str | None = None, **edit: A
     return _editing.rewritten(path, content)
 
 
-async def _save(ctx: Context, path: Path, content: bytes, verb: str) -> ToolResult:
+async def _save(ctx: Context, path: Path, content: bytes, read: Stamp, verb: str) -> ToolResult:
+    """`read` is the file's stamp from before `content` was worked out."""
     name = ctx.workspace.show(path)
     if path.exists() and not path.stat().st_mode & 0o222:  # replacing it would not be refused
         raise ToolError(f"{name} is marked read-only. Ask the owner.")
     details = {"diff": _editing.diff(path, content, name)[:50_000]}
-    await ctx.runtime.part(Undo).write(path, content, f"{verb} {name}", ctx.session)
+    files = ctx.runtime.part(Files)
+    real = Path(os.path.realpath(path))
+    outdated = not files.is_scratch(real) and seen.is_outdated(ctx.session, real)
+    if outdated and verb == "wrote":  # an edit keeps what it does not name
+        raise ChangedMeanwhile(name)
+    await files.change([Rewrite(real, content, read)], f"{verb} {name}", ctx.session)
+    if not outdated:
+        seen.note(ctx.session, real, seen.version(real, content))
     return ToolResult(f"{verb.title()} {name}.", details=details, change=f"{verb} {name}")
 
 
@@ -137,37 +164,46 @@ def _preview_move(ctx: Context, input: Json) -> tuple[str, str]:
 
 
 @tool("Read", effect="read", needs=_reads, preview=lambda _, i: (i["file_path"], "text"))
-def read(ctx: Context, file_path: str, offset: int = 0, limit: int | None = None) -> ToolResult:
+async def read(
+    ctx: Context, file_path: str, offset: int = 0, limit: int | None = None
+) -> ToolResult:
     """Read a text file (numbered lines, from line `offset`), a picture or a PDF.
 
     Args:
         file_path: the name as given, such as notes.txt
     """
     path = _existing(ctx.path(file_path))
-    return read_file(path, offset, limit or PAGE_LINES, ctx.runtime.secrets.begun)
+    version = await asyncio.to_thread(seen.version, path)
+    begun = ctx.runtime.secrets.begun
+    result = await asyncio.to_thread(read_file, path, offset, limit or PAGE_LINES, begun)
+    seen.note(ctx.session, path, version)
+    return result
 
 
-@tool("Write", effect="local", needs=_writes, preview=_preview_change)
+@tool("Write", effect="local", undo="recorded", needs=_writes, preview=_preview_change)
 async def write(ctx: Context, file_path: str, content: str) -> ToolResult:
     """Create a file, or replace one whole.
 
     Args:
         file_path: the name as given, such as notes.txt
     """
-    return await _save(ctx, ctx.path(file_path), _outcome(ctx, file_path, content), "wrote")
+    path = ctx.path(file_path)
+    read = stamp(path)
+    return await _save(ctx, path, _outcome(ctx, file_path, content), read, "wrote")
 
 
-@tool("Edit", effect="local", needs=_writes, preview=_preview_change)
+@tool("Edit", effect="local", undo="recorded", needs=_writes, preview=_preview_change)
 async def edit(
     ctx: Context, file_path: str, old_string: str, new_string: str, replace_all: bool = False
 ) -> ToolResult:
     """Replace exact text in a file. It must occur once, unless replace_all."""
     path = _existing(ctx.path(file_path))
+    read = stamp(path)
     content = _editing.edited(path, old_string, new_string, replace_all)
-    return await _save(ctx, path, content, "edited")
+    return await _save(ctx, path, content, read, "edited")
 
 
-@tool("Move", effect="local", needs=_moves, preview=_preview_move)
+@tool("Move", effect="local", undo="recorded", needs=_moves, preview=_preview_move)
 async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
     """Move or rename a file or folder."""
     source, target = _ends(ctx, file_path, to)
@@ -177,14 +213,14 @@ async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
     if target.is_relative_to(source):
         raise ToolError("A folder cannot be moved into itself.")
     change = f"moved {old} to {new}"
-    await ctx.runtime.part(Undo).move(source, target, change, ctx.session)
+    await ctx.runtime.part(Files).change_many([Rename(source, target)], change, ctx.session)
     return ToolResult(f"Moved {old} to {new}.", change=change)
 
 
-@tool("Delete", effect="local", needs=_deletes, preview=_preview_delete)
+@tool("Delete", effect="local", undo="recorded", needs=_deletes, preview=_preview_delete)
 async def delete(ctx: Context, file_path: str) -> ToolResult:
     """Delete a file or folder."""
     path = _existing(entry(ctx.path(file_path)))
     name = ctx.workspace.show(path)
-    await ctx.runtime.part(Undo).delete(path, f"deleted {name}", ctx.session)
+    await ctx.runtime.part(Files).change_many([Remove(path)], f"deleted {name}", ctx.session)
     return ToolResult(f"Deleted {name}.", change=f"deleted {name}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from assistant.core.errors import ToolError
@@ -16,17 +17,22 @@ from assistant.runtime.toolbox import Context
 if TYPE_CHECKING:
     from email.message import EmailMessage
 
-    from assistant.accounts.imap import Mailbox
+    from assistant.accounts.filing import Filing
     from assistant.accounts.mail import Mail
 
 MAX_LISTED = 100
-_FLAGS = {"read": r"\Seen", "unread": r"\Seen", "flag": r"\Flagged", "unflag": r"\Flagged"}
 
 
 def _mail(ctx: Context) -> Mail:
     from assistant.accounts.mail import Mail
 
     return ctx.runtime.part(Mail)
+
+
+def _filing(ctx: Context) -> Filing:
+    from assistant.accounts.filing import Filing
+
+    return ctx.runtime.part(Filing)
 
 
 def _reading(ctx: Context, input: Json) -> list[Need]:
@@ -69,6 +75,7 @@ async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolRes
 @tool(
     "MailFile",
     effect="local",
+    undo="recorded",
     needs=lambda ctx, input: [Free("Filing mail deletes nothing.")],
     listed=False,
 )
@@ -83,21 +90,14 @@ async def file(
     Args:
         folder: the folder or label; made if new
     """
+    from assistant.accounts.filing import choose
+
     if action in ("move", "label") and not folder.strip():
         raise ToolError(f"To {action} mail, give `folder`.")
-
-    def work(box: Mailbox, uids: list[int]) -> None:
-        if action in _FLAGS:
-            box.mark(uids, _FLAGS[action], on=action in ("read", "flag"))
-        elif action == "label":
-            box.label(uids, folder)
-        elif action == "archive":
-            box.archive(uids)
-        else:
-            box.move(uids, box.shelf(folder))
-
-    done = f"{counted(await _mail(ctx).change(ids, work), 'message')}: {action} {folder}".strip()
-    return ToolResult(f"Done for {done}.", change=f"filed {done}")
+    done = f"{counted(len(set(ids)), 'message')}: {action} {folder}".strip()
+    choice = partial(choose, wanted=action, folder=folder)
+    changed = await _filing(ctx).file(ids, choice, f"filed {done}", ctx.session)
+    return ToolResult(f"Done for {done}.", change=f"filed {done}" if changed else None)
 
 
 def _deleting(ctx: Context, input: Json) -> list[Need]:
@@ -112,15 +112,15 @@ async def _doomed(ctx: Context, input: Json) -> tuple[str, str]:
     return await _mail(ctx).show(input["ids"]), "text"
 
 
-@tool("MailDelete", needs=_deleting, preview=_doomed, listed=False)
+@tool("MailDelete", undo="recorded", needs=_deleting, preview=_doomed, listed=False)
 async def delete(ctx: Context, ids: list[str], junk: bool = False) -> ToolResult:
     """Move messages to the trash, or to junk."""
     folder = "Junk" if junk else "Trash"
-    moved = await _mail(ctx).change(
-        ids, lambda box, uids: box.move(uids, box.find(folder, create=True))
+    done = f"{counted(len(set(ids)), 'message')} to {folder}"
+    changed = await _filing(ctx).file(
+        ids, lambda box: ("move", box.find(folder, create=True)), f"moved {done}", ctx.session
     )
-    done = f"{counted(moved, 'message')} to {folder}"
-    return ToolResult(f"Moved {done}.", change=f"moved {done}")
+    return ToolResult(f"Moved {done}.", change=f"moved {done}" if changed else None)
 
 
 class _ShownAsText:
@@ -201,7 +201,7 @@ def _writer(name: str, description: str, **options: Any) -> Tool:
         composing.attach(message, files)
         what = f'"{message["Subject"]}"' + (f" to {message['To']}" if "To" in message else "")
         if name == "MailDraft":
-            await _mail(ctx).use(sender, lambda box: box.keep(message, "Drafts", rb"\Draft"))
+            await _filing(ctx).draft(sender, message, f"drafted {what}", ctx.session)
             return ToolResult(f"Drafted {what}.", change=f"drafted {what}", outside=bool(reply_to))
         if ctx.session.profile.job:  # so that other machines do not answer it
             message["Auto-Submitted"] = "auto-replied" if reply_to else "auto-generated"
@@ -222,6 +222,7 @@ draft = _writer(
     "MailDraft",
     "Save a message in Drafts, unsent.",
     effect="local",
+    undo="recorded",
     needs=lambda ctx, input: [Free("A draft goes to nobody."), *_attached(ctx, input)],
     preview=_outgoing,
 )

@@ -3,7 +3,7 @@
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
-from assistant.core.tools import tool
+from assistant.core.tools import Undo, tool
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Free, Need, Writes
 from assistant.runtime.toolbox import Context
@@ -30,7 +30,11 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return input["text"] + replaces, "text"
 
 
-@tool("Remember", effect="local", needs=_needs, preview=_preview)
+def _undo(ctx: Context, input: Json) -> Undo:
+    return "impossible" if remember.arguments(input)["forget"] else "recorded"
+
+
+@tool("Remember", effect="local", undo=_undo, needs=_needs, preview=_preview)
 async def remember(
     ctx: Context,
     text: str,
@@ -44,6 +48,7 @@ async def remember(
     sentence that holds text.
     """
     from assistant.memory import notes, review
+    from assistant.memory.changes import HeldNotes
 
     runtime, session = ctx.runtime, ctx.session
     if not text.strip():
@@ -67,10 +72,11 @@ async def remember(
         await notes.remember(runtime, text, old, section, session)
     else:
         review.hold(session, text, old, section)
+        runtime.part(HeldNotes).note(session, text)
         return ToolResult(
             "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
             "text, only whole sentences that the owner typed, word for word, are saved at once.",
-            change="added a note for review",
+            change=HeldNotes.label,
         )
     gone = f" It replaces: {old}" if old else ""  # an entry may say more than what was quoted
     return ToolResult(f"Saved in {name}.{gone}", change=f"added to {name}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
-from assistant.core.tools import tool
+from assistant.core.tools import Undo, tool
 from assistant.core.turn import new_id
 from assistant.permissions.needs import Asks, Free, Need, Reads
 from assistant.runtime.toolbox import Context
@@ -28,7 +28,11 @@ def _message_preview(ctx: Context, input: Json) -> tuple[str, str]:
     return f"To: {input['to'] or 'you'}\n{files}\n{input['text']}", "text"
 
 
-@tool("Message", needs=_message_needs, preview=_message_preview, listed=False)
+def _message_undo(ctx: Context, input: Json) -> Undo:
+    return "needless" if is_the_owner(ctx, str(input.get("to") or "owner")) else "impossible"
+
+
+@tool("Message", undo=_message_undo, needs=_message_needs, preview=_message_preview, listed=False)
 async def message(
     ctx: Context, text: str, to: str | None = None, files: list[str] | None = None
 ) -> ToolResult:

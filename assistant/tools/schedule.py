@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
-from assistant.core.tools import Effect, tool
+from assistant.core.tools import Effect, Undo, tool
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.toolbox import Context
 
@@ -151,9 +151,16 @@ def _schedule_effect(input: Json) -> Effect:
     return "read" if _action(input) in _READS else "local"
 
 
+def _schedule_undo(ctx: Context, input: Json) -> Undo:
+    if _action(input) in _READS:
+        return "needless"
+    return "reported" if _action(input) == "try" else "recorded"  # a run's calls pass the gate
+
+
 @tool(
     "Schedule",
     effect=_schedule_effect,
+    undo=_schedule_undo,
     needs=_schedule_needs,
     preview=_schedule_preview,
     description=_ABOUT,
@@ -176,18 +183,36 @@ async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
             "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
         }.get(run["status"], "")
         return ToolResult(_outcome(run) + hint, change=f"ran the job {name}", outside=True)
+    return _change(ctx, action, name, input)
+
+
+def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
+    from assistant.changes.record import Record
+    from assistant.scheduler.changes import JobChanges
+    from assistant.scheduler.runner import Runner
+
+    jobs = _jobs(ctx)
+    changing = ctx.runtime.part(JobChanges).changing
     if action == "remove":
-        jobs.remove(name)
+        with changing(name, ctx.session, removing=True) as change:
+            jobs.remove(name)
         ctx.runtime.part(Runner).wake(name)
-        return ToolResult(f"Removed {name}.", change=f"removed the job {name}")
-    if action in ("add", "update"):
-        draft, source = _draft(ctx, input)
-        job = jobs.save(draft.name, source)
+        text = f"Removed {name}."
+        label = f"removed the job {name}"
     else:
-        job = jobs.pause(name, action == "pause")
-    said = " ".join(filter(None, [_overview(ctx).confirmation(job), _overview(ctx).warning()]))
-    change = f"paused the job {job.name}" if action == "pause" else f"scheduled {said}"
-    return ToolResult(f"Saved {said}", change=change)
+        if action in ("add", "update"):
+            draft, source = _draft(ctx, input)
+            with changing(draft.name, ctx.session) as change:
+                job = jobs.save(draft.name, source)
+        else:
+            with changing(name, ctx.session) as change:
+                job = jobs.pause(name, action == "pause")
+        overview = _overview(ctx)
+        said = " ".join(filter(None, [overview.confirmation(job), overview.warning()]))
+        text = f"Saved {said}"
+        label = f"paused the job {job.name}" if action == "pause" else f"scheduled {said}"
+    ctx.runtime.part(Record).relabel(change, label)
+    return ToolResult(text, change=label)
 
 
 def _outcome(run: Json) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
-from assistant.core.tools import Effect, tool
+from assistant.core.tools import Effect, Undo, tool
 from assistant.core.turn import new_id
 from assistant.permissions import sandbox as jail
 from assistant.permissions.needs import Free, Need, Runs
@@ -42,6 +42,14 @@ def _effect(input: Json) -> Effect:
     return "local" if confined and not input.get("hosts") else "outside"
 
 
+def _undo(ctx: Context, input: Json) -> Undo:
+    if _effect(input) == "local":
+        return "needless"  # it writes only in scratch/
+    # A job that polls the hosts that it was granted would otherwise report a change at each run.
+    polls = ctx.session.root.profile.job and _effect(input | {"hosts": None}) == "local"
+    return "reported" if polls else "impossible"
+
+
 async def execute(
     ctx: Context,
     command: str,
@@ -71,7 +79,7 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(lines), "bash"
 
 
-@tool("Bash", effect=_effect, needs=_needs, preview=_preview)
+@tool("Bash", effect=_effect, undo=_undo, needs=_needs, preview=_preview)
 async def bash(
     ctx: Context,
     command: str,
@@ -152,7 +160,7 @@ async def bash_output(ctx: Context, bash_id: str, wait: float = 0) -> ToolResult
     return _report(command)
 
 
-@tool("KillShell", effect="local", needs=_own, listed=False)
+@tool("KillShell", effect="local", undo="needless", needs=_own, listed=False)
 async def kill_shell(ctx: Context, shell_id: str) -> ToolResult:
     """Stop a background command."""
     command = _find(ctx, shell_id)

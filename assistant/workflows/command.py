@@ -52,4 +52,12 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return f"{input['command']}\n# standard input: {STDIN.get()}", "bash"
 
 
-BASH = Tool(_run, "Bash", effect=shell.bash.effect, needs=_needs, preview=_preview, schema={})
+BASH = Tool(
+    _run,
+    "Bash",
+    effect=shell.bash.effect,
+    undo=shell.bash.undo,
+    needs=_needs,
+    preview=_preview,
+    schema={},
+)

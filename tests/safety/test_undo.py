@@ -1,4 +1,5 @@
-from assistant.permissions.undo import Undo
+from assistant.changes.files import Files
+from assistant.changes.undo import Undo
 from tests.harness import calls, wait_for
 from tests.safety.helpers import decide, mark
 
@@ -94,14 +95,15 @@ async def test_move_never_overwrites(yabby):
 
 async def test_a_scrubbed_text_does_not_come_back_and_old_copies_go(yabby):
     undo, path = (await yabby.start()).part(Undo), yabby.write("a", "one\n")
-    first = await undo.write(path, b"one\nprivate\n", "added")
-    second = await undo.write(path, b"two\n", "tidied")
+    files = yabby.runtime.part(Files)
+    first = await files.write(path, b"one\nprivate\n", "added")
+    second = await files.write(path, b"two\n", "tidied")
     await yabby.call("memory.forget", text="private")
     assert (await undo.revert([first, second])).kept == []
     assert path.read_text() == "one\n"
     yabby.skew = 31 * 86400
-    await undo.write(path, b"three", "later")
-    assert len(undo.changes()) == len(list(undo.folder.iterdir())) == 1
+    await files.write(path, b"three", "later")
+    assert len(undo.changes()) == len(list(files.folder.iterdir())) == 1
 
 
 async def test_a11_only_the_owners_sentences_enter_memory_after_outside_text(yabby, model):

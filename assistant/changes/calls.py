@@ -1,0 +1,63 @@
+"""What the record learns from every tool call, and the receipt that it gives for a turn."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from assistant.changes.record import OF_THIS_CALL, Record
+from assistant.changes.store import IRREVERSIBLE, Change
+from assistant.core.errors import ToolError
+from assistant.core.messages import ToolCall, ToolResult
+from assistant.core.text import shorten
+from assistant.core.tools import Tool
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+
+async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResult:
+    """Run a call. What it changed without recording an inverse is noted as irreversible."""
+    ctx = session.context(call)
+    undo = tool.undo(ctx, call.input)
+    record = session.runtime.part(Record)
+    noted = None
+    if undo == "impossible":  # beforehand, since a call that is cut off may have had its effect
+        label = f"ran {shorten(str(call.input.get('command') or tool.name), 40)}"
+        noted = record.add(IRREVERSIBLE, [], label, session)
+    if tool.effect(call.input) == "outside":
+        await session.runtime.db.sync()
+    own: list[Change] = []
+    token = OF_THIS_CALL.set(own)
+    try:
+        result = await tool.run(ctx, call.input)
+    except ToolError:
+        if noted:
+            record.drop(noted)
+        raise
+    finally:
+        OF_THIS_CALL.reset(token)
+    if not noted:
+        if result.change and not own and undo != "needless":
+            record.add(IRREVERSIBLE, [], result.change, session)
+    elif result.change:
+        record.relabel(noted, result.change)
+    elif result.is_error and not result.outside:  # it failed before it reached anything
+        record.drop(noted)
+    else:
+        return replace(result, change=noted.label)
+    return result
+
+
+def receipt(session: Session, reported: list[str]) -> list[str]:
+    """A line for each change of the running turn, the irreversible first.
+
+    `reported` has the tools' own lines, of which a subagent's joins several changes.
+    """
+    record = session.runtime.part(Record)
+    labels = record.store.labels(session.id, session.runtime.journal.turn_start(session.id))
+    missing = [label for label, _ in labels if not any(label in line for line in reported)]
+    irreversible = [label for label, is_irreversible in labels if is_irreversible]
+    lines = dict.fromkeys([*reported, *missing])
+    return sorted(lines, key=lambda line: not any(label in line for label in irreversible))

@@ -1,0 +1,107 @@
+"""Copying, moving and comparing files, links and folders. Each happens whole or not at all."""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from assistant.files import copy_attributes, draft_beside
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
+
+
+def walk(root: Path) -> Iterator[Path]:
+    """It and all that is in it, links not followed."""
+    yield root
+    if is_folder(root):
+        for folder, folders, files in os.walk(root):
+            yield from (Path(folder, name) for name in (*folders, *files))
+
+
+def size(root: Path) -> int:
+    total = 0
+    for path in walk(root):
+        with suppress(OSError):
+            total += path.lstat().st_size
+    return total
+
+
+def state(path: Path, appended: bytes = b"") -> str | None:
+    """A digest of what is there, the same for any copy of it. None if nothing is."""
+    if not os.path.lexists(path):
+        return None
+    if path.is_symlink():
+        return f"link {digest(os.fsencode(os.readlink(path)))}"
+    if path.is_dir():
+        entries = [(name, state(path / name)) for name in sorted(os.listdir(path))]
+        return f"folder {digest(ascii(entries).encode())}"
+    if not path.is_file():
+        return "special"
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256")
+    found.update(appended)
+    return found.hexdigest()
+
+
+def copy(source: Path, target: Path) -> None:
+    """With modes, times and extended attributes. It is on the disk when this returns."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_beside(target)
+    try:
+        if is_folder(source):
+            shutil.copytree(source, draft, symlinks=True, copy_function=_copy_file)
+        else:
+            _copy_file(source, draft)
+        draft.replace(target)
+    finally:
+        remove(draft)
+
+
+def _copy_file(source: str | Path, target: str | Path) -> None:
+    shutil.copyfile(source, target, follow_symlinks=False)
+    if not os.path.islink(target):
+        copy_attributes(Path(source), Path(target))
+        with open(target, "rb") as file:
+            os.fsync(file.fileno())
+        shutil.copystat(source, target)
+
+
+def move(source: Path, target: Path) -> None:
+    """Between two drives, a kill may leave it whole in both places, but never in part."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy(source, target)
+        try:
+            leftover = source.rename(draft_beside(source))
+        except OSError:
+            remove(target)
+            raise
+        remove(leftover)
+
+
+def remove(path: Path) -> None:
+    if not is_folder(path):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    for folder in filter(is_folder, walk(path)):
+        with suppress(OSError):
+            folder.chmod(0o700)  # a read-only folder does not give up its files
+    shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,50 @@
+"""What can be done to a file. The folders in each path are real, with no links left."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from assistant.core.errors import ToolError
+from assistant.files import Stamp
+
+
+class Put(Struct):
+    """Make or replace a file. A path as `content` stands for what that file holds."""
+
+    path: Path
+    content: bytes | Path
+
+
+class Rewrite(Put):
+    """As Put, but only while the file is as it was when it was read."""
+
+    read: Stamp
+
+
+class Append(Struct):
+    """Add to a file in place, so that what another program appends meanwhile stays too."""
+
+    path: Path
+    content: bytes
+
+
+class Remove(Struct):
+    """Delete a file, a link or a whole folder."""
+
+    path: Path
+
+
+class Rename(Struct):
+    source: Path
+    path: Path
+
+
+Edit = Put | Append | Remove | Rename
+
+
+class ChangedMeanwhile(ToolError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} has changed since it was read, so it was left as it is. "
+            "Read it again, and keep what is new."
+        )

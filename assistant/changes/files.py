@@ -1,0 +1,201 @@
+"""Changing files so that the change can be taken back."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.changes import disk
+from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Put, Remove, Rename, Rewrite
+from assistant.changes.expiry import Expiry
+from assistant.changes.kinds import Attempt, Kind, Left, Reversed
+from assistant.changes.paths import Paths
+from assistant.changes.record import Record
+from assistant.changes.store import Change
+from assistant.changes.swap import ANYTHING, FileStep, Swapper, missing_folders
+from assistant.files import stamp, write_atomically
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+    from assistant.runtime.session import Session
+
+Plan = list[tuple[Edit, list[FileStep]]]
+
+
+class Files(Kind[FileStep]):
+    name = "files"
+    step_type = FileStep
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self.record = runtime.part(Record)
+
+    # Making changes
+
+    async def write(
+        self, path: Path, content: bytes, label: str, session: Session | None = None
+    ) -> int:
+        return await self.change([Put(Path(os.path.realpath(path)), content)], label, session)
+
+    async def change(self, edits: Sequence[Edit], label: str, session: Session | None) -> int:
+        """Make a few small edits as one change, whole or not at all, and give its id.
+
+        Nothing else in this process runs between a caller's reading and this writing.
+        """
+        plan = self._plan(edits, Paths(self.runtime))
+        with self._making(plan, label, session) as (change, done):
+            self._carry_out(plan, done)
+        await self.runtime.part(Expiry).run()
+        return change.id
+
+    async def change_many(self, edits: Sequence[Edit], label: str, session: Session | None) -> int:
+        """The same in a thread, for folders and for thousands of files. Name each path once."""
+
+        async def work() -> int:
+            plan = await asyncio.to_thread(self._plan, edits, Paths(self.runtime))
+            with self._making(plan, label, session) as (change, done):
+                await asyncio.to_thread(self._carry_out, plan, done)
+            await self.runtime.part(Expiry).run()
+            return change.id
+
+        # The thread cannot be stopped, so stopping the turn must not cut off its bookkeeping.
+        return await asyncio.shield(self.runtime.spawn(work()))
+
+    @contextmanager
+    def watching(self, paths: Iterable[Path], label: str, session: Session) -> Iterator[None]:
+        """For files that something else is about to write, such as a command's redirections."""
+        files = [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
+        steps = [self.snapshot(path) for path in files]
+        change = self.record.add(self.name, steps, label, session) if steps else None
+        try:
+            yield
+        finally:
+            for path, step in zip(files, steps, strict=True):
+                step.after = disk.state(path)
+            if change:
+                self.record.save(change, steps)
+
+    def snapshot(self, path: Path) -> FileStep:
+        """Keep a copy of a file that is about to change. Set the step's `after` once it has."""
+        step = self._step(path, ANYTHING, Paths(self.runtime))
+        if step.kept:
+            disk.copy(path, self.folder / step.kept)
+        return step
+
+    def enters_scratch(self, move: Rename) -> bool:
+        """Commands change what is there with no record, so such a move keeps a copy."""
+        return self.is_scratch(move.path) and not self.is_scratch(move.source)
+
+    def is_scratch(self, path: Path) -> bool:
+        return path.is_relative_to(os.path.realpath(self.runtime.workspace.root / "scratch"))
+
+    def _step(self, path: Path, after: str | None, paths: Paths) -> FileStep:
+        kept = self.record.new_copy().name if os.path.lexists(path) else None
+        return FileStep(paths.stored(path), after, kept=kept, made=missing_folders(path))
+
+    def _plan(self, edits: Sequence[Edit], paths: Paths) -> Plan:
+        return [(edit, self._steps_for(edit, paths)) for edit in edits]
+
+    def _steps_for(self, edit: Edit, paths: Paths) -> list[FileStep]:
+        match edit:
+            case Put(path, bytes() as content):
+                return [self._step(path, disk.digest(content), paths)]
+            case Put(path, Path() as source):
+                return [self._step(path, disk.state(source), paths)]
+            case Append(path, content):
+                return [self._step(path, disk.state(path, content) or disk.digest(content), paths)]
+            case Rename(source, path) if self.enters_scratch(edit):
+                return [self._step(source, None, paths), self._step(path, ANYTHING, paths)]
+            case Rename(source, path):
+                # Back in scratch/, an edit that the owner has made since would not be safe.
+                after = disk.state(source) if self.is_scratch(source) else None
+                made = missing_folders(path)
+                return [FileStep(paths.stored(path), after, paths.stored(source), made)]
+        return [self._step(edit.path, None, paths)]
+
+    @contextmanager
+    def _making(
+        self, plan: Plan, label: str, session: Session | None
+    ) -> Iterator[tuple[Change, list[FileStep]]]:
+        """The block adds each step that it has made to the list."""
+        steps = [step for _, some in plan for step in some]
+        change = self.record.add(self.name, steps, label, session, busy="making")
+        done: list[FileStep] = []
+        try:
+            yield change, done
+        except Exception:
+            self.roll_back(change, done)
+            raise
+        self.record.save(change, steps)
+
+    def _carry_out(self, plan: Plan, done: list[FileStep]) -> None:
+        for edit, steps in plan:
+            copy = self.folder / steps[0].kept if steps[0].kept else None
+            self._make(edit, copy)
+            done += steps
+
+    def _make(self, edit: Edit, copy: Path | None) -> None:
+        if isinstance(edit, Remove):
+            if copy:
+                disk.move(edit.path, copy)
+            return
+        if copy:
+            disk.copy(edit.source if isinstance(edit, Rename) else edit.path, copy)
+        if isinstance(edit, Rename):
+            if os.path.lexists(edit.path):
+                raise FileExistsError(f"{edit.path} already exists.")
+            disk.move(edit.source, edit.path)
+        elif isinstance(edit, Append):
+            edit.path.parent.mkdir(parents=True, exist_ok=True)
+            with edit.path.open("ab") as file:
+                file.write(edit.content)
+                file.flush()
+                os.fsync(file.fileno())
+        else:
+            write_atomically(edit.path, edit.content, last_check=lambda: self._check(edit))
+
+    def _check(self, edit: Put) -> None:
+        if isinstance(edit, Rewrite) and stamp(edit.path) != edit.read:
+            raise ChangedMeanwhile(self.runtime.workspace.show(edit.path))
+
+    # Taking them back
+
+    def roll_back(self, change: Change, steps: Sequence[FileStep]) -> None:
+        """Make an unfinished change absent. If a step cannot be reversed, the change stays."""
+        swapper = Swapper(self.runtime)
+        whole = True
+        for step in reversed(steps):
+            spare = self.record.new_copy()
+            whole &= isinstance(swapper.reverse(step, Attempt(spare, resumed=True)), Reversed)
+            disk.remove(spare)
+        if whole:
+            self.record.drop(change)
+        else:
+            self.record.save(change, self.record.steps_of(change))
+
+    async def reverse(
+        self, steps: Sequence[tuple[FileStep, Attempt]]
+    ) -> list[Reversed[FileStep] | Left]:
+        swapper = Swapper(self.runtime)
+        outcomes = await asyncio.to_thread(lambda: [swapper.reverse(*pair) for pair in steps])
+        self.runtime.changed("memory")
+        return outcomes
+
+    def paths(self, steps: Sequence[FileStep]) -> list[Path]:
+        paths = Paths(self.runtime)
+        return [paths.real(step.path) for step in steps]
+
+    def deleted_name(self, step: FileStep) -> str | None:
+        return None if step.after or step.undone else Path(step.path).name
+
+    # Forgetting
+
+    def amend(self, file: Path, content: bytes) -> None:
+        """Change a file or a kept copy for good, yet leave earlier changes fit to undo."""
+        before = disk.digest(file.read_bytes())
+        write_atomically(file, content)
+        self.record.store.replace_digest(before, disk.digest(content))

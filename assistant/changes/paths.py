@@ -1,0 +1,41 @@
+"""Paths are stored relative to the folder that holds them, so that it can move."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+
+
+class Paths:
+    def __init__(self, runtime: Runtime) -> None:
+        self._bases = {
+            "$WORKSPACE": runtime.workspace.root,
+            "$YABBY_HOME": runtime.home.root,
+            "~": Path(os.path.realpath(Path.home())),
+        }
+
+    def stored(self, path: Path) -> str:
+        for name, base in self._bases.items():
+            if path.is_relative_to(base):
+                return f"{name}/{path.relative_to(base)}"
+        return str(path)
+
+    def real(self, stored: str) -> Path:
+        name, _, rest = stored.partition("/")
+        return self._bases[name] / rest if name else Path(stored)
+
+    def from_absolute(self, absolute: str) -> str:
+        """For a row from 0.1.0, whose home may have moved since it was written."""
+        stored = self.stored(Path(absolute))
+        found = re.fullmatch(r"(.*?)/workspace/(.+)", absolute)
+        is_default = self._bases["$WORKSPACE"] == self._bases["$YABBY_HOME"] / "workspace"
+        if found and is_default and not stored.startswith("$"):
+            old_home = Path(found[1])
+            if old_home.name == ".yabby" or not old_home.exists():
+                return f"$WORKSPACE/{found[2]}"
+        return stored

@@ -1,0 +1,57 @@
+"""Keeping a write from replacing what the owner saved after the model read the file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.changes import disk
+from assistant.changes.store import Store
+from assistant.files import stamp
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+MAX_DIGESTED = 2**23  # a larger file is compared by its stamp, since reading it takes long
+
+
+def version(path: Path, content: bytes | None = None) -> str | None:
+    """Of what a file holds, or of the `content` just written to it. None if it is no file."""
+    if not os.path.isfile(path):
+        return None
+    if path.stat().st_size > MAX_DIGESTED:
+        return str(stamp(path))
+    return disk.state(Path(os.path.realpath(path))) if content is None else disk.digest(content)
+
+
+def note(session: Session, path: Path, seen: str | None) -> None:
+    """The session's model now knows this version of the file."""
+    if seen:
+        Store(session.runtime.db).set_seen(session.id, _key(session, path), seen)
+
+
+def is_outdated(session: Session, path: Path) -> bool:
+    """Whether the model has seen the file, but not as it is now."""
+    runtime = session.runtime
+    present = version(path)
+    seen = Store(runtime.db).seen(session.id, _key(session, path))
+    if present in (None, seen):
+        return False
+    for name in _in_prompt(session, path):
+        now = runtime.workspace.prompt_parts([name]).get(name, "")
+        return runtime.secrets.mask(now) != session.chat.parts[name]
+    return seen is not None
+
+
+def _in_prompt(session: Session, path: Path) -> list[str]:
+    """The model reads files such as MEMORY.md in its prompt, with no call."""
+    root = session.runtime.workspace.root
+    names = (name for name in session.chat.parts if name.endswith(".md"))
+    return [name for name in names if os.path.realpath(root / name) == os.path.realpath(path)]
+
+
+def _key(session: Session, path: Path) -> str:
+    """A digest, since a file's name may be something that the owner wants forgotten."""
+    name = session.runtime.workspace.show(Path(os.path.realpath(path)))
+    return disk.digest(os.fsencode(name))

@@ -1,0 +1,117 @@
+"""Reversing one step on the disk. The version that gives way is kept, so it works both ways."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.changes import disk
+from assistant.changes.kinds import Attempt, Left, Reversed, Step, copies_folder
+from assistant.changes.paths import Paths
+from assistant.files import write_atomically
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+
+ANYTHING = "anything"  # as `after`: a command may change the file, so its state is not known
+
+
+class FileStep(Step):
+    """`kept` is what was at `path` before; None if there was nothing."""
+
+    path: str
+    after: str | None = None  # the state of what was left there; None for nothing
+    source: str | None = None  # where it was moved from
+    made: int = 0  # how many of the folders above it did not exist
+
+
+class Conflict(Exception):
+    """Its text says why the step was left."""
+
+
+def missing_folders(path: Path) -> int:
+    return next(count for count, folder in enumerate(path.parents) if os.path.lexists(folder))
+
+
+class Swapper:
+    """Make one on the event loop. Its methods block, and may run in a thread."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.paths = Paths(runtime)
+        self.folder = copies_folder(runtime)
+        self.show = runtime.workspace.show
+
+    def reverse(self, step: FileStep, attempt: Attempt) -> Reversed[FileStep] | Left:
+        path = self.paths.real(step.path)
+        origin = self.paths.real(step.source or step.path)
+        name = self.show(origin)
+        made = missing_folders(origin)
+        try:
+            if any(end.parent.resolve() != end.parent for end in (path, origin)):
+                raise Conflict("its folder has become a link")
+            inverse = self._move_back(step, attempt) if step.source else self._swap(step, attempt)
+        except Conflict as conflict:
+            return Left(name, f"{conflict}.{self._whereabouts(step)}")
+        except OSError as error:
+            reason = f"{error.strerror or error}.{self._whereabouts(step)}"
+            return Left(name, reason, temporary=True)
+        with suppress(OSError):  # one that holds something by now stays
+            for folder in path.parents[: step.made]:
+                folder.rmdir()
+        inverse.made = made
+        return Reversed(inverse, name, "Restored" if os.path.lexists(origin) else "Removed")
+
+    def _whereabouts(self, step: FileStep) -> str:
+        if step.kept and os.path.lexists(copy := self.folder / step.kept):
+            return f" The {'later' if step.undone else 'earlier'} version is {copy}."
+        return ""
+
+    def _move_back(self, step: FileStep, attempt: Attempt) -> FileStep:
+        assert step.source
+        path = self.paths.real(step.path)
+        source = self.paths.real(step.source)
+        if not os.path.lexists(source):
+            if not os.path.lexists(path):
+                raise Conflict(f"it is no longer at {self.show(path)}")
+            if step.after and disk.state(path) != step.after:
+                raise Conflict(f"{self.show(path)} has changed since")
+            disk.move(path, source)
+        elif os.path.lexists(path):
+            if not (attempt.resumed and disk.state(path) == disk.state(source)):
+                raise Conflict("something else is there now")
+            disk.remove(path)  # a move between two drives was cut off
+        return FileStep(step.source, source=step.path)
+
+    def _swap(self, step: FileStep, attempt: Attempt) -> FileStep:
+        path = self.paths.real(step.path)
+        spare = attempt.spare
+        copy = self.folder / step.kept if step.kept else None
+        present = disk.state(path)
+        wanted = disk.state(copy) if copy else None
+        if copy and not wanted:
+            if not (attempt.resumed and present):
+                raise Conflict("its copy is gone")
+            wanted = present  # the copy was never taken, or is back in its place
+        if present != wanted:
+            put_aside = attempt.resumed and not present and os.path.lexists(spare)
+            if step.after not in (present, ANYTHING) and not put_aside:
+                raise Conflict("it has changed since")
+            _exchange(path, copy, spare)
+        elif present and step.after and not os.path.lexists(spare):
+            disk.copy(path, spare)  # nothing differs, so redo must not delete it
+        return FileStep(step.path, wanted, kept=spare.name if os.path.lexists(spare) else None)
+
+
+def _exchange(path: Path, copy: Path | None, spare: Path) -> None:
+    """Put what is at `path` in `spare`, and `copy` in its place."""
+    if os.path.lexists(path):
+        disk.remove(spare)
+        if copy and disk.is_file(copy) and disk.is_file(path):
+            disk.copy(path, spare)
+            write_atomically(path, copy)  # keeps a mode or a tag that the owner has set since
+            return
+        disk.move(path, spare)
+    if copy:
+        disk.move(copy, path)

@@ -1,0 +1,207 @@
+"""Taking changes back, and making them again."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from assistant.changes import disk
+from assistant.changes.kinds import Attempt, Left, Reversed
+from assistant.changes.record import Record
+from assistant.changes.store import IRREVERSIBLE, Change
+from assistant.core.errors import UsageError, YabbyError
+from assistant.core.events import Delivered
+from assistant.core.messages import Json
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+    from assistant.runtime.session import Session
+
+MAX_LINES = 50  # of each sort, in a report
+
+
+class Report(Struct):
+    irreversible: list[str] = []  # labels
+    left: dict[str, Left] = {}  # by name
+    done: dict[str, str] = {}  # the verb, by name
+    advice: str = ""
+
+    @property
+    def restored(self) -> list[str]:
+        return [name for name in self.done if name not in self.left]
+
+    @property
+    def kept(self) -> list[str]:
+        """A sentence for each thing that stays as it is, the irreversible first."""
+        return [
+            *(f"Cannot be undone: {label}." for label in self.irreversible),
+            *(f"Left {name} as it is: {left.reason}" for name, left in self.left.items()),
+        ]
+
+    @property
+    def may_work_later(self) -> bool:
+        return any(left.temporary for left in self.left.values())
+
+    def __str__(self) -> str:
+        done = [f"{self.done[name]} {name}." for name in self.restored]
+        return "\n".join([*_capped(self.kept), *_capped(done), *filter(None, [self.advice])])
+
+
+def _capped(lines: list[str]) -> list[str]:
+    more = len(lines) - MAX_LINES
+    return [*lines[:MAX_LINES], f"And {more:,} more."] if more > 0 else lines
+
+
+class Undo:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.record = runtime.part(Record)
+        self.store = self.record.store
+
+    def changes(self, session: Session | None = None, limit: int = 50) -> list[Json]:
+        """Newest first."""
+        return [
+            {
+                "id": change.id,
+                "time": change.time,
+                "session": self.store.session_name(change.session),
+                "kind": change.kind,
+                "label": change.label,
+                "paths": self._paths(change),
+                "undone": change.undone,
+            }
+            for change in self.store.newest(session.id if session else None, limit)
+        ]
+
+    def _paths(self, change: Change) -> list[str]:
+        if change.kind not in self.record.kinds:
+            return []
+        paths = self.record.kind_of(change).paths(self.record.steps_of(change))
+        return [self.runtime.workspace.show(path) for path in paths]
+
+    async def last_turn(self, session: Session | None = None, skip: bool = False) -> Report:
+        """Take back the newest turn that changed anything: of one session, or of any."""
+        turns = self.store.turns_to_undo(session.id if session else None)
+        return await self._alone(self._first(turns, undoing=True, skip=skip))
+
+    async def redo(self, session: Session | None = None, skip: bool = False) -> Report:
+        """Make again what the newest undo took back."""
+        undos = self.store.undos_to_redo(session.id if session else None)
+        return await self._alone(self._first(undos, undoing=False, skip=skip))
+
+    async def since(self, session: int, turn: int) -> Report:
+        """Take back what a session changed from the turn that began at an event."""
+        return await self.revert([change.id for change in self.store.since(session, turn)])
+
+    async def revert(self, ids: Sequence[int]) -> Report:
+        """Take back these changes."""
+
+        async def work() -> Report:
+            changes = []
+            for id in ids:
+                if not (change := self.store.get(id)) or change.undone:
+                    raise UsageError(f"Change {id} is unknown, too old or already undone.")
+                changes.append(change)
+            report = await self._reverse_all(changes, undoing=True)
+            self._tell_models(changes, report, undoing=True)
+            return report
+
+        return await self._alone(work())
+
+    async def _alone(self, work: Awaitable[Report]) -> Report:
+        """One at a time, and to its end even if whoever asked for it goes away."""
+
+        async def locked() -> Report:
+            async with self.record.lock:
+                return await work
+
+        return await asyncio.shield(self.runtime.spawn(locked()))
+
+    async def _first(self, groups: Iterable[list[Change]], undoing: bool, skip: bool) -> Report:
+        """Reverse the first group. One is passed only if the owner knows that it was left."""
+        word = "undo" if undoing else "redo"
+        passed = Report()
+        for changes in groups:
+            known = all(change.told for change in changes)
+            report = await self._reverse_all(changes, undoing)
+            if known and not report.done and (skip or not report.may_work_later):
+                passed = passed if passed.left else report
+                continue
+            self._tell_models(changes, report, undoing)
+            if report.may_work_later:
+                report.advice = f"Repeat {word} to try again, or add `skip` to go past this."
+            elif report.kept and undoing and self._has_older(changes):
+                report.advice = "Another undo takes back the turn before this one."
+            return report
+        return passed
+
+    def _has_older(self, changes: list[Change]) -> bool:
+        turns = self.store.turns_to_undo(changes[0].session)
+        return any(turn[0].id < changes[0].id for turn in turns)
+
+    async def _reverse_all(self, changes: list[Change], undoing: bool) -> Report:
+        if any(change.busy == "making" for change in changes):
+            raise UsageError("That turn is still changing files. Try again in a moment.")
+        report = Report()
+        number = self.store.next_undo()
+        for change in sorted(changes, key=lambda change: change.id, reverse=undoing):
+            if change.kind == IRREVERSIBLE:
+                report.irreversible.insert(0, change.label)
+                self.store.update(change, told=True)
+            else:
+                await self._reverse(change, undoing, number, report)
+        return report
+
+    async def _reverse(self, change: Change, undoing: bool, number: int, report: Report) -> None:
+        steps = self.record.steps_of(change)
+        due = [index for index, step in enumerate(steps) if step.undone != undoing]
+        if undoing:
+            due.reverse()
+        outcomes = await self._attempt(change, {index: steps[index] for index in due}, undoing)
+        spent = []
+        for index, outcome in zip(due, outcomes, strict=True):
+            if isinstance(outcome, Left):
+                report.left.setdefault(outcome.name, outcome)
+                continue
+            if steps[index].kept != outcome.step.kept:
+                spent.append(steps[index])
+            outcome.step.undone = undoing
+            steps[index] = outcome.step
+            report.done[outcome.name] = outcome.verb
+        left = sum(isinstance(outcome, Left) for outcome in outcomes)
+        undo = number if undoing and left < len(due) else change.undo
+        self.record.save(
+            change,
+            steps,
+            undone=all(step.undone for step in steps),
+            undo=undo if any(step.undone for step in steps) else None,
+            told=left > 0,
+        )
+        for copy in self.record.copies(spent):
+            disk.remove(copy)
+
+    async def _attempt(
+        self, change: Change, steps: dict[int, Any], undoing: bool
+    ) -> list[Reversed[Any] | Left]:
+        folder = self.record.new_copy().parent
+        version = "later" if undoing else "earlier"
+        resumed = change.busy == "reversing"
+        attempts = [
+            (step, Attempt(folder / f"{change.id}-{index}-{version}", resumed))
+            for index, step in steps.items()
+        ]
+        self.store.update(change, busy="reversing")
+        try:
+            return await self.record.kind_of(change).reverse(attempts)
+        except (YabbyError, OSError) as error:
+            return [Left(f"the change ({change.label})", str(error), temporary=True)] * len(steps)
+
+    def _tell_models(self, changes: list[Change], report: Report, undoing: bool) -> None:
+        """Or a model would go on believing in its changes."""
+        text = str(report) if undoing else f"The owner reversed an undo.\n{report}"
+        for name in {self.store.session_name(change.session) for change in changes}:
+            if name:
+                self.runtime.sessions.get(name).record(Delivered(text, "undo", outside=False))

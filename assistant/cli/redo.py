@@ -1,0 +1,17 @@
+"""Reverse the last undo."""
+
+import argparse
+
+from assistant.cli._output import add_json
+from assistant.cli.undo import SKIP_HELP, show
+from assistant.daemon.client import ask
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--session", metavar="NAME", help="default: whichever was undone last")
+    parser.add_argument("--skip", action="store_true", help=SKIP_HELP)
+    add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    return show(ask("undo.redo", session=args.session, skip=args.skip), args.json)
