@@ -9,7 +9,7 @@ from assistant.files import Stamp
 
 
 class Put(Struct):
-    """Make or replace a file. A path as `content` stands for what that file holds."""
+    """Make or replace a file. A path as `content` stands for what that regular file holds."""
 
     path: Path
     content: bytes | Path

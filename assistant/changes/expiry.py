@@ -40,8 +40,13 @@ class Expiry:
             for _ in range(TURNS_AT_ONCE):
                 if not (changes := self._due()):
                     return False
-                for change in changes:
-                    await self._expire(change)
+                try:
+                    for change in changes:
+                        await self._expire(change)
+                except OSError as error:  # the write that set this off has not failed
+                    text = f"Old copies in {self.record.folder} cannot be cleared: {error}"
+                    self.runtime.tell(text, "undo", key=f"expiry:{changes[0].id}")
+                    return False
         return True
 
     def _due(self) -> list[Change]:

@@ -88,6 +88,8 @@ class Swapper:
         path = self.paths.real(step.path)
         spare = attempt.spare
         copy = self.folder / step.kept if step.kept else None
+        if not attempt.resumed:
+            disk.remove(spare)  # a kill may have left one from an earlier undo
         present = disk.state(path)
         wanted = disk.state(copy) if copy else None
         if copy and not wanted:
@@ -113,5 +115,10 @@ def _exchange(path: Path, copy: Path | None, spare: Path) -> None:
             write_atomically(path, copy)  # keeps a mode or a tag that the owner has set since
             return
         disk.move(path, spare)
-    if copy:
-        disk.move(copy, path)
+    try:
+        if copy:
+            disk.move(copy, path)
+    except OSError:
+        if os.path.lexists(spare):
+            disk.move(spare, path)
+        raise

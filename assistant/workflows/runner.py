@@ -192,7 +192,7 @@ class Runner:
     def _finish(self) -> None:
         session, run, stop = self.session, self.run, self.progress.stop
         usage, steps = Usage(cost=session.total_cost()), self.progress.spent_steps
-        ended = e.TurnEnded("done", "", "", self._turn.changes, usage, steps)
+        ended = e.TurnEnded("done", "", "", session.receipt(self._turn.changes), usage, steps)
         text, key = summary(run, self.progress), f"workflow:{run.id}"
         if stop:
             ended.status, ended.reason, ended.exit_code = "failed", text, 1
