@@ -84,7 +84,7 @@ class Expiry:
 
 def _trash(copy: Path, name: str) -> list[str]:
     """Gives a sentence on where it went. Where there is no trash, it is kept."""
-    from send2trash import send2trash
+    from send2trash import send2trash  # type: ignore[import-untyped]
 
     named = copy.parent / "expired" / copy.name / name
     if os.path.lexists(copy):

@@ -189,6 +189,9 @@ async def test_a_change_too_large_for_the_record_asks(yabby):
     assert "Moved" in await yabby.run("Move", file_path="films", to="videos")
     assert await yabby.run("Delete", file_path="videos") is None
     assert "undo keeps" in yabby.approvals[0]["reason"]
+    yabby.configure(permissions={"allow": ["Delete"]})
+    os.truncate(yabby.write("large", ""), expiry.MAX_TURN_BYTES + 1)
+    assert await yabby.run("Delete", file_path="large") == "Deleted large."
 
 
 async def test_the_oldest_turns_make_room(yabby, monkeypatch):
