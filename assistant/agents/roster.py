@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assistant.config.document import plain_key
+from assistant.config.file_names import left_by_editor
 from assistant.config.permissions import Mode
 from assistant.core.errors import ConfigError, ToolError
 from assistant.providers.endpoint import KNOWN, background_model
@@ -28,11 +29,12 @@ PROMPT_BYTES = 1500
 DEFAULT_STEPS = 40
 FINDERS = ["ToolSearch", "CallTool"]
 _IGNORED = ("hooks", "mcpServers", "memory", "isolation")
-_FILE = re.compile(r"(?!\.|readme\.md).+\.md", re.IGNORECASE)
+_FILE = re.compile(r"(?!\.|readme\.md).+\.(md|markdown|md\.txt|md\.rtf)", re.IGNORECASE)
 _LIMIT = re.compile(
     r"^[ \t]*(?i:(disallow\w*?.?)?tools?)(?: *[:=]| +[A-Z]\w*(?:,|$)).*", re.MULTILINE
 )
 _NARROWER: dict[str, Mode] = {"plan": "plan", "dontask": "dontAsk"}
+_NO_NARROWER = ("default", "acceptedits", "bypasspermissions", "auto", "manual")
 _CLAUDE = {"sonnet": KNOWN["anthropic"].model, "opus": "claude-opus-5-6"}
 
 
@@ -60,10 +62,13 @@ class Roster(Shelf[Agent]):
 
     def files(self) -> Iterator[str]:
         for root in [*(self.runtime.workspace.root / name for name in FOLDERS), *self.bundled()]:
-            for folder, _, files in sorted(os.walk(root)):
+            for folder, files in sorted(_walk(root)):
                 yield from (f"{folder}/{file}" for file in sorted(files) if _FILE.fullmatch(file))
 
     def parse(self, path: Path) -> Agent:
+        if path.suffix.lower() != ".md":
+            why = f"{path} is not used: its name must end in .md. Rename it."
+            return Agent(name=path.name.partition(".")[0], path=path, reason=why)
         try:
             return _read(Header(path))
         except ConfigError as error:
@@ -88,22 +93,38 @@ class Roster(Shelf[Agent]):
         return super().get(name)
 
 
+def _walk(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each folder with its files, also through links, which may form a loop."""
+    seen = set()
+    for folder, folders, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        yield folder, [file for file in files if not left_by_editor(file)]
+
+
 def _read(header: Header) -> Agent:
     path, steps = header.path, header.text("maxTurns") or str(DEFAULT_STEPS)
     if not header.text("description"):
-        raise ConfigError(f"{path}: its front matter needs a `description`.")
+        raise header.fault("description", "its front matter needs a `description`.")
     header.check_hooks()
     if not re.fullmatch(r"[1-9]\d{0,5}", steps):
-        raise ConfigError(f"{path}: `maxTurns` must be a number above 0, not {steps!r}.")
+        raise header.fault("maxTurns", f"`maxTurns` must be a number above 0, not {steps!r}.")
     if (address := header.text("a2a")) and not re.match(r"https?://[^/]", address):
-        raise ConfigError(f"{path}: `a2a` must be an address that starts with https://.")
+        raise header.fault("a2a", "`a2a` must be an address that starts with https://.")
+    mode = plain_key(header.text("permissionMode"))
+    if mode and mode not in (*_NARROWER, *_NO_NARROWER):
+        problem = f"there is no mode {header.text('permissionMode')}; use plan or dontAsk."
+        raise header.fault("permissionMode", problem)
     # A skill's `allowed-tools` in an agent file is surely meant as a limit.
     limit = next((key for key in ("tools", "allowed-tools") if header.has(key)), None)
     for line in _LIMIT.finditer(header.source):
         # A limit that went unread would leave the agent with every tool.
         if not header.has("disallowedTools" if line[1] else limit or "tools"):
+            number = header.source.count("\n", 0, line.start()) + 1
             raise ConfigError(
-                f"{path}: cannot read `{line[0].strip()}`. Write it as `tools: A, B`."
+                f"{path}:{number}: cannot read `{line[0].strip()}`. Write it as `tools: A, B`."
             )
     return Agent(
         name=re.sub(r"[^\w-]+", "-", header.text("name") or path.stem)[:64],
@@ -114,7 +135,7 @@ def _read(header: Header) -> Agent:
         tools=header.tools(limit) if limit else None,
         without=header.tools_off(),
         model=header.text("model"),
-        mode=_NARROWER.get(plain_key(header.text("permissionMode"))),
+        mode=_NARROWER.get(mode),
         max_steps=int(steps),
         skills=header.names("skills"),
         address=address,

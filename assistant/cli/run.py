@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import select
 import stat
 import sys
@@ -17,7 +16,6 @@ from assistant.daemon.protocol import Json
 
 MODES = ["default", "plan", "acceptEdits", "dontAsk", "bypassPermissions"]
 MAX_PIPED = 10_000_000
-_RULE = r"[^\s,(]+(?:\(.*?\)(?=[\s,]|$)|\(.*)?"  # in a list split by commas or spaces
 PIPE_PATIENCE = 2  # seconds; a caller may leave a pipe open that it never writes to
 
 
@@ -69,11 +67,15 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _options(args: argparse.Namespace) -> Json:
+    from assistant.config.forms import split_rules
+
     if args.max_turns is not None and args.max_turns < 1:
         raise UsageError("--max-turns is at least 1.")
-    tools = None if args.tools is None else args.tools.replace(",", " ").split()
+    tools = None if args.tools is None else split_rules(args.tools, at_spaces=True)
     given = {"model": args.model, "mode": args.permission_mode, "max_steps": args.max_turns}
-    given["grants"] = re.findall(_RULE, ",".join(args.allow)) or None
+    given["grants"] = [
+        rule for text in args.allow for rule in split_rules(text, at_spaces=True)
+    ] or None
     given |= {"tools": tools, "output_schema": args.json_schema and _schema(args.json_schema)}
     return {key: value for key, value in given.items() if value is not None}
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from dotenv import set_key
+from dotenv.parser import parse_stream
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
@@ -16,8 +16,7 @@ from assistant.config.document import Section, load, plain_key, section_fields
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, UsageError
-from assistant.decoding import encoding_of
-from assistant.files import as_saved, write_atomically
+from assistant.files import as_saved, read_owner_file, write_atomically
 from assistant.home import Home
 
 
@@ -82,8 +81,12 @@ def extend_config(home: Home, path: str | Sequence[str], values: Sequence[Any]) 
 
 def set_secret(home: Home, name: str, value: str) -> str:
     """Save a value in .env, and return the reference to put in the config."""
-    home.env.touch(0o600)
-    set_key(home.env, name, value, encoding=encoding_of(home.env.read_bytes()))
+    text = read_owner_file(home.env) if home.env.exists() else ""
+    entries = parse_stream(io.StringIO(text))
+    others = "".join(entry.original.string for entry in entries if entry.key != name)
+    escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+    text = f"{others.rstrip()}\n{name}='{escaped}'\n".lstrip("\n")
+    write_atomically(home.env, as_saved(home.env, text), 0o600)
     home.env.chmod(0o600)
     return f"${{{name}}}"
 

@@ -18,8 +18,6 @@ _COPY = re.compile(
     r"|\.(?:bak|backup|orig|old)"
     r"|-(?:DESKTOP|LAPTOP)-\w+(?:-\d+)?|-\S+[ -]i?Mac(?:Book)?\b.*)"
 )
-_ADDED_SUFFIXES = (".txt", ".rtf", ".docx", ".md")
-_SAME_FORMAT = {".md": (".markdown", ".mdown", ".txt", ".rtf"), ".yaml": (".yml", ".json", ".txt")}
 
 
 def left_by_editor(name: str) -> bool:
@@ -34,17 +32,6 @@ def why_a_copy(path: Path) -> str | None:
     found = _COPY.fullmatch(path.stem)
     if found and (original := path.with_name((found[1] or found[2]) + path.suffix)).exists():
         return f"{path} is not used: it looks like a copy of {original.name}. Delete or rename it."
-    return None
-
-
-def why_misnamed(path: Path, suffix: str) -> str | None:
-    """The same, if its name nearly ends in `suffix`, as in `bins.md.txt`."""
-    name = path.name.strip().lower()
-    endings = (suffix, *_SAME_FORMAT[suffix])
-    if left_by_editor(name) or path.name.lower().endswith(suffix):
-        return None
-    if name.endswith(endings) or name.endswith(tuple(suffix + end for end in _ADDED_SUFFIXES)):
-        return f"{path} is not used: its name must end in {suffix}. Rename it."
     return None
 
 

@@ -27,7 +27,7 @@ def _unquoted(text: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return [_BULLET.sub("", line).strip() for line in text.splitlines()]
+    return [_BULLET.sub("", line).strip() for line in without_curly_quotes(text).split("\n")]
 
 
 def split_words(text: str) -> list[str]:

@@ -19,23 +19,23 @@ EVENTS = (
     *("PostToolUseFailure", "Notification", "Stop", "SubagentStop", "PreCompact", "SessionEnd"),
 )
 CALL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
-# Claude Code has these too. They load, and are reported as hooks that never run.
+# Claude Code has these too, and they are no misspelling of the above.
 _OTHER_EVENTS = (
-    *("PostToolBatch", "PostCompact", "SubagentStart", "PermissionDenied", "Setup", "StopFailure"),
-    *("TeammateIdle", "TaskCreated", "TaskCompleted", "ConfigChange", "InstructionsLoaded"),
-    *("WorktreeCreate", "WorktreeRemove", "CwdChanged", "FileChanged", "UserPromptExpansion"),
-    *("Elicitation", "ElicitationResult", "MessageDisplay"),
+    *("PostToolBatch", "PostCompact", "SubagentStart", "PermissionDenied", "UserPromptExpansion"),
 )
 
 
 def _event(name: str) -> str:
+    """An unknown event loads and is reported, unless it is a slip or sounds like a guard."""
     if name in (*EVENTS, *_OTHER_EVENTS):
         return name
     from difflib import get_close_matches
 
     known = {event.lower(): event for event in EVENTS}
-    [near] = get_close_matches(name[:100].lower(), known, 1, 0)
-    raise ValueError(f"there is no event `{name}`; the nearest is `{known[near]}`")
+    sounds_like_guard = re.search("(?i)^pre|before|tool|permission|prompt", name)
+    for near in get_close_matches(name[:100].lower(), known, 1, 0 if sounds_like_guard else 0.8):
+        raise ValueError(f"there is no event `{name}`; the nearest is `{known[near]}`")
+    return name
 
 
 def matcher_names(matcher: str) -> list[str] | None:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from assistant.config import document
+from assistant.config import document, forms, rule_syntax, slips
 from assistant.config.document import plain_key
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
@@ -17,6 +17,12 @@ MAX_HEAD_CHARS = 32_000
 _ENTRY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(.*(?:\n(?![A-Za-z][\w-]*[ \t]*:).*)*)", re.MULTILINE)
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True)
 _FLAGS |= dict.fromkeys(("false", "no", "off", "0"), False)
+# Keys that limit a skill or an agent. Whatever looks like one must have been read as one.
+_GUARDS = frozenset(
+    ("tools", "allowedtools", "disallowedtools", "disablemodelinvocation", "permissionmode")
+) | {"maxturns"}
+_KEY_LINE = re.compile(r"""^([ \t]*)(?:- *)?["“]?([A-Za-z][\w -]{0,40}?)["”]?[ \t]*([:=：])""")
+_UNFENCED = r"(?i)\s*([-–—+`]+\w*\s*)?(name|description|[\w-]*tools|disable[\w-]+)\s*[:=]"
 _OTHER_NAMES = {
     **dict.fromkeys(("task", "sessionsspawn"), "Agent"),
     **dict.fromkeys(("multiedit", "applypatch"), "Edit"),
@@ -32,13 +38,43 @@ class Header:
 
     def __init__(self, path: Path) -> None:
         head, body = document.split_front_matter(read_owner_file(path, MAX_FILE_BYTES))
-        if head is None and re.match(r"\s*(---\s*)?(name|description)\s*:", body, re.IGNORECASE):
-            raise ConfigError(f"{path}: its front matter must stand between two lines of `---`.")
+        if head is None and re.match(_UNFENCED, body):
+            raise ConfigError(f"{path}:1: its front matter must stand between two lines of `---`.")
         if head and len(head) > MAX_HEAD_CHARS:
             limit = f"{MAX_HEAD_CHARS:,} characters"
             raise ConfigError(f"{path}: its front matter is longer than the limit of {limit}.")
         self.path, self.source, self.body = path, head or "", body.strip()
         self.values = {plain_key(key): value for key, value in _read(self.source).items()}
+        self._lines: dict[str, int] = {}  # where each key is
+        self._check_keys()
+
+    def fault(self, key: str, text: str) -> ConfigError:
+        return ConfigError(f"{self.path}:{self._lines.get(plain_key(key), 1)}: {text}")
+
+    def _check_keys(self) -> None:
+        """A limit that is misspelt, misplaced or given twice would be lost without a word."""
+        margin = None
+        parent = ""
+        for number, line in enumerate(self.source.split("\n"), 1):
+            if not (found := _KEY_LINE.match(line)):
+                continue
+            indent, key, sign = found[1], plain_key(found[2]), found[3]
+            margin = indent if margin is None else margin
+            at_top = len(indent) <= len(margin) and not line.lstrip().startswith("-")
+            problem = None
+            if at_top and key in _GUARDS and key in self._lines:
+                problem = "is given twice"
+            elif at_top and key in _GUARDS and (sign != ":" or key not in self.values):
+                problem = "cannot be read; write it as `key: value`"
+            elif at_top and key not in _GUARDS and _is_misspelt_guard(key):
+                problem = "looks like a limit that is misspelt"
+            elif not at_top and key in _GUARDS - {"tools"} and key not in self.values:
+                problem = "is indented" if parent != "metadata" or key != "allowedtools" else None
+            if problem:
+                raise ConfigError(f"{self.path}:{number}: `{found[2]}` {problem}.")
+            if at_top:
+                self._lines[key] = number
+                parent = key
 
     def has(self, key: str) -> bool:
         return plain_key(key) in self.values
@@ -50,19 +86,21 @@ class Header:
         value = self.get(key)
         if isinstance(value, list):  # `argument-hint: [city]` is a list only by accident
             value = f"[{', '.join(map(str, value))}]"
-        return "" if value is None else " ".join(str(value).split())
+        return "" if value is None else forms.without_curly_quotes(" ".join(str(value).split()))
 
     def flag(self, key: str, default: bool = False) -> bool:
         text = self.text(key).lower()
         if text and text not in _FLAGS:
-            raise ConfigError(f"{self.path}: `{key}` must be true or false, not {text!r}.")
+            raise self.fault(key, f"`{key}` must be true or false, not {text!r}.")
         return _FLAGS.get(text, default)
 
     def names(self, key: str) -> list[str]:
         """A list, or text split at commas and spaces, but not within `Bash(git log:*)`."""
         value = self.get(key) or []
-        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        return re.findall(r"""[^\s,()\[\]"']+(?:\([^)]*\))?""", text)
+        text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+        if text.startswith("["):  # a list that is not valid YAML
+            text = text[1:].removesuffix("]")
+        return forms.split_rules(text, at_spaces=True)
 
     def mapping(self, key: str) -> Json:
         value = self.get(key)
@@ -72,40 +110,51 @@ class Header:
             try:
                 value = json5.loads(value)
             except (ValueError, RecursionError) as error:
-                raise ConfigError(f"{self.path}: `{key}` is not YAML or JSON5: {error}") from None
+                raise self.fault(key, f"`{key}` is not YAML or JSON5: {error}") from None
         return value if isinstance(value, dict) else {}
 
     def tools(self, key: str) -> list[str]:
         """Names and rules under Yabby's spelling, so that a limit written otherwise still holds."""
         if re.search(r"\([^()]*$", self.text(key)):  # `Bash(git log` would be read as all of Bash
-            raise ConfigError(f"{self.path}: a bracket in `{key}` is not closed.")
+            raise self.fault(key, f"a bracket in `{key}` is not closed.")
         rules = (rule.partition("(") for rule in self.names(key))
         return [self._tool(name, key) + mark + rest for name, mark, rest in rules]
 
     def _tool(self, name: str, key: str) -> str:
         """Other programs have tools that we lack, but a slip of the pen would undo a limit."""
         ours, plain = _tool_names(), plain_key(name)
-        if plain in ours or "*" in name or not name[0].isupper():
+        is_guard = key == "disallowed-tools"
+        if plain in ours or "*" in name or not (name[:1].isupper() or is_guard):
             return ours.get(plain, name)
         from difflib import get_close_matches
 
         same_initial = [own for own in ours if own[:1] == plain[:1]]
         if near := get_close_matches(plain, same_initial, cutoff=0.8):
-            raise ConfigError(f"{self.path}: `{key}` names {name}. Did you mean {ours[near[0]]}?")
+            raise self.fault(key, f"`{key}` names {name}. Did you mean {ours[near[0]]}?")
         return name
 
     def tools_off(self) -> list[str]:
         """Who may not change files may not move or delete them: elsewhere, those need Bash."""
-        rules = self.tools("disallowed-tools")
+        try:
+            rules = [rule_syntax.guard(rule) for rule in self.tools("disallowed-tools")]
+        except ValueError as error:
+            raise self.fault("disallowed-tools", f"{error}.") from None
         return [*rules, "Move", "Delete"] if {"Write", "Edit"} & set(rules) else rules
 
     def check_hooks(self) -> None:
         """A file's own hooks never run, so one that counts on a guard must not run either."""
         if guard := re.search("PreToolUse|PermissionRequest", str(self.get("hooks"))):
-            raise ConfigError(
-                f"{self.path}: it counts on its {guard[0]} hook, but only config.yaml may start "
-                "a hook. Move it there, under `hooks`."
+            raise self.fault(
+                "hooks",
+                f"it counts on its {guard[0]} hook, but only config.yaml may start "
+                "a hook. Move it there, under `hooks`.",
             )
+
+
+def _is_misspelt_guard(key: str) -> bool:
+    if re.fullmatch(r"(den(y|ied)|block(ed)?|forbid(den)?|disallow(ed)?|exclude?d?)(tools?)?", key):
+        return True
+    return key not in ("toolset", "toolsets", "permissions") and slips.resembles(key, _GUARDS)
 
 
 @cache

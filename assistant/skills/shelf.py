@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from assistant.config.file_names import why_a_copy
 from assistant.context.workspace import TEMPLATE
 from assistant.core.errors import ToolError
 from assistant.core.events import Fact, MessageReceived, ToolFinished
@@ -103,6 +104,8 @@ class Shelf(ABC, Generic[E]):
             known = known if known and known[0] == now else (now, self.parse(Path(file)))
             self._parsed[file] = known
             entry = known[1]
+            if why := why_a_copy(entry.path):  # it would sort first, and take the original's place
+                entry = replace(entry, name=entry.path.stem, reason=why)
             winner = entry if entry.reason else first.setdefault(entry.name.lower(), entry)
             if winner is not entry:
                 if entry.path.is_relative_to(TEMPLATE):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from assistant.config.file_names import lookalikes, why_a_copy
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
@@ -82,6 +83,8 @@ def strings(value: Any) -> list[str]:
 def read(path: Path) -> Skill:
     """Never raises: a file that cannot be used gives a skill with a reason."""
     if path.name.lower() != "skill.md":
+        if why := lookalikes(path.with_name("SKILL.md")).get(path):
+            return Skill(name=path.parent.name, path=path, reason=why)
         return Skill(name=path.stem, path=path, reason=f"Move {path} to {path.stem}/SKILL.md.")
     try:
         return _read(Header(path))
@@ -120,11 +123,14 @@ def find(folder: str, depth: int = MAX_DEPTH, seen: set[int] | None = None) -> I
     """Each SKILL.md at or below a folder, but none inside another skill."""
     if os.path.lexists(usual := f"{folder}/SKILL.md"):
         yield usual
+        yield from (str(path) for path in lookalikes(Path(usual)) if why_a_copy(path))
         return
     seen = set() if seen is None else seen
     entries = _entries(folder, seen)
     if own := [entry.path for entry in entries if entry.name.lower() == "skill.md"]:
         yield own[0]
+    elif near := lookalikes(Path(usual)):
+        yield str(next(iter(near)))
     elif depth:
         for entry in filter(os.path.isdir, entries):
             yield from find(entry.path, depth - 1, seen)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from assistant.config.document import Duration, Section
+from assistant.config.forms import Command, Word
 from assistant.config.models import ModelName
 from assistant.core.errors import ConfigError
 from assistant.workflows.values import Condition, root
@@ -35,12 +36,12 @@ class Budget(Strict):
 
 class Header(Strict):
     goal: str = ""
-    inputs: list[str] = []
+    inputs: list[Word] = []
     budget: Budget = field(default_factory=Budget)
 
 
 class OnFail(Strict):
-    retry: list[str] = []  # the nodes that get the issues
+    retry: list[Word] = []  # the nodes that get the issues
     max_rounds: Count = 3  # failed verdicts in all, the last included
     then: Literal["block", "continue"] = "block"
 
@@ -48,9 +49,9 @@ class OnFail(Strict):
 class Node(Strict, dict=True):
     id: str
     kind: Literal["worker", "verifier", "human", "deterministic", "workflow"] = "worker"
-    inputs: list[str] = []
-    optional: list[str] = []  # inputs that may be absent, since a branch was not taken
-    writes: list[str] = []
+    inputs: list[Word] = []
+    optional: list[Word] = []  # inputs that may be absent, since a branch was not taken
+    writes: list[Word] = []
     requires: list[str] = []  # conditions; a false one blocks the run
     when: list[str] = []  # conditions; a false one skips the node
     for_each: str | None = None
@@ -63,11 +64,11 @@ class Node(Strict, dict=True):
     rubric: str | None = None
     agent: str | None = None
     model: ModelName | None = None
-    tools: list[str] | None = None
+    tools: list[Word] | None = None
     question: str | None = None
-    run: str | None = None
+    run: Command | None = None
     sandbox: bool = True
-    hosts: list[str] = []
+    hosts: list[Word] = []
     template: str | None = None
     tool: str | None = None
     arguments: dict[str, Any] = field(default_factory=dict, name="with")

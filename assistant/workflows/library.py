@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from assistant.agents.roster import profile_for
 from assistant.config import document
+from assistant.config.file_names import left_by_editor, why_a_copy
 from assistant.core.errors import YabbyError
 from assistant.files import read_owner_file
 from assistant.runtime.profile import Profile
@@ -24,8 +25,27 @@ MAX_NESTING = 5
 
 
 def files(folder: Path) -> dict[str, Path]:
-    found = (path for path in sorted(folder.glob("*")) if path.suffix.lower() in (".yaml", ".yml"))
-    return {path.stem: path for path in found}
+    return {path.stem: path for path, why in _survey(folder).items() if not why}
+
+
+def _survey(folder: Path) -> dict[Path, str | None]:
+    """Each file that looks like a workflow, with the reason if it is not used."""
+    found: dict[Path, str | None] = {}
+    for path in sorted(folder.glob("*")):
+        if left_by_editor(path.name):
+            continue
+        if path.suffix.lower() in (".yaml", ".yml"):
+            twins = (other for other in found if other.stem == path.stem and not found[other])
+            if twin := next(twins, None):
+                found[twin] = f"{twin} is not used: {path.name} has the same name. Rename one."
+            found[path] = why_a_copy(path)
+        elif re.search(r"\.ya?ml", path.name, re.IGNORECASE):
+            found[path] = f"{path} is not used: its name must end in .yaml. Rename it."
+    return found
+
+
+def _unused(folder: Path) -> list[str]:
+    return [why for why in _survey(folder).values() if why]
 
 
 @lru_cache(maxsize=16)
@@ -52,7 +72,7 @@ class Loader:
         if path := known.get(name) or folded.get(re.sub(r"\.ya?ml$", "", name.casefold())):
             return path
         text = f"There is no workflow {name}. {self.folder} has: {', '.join(known) or 'none'}."
-        raise Invalid("not_found", text)
+        raise Invalid("not_found", " ".join([text, *_unused(self.folder)]))
 
     def _read(self, path: Path) -> Graph:
         name = path.stem
@@ -115,4 +135,5 @@ def catalogue(runtime: Runtime) -> str:
             lines.append(f"- {name} (inputs: {', '.join(header.inputs) or 'none'}): {header.goal}")
         except Invalid as error:
             lines.append(f"- {name} is invalid: {error}")
+    lines += (f"- {why}" for why in _unused(runtime.workspace.root / "workflows"))
     return "\n".join(lines) or "There are no workflows."
