@@ -82,6 +82,7 @@ async def test_a_limit_holds_however_it_is_listed(yabby, limit):
         ("disallowed-tools = Bash", 4),
         ("disallowed-tools: Bash\ndisallowed-tools: Edit", 5),
         ("disallowed-tools: Read(*.pem|*.key)", 4),
+        ("\x1b[32mdisallowed-tools: Bash", 4),
         ("disable-model-invokation: true", 4),
     ],
 )

@@ -75,6 +75,7 @@ def test_folders_are_shared_however_they_are_listed(yabby, typed):
         ("permissions:\n  secrets:\n    deny: [Bash]", 3, "indented"),
         ("budget:\ndaily_usd: 1", 2, "indentation"),
         ("rules:\n  - Bash(rm:*)", 1, "unknown key"),
+        ("heartbeat:\n  paused:", 2, "true or false"),
         ("heartbeat:\n  pased: true", 2, "paused"),
         ("permissions:\n  deny: [Bash]\n  Deny: [Edit]", 3, "twice"),
         ("permissions:\n\tdeny: [Bash]", 2, "tabs"),

@@ -115,7 +115,7 @@ class Reader:
             raise ConfigError(f"{self.name}:{_explain(error, text)}") from None
         except yaml.YAMLError as error:
             raise ConfigError(f"{self.name}: {str(error).splitlines()[0]}.") from None
-        return node if node and not _is_null(node) else yaml.compose("{}", _Loader)
+        return node if node and not _is_null(node) else cast(yaml.Node, yaml.compose("{}", _Loader))
 
     def tidied(self) -> str:
         """The text that was read, with each loosely typed list as the YAML list that it means."""
@@ -294,6 +294,8 @@ class Reader:
                 self._unknown(key, value, kind, where)
             elif field.name in values:
                 raise self.fault(key, where, f"`{key.value}` is given twice")
+            elif _is_null(value) and field.type is bool and field.name in kind.guards:
+                raise self.fault(key, where, f"`{key.value}` needs true or false")
             elif _is_null(value):
                 self._check_comment(value, field.type, f"{where}.{key.value}".strip("."))
             else:

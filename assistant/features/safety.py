@@ -3,7 +3,6 @@
 from assistant.core import events as e
 from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
-from assistant.permissions import rules
 from assistant.permissions.running import Running
 from assistant.permissions.state import Extras
 from assistant.runtime.runtime import Runtime
@@ -76,18 +75,4 @@ def install(runtime: Runtime) -> None:
     runtime.on_message.append(on_message)
     runtime.on_event.append(on_event)
     runtime.on_delete.append(on_delete)
-    runtime.health += [health, lambda: _idle_guards(runtime)]
-
-
-def _idle_guards(runtime: Runtime) -> list[Json]:
-    """The rules that deny or ask, but name no tool: the owner believes in them all the same."""
-    own = runtime.config.permissions
-    guards = [rule for rule in (*own.deny, *own.ask) if not rule.strip().startswith("mcp__")]
-    if not guards or runtime.config.extensions.tools:  # whose names are known only once they run
-        return []
-    detail = "It names no tool, so it guards nothing. For a command, write Bash(NAME:*)."
-    return [
-        {"kind": "rule", "name": rule, "ok": False, "detail": detail}
-        for rule in guards
-        if not any(rules.names_tool(rule, name) for name in runtime.tools.builtin)
-    ]
+    runtime.health.append(health)

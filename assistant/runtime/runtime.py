@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from assistant import discover, network
+from assistant.config.mounts import check_workspace
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.context.workspace import Workspace
@@ -172,6 +173,7 @@ class Runtime:
     def _adopt(self, settings: Settings) -> None:
         if self.home.root.is_relative_to(settings.workspace):
             raise ConfigError(f"{self.home.config}: the workspace may not hold the home folder.")
+        check_workspace(settings)
         workspace = Workspace(settings.workspace)
         try:
             workspace.create(ours=not settings.config.workspace)

@@ -56,6 +56,8 @@ class Header:
         margin = None
         parent = ""
         for number, line in enumerate(self.source.split("\n"), 1):
+            if re.search(r"[\0-\x08\x0e-\x1f]", line):
+                raise ConfigError(f"{self.path}:{number}: remove the control character.")
             if not (found := _KEY_LINE.match(line)):
                 continue
             indent, key, sign = found[1], plain_key(found[2]), found[3]
@@ -65,13 +67,13 @@ class Header:
             if at_top and key in _GUARDS and key in self._lines:
                 problem = "is given twice"
             elif at_top and key in _GUARDS and (sign != ":" or key not in self.values):
-                problem = "cannot be read; write it as `key: value`"
+                problem = "is not written as `key: value`"
             elif at_top and key not in _GUARDS and _is_misspelt_guard(key):
                 problem = "looks like a limit that is misspelt"
             elif not at_top and key in _GUARDS - {"tools"} and key not in self.values:
                 problem = "is indented" if parent != "metadata" or key != "allowedtools" else None
             if problem:
-                raise ConfigError(f"{self.path}:{number}: `{found[2]}` {problem}.")
+                raise ConfigError(f"{self.path}:{number}: cannot read `{found[2]}`: it {problem}.")
             if at_top:
                 self._lines[key] = number
                 parent = key
