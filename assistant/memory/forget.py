@@ -71,6 +71,7 @@ def preview(runtime: Runtime, phrase: str, values: bool = True) -> str:
     lines = [f"Erase every sentence with {phrase!r} from notes, undo copies and history ({count})."]
     if telling.codes:
         lines.append(f"Erase from history, too, each sentence with: {', '.join(telling.codes)}.")
+    lines.append("Backups, and what chat services and model providers hold, are out of reach.")
     in_notes = [
         f"{runtime.workspace.show(path)}: {_quote(line)}"
         for path, text in _note_texts(runtime)
