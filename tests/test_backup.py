@@ -254,3 +254,14 @@ async def test_a_restore_does_not_make_watched_files_new(yabby, backup, monkeypa
     new = yabby.write("in/new.txt", "x")
     await until(lambda: runtime.db.value("select ended from job_runs"))
     assert [run["output"] for run in await yabby.call("jobs.history", name="file")] == [str(new)]
+
+
+def test_a_workspace_whose_drive_is_away_is_not_saved_as_empty(yabby, backup, user_home):
+    (notes := user_home / "notes").mkdir()
+    (notes / "AGENTS.md").write_text("Be brief.")
+    yabby.configure(workspace="~/notes")
+    yabby.cli("approvals")
+    shutil.rmtree(notes)
+    notes.mkdir()
+    assert "notes is missing or empty" in yabby.cli("backup", backup, code=2).stderr
+    assert not backup.exists()

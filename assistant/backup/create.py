@@ -14,6 +14,7 @@ from typing import IO
 
 from assistant.backup.archive import names_in
 from assistant.backup.config import without_secrets
+from assistant.config.mounts import check_workspace
 from assistant.config.settings import Settings
 from assistant.core.errors import UsageError, YabbyError
 from assistant.home import Home
@@ -32,6 +33,7 @@ def back_up(home: Home, target: Path, with_secrets: bool) -> list[str]:
         raise UsageError(f"There is nothing to back up in {home.root} yet.")
     if any(map(target.resolve().is_relative_to, (home.root, settings.workspace))):
         raise UsageError("Put the backup outside the home folder and the workspace.")
+    check_workspace(settings)  # one on a drive that is not mounted would be saved as empty
     if os.path.lexists(target):
         raise YabbyError(f"{target} exists already. Give another name.")
     # Under another name until it is checked, so that a kill leaves nothing that passes for one.

@@ -78,6 +78,8 @@ STORES: list[Store] = [
     Place("*.env*", backup="with_secrets", bound=_OWNER),
     Place("?*config.yaml*", backup="with_secrets", bound=_OWNER),
     Place("config.yaml?*", backup="with_secrets", bound=_OWNER),
+    Place("grants.json", holds="owners", bound=Limited("one entry for each saved rule")),
+    Place("last-workspace", bound=_ONE_FILE),
     Place("look.json", bound=_ONE_FILE),
     Place("daemon.sock", backup="never", bound=_ONE_FILE),
     Place("host.sock", backup="never", bound=_ONE_FILE),
