@@ -107,6 +107,7 @@ async def bash(
         masks = {fd: ctx.runtime.secrets.stream() for fd in output.streams}
         task = ctx.runtime.spawn(run(seconds, output=output))
         known[id] = Background(ctx.session.id, task, output, masks)
+        ctx.runtime.spawn(ctx.runtime.part(Running).report_failure(ctx.session, command, known[id]))
         text = (
             f'Started. Call BashOutput(bash_id="{id}") to read it, KillShell(shell_id) to stop it.'
         )
@@ -149,7 +150,9 @@ def _report(command: Background) -> ToolResult:
         state = "Still running.\n"
     else:
         state = "Stopped.\n" if task.cancelled() else _status(task.result().code) or "Finished.\n"
-    return ToolResult((state + text).rstrip(), outside=bool(text))
+    command.end_was_read = task.done()
+    failed = task.done() and not task.cancelled() and task.result().code != 0
+    return ToolResult((state + text).rstrip(), is_error=failed, outside=bool(text))
 
 
 @tool("BashOutput", effect="read", needs=_own, listed=False)

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from assistant.scheduler import history
 from assistant.scheduler.runner import Runner
-from tests.harness import calls, require, says
+from tests.harness import calls, require, says, until
 from tests.standin import Call, Reply
 
 FETCH = ["WebFetch(domain:127.0.0.1)"]
@@ -214,6 +214,14 @@ async def test_a_clock_that_goes_back_does_not_hold_up_the_heartbeat(yabby, jobs
     await jobs.jump("2027-03-01T08:00Z")
     await jobs.jump("2027-03-01T08:30Z")
     assert len(model.requests) == 1
+
+
+async def test_a_background_command_that_fails_is_told(yabby, jobs, model):
+    yabby.configure(permissions={"allow": ["Bash"]})
+    for command in ("true", "echo no room >&2; exit 1"):
+        await yabby.run("Bash", command=command, run_in_background=True)
+    [told] = await until(lambda: jobs.inbox)
+    assert "code 1.\nno room" in told
 
 
 async def test_failed_runs_that_await_a_retry_are_bounded(yabby, jobs, monkeypatch):
