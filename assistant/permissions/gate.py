@@ -17,6 +17,7 @@ from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
 from assistant.files import stamp
+from assistant.permissions import privacy
 from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
@@ -37,6 +38,8 @@ class Gate:
         self.config = self.places.settings.config
         self.lineage = session.lineage
         self.profiles = [member.profile for member in self.lineage]
+        # The deny rules that keep the owner's memory from a turn whose result others read.
+        self.withheld = privacy.deny_rules(session)
 
     @cached_property
     def mode(self) -> Mode:
@@ -55,7 +58,7 @@ class Gate:
     @cached_property
     def deny(self) -> list[str]:
         own = (rule for profile in self.profiles for rule in profile.data.get("deny", ()))
-        return [*self.config.permissions.deny, *own]
+        return [*self.withheld, *self.config.permissions.deny, *own]
 
     @cached_property
     def allow(self) -> list[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
-from assistant.permissions import grants, reasons, rules, sandbox
+from assistant.permissions import grants, privacy, reasons, rules, sandbox
 from assistant.permissions.defaults import default
 from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
@@ -138,6 +138,8 @@ class Policy:
         for subject in (*self.required, *self.watched):
             if isinstance(subject, Reads | Writes) and self.places.is_protected(subject.real):
                 return Decision("deny", "Yabby's own files are for the owner alone.", "protected")
+            if self.rule(self.gate.withheld, subject):
+                return Decision("deny", privacy.REFUSAL, "audience")
             if rule := self.rule(self.gate.deny, subject):
                 return Decision("deny", f"Your rule {rule} forbids this.", f"rule:{rule}")
         for profile in self.gate.profiles:

@@ -9,6 +9,7 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import Effect, Undo, tool
 from assistant.permissions.needs import Asks, Free, Need
+from assistant.runtime.audience import audience_of
 from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ def origin_of(ctx: Context) -> Json:
     """Where the owner is talking now, as a job's `deliver` and `session`."""
     session = ctx.session.root
     if job := session.profile.job and _jobs(ctx).all.get(session.profile.job):
+        if audience_of(ctx.runtime, job.keys.deliver) == "others":  # only its result goes there
+            return {"deliver": None, "session": None}
         return {"deliver": job.keys.deliver, "session": job.keys.session}
     messages = session.chat.turn.messages if session.chat.turn else []
     address = messages[-1].reply_to if messages else None
@@ -89,7 +92,7 @@ def _draft(ctx: Context, input: Json) -> tuple[Job, str]:
 
 
 def is_the_owner(ctx: Context, address: str) -> bool:
-    return ":" not in address or address == origin_of(ctx)["deliver"]
+    return address == origin_of(ctx)["deliver"] or audience_of(ctx.runtime, address) == "owner"
 
 
 def _is_reminder(job: Job) -> bool:
