@@ -166,10 +166,6 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
     base = base or Profile(kind="subagent", label=f"agent {agent.name}")
     skills = (runtime.part(Library).get(name).instructions("", {}) for name in agent.skills)
     planning = (base.mode or runtime.config.permissions.mode) == "plan"
-    rules = {
-        "only": [rule for rule in agent.tools or [] if "(" in rule],
-        "deny": [*base.data.get("deny", []), *(rule for rule in agent.without if "(" in rule)],
-    }
     return replace(
         base,
         model=choose_model(runtime, agent.model, base.model),
@@ -177,9 +173,11 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
         max_steps=min(agent.max_steps, base.max_steps or runtime.config.max_steps),
         tools=_shared_tools(agent, base),
         without=[*base.without, *(rule for rule in agent.without if "(" not in rule)],
+        only=[rule for rule in agent.tools or [] if "(" in rule] or base.only,
+        deny=[*base.deny, *(rule for rule in agent.without if "(" in rule)],
         files=["AGENTS.md"] if base.files is None else base.files,
         instructions="\n\n".join(filter(None, [agent.body, *skills, base.instructions])),
-        data=base.data | {"agent": agent.name} | {k: v for k, v in rules.items() if v},
+        data=base.data | {"agent": agent.name},
     )
 
 

@@ -43,5 +43,5 @@ def _taken_back(profile: Profile) -> Profile:
     """What the owner changed meanwhile, with /mode or /model, stays."""
     changed = profile.data.get("handoff", {})
     old = {key: was for key, (was, given) in changed.items() if getattr(profile, key) == given}
-    data = {k: v for k, v in profile.data.items() if k not in ("handoff", "agent", "only", "deny")}
+    data = {k: v for k, v in profile.data.items() if k not in ("handoff", "agent")}
     return msgspec.structs.replace(profile, **old, data=data)

@@ -24,7 +24,14 @@ async def workflow(session: Session, text: str, message: MessageReceived) -> str
         return library.catalogue(runtime)
     name, rest = [*text.split(maxsplit=1), ""][:2]
     inputs = _inputs(rest, library.Loader(runtime).load(name).spec.graph.inputs)
-    profile = Profile(model=given.model, mode=given.mode, tools=given.tools, without=given.without)
+    profile = Profile(
+        model=given.model,
+        mode=given.mode,
+        tools=given.tools,
+        without=given.without,
+        deny=given.deny,
+        only=given.only,
+    )
     run = runs.open_run(runtime, name, inputs, profile, report_to=session.name)
     await run.start(message.source, message.outside)
     if not runtime.is_daemon:  # this runtime ends with the command that hosts it

@@ -19,7 +19,6 @@ from assistant.providers.catalog import price
 from assistant.providers.models import ASSUMED, prices
 
 if TYPE_CHECKING:
-    from assistant.runtime.profile import Profile
     from assistant.runtime.session import Session
 
 WARN_AT = 0.8
@@ -61,7 +60,7 @@ class Meter(Middleware):
     def _room_in_runs(self) -> dict[Hashable, float]:
         room: dict[Hashable, float] = {}
         for member in self.lineage:
-            if (limit := _max_cost(member.profile)) is not None:
+            if (limit := member.profile.max_cost) is not None:
                 spent = member.total_cost()
                 if spent >= limit and spent:
                     reason = f"{dollars(spent)} is spent, and its limit is {dollars(limit)}."
@@ -92,9 +91,3 @@ class Meter(Middleware):
                     "config.yaml, with 0 for a model that runs on your own machine."
                 )
                 self.spending.tell(f"unpriced:{model}", text, self.session)
-
-
-def _max_cost(profile: Profile) -> float | None:
-    """The most that a job's run, an agent or a workflow's run may spend, with all its helpers."""
-    limits = (profile.data.get("max_cost"), profile.data.get("workflow", {}).get("max_cost"))
-    return min((limit for limit in limits if limit is not None), default=None)

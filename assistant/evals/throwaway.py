@@ -28,9 +28,9 @@ class Fence(Middleware):
     """Behind the gate, so that no rule and no hook can open it."""
 
     def __init__(self, session: Session, mirror: "Mirror") -> None:
-        self.session, data = session, session.stored_profile.data
-        if "deny" in data:  # a subagent's own rules
-            session.update_profile(data=data | {"deny": mirror.extend(data["deny"])})
+        self.session = session
+        if deny := session.stored_profile.deny:  # a subagent's own rules
+            session.update_profile(deny=mirror.extend(deny))
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
         tool, call = await self.session.resolve(call)

@@ -37,7 +37,7 @@ class Outcome(Struct):
 class Trial:
     def __init__(self, suite: Suite, case: Case, folder: Path, model: str | None) -> None:
         self.suite, self.case, self.folder = suite, case, folder
-        self.profile = Profile(model=model, data={"max_cost": suite.max_cost})
+        self.profile = Profile(model=model, max_cost=suite.max_cost)
 
     async def run(self, real: Runtime, loop: bool = False) -> Json:
         """With `loop`, a workflow's task goes to a single agent that has the same money."""
@@ -79,7 +79,7 @@ class Trial:
                 return await self._workflow(runtime, source)
             header = Loader(runtime).load(source).spec.graph
             caps = (self.suite.max_cost, header.budget.max_cost)
-            profile = replace(profile, data={"max_cost": min(c for c in caps if c is not None)})
+            profile = replace(profile, max_cost=min(c for c in caps if c is not None))
             inputs = (f"{key}: {as_text(value)}" for key, value in case.inputs.items())
             prompt = "\n\n".join([prompt or header.goal, *inputs])
         ended = await _turn(runtime.sessions.open("eval", profile), prompt or "")

@@ -57,7 +57,7 @@ class Gate:
 
     @cached_property
     def deny(self) -> list[str]:
-        own = (rule for profile in self.profiles for rule in profile.data.get("deny", ()))
+        own = (rule for profile in self.profiles for rule in profile.deny)
         return [*self.withheld, *self.config.permissions.deny, *own]
 
     @cached_property

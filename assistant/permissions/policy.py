@@ -143,7 +143,7 @@ class Policy:
             if rule := self.rule(self.gate.deny, subject):
                 return Decision("deny", f"Your rule {rule} forbids this.", f"rule:{rule}")
         for profile in self.gate.profiles:
-            only = [r for r in profile.data.get("only", ()) if rules.names_tool(r, self.call.name)]
+            only = [r for r in profile.only if rules.names_tool(r, self.call.name)]
             if only and not self.covered_by(only):
                 return Decision("deny", f"This agent may use only {', '.join(only)}.", "tools")
         return None

@@ -20,6 +20,9 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     tools: list[str] | None = None  # the only ones that it may call; None for all
     without: list[str] = []  # tools that it may not call, whatever `tools` says
     grants: list[str] = []  # allow rules of its own
+    deny: list[str] = []  # deny rules of its own
+    only: list[str] = []  # a tool that these rules name may be used only as they say
+    max_cost: float | None = None  # the most that it may spend in dollars, with all its helpers
     guest: bool = False  # not the owner's: no private memory, files or tools
     audience: Audience = "owner"  # who reads its result; it binds all that work for it too
     files: list[str] | None = None  # the workspace files in its prompt; None for the usual

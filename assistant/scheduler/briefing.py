@@ -47,7 +47,8 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
         grants=list(keys.allow),
         audience=audience,
         instructions=INSTRUCTIONS.format(what=what, token=token, reader=READERS[audience]),
-        data={"max_cost": keys.max_cost, "job": about},
+        max_cost=keys.max_cost,
+        data={"job": about},
     )
 
 

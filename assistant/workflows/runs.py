@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -100,7 +100,9 @@ class Run:
             raise UsageError(f"Run {self.id} has the states 0 to {len(steps)}.")
         if known := find(self.runtime, key):
             return known
-        profile = replace(self.session.stored_profile, parent=None, job=None, data={})
+        profile = replace(
+            self.session.stored_profile, parent=None, job=None, max_cost=None, data={}
+        )
         with self.runtime.db.atomic():
             fork = create(self.runtime, self.name, self.specs, self.inputs, profile, key)
             copies = (
@@ -125,9 +127,19 @@ def mark(step: Step) -> e.Marked:
 
 def profile_under(session: Session) -> Profile:
     """For work that a session waits for: with all its limits, and none of its prompt."""
-    rules = {key: own for key, own in session.profile.data.items() if key in ("only", "deny")}
-    plain = Profile(parent=session.name, data=rules)
-    kept = ("model", "mode", "tools", "without", "grants", "guest", "audience", "job")
+    plain = Profile(parent=session.name)
+    kept = (
+        "model",
+        "mode",
+        "tools",
+        "without",
+        "grants",
+        "deny",
+        "only",
+        "guest",
+        "audience",
+        "job",
+    )
     return replace(plain, **{name: getattr(session.profile, name) for name in kept})
 
 
@@ -180,11 +192,10 @@ def create(
     if sum(own.stored_profile.kind == KIND for own in above) >= MAX_NESTING:
         raise UsageError(f"Workflows nest at most {MAX_NESTING} deep.")
     id, header = _id(key or new_id(12)), specs[name].graph
-    caps = [
-        cap for cap in (header.budget.max_cost, profile.data.get("max_cost")) if cap is not None
-    ]
-    data: dict[str, Any] = profile.data | {KIND: {"max_cost": min(caps, default=None)}}
-    profile = replace(profile, kind=KIND, label=f"workflow {name}", data=data)
+    caps = [cap for cap in (header.budget.max_cost, profile.max_cost) if cap is not None]
+    profile = replace(
+        profile, kind=KIND, label=f"workflow {name}", max_cost=min(caps, default=None)
+    )
     given = {key: inputs[key] for key in header.inputs if key in inputs}
     with runtime.db.atomic():
         own = runtime.sessions.open(session or f"workflow-{id}", profile)

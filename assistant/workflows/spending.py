@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def overspent(session: Session) -> str | None:
     """Why no more may be spent here, if so."""
     for own in session.lineage:
-        cap = own.stored_profile.data.get("workflow", {}).get("max_cost")
+        cap = own.stored_profile.max_cost if own.stored_profile.kind == "workflow" else None
         if cap is not None and (spent := own.total_cost()) >= cap:
             return f"the run has spent {dollars(spent)}, and its budget is {dollars(cap)}."
     return None

@@ -102,7 +102,7 @@ async def test_a_cap_lasts_from_midnight_to_midnight(yabby, zone, cap, spent_at,
 
 
 async def test_max_cost_counts_children(yabby, model):
-    yabby.runtime.sessions.open("run", Profile(kind="background", data={"max_cost": 0.5}))
+    yabby.runtime.sessions.open("run", Profile(kind="background", max_cost=0.5))
     assert (await background(yabby, "first", parent="run")).status == "done"
     spend(yabby, 0.5, session="first")
     assert (await background(yabby, "second", parent="run")).status == "budget"

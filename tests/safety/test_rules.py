@@ -205,8 +205,8 @@ async def test_modes_hold_for_a_subagent_too(yabby, mode, expected):
 
 
 async def test_an_agents_own_rules_only_narrow(yabby, jail):
-    data = {"only": ["Bash(git log:*)"], "deny": ["Read(a.md)"]}
-    (await yabby.start()).sessions.open("agent", Profile(data=data))
+    profile = Profile(only=["Bash(git log:*)"], deny=["Read(a.md)"])
+    (await yabby.start()).sessions.open("agent", profile)
     for line, verdict in {"git log": "allow", "git log; ls": "deny"}.items():
         assert (await decide(yabby, "Bash", "agent", command=line)).verdict == verdict
     assert (await decide(yabby, "Bash", "agent", command="git log", sandbox=False)).verdict == "ask"
