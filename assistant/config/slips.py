@@ -9,6 +9,8 @@ import msgspec
 import yaml
 
 _RULE = re.compile(r"\b(Read|Edit|Write|Bash|WebFetch|Mail[A-Z]\w+)\(")
+# Other programs' sections have these keys too, as Claude Code's `statusLine` does.
+_COMMON = frozenset(("type", "command", "args", "enabled"))
 
 
 def plain_key(key: str) -> str:
@@ -36,7 +38,8 @@ def holds_guard(key: yaml.Node, value: yaml.Node, guards: frozenset[str]) -> boo
     """Whether an entry that no setting takes is, or has within it, a guard or a rule."""
     if resembles(key.value, guards):
         return True
-    return any(plain_key(text) in guards or _RULE.search(text) for text in _texts(value))
+    telling = guards - _COMMON
+    return any(plain_key(text) in telling or _RULE.search(text) for text in _texts(value))
 
 
 def _texts(root: yaml.Node) -> Iterator[str]:
