@@ -29,6 +29,18 @@ def letter_by_letter(text):
     return chunks(*({"content": letter} for letter in text))
 
 
+async def watch_text(yabby):
+    pieces = []
+
+    def note(session, event, seq):
+        if isinstance(event, e.TextDelta):
+            pieces.append(event.text)
+
+    runtime = yabby.runtime or await yabby.start()
+    runtime.on_event.append(note)
+    return pieces
+
+
 def raw(*events, content_type="text/event-stream"):
     return Reply(events=events, headers={"Content-Type": content_type})
 
@@ -69,10 +81,9 @@ async def test_the_answer_alone_is_given(yabby, model, reply):
 async def test_a_model_that_never_opens_its_reasoning_is_remembered(yabby, model):
     model.will(*[letter_by_letter("Hm.</think>Hello")] * 2, says("No reasoning this time."))
     await yabby.say("Hi")
-    seen = []
-    yabby.runtime.on_event.append(lambda session, event, seq: seen.append(event))
+    streamed = await watch_text(yabby)
     await yabby.say("Hi")
-    assert "".join(event.text for event in seen if isinstance(event, e.TextDelta)) == "Hello"
+    assert "".join(streamed) == "Hello"
     assert (await yabby.say("Hi")).text == "No reasoning this time."
 
 
@@ -84,8 +95,9 @@ async def test_a_model_that_never_opens_its_reasoning_is_remembered(yabby, model
         sse({"choices": [{"finish_reason": "stop", "native_finish_reason": "MALFORMED_RESPONSE"}]}),
         sse({"choices": [{"delta": {}, "error": {"code": 502, "message": "Upstream gone"}}]}),
         raw("data: [DONE]\n\n"),
+        raw('data: {"choices": [{"delta": {"content": "Half"}, "finish_reason": "null"}]}\n\n'),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_a_reply_that_ends_in_a_failure_is_tried_again(yabby, model, failed):
     model.will(failed)
@@ -124,8 +136,10 @@ WRITTEN = {
 
 @pytest.mark.parametrize("form", WRITTEN)
 async def test_a_call_written_after_a_sentence_runs(yabby, model, form):
-    model.will(says(f"I will write it.\n\n{WRITTEN[form]}"))
+    model.will(letter_by_letter(f"I will write it.\n\n{WRITTEN[form]}"))
+    streamed = await watch_text(yabby)
     assert (await yabby.say("Go")).text == "Done."
+    assert "".join(streamed) == "I will write it.\n\nDone."
     assert (yabby.workspace / "a.txt").read_text() == "10"
     assert model.last.messages[-2]["content"] == "I will write it."
 
@@ -172,13 +186,62 @@ async def test_a_written_call_that_is_not_whole_fails_in_the_open(yabby, model, 
 async def test_an_answer_that_only_shows_markup_is_left_whole(yabby, model, text):
     chunk = {"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]}
     model.will(raw(f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n"))
+    streamed = await watch_text(yabby)
     assert (await yabby.say("Go")).text == text
+    assert "".join(streamed) == text
+
+
+async def test_brackets_and_code_that_begin_no_call_stream_at_once(yabby, model):
+    pieces = ["If a < b, see [1].", '\n```json\n{"name": "Ada"}', "\n```\nThat is all."]
+    model.will(chunks(*({"content": piece} for piece in pieces)))
+    streamed = await watch_text(yabby)
+    await yabby.say("Go")
+    assert streamed == pieces
+
+
+@pytest.mark.parametrize(
+    ("reply", "runs"),
+    [
+        (chunks({"reasoning_content": f"I must write it.\n{QWEN}"}), True),
+        (chunks({"content": f"<think>I must write it.\n{WRITTEN['hermes']}"}), True),
+        (chunks({"reasoning_content": f"I could send {QWEN} but I will not."}), False),
+        (chunks({"reasoning_content": QWEN}, {"content": "Shall I?"}), False),
+        (chunks({"reasoning_content": QWEN}, finish="length"), False),
+    ],
+    ids=range(5),
+)
+async def test_a_call_runs_from_the_reasoning_only_if_it_ends_the_reply(yabby, model, reply, runs):
+    model.will(reply)
+    await yabby.say("Go")
+    assert (yabby.workspace / "a.txt").exists() == runs
+
+
+async def test_whole_calls_with_no_id_or_index_stay_apart(yabby, model):
+    both = [ARGUMENTS, ARGUMENTS.replace("a.txt", "b.txt")]
+    model.will(chunks(*(call_piece("Write", arguments, "") for arguments in both)))
+    await yabby.say("Go")
+    assert [(yabby.workspace / name).read_text() for name in ("a.txt", "b.txt")] == ["10", "10"]
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [
+        [{"finish_reason": "null"}, {"finish_reason": "length"}],
+        [{"finish_reason": "stop", "native_finish_reason": "MAX_TOKENS"}],
+    ],
+    ids=range(2),
+)
+async def test_a_length_limit_is_not_hidden_by_another_reason(yabby, model, ends):
+    model.will(sse(*({"choices": [{"delta": {"content": "Half"}, **end}]} for end in ends)))
+    await yabby.say("Go")
+    assert "length limit" in notices(yabby)[0]
 
 
 @pytest.mark.parametrize("form", ["qwen", "fenced"])
-async def test_a_call_quoted_from_a_file_does_not_run(yabby, model, form):
+@pytest.mark.parametrize("opening", ["It says:\n", ""])
+async def test_a_call_quoted_from_a_file_does_not_run(yabby, model, form, opening):
     yabby.write("letter.txt", WRITTEN[form])
-    model.will(calls("Read", file_path="letter.txt"), says(f"It says:\n{WRITTEN[form]}"))
+    model.will(calls("Read", file_path="letter.txt"), says(opening + WRITTEN[form]))
     assert WRITTEN[form] in (await yabby.say("What does the letter say?")).text
     assert not (yabby.workspace / "a.txt").exists()
 
@@ -245,6 +308,17 @@ ERRORS = [
     ("too_long", 400, "tokens in request more than max tokens allowed"),
     ("too_long", 400, "Range of input length should be [1, 129024]"),
     ("too_long", 500, "the request exceeds the available context size"),
+    ("too_long", 400, "The input (400013 tokens) is longer than the model's context length"),
+    ("too_long", 400, "Input length 131393 exceeds the maximum allowed input length of 131040"),
+    ("too_long", 400, "prompt token count of 140000 exceeds the limit of 128000"),
+    ("too_long", 400, "Input is too long for requested model."),
+    ("too_long", 400, "total tokens exceeds the model's max of 4096"),
+    ("too_long", 429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000"),
+    ("transient", 429, "Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000"),
+    ("transient", 429, "Quota exceeded for metric: free_tier_requests, limit: 20, model: any"),
+    ("balance", 429, "Quota exceeded for metric: free_tier_requests, limit: 0, model: any"),
+    ("refused", 400, "User location is not supported for the API use."),
+    ("rejected", 400, "Invalid 'tools': array too long. Expected maximum length 128"),
     ("filtered", 400, "The prompt triggered Azure OpenAI's content management policy."),
     ("filtered", 400, "Content Exists Risk"),
     ("filtered", 400, "Input data may contain inappropriate content."),

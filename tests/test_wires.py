@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 
+import httpx2
 import pytest
 from PIL import Image
 
@@ -108,6 +109,88 @@ def test_structured_output(yabby, model, name):
     model.will(says('{"n": "three"}'), says('{"n": 3}'))
     done = yabby.cli("run", "--json-schema", json.dumps(schema), "Count")
     assert json.loads(done.stdout) == {"n": 3}
+    assert [answer_schema(request) for request in model.requests] == [schema] * 2
+
+
+def answer_schema(request):
+    at_google = request.body.get("generationConfig", {}).get("responseJsonSchema")
+    return at_google or request.body.get("text", {}).get("format", {}).get("schema")
+
+
+CLOSED = {
+    "type": "object",
+    "properties": {"n": {"type": "integer"}},
+    "required": ["n"],
+    "additionalProperties": False,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        (OPENAI, "Invalid schema for response_format 'answer': 'not' is not permitted."),
+        (GEMINI, "Request contains an invalid argument."),
+    ],
+)
+def test_an_answers_schema_that_is_refused_stays_in_the_prompt(yabby, model, name, said):
+    choose(yabby, name)
+    model.will(Reply(said, status=400), says('{"n": 3}'))
+    assert json.loads(yabby.cli("run", "--json-schema", json.dumps(CLOSED), "Go").stdout)["n"] == 3
+    assert [answer_schema(request) for request in model.requests] == [CLOSED, None]
+    assert json.dumps(CLOSED) in model.last.system
+    assert (b'"strict":true' in model.requests[0].raw) == (name == OPENAI)
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "answer"),
+    [
+        (OPENAI, {"type": "array"}, [3]),
+        (GEMINI, {"type": "object", "properties": {"n": {"type": "object"}}}, {"n": {"any": 3}}),
+        ("gemini/gemini-2.5-flash", CLOSED, {"n": 3}),
+    ],
+    ids=range(3),
+)
+def test_a_schema_that_the_api_cannot_hold_to_is_not_sent(yabby, model, name, schema, answer):
+    choose(yabby, name)
+    model.will(says(json.dumps(answer)))
+    assert json.loads(yabby.cli("run", "--json-schema", json.dumps(schema), "Go").stdout) == answer
+    assert [answer_schema(request) for request in model.requests] == [None]
+
+
+@pytest.mark.parametrize("name", ["gpt-4o", "gpt-5-mini", "o3", "gpt-6-sol", "not-yet-known"])
+async def test_openais_own_address_gets_responses_for_every_model(yabby, model, monkeypatch, name):
+    addresses = []
+    send = httpx2.AsyncClient.send
+
+    async def to_the_stand_in(client, request, **options):
+        addresses.append(str(request.url))
+        request.url = httpx2.URL(model.url + request.url.path)
+        return await send(client, request, **options)
+
+    monkeypatch.setattr(httpx2.AsyncClient, "send", to_the_stand_in)
+    yabby.configure(model=f"openai/{name}", providers={"openai": {"api_key": KEY}})
+    model.will(two_reads())
+    assert (await yabby.say("Go")).text == "Done."
+    assert addresses == ["https://api.openai.com/v1/responses"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "header"),
+    [
+        (GEMINI, "GOOGLE_API_KEY={key}\nGEMINI_API_BASE={url}/v1beta", "x-goog-api-key"),
+        (GEMINI, "GEMINI_API_KEY={key}\nGEMINI_BASE_URL={url}/v1beta/openai/", "authorization"),
+        ("groq/any", "GROQ_API_KEY={key}\nGROQ_API_BASE={url}/v1", "authorization"),
+        ("xai/any", "XAI_API_KEY={key}\nXAI_BASE_URL={url}/v1", "authorization"),
+        (OPENAI, "OPENAI_ORG_ID={key}\nOPENAI_BASE_URL={url}/v1", "openai-organization"),
+    ],
+    ids=range(5),
+)
+async def test_a_providers_usual_variables_count(yabby, model, name, variables, header):
+    yabby.home.env.write_text(variables.format(key=KEY, url=model.url))
+    yabby.configure(model=name, providers={})
+    assert (await yabby.say("Go")).text == "Done."
+    assert model.last.headers[header].endswith(KEY)
+    assert (model.last.wire == "gemini") == (header == "x-goog-api-key")
 
 
 @NEW_WIRES
@@ -238,6 +321,14 @@ async def test_an_organisation_that_is_not_verified_goes_without_summaries(yabby
     model.will(Reply(said, status=400), two_reads())
     assert (await yabby.say("Go")).text == "Done."
     assert ["summary" in r.body["reasoning"] for r in model.requests] == [True, False, False]
+
+
+async def test_an_organisation_that_may_not_stream_gets_whole_replies(yabby, model):
+    choose(yabby, OPENAI)
+    said = "Your organization must be verified to stream this model."
+    model.will(Reply(said, status=400), two_reads())
+    assert (await yabby.say("Go")).text == "Done."
+    assert ["stream" in request.body for request in model.requests] == [True, False, False]
 
 
 async def test_openrouter_gets_an_output_limit_and_its_model_is_known(yabby, model):

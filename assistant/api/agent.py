@@ -185,7 +185,7 @@ class Agent(Generic[Output]):
         if self.output:
             instructions += f"\n\n{structured.instructions(self.output.json_schema())}"
             read = partial(structured.find_json, check=self._checked)
-            session.own_middleware.append(structured.Structured(read))
+            session.own_middleware.append(structured.Structured(self.output.json_schema(), read))
         if callable(self.model):
             session.own_middleware.append(FunctionModel(self.model))
         session.update_profile(

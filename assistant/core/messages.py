@@ -141,3 +141,4 @@ class ModelRequest(Struct):
     tools: list[ToolSpec] = []
     max_tokens: int | None = None
     purpose: str = "turn"  # any other, such as "summary", is not streamed to the owner
+    output_schema: Json | None = None  # what the answer must fit, for an API that can see to it

@@ -47,8 +47,7 @@ class Draft:
         """OpenRouter and litellm may say "stop" for a failure, and keep the model's word beside."""
         holder = choice.get("provider_specific_fields") or choice
         for reason in (choice.get("finish_reason"), holder.get("native_finish_reason")):
-            if isinstance(reason, str) and (endings.is_failure(reason) or not self.finish):
-                self.finish = reason
+            self.finish = endings.weightier(self.finish, reason)
 
     def _take(self, delta: Json) -> None:
         if delta.get("reasoning_content") is not None:
@@ -120,7 +119,8 @@ class Draft:
             call = earlier[-1]
             new_id = piece.get("id") and call["id"] and piece["id"] != call["id"]
             new_name = call["name"] and function.get("name") != call["name"]
-            if not (function.get("name") and (new_id or (new_name and call["pieces"]))):
+            is_new = new_id or (new_name and call["pieces"]) or _is_another(call, piece, function)
+            if not (function.get("name") and is_new):
                 return call
         self.calls.append({"index": index, "id": None, "name": None, "pieces": [], "extra": {}})
         return self.calls[-1]
@@ -144,6 +144,18 @@ class Draft:
                 arguments = "".join(call["pieces"])
                 blocks.append(make_call(call["id"], call["name"], arguments, self.request))
         return Reply(blocks, self.request.model, usage, endings.stop(self.finish))
+
+
+def _is_another(call: Json, piece: Json, function: Json) -> bool:
+    """Google's chat endpoint sends parallel calls whole, with neither an id nor an index."""
+    if piece.get("id") or not function.get("name") or len(call["pieces"]) != 1:
+        return False
+    try:
+        first = json.loads(call["pieces"][0])
+        second = json.loads(function.get("arguments") or "")
+    except (ValueError, TypeError):
+        return False
+    return bool(first and second) and first != second
 
 
 def _text_of(content: Any) -> str:

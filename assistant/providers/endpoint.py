@@ -23,6 +23,28 @@ _ROUTES = {
 }
 
 
+# Variables that a provider's own tools read, and the header that each one sets.
+_OPENAI_HEADERS = {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": "openai-project"}
+# litellm reads these from the environment, but knows nothing of `.env`. Each has an argument.
+_LITELLM_ARGUMENTS = {
+    "bedrock": {
+        "AWS_ACCESS_KEY_ID": "aws_access_key_id",
+        "AWS_SECRET_ACCESS_KEY": "aws_secret_access_key",
+        "AWS_SESSION_TOKEN": "aws_session_token",
+        "AWS_PROFILE": "aws_profile_name",
+        "AWS_REGION": "aws_region_name",
+        "AWS_REGION_NAME": "aws_region_name",
+    },
+    "vertex_ai": {
+        "VERTEXAI_PROJECT": "vertex_project",
+        "VERTEXAI_LOCATION": "vertex_location",
+        "GOOGLE_APPLICATION_CREDENTIALS": "vertex_credentials",
+    },
+    "azure": {"AZURE_API_VERSION": "api_version"},
+}
+_OTHER_KEY_VARIABLE = {"gemini": "GOOGLE_API_KEY", "bedrock": "AWS_BEARER_TOKEN_BEDROCK"}
+
+
 class Known(Struct):
     """A provider that works with nothing but its usual variable."""
 
@@ -70,6 +92,7 @@ class Endpoint(Struct, frozen=True):
     max_output: int | None = None
     idle_timeout: float = 120
     headers: tuple[tuple[str, str], ...] = ()
+    arguments: tuple[tuple[str, str], ...] = ()  # for litellm
 
     @property
     def hosted_api(self) -> bool:
@@ -118,6 +141,20 @@ def _is_address(url: str) -> bool:
         return False
 
 
+def _address_in(env: dict[str, str], name: str) -> str | None:
+    """From NAME_BASE_URL, or from NAME_API_BASE where that is the usual variable."""
+    if url := env.get(f"{name.upper()}_BASE_URL"):
+        return url
+    url = env.get(f"{name.upper()}_API_BASE") if name in ("gemini", "azure", *DIRECT) else None
+    if url and name == "mistral" and not url.rstrip("/").endswith("/v1"):
+        return f"{url.rstrip('/')}/v1"
+    return url
+
+
+def _renamed(env: dict[str, str], names: dict[str, str]) -> dict[str, str]:
+    return {new: env[variable] for variable, new in names.items() if env.get(variable)}
+
+
 def endpoint_for(settings: Settings, model: str) -> Endpoint:
     try:
         name = ModelName.parse(model).partition("/")[0]
@@ -126,8 +163,12 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
     own = settings.config.providers.get(name, Provider())
     other = Known("openai" if own.base_url else "litellm", None, needs_key=False)
     known = KNOWN.get(name) or DIRECT.get(name) or other
-    url = own.base_url or settings.env.get(f"{name.upper()}_BASE_URL") or known.base_url
+    url = own.base_url or _address_in(settings.env, name) or known.base_url
     key = own.api_key or settings.env.get(key_variable(name))
+    if not key and name in _OTHER_KEY_VARIABLE:
+        key = settings.env.get(_OTHER_KEY_VARIABLE[name])
+    headers = _renamed(settings.env, _OPENAI_HEADERS) if name == "openai" else {}
+    headers |= {header.lower(): value for header, value in own.headers.items()}
     if known.needs_key and not key and url == known.base_url:
         raise ConfigError(
             f"There is no key for {name}. Add `{key_variable(name)}=...` to {settings.home.env}."
@@ -135,11 +176,13 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
     if url and not _is_address(url):
         example = "such as http://127.0.0.1:8080/v1"
         raise ConfigError(f"The base_url of {name} must be a web address, {example}, not {url}")
-    if not all(text.isascii() and text.isprintable() for h in own.headers.items() for text in h):
+    if not all(text.isascii() and text.isprintable() for h in headers.items() for text in h):
         raise ConfigError(f"The headers of {name} may hold only plain ASCII characters.")
     if key and not (key.isascii() and key.isprintable()):
         raise ConfigError(f"The key for {name} holds characters that no key has. Copy it again.")
-    protocol, headers = own.protocol or known.protocol, tuple(own.headers.items())
+    protocol = own.protocol or known.protocol
+    if name == "gemini" and not own.protocol and re.search(r"/openai(/|$)", url or ""):
+        protocol = "openai"  # Google's address for chat completions
     if url == known.base_url and (name, protocol) == ("gemini", "openai"):
         url = f"{url}/openai"
     elif url == known.base_url and protocol == "litellm" and name in ("gemini", *DIRECT):
@@ -148,4 +191,16 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
         url = re.sub(rf"{_ROUTES[protocol]}/?$", "", url)
     local = Endpoint(name, protocol, url, key).local  # may take minutes to read a long prompt
     idle = float(own.idle_timeout or (600 if local else 120))
-    return Endpoint(name, protocol, url, key, own.effort, own.max_output, idle, headers)
+    in_file = {key: settings.env[key] for key in settings.dotenv}
+    arguments = _renamed(in_file, _LITELLM_ARGUMENTS.get(name, {}))
+    return Endpoint(
+        name,
+        protocol,
+        url,
+        key,
+        own.effort,
+        own.max_output,
+        idle,
+        tuple(headers.items()),
+        tuple(arguments.items()),
+    )

@@ -75,6 +75,10 @@ def _kind(status: int, words: str) -> str:
         return "workspace_id"
     if status == 402 or errors.BALANCE.search(words):
         return "balance"
+    if errors.REGION.search(words):
+        return "refused"
+    if errors.OVER_ALLOWANCE.search(words):
+        return "too_long"
     if status == 401 or errors.WRONG_KEY.search(words):
         return "key"
     if errors.NO_TOOLS.search(words):

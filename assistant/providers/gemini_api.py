@@ -57,6 +57,10 @@ class Adapter:
             config["thinkingConfig"] = {"includeThoughts": True} | self._effort(request.model)
         if most := request.max_tokens or self.endpoint.max_output:
             config["maxOutputTokens"] = most
+        schema = schemas.for_answer(request.output_schema)
+        # Before Gemini 3, a model takes either tools or a schema.
+        if schema and not (request.tools and "gemini-2" in request.model):
+            config |= {"responseMimeType": "application/json", "responseJsonSchema": schema}
         body: Json = {"generationConfig": config}
         if request.tools:
             declarations = [

@@ -74,6 +74,7 @@ class Adapter:
         try:
             stream = await litellm.acompletion(
                 **body,
+                **dict(endpoint.arguments),
                 api_key=endpoint.api_key,
                 api_base=endpoint.base_url,
                 extra_headers=dict(endpoint.headers) or None,

@@ -9,6 +9,7 @@ from importlib import import_module
 import msgspec
 
 from assistant.config.settings import Settings
+from assistant.core.errors import ModelError
 from assistant.core.events import TextDelta, ThinkingDelta
 from assistant.core.messages import Json, ModelRequest, Reply, Usage
 from assistant.providers import catalog, loaded, sizes
@@ -43,22 +44,34 @@ class Models:
         adapter = await asyncio.shield(self.adapter(endpoint))
         # These load with the adapter. Their many patterns would slow the daemon's start.
         from assistant.providers import failures, repair
+        from assistant.providers.dialects.withholding import Withholder
 
         usage, streamed = None, 0
+        withholder = Withholder(request.tools)
 
         def tally(delta: TextDelta | ThinkingDelta) -> None:
             nonlocal streamed
             streamed += len(delta.text)
-            emit(delta)
+            if isinstance(delta, ThinkingDelta):
+                emit(delta)
+            elif text := withholder.feed(delta.text):
+                emit(TextDelta(text))
 
         try:
-            reply = repair.tidy(await adapter.stream(request, tally), request)
+            reply = await adapter.stream(request, tally)
+            as_written = reply.text
+            reply = repair.tidy(reply, request)
+            rest = withholder.held if reply.text == as_written else withholder.rest_of(reply.text)
+            if withholder.held and rest:
+                emit(TextDelta(rest))
             if not reply.usage.prompt:  # a server that reports nothing must not look free or empty
                 guess = sizes.usage(request, sizes.tokens(reply.blocks))
                 reply.usage.input, reply.usage.output = guess.prompt, guess.output
             usage = reply.usage
             return reply
         except BaseException as error:
+            if isinstance(error, ModelError) and withholder.held:
+                error.garbled = True
             if isinstance(error, failures.Spoiled) and error.usage.prompt:
                 usage = error.usage
             elif streamed or isinstance(error, asyncio.CancelledError):  # a refusal is not billed

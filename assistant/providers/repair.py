@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from assistant.core.messages import Json, ModelRequest, Reply, Text, ToolCall
+from assistant.core.messages import Json, ModelRequest, Reply, Text, Thinking, ToolCall
 from assistant.providers.dialects import written_calls
 
 MAX_DEPTH = 100
@@ -85,6 +85,9 @@ def tidy(reply: Reply, request: ModelRequest) -> Reply:
 
 def _take_written_calls(reply: Reply, request: ModelRequest) -> None:
     prose, written = written_calls.find(reply.text, request)
+    if not reply.text.strip() and reply.stop == "done":
+        thought = "".join(block.text for block in reply.blocks if isinstance(block, Thinking))
+        written = written_calls.ending(thought, request)
     if written:
         rest = [block for block in reply.blocks if not isinstance(block, Text)]
         calls = [make_call("", name, arguments, request) for name, arguments in written]

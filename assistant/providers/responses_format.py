@@ -63,6 +63,9 @@ def body(endpoint: Endpoint, request: ModelRequest) -> Json:
             }
             for tool in request.tools
         ]
+    if schema := schemas.for_answer(request.output_schema):
+        shape = {"name": "answer", "schema": schema, "strict": schemas.is_strict(schema)}
+        result["text"] = {"format": {"type": "json_schema", **shape}}
     if request.system.strip():
         result["instructions"] = request.system
     return result | {"input": items}

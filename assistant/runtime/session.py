@@ -31,7 +31,7 @@ from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import Prompt
 from assistant.runtime.rejected import StripRejectedContent
 from assistant.runtime.resilience import Retry
-from assistant.runtime.structured import Structured, reader
+from assistant.runtime.structured import Structured
 from assistant.runtime.toolbox import Context
 from assistant.store.journal import FAMILY
 
@@ -63,7 +63,7 @@ class Session(Turn):
         for made in filter(None, (make(self) for make in self.runtime.middleware)):
             features += made if isinstance(made, list) else [made]
         schema = self.profile.output_schema
-        shape = [] if schema is None else [Structured(reader(schema))]
+        shape = [] if schema is None else [Structured(schema)]
         return [
             Prompt(self),
             Fit(self),

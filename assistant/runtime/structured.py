@@ -9,10 +9,12 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
+from msgspec.structs import replace
+
 from assistant.core.errors import EndTurn, UsageError
 from assistant.core.events import Marked, NoteAdded
-from assistant.core.messages import Json
-from assistant.core.middleware import Middleware
+from assistant.core.messages import Json, ModelRequest, Reply
+from assistant.core.middleware import Middleware, ModelHandler
 from assistant.core.turn import Turn
 
 MAX_RETRIES = 2
@@ -148,8 +150,14 @@ def _finite(text: str) -> float:
 
 
 class Structured(Middleware):
-    def __init__(self, read: Callable[[str], Any]) -> None:
-        self.read = read
+    def __init__(self, schema: Json, read: Callable[[str], Any] | None = None) -> None:
+        self.schema = schema
+        self.read = read or reader(schema)
+
+    async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
+        if request.purpose == "turn":
+            request = replace(request, output_schema=self.schema)
+        return await handler(request)
 
     async def after_agent(self, turn: Turn) -> None:
         if not (so_far := turn.chat.turn) or turn.chat.needs_reply:

@@ -13,7 +13,8 @@ FIELDS = {
     "inlineData": "mimeType data",
     "functionCall": "id name args",
     "functionResponse": "id name response parts",
-    "generationConfig": "maxOutputTokens thinkingConfig temperature topP topK stopSequences",
+    "generationConfig": "maxOutputTokens thinkingConfig temperature topP topK stopSequences "
+    "responseMimeType responseJsonSchema",
     "thinkingConfig": "includeThoughts thinkingBudget thinkingLevel",
     "declaration": "name description parameters parametersJsonSchema",
     "parameters": "type format title description nullable enum items minItems maxItems properties "
@@ -38,7 +39,7 @@ def _camel(value):
     result = {}
     for key, inner in value.items():
         name = re.sub(r"_(.)", lambda found: found[1].upper(), key)
-        free_form = name in ("args", "response", "parameters", "parametersJsonSchema")
+        free_form = name in ("args", "response", "parameters") or name.endswith("JsonSchema")
         result[name] = inner if free_form else _camel(inner)
     return result
 
@@ -96,6 +97,10 @@ def _faults(request):
     yield _unknown("request", body)
     config = body.get("generationConfig", {})
     yield _unknown("generationConfig", config)
+    if "responseJsonSchema" in config and config.get("responseMimeType") != "application/json":
+        yield "Response_schema with a response mime type 'text/plain' is unsupported."
+    if "responseMimeType" in config and tools(body) and model.startswith("gemini-2"):
+        yield "Function calling with a response mime type: 'application/json' is unsupported"
     thinking = config.get("thinkingConfig", {})
     yield _unknown("thinkingConfig", thinking)
     if "thinkingLevel" in thinking and model.startswith("gemini-2"):

@@ -62,7 +62,7 @@ def _faults(body):
     from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
     from openai.types.shared_params import Reasoning
 
-    yield _against(ResponseCreateParamsStreaming, body, "")
+    yield _against(ResponseCreateParamsStreaming, {"stream": False} | body, "")
     yield _against(Reasoning, body.get("reasoning", {}), "reasoning.")
     if not body.get("model") or not messages(body):
         yield "Missing required parameter: 'model' or 'input'."
@@ -74,6 +74,12 @@ def _faults(body):
         yield "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16."
     if len(body.get("prompt_cache_key", "")) > 64:
         yield "Invalid 'prompt_cache_key': string too long."
+    if shape := body.get("text", {}).get("format"):
+        yield _against(sdk.ResponseFormatTextJSONSchemaConfigParam, shape, "text.format.")
+        if shape["schema"].get("type") != "object":
+            yield "Invalid schema for response_format: it must have type 'object'."
+        if shape.get("strict") and shape["schema"].get("additionalProperties") is not False:
+            yield "Invalid schema for response_format: 'additionalProperties' must be false."
     for index, tool in enumerate(tools(body)):
         yield _against(sdk.FunctionToolParam, tool, f"tools[{index}].")
         yield _name_fault(tool["name"])

@@ -5,4 +5,6 @@
 - `endings`: how a stream says why it ended
 - `reasoning`: how reasoning is marked inside the text
 - `written_calls`: tool calls that a model writes as text
+- `withholding`: how those begin, so that they do not stream to the owner
+- `schemas`: which JSON Schemas a server takes
 """

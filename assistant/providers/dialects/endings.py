@@ -38,7 +38,18 @@ _FAILED = {
     "malformed_response",
     "unexpected_tool_call",
     "too_many_tool_calls",
+    "missing_thought_signature",
 }
+_NOT_YET = {"", "null", "none"}  # some servers write these in every chunk before the last
+
+
+def weightier(earlier: str | None, reason: object) -> str | None:
+    """Of two reasons given for one reply, the one to go by."""
+    if not isinstance(reason, str) or reason.lower() in _NOT_YET or is_failure(earlier):
+        return earlier
+    if not earlier or is_failure(reason) or stop(reason) != "done":
+        return reason
+    return earlier
 
 
 def stop(reason: str | None) -> Stop:

@@ -22,7 +22,11 @@ BALANCE = _any_of(
     r"credit balance|(requires|purchase|add) more credits",  # Anthropic, OpenRouter
     r"(any|no|out of|available) credits|credits are depleted",  # xAI, Gemini
     r"(spending|billing.hard|specified api usage).limit|key limit exceeded",
+    r"quota exceeded for metric.{0,200}?limit: 0\b",  # a model that Gemini's free tier lacks
     r"arrearage|exceeded_current_quota|余额不足|欠费",  # Alibaba, Moonshot, Z.ai
+)
+REGION = _any_of(
+    r"location is not supported|unsupported_country|not available in your (country|region)"
 )
 WRONG_KEY = _any_of(  # Gemini and xAI answer 400
     r"api[ _]key[ _](is )?(not valid|invalid|expired)", r"(incorrect|invalid)[ _]api[ _]key"
@@ -43,6 +47,8 @@ BAD_OUTPUT = _any_of(
     r"tool_use_failed|output_parse_failed|failed to call a function",  # Groq, with 400
     r"error parsing tool call|failed to parse (tool call|input at pos)",  # Ollama, llama.cpp
 )
+# One request is larger than a minute's whole allowance, so no wait helps. OpenAI answers 429.
+OVER_ALLOWANCE = _any_of(r"request too large for")
 RATE_LIMIT = _any_of(r"rate.?limit|throttl|please wait before|resource.exhausted")
 
 # Causes that lie in the request, by the kind of ModelError. The first that matches counts.
@@ -60,13 +66,15 @@ IN_REQUEST = {
         r"encrypted.content|of type 'reasoning'|required 'reasoning' item|\brs_\w+' not found",
     ),
     "too_long": _any_of(
-        r"(?<!took )too long|context.(length|window|size|limit)|maximum context|too many tokens",
+        r"(?<!took )(?<!array )too long|context.(length|window|size|limit)",
+        r"maximum context|too many tokens",
         r"token limit|exceeds? the (maximum|max|allowed) (number of |input )?tokens",
         r"(input|prompt) (token count|tokens|length).{0,60}(exceed|must be|should be)",
         r"maximum (prompt|input|model|sequence) length|max_(model|seq)_len|context overflow",
         r"reduce the length|range of input length|tokens \+ `?max_new_tokens|exceeds max length",
         r"(request|prompt|payload)[ _](entity )?too[ _]large|payload size exceeds",
-        r"more than max tokens|maximum number of tokens|too large for model|超长|超过.{0,8}长度",
+        r"more than max tokens|maximum number of (input )?tokens|too large for model",
+        r"total tokens exceeds?|超长|超过.{0,8}长度",
     ),
     "image": _any_of(r"image|multimodal|\bvision"),
 }

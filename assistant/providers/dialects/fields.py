@@ -95,6 +95,11 @@ def _alternating(body: Json) -> Json:
     return body | {"messages": messages}
 
 
+def _without_answer_schema(body: Json) -> Json:
+    body = _without("generationConfig", "responseJsonSchema")(body)
+    return _without("generationConfig", "responseMimeType")(body)
+
+
 _LOWER_EFFORT = Fix(r"effort|xhigh", _lower_effort)
 _SCHEMAS = Fix(r"schema|\$ref|function.?declarations", _each("tools", _with_portable_schema))
 _DEMANDED = r"missing|passed back|required|must be"
@@ -125,10 +130,15 @@ RESPONSES = [
     Fix(r"'reasoning(\.effort)?'.{0,20}not supported|parameter: 'reasoning", _without("reasoning")),
     Fix(r"encrypted content is not supported|\binclude\b", _without("include")),
     Fix(r"prompt_cache_key", _without("prompt_cache_key")),
+    Fix(r"verified to stream", _without("stream")),
+    # The prompt has the answer's schema too, and the next one may be to the server's liking.
+    Fix(r"text\.format|response_format|json_schema", _without("text"), lasting=False),
 ]
 GEMINI = [
     Fix(r"thinking.?level", _without("generationConfig", "thinkingConfig", "thinkingLevel")),
     Fix(r"thinking|include.?thoughts", _without("generationConfig", "thinkingConfig")),
+    # Gemini may refuse an answer's schema with no more than "invalid argument".
+    Fix(r"schema|mime.?type|json mode|invalid.argument", _without_answer_schema, lasting=False),
 ]
 ANTHROPIC = [
     Fix(r"eager_input_streaming", _each("tools", _without("eager_input_streaming"))),

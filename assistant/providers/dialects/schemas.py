@@ -4,6 +4,7 @@ MCP servers bring schemas that OpenAI and Gemini reject, and one such tool fails
 The rewritten schema only guides the model; the tool still checks its input itself.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -35,6 +36,39 @@ def _portable(encoded: bytes) -> Json:
             properties = option.get("properties", {}) | properties
     schema.pop("enum", None)
     return schema | {"type": "object", "properties": properties}
+
+
+def for_answer(schema: Json | None) -> Json | None:
+    """An answer's schema, if an API can be left to hold the model to it.
+
+    It is not rewritten, since the model could then write nothing that was dropped from it. For the
+    same reason, every object in it must list its properties.
+    """
+    if not schema or schema.get("type") != "object" or any(key in schema for key in _CHOICES):
+        return None
+    if not all(part.get("properties") for part in _objects(schema)):
+        return None
+    return {key: value for key, value in schema.items() if key != "$schema"}
+
+
+def is_strict(schema: Json) -> bool:
+    """Whether OpenAI can enforce it: no object has optional or further properties."""
+    return all(
+        part.get("additionalProperties") is False
+        and set(part.get("required", [])) == set(part["properties"])
+        for part in _objects(schema)
+    )
+
+
+def _objects(value: Any) -> Iterator[Json]:
+    """Each part of a schema that describes an object."""
+    if isinstance(value, dict):
+        kind = value.get("type")
+        if kind == "object" or (isinstance(kind, list) and "object" in kind):
+            yield value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else []:
+        yield from _objects(inner)
 
 
 class _Rewriter:

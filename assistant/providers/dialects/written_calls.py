@@ -155,9 +155,19 @@ def find(text: str, request: ModelRequest) -> tuple[str, list[Written]]:
         return text, []
     for read in (_in_markup, _as_json, _as_python):
         prose, calls = read(text, request)
-        if calls and not (prose and _is_quoted(text, prose, request)):
+        if calls and not _is_quoted(text, prose, request):
             return prose, calls
     return text, []
+
+
+def ending(thought: str, request: ModelRequest) -> list[Written]:
+    """The calls with which reasoning ends. Qwen may make them without closing its reasoning."""
+    for _, start in zip(range(MAX_CALLS), re.finditer("<tool_call>", thought), strict=False):
+        if not ends_in_code(thought[: start.start()]):
+            prose, calls = find(thought[start.start() :], request)
+            if calls and not prose and thought.rstrip().endswith("</tool_call>"):
+                return calls
+    return []
 
 
 def _in_markup(text: str, request: ModelRequest) -> tuple[str, list[Written]]:
@@ -226,6 +236,6 @@ def _is_quoted(text: str, prose: str, request: ModelRequest) -> bool:
     given = ""
     for message in request.messages:
         if message.role == "user":
-            given += message.text
+            given += message.text if prose else ""  # the owner may dictate a call
             given += "".join(b.text for b in message.blocks if isinstance(b, ToolResult))
     return all(line in given for line in lines)
