@@ -129,6 +129,9 @@ WRITTEN = {
     "deepseek": "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>Write\n"
     f"```json\n{ARGUMENTS}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
     "harmony": f"<|channel|>commentary to=functions.Write json<|message|>{ARGUMENTS}<|call|>",
+    "gemma": '<|tool_call>call:Write{content:<|"|>10<|"|>,file_path:<|"|>a.txt<|"|>}<tool_call|>',
+    "qwen coder": f"<tools>\n{CALL}\n</tools>",
+    "lm studio": f"[TOOL_REQUEST]{CALL}[END_TOOL_REQUEST]",
     "json": CALL,
     "fenced": f"```json\n{CALL}\n```",
 }
@@ -254,8 +257,10 @@ async def test_a_call_quoted_from_a_file_does_not_run(yabby, model, form, openin
         [call_piece("Write", "{}"), call_piece(None, ARGUMENTS, None)],
         [call_piece("Write", json.dumps(ARGUMENTS))],
         [{"function_call": {"name": "Write", "arguments": ARGUMENTS}}],
+        [call_piece("Write<|channel|>commentary", ARGUMENTS)],
+        [call_piece("functions.Write:0", ARGUMENTS)],
     ],
-    ids=range(5),
+    ids=range(7),
 )
 async def test_the_pieces_of_a_call_make_one_call(yabby, model, pieces):
     model.will(chunks(*pieces))
@@ -278,8 +283,9 @@ def lacks_reasoning(request):
         (lambda r: r.system, "System role not supported"),
         (lambda r: b'"content":null' in r.raw, "messages.2.content: must be a string"),
         (lambda r: b"thought_signature" not in r.raw, "Call is missing a thought_signature."),
+        (lambda r: "stream" in r.body, "Cannot use tools with stream"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 async def test_a_fallback_gets_the_request_in_the_form_it_asks_for(yabby, model, objects, said):
     yabby.config["providers"]["local"] |= {"effort": "max", "max_output": 900}
@@ -357,6 +363,7 @@ def test_an_error_is_understood_in_any_wrapper(kind, status, said):
         ("Please try again in 1m2.5s.", 62.5),
         ("Try again in 250ms", 0.25),
         ("retry after 8 seconds", 8),
+        ("Request was throttled. Expected available in 8 seconds.", 8),
     ],
 )
 def test_a_wait_is_read_from_the_message(said, seconds):

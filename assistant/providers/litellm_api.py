@@ -73,7 +73,7 @@ class Adapter:
         draft = chat_reply.Draft(endpoint, request, emit)
         try:
             stream = await litellm.acompletion(
-                **body,
+                **body | {"stream": True},  # only a stream is read here
                 **dict(endpoint.arguments),
                 api_key=endpoint.api_key,
                 api_base=endpoint.base_url,

@@ -19,6 +19,8 @@ def make_call(id: Any, name: Any, arguments: Any, request: ModelRequest) -> Tool
     id = id if isinstance(id, str) and len(id) <= MAX_ID and _NAME.fullmatch(id) else ""
     name = name if isinstance(name, str) else ""
     listed = {tool.name for tool in request.tools}
+    if name not in listed:  # gpt-oss and Kimi leak parts of their markup into it
+        name = re.sub(r"^functions\.|<\|.*|:\d+$", "", name).strip()
     half = name[: len(name) // 2]
     if name not in listed and half in listed and name == half * 2:
         name = half

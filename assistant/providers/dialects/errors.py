@@ -81,7 +81,8 @@ IN_REQUEST = {
 
 _UNITS = "ms|milliseconds?|h|hours?|m|mins?|minutes?|s|secs?|seconds?"
 _WAIT = re.compile(
-    r"(?:retryDelay\W+|(?:try again|retry|wait|resets?)(?: in| after| for)? (?:about |~)?)"
+    r"(?:retryDelay\W+|(?:try again|retry|wait|resets?|available)"
+    r"(?: in| after| for)? (?:about |~)?)"
     rf"((?:\d+(?:\.\d+)? ?(?:{_UNITS})(?![a-z]) ?)+)",
     re.IGNORECASE,
 )

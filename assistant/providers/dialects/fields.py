@@ -95,6 +95,10 @@ def _alternating(body: Json) -> Json:
     return body | {"messages": messages}
 
 
+def _unstreamed(body: Json) -> Json:
+    return _without("stream")(_without("stream_options")(body))
+
+
 def _without_answer_schema(body: Json) -> Json:
     body = _without("generationConfig", "responseJsonSchema")(body)
     return _without("generationConfig", "responseMimeType")(body)
@@ -107,6 +111,7 @@ _DEMANDED = r"missing|passed back|required|must be"
 # For each wire, the first fix that matches the complaint and changes the request is tried.
 CHAT = [
     Fix(r"stream_options|include_usage", _without("stream_options")),
+    Fix(r"tools with stream|tools.{0,30}not supported (with|in|when) stream", _unstreamed),
     Fix(r"use\W+max_completion_tokens", _renamed("max_tokens", "max_completion_tokens")),
     Fix(r"max_completion_tokens", _renamed("max_completion_tokens", "max_tokens")),
     # The limit is above the model's own, or above what this prompt leaves of the window.
@@ -130,7 +135,7 @@ RESPONSES = [
     Fix(r"'reasoning(\.effort)?'.{0,20}not supported|parameter: 'reasoning", _without("reasoning")),
     Fix(r"encrypted content is not supported|\binclude\b", _without("include")),
     Fix(r"prompt_cache_key", _without("prompt_cache_key")),
-    Fix(r"verified to stream", _without("stream")),
+    Fix(r"verified to stream", _unstreamed),
     # The prompt has the answer's schema too, and the next one may be to the server's liking.
     Fix(r"text\.format|response_format|json_schema", _without("text"), lasting=False),
 ]

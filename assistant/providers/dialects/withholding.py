@@ -12,7 +12,7 @@ from assistant.core.messages import ToolSpec
 # How the forms in `written_calls` begin, in lower case and without white space.
 _MARKUP = (
     *("<tool_call", "<toolcall", "<function=", "<function_call", "<invokename", "[tool_calls]"),
-    *("<minimax:", "<seed:tool", "<|", "<｜"),
+    *("<minimax:", "<seed:tool", "<tools>", "[tool_request]", "<|", "<｜"),
 )
 _JSON = ('{"tool_calls":', '{"type":"function"', '{"function":{')
 _NAME_KEYS = ("name", "tool", "tool_name")

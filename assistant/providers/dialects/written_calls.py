@@ -23,6 +23,9 @@ Reader = Callable[[re.Match[str], ModelRequest], tuple[list[Written], int]]
 
 _NAME = r"(?P<name>[\w.-]{1,64})"
 _PREFIX = r"(?:\w{1,20}:|[|｜]{1,2}DSML[|｜]{1,2} ?)?"  # MiniMax's and DeepSeek's tags have one
+_GEMMA_PIECE = re.compile(
+    r'<\|"\|>(?P<text>.*?)<\|"\|>|"(?:[^"\\]|\\.)*"|(?P<key>[\w-]{1,100})(?=\s*:)', re.DOTALL
+)
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -79,6 +82,21 @@ def _json_calls(opening: re.Match[str], request: ModelRequest) -> tuple[list[Wri
     return _unreadable(name["name"] if name else "", opening)
 
 
+def _gemma_arguments(opening: re.Match[str], request: ModelRequest) -> tuple[list[Written], int]:
+    """JSON, but with bare keys and a token of its own for the quotation mark."""
+
+    def as_json(piece: re.Match[str]) -> str:
+        if piece["key"]:
+            return json.dumps(piece["key"])
+        return piece[0] if piece["text"] is None else json.dumps(piece["text"])
+
+    end = opening.string.find("<tool_call|>", opening.end())
+    if end < 0:
+        return _unreadable(opening["name"], opening)
+    arguments = _GEMMA_PIECE.sub(as_json, opening.string[opening.end() : end])
+    return [Written(opening["name"], arguments)], end + len("<tool_call|>")
+
+
 def _unreadable(name: str, opening: re.Match[str]) -> tuple[list[Written], int]:
     """A call whose arguments are no JSON. It fails, and the model is told so."""
     return [Written(name, "unreadable")], len(opening.string)
@@ -123,6 +141,9 @@ FORMS: dict[str, Reader] = {
     r"(?i:<\|?(?:tool_?calls?|function_calls?|python_tag)\|?>|\[TOOL_CALLS\])\s*(?=[{\[])": (
         _json_calls
     ),
+    r'<tools>\s*(?=\{\s*"name":\s*"[^"]*",\s*"arguments")': _json_calls,  # Qwen2.5-Coder
+    r"\[TOOL_REQUEST\]\s*(?=\{)": _json_calls,  # LM Studio
+    rf"<\|tool_call>call:{_NAME}(?=\{{)": _gemma_arguments,
     rf"<function={_NAME}>\s*(?=\{{)": _json_arguments,  # Llama
     rf"\[TOOL_CALLS\]{_NAME}(?:\[ARGS\])?(?=\{{)": _json_arguments,  # Mistral
     # Kimi
@@ -139,6 +160,7 @@ FORMS: dict[str, Reader] = {
 _OPENINGS = [(re.compile(opening), reader) for opening, reader in FORMS.items()]
 _WRAPPER = re.compile(
     rf"(?:```(?=<｜tool▁call▁end))?<[/|｜]?{_PREFIX}(?:tool|function)[_▁]?calls?[\w▁]*[|｜]?>"
+    r"|</tools>|\[END_TOOL_REQUEST\]"
     r"|</function>|<\|(?:call|eom_id|eot_id)\|>|<\|start\|>assistant",
     re.IGNORECASE,
 )
