@@ -15,8 +15,15 @@ if TYPE_CHECKING:
 
 GRANT = "Recall"  # in a job's `allow`, it opens all of the owner's memory
 REFUSAL = (
-    "Others will read this job's result, so the owner's memory is closed to it. "
-    f"The owner can open it with `allow: [{GRANT}]` in the job's file."
+    "Others will read this job's result, so the owner's memory is closed to it, as are their mail, "
+    f"calendars and jobs. In the job's file, the owner can open memory with `allow: [{GRANT}]`, "
+    "and another tool by naming it there."
+)
+# These show the owner's accounts and jobs, in their results or their errors.
+PRIVATE_TOOLS = (
+    *("MailSearch", "MailRead", "MailFile", "MailDelete"),
+    *("CalendarList", "CalendarFree", "CalendarChange"),
+    "Schedule",
 )
 # Besides the prompt's memory files: the checklist, the daily notes, and the history of them all.
 _PRIVATE = (*MEMORY, "HEARTBEAT.md", "memory", ".git")
@@ -24,8 +31,9 @@ _PRIVATE = (*MEMORY, "HEARTBEAT.md", "memory", ".git")
 
 def may_use_memory(session: Session) -> bool:
     """Whether only the owner reads its result, or they have granted it all the same."""
-    for_others = any(member.stored_profile.audience == "others" for member in session.lineage)
-    return not for_others or any(rules.split(r) == rules.split(GRANT) for r in _grants(session))
+    if not _is_for_others(session):
+        return True
+    return any(rules.split(rule) == rules.split(GRANT) for rule in _grants(session))
 
 
 def prompt_files(session: Session, names: Sequence[str]) -> Sequence[str]:
@@ -39,10 +47,18 @@ def prompt_files(session: Session, names: Sequence[str]) -> Sequence[str]:
 
 def deny_rules(session: Session) -> list[str]:
     """They hold for file tools, searches and commands as the owner's own deny rules do."""
-    if may_use_memory(session):
+    if not _is_for_others(session):
         return []
+    grants = _grants(session)
+    tools = [tool for tool in PRIVATE_TOOLS if not any(rules.names_tool(r, tool) for r in grants)]
+    if may_use_memory(session):
+        return tools
     paths = [*_closed_paths(session), *_kept_for_other_sessions(session)]
-    return [GRANT, *(rules.for_path("Read", path) for path in paths)]
+    return [*tools, GRANT, *(rules.for_path("Read", path) for path in paths)]
+
+
+def _is_for_others(session: Session) -> bool:
+    return any(member.stored_profile.audience == "others" for member in session.lineage)
 
 
 def _grants(session: Session) -> list[str]:

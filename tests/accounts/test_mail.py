@@ -16,6 +16,7 @@ from assistant.runtime.profile import Profile
 from tests.accounts import servers
 from tests.accounts.servers import AFAR
 from tests.harness import calls, until
+from tests.memory.test_audiences import run_job
 
 
 async def ids(yabby, **criteria):
@@ -453,3 +454,11 @@ async def test_the_owner_hears_once_that_watching_fails_and_that_it_works_again(
     failed, recovered = (row["text"] for row in runtime.db.rows("select text from inbox"))
     assert "refused the login" in failed
     assert "again" in recovered
+
+
+@pytest.mark.parametrize(("keys", "is_open"), [("", False), ("allow: [MailSearch]", True)])
+async def test_a_job_for_a_group_reads_mail_only_if_its_file_says(yabby, inbox, keys, is_open):
+    inbox.arrives("Biopsy")
+    yabby.model.will(calls("MailSearch"))
+    await run_job(yabby, keys)
+    assert ("Biopsy" in yabby.model.results[0]) == is_open
