@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import sqlite3
+import sys
 import tarfile
 import time
 from contextlib import closing
@@ -265,3 +266,27 @@ def test_a_workspace_whose_drive_is_away_is_not_saved_as_empty(yabby, backup, us
     notes.mkdir()
     assert "notes is missing or empty" in yabby.cli("backup", backup, code=2).stderr
     assert not backup.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Python reads extended attributes on Linux")
+def test_tags_come_back_from_a_backup(yabby, backup):
+    yabby.cli("run", "Hello")
+    file = yabby.write("trips/oslo.md", "Oslo")
+    tags = {file: "größe".encode(), file.parent: b"\xff\0"}
+    for path, value in tags.items():
+        os.setxattr(path, "user.xdg.tags", value)
+    yabby.cli("backup", backup)
+    yabby.cli("restore", backup)
+    assert {path: os.getxattr(path, "user.xdg.tags") for path in tags} == tags
+
+
+def test_a_restore_makes_no_workspace_where_a_drive_is_missing(yabby, backup, tmp_path):
+    (workspace := tmp_path / "drive" / "notes").mkdir(parents=True)
+    (workspace / "AGENTS.md").write_text("Be brief.")
+    yabby.configure(workspace=str(workspace))
+    yabby.cli("run", "Hello")
+    yabby.cli("backup", backup, "--secrets")
+    workspace.rename(tmp_path / "unplugged")
+    assert "mounted" in yabby.cli("restore", backup).stdout
+    assert not workspace.exists()
+    assert (yabby.home.root / "workspace" / "AGENTS.md").read_text() == "Be brief."

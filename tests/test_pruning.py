@@ -7,7 +7,7 @@ from assistant.runtime.pruning import prune
 from assistant.store import pruning
 from assistant.store.catalog import declared
 from assistant.store.declarations import BackgroundSessions
-from tests.harness import calls, says
+from tests.harness import calls, says, until
 
 DAY = 86400
 
@@ -97,3 +97,13 @@ async def test_pruning_sessions_by_hand_gives_the_space_back_each_time(yabby):
         yabby.skew += 100 * DAY
         await yabby.call("sessions.prune", older_than="30d")
         assert yabby.home.database.stat().st_size < size - 150_000
+
+
+async def test_the_daemon_keeps_pruning_by_itself(yabby, monkeypatch):
+    monkeypatch.setattr("assistant.features.pruning.FIRST_WAIT", 0)
+    monkeypatch.setattr("assistant.features.pruning.WAIT", 0.01)
+    runtime = await yabby.start(daemon=True)
+    for _ in range(2):
+        runtime.tell("The rent is due.", "test")
+        runtime.db.run("update inbox set time = time - ?", 100 * DAY)
+        await until(lambda: count(yabby, "inbox") == 0)

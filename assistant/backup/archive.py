@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from assistant.backup import attributes
 from assistant.core.errors import UsageError
 
 
@@ -21,6 +22,8 @@ def unpack(path: Path, root: Path) -> None:
         # The owner's links may go anywhere.
         archive.extraction_filter = lambda member, path: member
         archive.extractall(root, _staying_inside(archive, root))
+        for member in archive:
+            attributes.put_back(root / member.name, member.pax_headers)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
+from assistant.backup import attributes
 from assistant.backup.archive import names_in
 from assistant.backup.config import without_secrets
 from assistant.config.mounts import check_workspace
@@ -137,7 +138,9 @@ class _Writer:
                 if stat.S_ISREG(mode):
                     self._add_file(path, name)
                 elif stat.S_ISDIR(mode) or stat.S_ISLNK(mode):
-                    self.archive.add(path, name, recursive=False)
+                    entry = self.archive.gettarinfo(path, name)
+                    entry.pax_headers = attributes.as_headers(path)
+                    self.archive.addfile(entry)
             except FileNotFoundError:  # it was deleted meanwhile
                 return False
         return stat.S_ISDIR(mode)
@@ -155,7 +158,7 @@ class _Writer:
                 is_same = (before.st_size, before.st_mtime_ns) == (after.st_size, after.st_mtime_ns)
                 keeps_growing = attempt == ATTEMPTS and after.st_size > before.st_size  # a log
                 if is_same or keeps_growing:
-                    self._write(name, before, copy)
+                    self._write(name, before, copy, attributes.as_headers(path))
                     return
         raise YabbyError(f"No backup was made: {path} kept changing while it was read. Try again.")
 
@@ -174,8 +177,15 @@ class _Writer:
             for file_or_log in self.staging.glob("database*"):
                 file_or_log.unlink()
 
-    def _write(self, name: str, status: os.stat_result, content: IO[bytes]) -> None:
+    def _write(
+        self,
+        name: str,
+        status: os.stat_result,
+        content: IO[bytes],
+        headers: dict[str, str] | None = None,
+    ) -> None:
         entry = tarfile.TarInfo(name)
+        entry.pax_headers = headers or {}
         entry.mode = stat.S_IMODE(status.st_mode)
         entry.mtime = status.st_mtime
         entry.uid = status.st_uid

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from assistant.backup.archive import unpack
+from assistant.config.mounts import may_be_unmounted
 from assistant.config.settings import Settings
 from assistant.core.errors import UsageError, YabbyError
 from assistant.daemon.protocol import try_lock
@@ -84,5 +85,10 @@ def _place_workspace(home: Home) -> list[str]:
         return []
     if workspace.exists():
         return [f"{workspace} was left as it is. The backup's copy of it is in {copy}."]
+    if may_be_unmounted(workspace):  # a copy put there would pass for the real one
+        return [
+            f"The drive of {workspace} does not seem to be mounted. The backup's workspace is in"
+            f" {copy}. Mount the drive, or move that folder there."
+        ]
     shutil.move(copy, workspace)
     return []

@@ -36,6 +36,11 @@ def check_workspace(settings: Settings) -> None:
     )
 
 
+def may_be_unmounted(root: Path) -> bool:
+    """For a folder that is missing: whether its drive may be all that is missing."""
+    return _is_blank(root.parent) or _is_unmounted(root)
+
+
 def _is_blank(folder: Path) -> bool:
     try:
         return not os.listdir(folder)
