@@ -23,7 +23,7 @@ from assistant.memory.eraser import Eraser
 from assistant.memory.forms import Likeness
 from assistant.memory.notes import entry
 from assistant.memory.recall import Recall
-from assistant.memory.telling import Telling, telling_values
+from assistant.memory.telling import Telling, means_something_else, telling_values
 from assistant.store import erasing
 
 if TYPE_CHECKING:
@@ -143,10 +143,13 @@ class _Sweep:
     async def home(self, home: Home, workspace: Path, write: Write) -> None:
         found = await asyncio.to_thread(files.by_content, home, workspace)
         logs = [path for path in found["text"] if path.parent == home.root]
-        texts = [path for path in found["text"] if path.parent != home.root]
+        # Work in scratch/ is not history, and a number in it may mean anything.
+        work = [path for path in found["text"] if path.is_relative_to(workspace / "scratch")]
+        texts = sorted(set(found["text"]) - {*logs, *work})
         # A log may be open, so it is written in place.
         self.others += await self._erase(logs, self.in_history.text, Path.write_bytes)
         self.others += await self._erase(texts, self.in_history.text, write)
+        self.others += await self._erase(work, self.in_notes.text, write)
         self.others += await self._erase(found["copies"], self.in_notes.note, write)
         self.notes += await self._erase(found["notes"], self.in_notes.note, write)
         for path in found["database"]:
@@ -196,11 +199,22 @@ class _Sweep:
 def _telling(
     runtime: Runtime, eraser: Eraser, messages: list[tuple[int, str]], values: bool
 ) -> Telling:
-    """Without `values`, the codes are only offered, like the words."""
+    """A code is only offered, like the words, if another conversation uses it for something else.
+
+    Without `values`, every code is.
+    """
+    db = runtime.db.connection
+    events = [event for event, _ in messages]
     texts = [text for _, text in _note_texts(runtime)] + [text for _, text in messages]
-    answers = erasing.answers_to(runtime.db.connection, [event for event, _ in messages])
-    found = telling_values(eraser, texts, answers)
-    return found if values else Telling(words=found.codes + found.words)
+    found = telling_values(eraser, texts, erasing.answers_to(db, events))
+
+    def is_shared(value: str) -> bool:
+        code = Eraser(value)
+        elsewhere = erasing.messages_apart_from(db, events, code)
+        return means_something_else(code, eraser.phrase, elsewhere)
+
+    offered = [code for code in found.codes if not values or is_shared(code)]
+    return Telling([code for code in found.codes if code not in offered], offered + found.words)
 
 
 def _note_texts(runtime: Runtime) -> Iterator[tuple[Path, str]]:

@@ -38,6 +38,12 @@ def telling_values(eraser: Eraser, texts: list[str], answers: Iterable[str]) -> 
     return Telling(codes[:MAX_VALUES], offered[:MAX_VALUES])
 
 
+def means_something_else(code: Eraser, phrase: str, texts: Iterable[str]) -> bool:
+    """Whether it stands in a sentence with a subject of its own: "The rent is 1250"."""
+    subjects = (_words(sentence) for text in texts for sentence in code.sentences(text))
+    return any(words and words.isdisjoint(_words(phrase)) for words in subjects)
+
+
 def _codes(text: str) -> list[str]:
     return list(dict.fromkeys(filter(_is_code, _TOKEN.findall(text))))
 

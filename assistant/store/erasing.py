@@ -55,6 +55,15 @@ def messages_holding(db: sqlite3.Connection, eraser: Eraser) -> list[tuple[int, 
     return [(id, text) for id, text in db.execute(query, eraser.hints) if eraser.finds(text)]
 
 
+def messages_apart_from(db: sqlite3.Connection, events: Sequence[int], eraser: Eraser) -> list[str]:
+    """The texts in which it is found, from the sessions that have none of those events."""
+    query = """select 1 from events where id = ? and session not in
+        (select session from events where id in (select value from json_each(?)))"""
+    ids = encode(events).decode()
+    found = messages_holding(db, eraser)
+    return [text for id, text in found if db.execute(query, [id, ids]).fetchone()]
+
+
 def answers_to(db: sqlite3.Connection, events: Sequence[int]) -> Iterator[str]:
     """What ended the turn of each of those events that is a message."""
     query = """select (select body ->> 'text' from events as later

@@ -255,3 +255,15 @@ async def test_it_reaches_the_home_that_a_restore_set_aside(yabby, model, tmp_pa
 async def test_a_code_in_the_next_sentence_is_offered(yabby):
     yabby.write("MEMORY.md", "- My locker code has changed. It is 441792.\n")
     assert (await forget(yabby, "locker code")).endswith("until you forget them: 441792.")
+
+
+async def test_a_value_that_means_something_else_elsewhere_is_only_offered(yabby, model):
+    yabby.write("MEMORY.md", "- The ring cost 1250, says kim@example.com, order A77123.\n")
+    table = yabby.write("scratch/orders.csv", rows := "lamp,A77123,40\n")
+    await yabby.say("The rent is 1250. Send the lease to kim@example.com.", session="flat")
+    said = await forget(yabby, "ring")
+    assert said.endswith("until you forget them: 1250, kim@example.com.")
+    assert "It is still in scratch/orders.csv." in said
+    assert table.read_text() == rows
+    await yabby.say("Hello", session="flat")
+    assert b"The rent is 1250. Send the lease to kim@example.com." in model.last.raw
