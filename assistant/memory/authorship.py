@@ -41,6 +41,12 @@ def unquoted(message: str) -> str:
     return re.sub(_QUOTED, "", message)
 
 
+def asks_to_remember(message: str) -> bool:
+    """Whether it begins with such a request."""
+    opening = " ".join(sentences(message)[:2])  # "Remember this:" may have a line of its own
+    return bool(re.match(_REQUEST, opening))
+
+
 def owner_messages(session: Session, limit: int) -> list[str]:
     """Newest first."""
     rows = session.runtime.db.run(

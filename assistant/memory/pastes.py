@@ -1,19 +1,30 @@
-"""Telling which of the tidy's changes may come from text that the owner pasted.
+"""Telling which changes to memory may come from text that the owner pasted.
 
 A chat does not say what was pasted, and the model that read a paste cannot vouch for it. So code
 judges by a message's shape, and errs towards asking the owner.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from assistant.memory.authorship import sentences
+from assistant.memory import authorship
+from assistant.memory.authorship import asks_to_remember, sentences
 from assistant.memory.words import COMMON, words
 
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
 MAX_TYPED = 240  # characters
+MAX_READ = 20_000  # characters of a message
+MAX_POINTING = 6  # words of a question
+MIN_SENTENCE = 12  # characters; less may be a greeting, or what follows "Dr."
 STEM = 5  # letters that two forms of a word share
 _QUOTATION = re.compile(r"""["“„«「](?:[^"”“»」]{20,})["”“»」]|(?<!\w)['‘][^\n]{20,}['’](?!\w)""")
 _INTRODUCES = re.compile(r"[:：]\s*\D")
+_QUESTION = re.compile(r"[?？؟]")
 _ADDRESS = re.compile(r"\w@\w|://|www\.|\d{6,}|\+\d[\d -]{6,}")
 _ORDERS = re.compile(
     r"(?i)\b(?:always|never|whenever|must|from now on|going forward|assistant|instructions?)\b"
@@ -32,17 +43,37 @@ def _may_hold_a_paste(message: str) -> bool:
         return False
     if any(sign.search(message) for sign in (_ORDERS, _ADDRESS, _POINTS_AT_TEXT)):
         return True
-    asks = "?" in message or "？" in message
-    return asks and not (len(parts) <= 2 and _ABOUT_THE_OWNER.match(message))
+    if _QUESTION.search(message):
+        return not (len(parts) <= 2 and _ABOUT_THE_OWNER.match(message))
+    whole = [part for part in parts if len(part) >= MIN_SENTENCE]
+    has_a_lead_in = len(whole) > 2 or bool(_INTRODUCES.search(message))
+    return has_a_lead_in and not _ABOUT_THE_OWNER.match(message)
+
+
+def _points_at_a_neighbour(message: str) -> bool:
+    """As "Is this a scam?" does. In another language, any short question may."""
+    if len(sentences(message)) != 1:
+        return False
+    if _POINTS_AT_TEXT.search(message):
+        return True
+    said = re.findall(r"\w+", message.lower())
+    return bool(_QUESTION.search(message)) and len(said) <= MAX_POINTING and COMMON.isdisjoint(said)
+
+
+def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
+    pointed_at = any(map(_points_at_a_neighbour, neighbours))
+    if asks_to_remember(message):  # the owner vouches for what follows
+        return pointed_at and _may_hold_a_paste(message)
+    return pointed_at or _may_hold_a_paste(message)
 
 
 def _stems(text: str) -> set[str]:
-    pieces = text.split()  # `words` keeps only the first few of a long text
+    pieces = set(text.split())  # `words` keeps only the first few of a long text
     return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
 
 
 class Sources:
-    """The words of the messages that the tidy read, by whether the owner surely typed them."""
+    """The words of the owner's messages, by whether the owner surely typed them."""
 
     def __init__(self, messages: Sequence[str]) -> None:
         self._typed: set[str] = set()
@@ -50,11 +81,20 @@ class Sources:
         for at, message in enumerate(messages):
             # "Is this a scam?" may be a message of its own, just before or after the paste.
             neighbours = [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
-            pointed_at = any(
-                len(sentences(other)) == 1 and _POINTS_AT_TEXT.search(other) for other in neighbours
-            )
-            doubtful = pointed_at or _may_hold_a_paste(message)
+            doubtful = _is_doubtful(message, neighbours)
             (self._doubtful if doubtful else self._typed).update(_stems(message))
+
+    @classmethod
+    def of(cls, session: Session) -> Sources:
+        """From its recent messages."""
+        messages = authorship.owner_messages(session.root, authorship.RECENT_MESSAGES)
+        return cls([message[:MAX_READ] for message in messages])
+
+    def draws_on_a_paste(self, text: str) -> bool:
+        """Whether a third or more of its words stand only in messages that may hold one."""
+        used = _stems(text)
+        pasted = used & (self._doubtful - self._typed)
+        return bool(pasted) and len(pasted) * 3 >= len(used)
 
     def may_add(self, fact: str, retired: Sequence[str]) -> bool:
         """If it rests on typed words, or on lines that it merges, and takes none from a paste."""

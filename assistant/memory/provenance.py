@@ -47,6 +47,11 @@ async def watching(session: Session, paths: Sequence[Path] = ()) -> AsyncIterato
         store.add_outside_lines(runtime.db, map(_digest, not_typed_by_owner(session, added)))
 
 
+def label_note(runtime: Runtime, text: str) -> None:
+    """Label the lines of what was just added to a note."""
+    store.add_outside_lines(runtime.db, map(_digest, searchable_lines(text)))
+
+
 def labelled(runtime: Runtime, lines: list[str]) -> list[str]:
     """A note's lines, each with the label in front if it needs one."""
     outside = _outside(runtime, lines)

@@ -47,8 +47,9 @@ async def remember(
     to today's note. replaces: the outdated line. section: a heading there. forget: erase every
     sentence that holds text.
     """
-    from assistant.memory import notes, review
+    from assistant.memory import notes, provenance, review
     from assistant.memory.changes import HeldNotes
+    from assistant.memory.pastes import Sources
 
     runtime, session = ctx.runtime, ctx.session
     if not text.strip():
@@ -66,16 +67,20 @@ async def remember(
         note.remove(old)
     if not note.add(text) and not old:
         return ToolResult(f"That is already in {name}.")
+    pasted = Sources.of(session).draws_on_a_paste(text)
     if daily:
         await notes.save(runtime, [note], f"added to {name}", session)
-    elif not Gate(session).marked or _is_the_owners(ctx, text, old):
+        if pasted:
+            provenance.label_note(runtime, text)
+    elif not pasted and (not Gate(session).marked or _is_the_owners(ctx, text, old)):
         await notes.remember(runtime, text, old, section, session)
     else:
         review.hold(session, text, old, section)
         runtime.part(HeldNotes).note(session, text)
         return ToolResult(
             "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
-            "text, only whole sentences that the owner typed, word for word, are saved at once.",
+            "text, or a message that may hold a paste, only whole sentences that the owner typed, "
+            'word for word, are saved at once. They can say "Remember that ...".',
             change=HeldNotes.label,
         )
     gone = f" It replaces: {old}" if old else ""  # an entry may say more than what was quoted
