@@ -196,3 +196,31 @@ def test_another_encoding_is_read_and_kept(yabby, encoding):
 @pytest.mark.parametrize("text", ["Müller", "It’s fine", "- Miete: 900 €\n", "£5 – due", "a\xa0b"])
 def test_short_western_text_is_not_taken_for_another_script(text):
     assert to_text(text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "permissions:\n  block: Bash",
+        "permissions:\n  read_only: true",
+        "\ndisallowedTools: [Bash]",
+        "\ndaily_budget: 1",
+        "\nsandbox: {filesystem: {denyRead: [~/Taxes]}}",
+        "permissions:\n  deny: Bash(git push, git reset)",
+        "permissions:\n  deny: Read(secrets, private)",
+        "permissions:\n  deny: Read(.env .secrets)",
+        "permissions:\n  deny: Read(~Documents/**)",
+        "permissions:\n  deny: Bash(rm：*)",
+    ],
+)
+def test_a_guard_in_other_words_is_an_error(yabby, text):
+    with pytest.raises(ConfigError, match=r"config\.yaml:2"):
+        read(yabby, text)
+
+
+def test_rules_that_claude_code_takes_load(yabby):
+    allow = ["Bash(echo ${UNSET_NAME})"]
+    deny = ["Bash(curl *|sh)", "ListMcpResourcesTool", "Read(~/Smith, John/**)"]
+    text = f"permissions: {{allow: {allow}, deny: {deny}}}\nsandbox: {{enabled: true}}"
+    permissions = read(yabby, text).config.permissions
+    assert (permissions.allow, permissions.deny) == (allow, deny)

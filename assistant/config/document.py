@@ -181,13 +181,21 @@ class Reader:
         if self._within and node.style in (None, ""):
             text = forms.without_curly_quotes(text)
         if not getattr(kind, "verbatim", False):
-            text = self.expand(text if form and not form.expands else self.brace(text))
+            text = self._expanded(text, form)
         if form:
             text = form.parse(text)
             place = f"{self.name}:{node.start_mark.line + 1}: {where[:200]}"
             self.entered.append(Entered(form, text, where, place))
             return text
         return _guess(text, node) if kind is Any else _scalar(text, kind)
+
+    def _expanded(self, text: str, form: forms.Form | None) -> str:
+        try:
+            return self.expand(text if form and not form.expands else self.brace(text))
+        except ValueError:
+            if form is forms.GRANT and text.startswith("Bash("):
+                return text  # the command's own variable, as Claude Code saves it
+            raise
 
     def _items(self, node: yaml.Node, kind: Any, where: str) -> list[yaml.Node]:
         """A list's items, also where several were typed as one value."""

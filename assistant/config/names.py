@@ -24,6 +24,8 @@ _CLAUDE_CODES = (
     *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "SlashCommand", "PowerShell", "Monitor"),
     *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "SendMessage"),
     *("CronCreate", "CronDelete", "CronList", "EnterWorktree", "ExitWorktree"),
+    *("KillBash", "ListMcpResourcesTool", "ReadMcpResourceTool", "MCPSearch", "RemoteTrigger"),
+    *("TeamCreate", "TeamDelete", "ScheduleWakeup", "PushNotification"),
 )
 
 

@@ -17,7 +17,11 @@ _NEVER_MATCHES = [
     (_PATHS, r"\||[ ;](\*[.*]|~/)|, */|\.\w+, *\.\w", _ONE_EACH),
     (_PATHS, r"^(?!\$\{?HOME\b)\$[A-Z]|^%\w+%", "holds a variable; write it as ${NAME}"),
     (_PATHS, r"^([A-Za-z]:|~)\\|\*\\\*|^(file|path):", "is no path; write one such as ~/Notes/**"),
-    (("bash",), r":\*\s*[,|;]|^[\w*-]+( \*)?(, *|\|)[\w*-]+", _ONE_EACH),
+    (_PATHS, r"^[a-z_.-]+(, *[a-z_.-]+)+$|^\.[\w.*]+ \.\w", _ONE_EACH),
+    (_PATHS, r"^~[A-Z]\w*(/|$)", "lacks the / after its ~"),
+    (("bash",), r":\*\s*[,|;]|^[\w*-]+( \*)?(, *|\|(?! *(ba|z)?sh\b))[\w*-]+", _ONE_EACH),
+    (("bash",), r"^[\w *-]+, +[a-z]", _ONE_EACH),
+    (("bash",), r"[：＊]\*?$", "has a wide colon or star; write :*"),
     (("bash",), r":\* +\S", "has :* before its end; write a plain * there"),
     (("webfetch",), r"^[^/]*(\w[,|; ]|=)", "names no single domain; write domain:example.com"),
 ]

@@ -11,6 +11,9 @@ import yaml
 _RULE = re.compile(r"\b(Read|Edit|Write|Bash|WebFetch|Mail[A-Z]\w+)\(")
 # Other programs' sections have these keys too, as Claude Code's `statusLine` does.
 _COMMON = frozenset(("type", "command", "args", "enabled"))
+# Other words for a guard, as in `disallowedTools`, `daily_budget` or Claude Code's `denyRead`.
+_FORBIDS = re.compile(r"^(deny|denied|disallow|forbid|block(ed|list|$)|blacklist|never$|readonly$)")
+_CAPS = re.compile(r"budget|usd$")
 
 
 def plain_key(key: str) -> str:
@@ -38,8 +41,15 @@ def holds_guard(key: yaml.Node, value: yaml.Node, guards: frozenset[str]) -> boo
     """Whether an entry that no setting takes is, or has within it, a guard or a rule."""
     if resembles(key.value, guards):
         return True
+    if _CAPS.search(plain_key(key.value)) or _FORBIDS.match(plain_key(key.value)):
+        return True
     telling = guards - _COMMON
-    return any(plain_key(text) in telling or _RULE.search(text) for text in _texts(value))
+    return any(
+        plain_key(text) in telling
+        or _RULE.search(text)
+        or (" " not in text and _FORBIDS.match(plain_key(text)))
+        for text in _texts(value)
+    )
 
 
 def _texts(root: yaml.Node) -> Iterator[str]:

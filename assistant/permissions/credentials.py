@@ -67,6 +67,30 @@ _CONTENT = re.compile(
     rb'|\A(?i:[\w", ]*\b(login_)?username"?,"?(login_)?password\b)',  # a password manager's export
     re.MULTILINE,
 )
+KEY_MASK = "[secret PRIVATE_KEY]"
+_KEY_BLOCK = re.compile(
+    r"(?P<head>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?=\s|\\[rn]))"
+    r"(?P<body>(?:(?!-----(?:BEGIN|END) ).){0,30000})(?P<end>-----END )?",
+    re.DOTALL,
+)
+# Each may follow a file's name or a line's number, and in JSON its end is spelt \n.
+_BASE64 = r"(?:(?<=\\n)|(?<![\\A-Za-z0-9+/=]))[A-Za-z0-9+/=]"
+_LONG_LINE = re.compile(_BASE64 + r"{40,}+(?=\s|\\[rn]|\Z)")
+_ANY_LINE = re.compile(_BASE64 + r"++(?=[ \t]*+[\r\n]|\\[rn]| \Z)")
+
+
+def without_keys(text: str) -> str:
+    """With masks for the lines of each private key, whatever file it came from."""
+
+    def masked(block: re.Match[str]) -> str:
+        body = _LONG_LINE.sub(KEY_MASK, block["body"])
+        if block["end"]:
+            body = _ANY_LINE.sub(KEY_MASK, body)
+        return block["head"] + body + (block["end"] or "")
+
+    if "PRIVATE KEY" in text:
+        text = _KEY_BLOCK.sub(masked, text)
+    return re.sub(r"AGE-SECRET-KEY-1[A-Z0-9]{58}", KEY_MASK, text)
 
 
 def usual_places() -> tuple[Path, ...]:

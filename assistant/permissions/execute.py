@@ -15,7 +15,7 @@ from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
 from assistant.files import with_tilde
-from assistant.permissions import rules, sandbox
+from assistant.permissions import credentials, rules, sandbox
 from assistant.permissions.bindings import Bindings
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
@@ -95,6 +95,7 @@ async def execute(
     if not confined:  # it may have made a `.env`, and printed it
         await asyncio.to_thread(_learn_secrets, gate, runs)
     for name in ("stdout", "stderr"):
+        setattr(done, name, credentials.without_keys(getattr(done, name)))
         if (text := getattr(done, name)).endswith(processes.CUT):
             text = runtime.secrets.mask_cut(text.removesuffix(processes.CUT))
             setattr(done, name, text + processes.CUT)
@@ -123,8 +124,21 @@ def _learn_secrets(gate: Gate, runs: Runs) -> list[Path]:
     return notable
 
 
+def _named_files(gate: Gate, runs: Runs) -> list[Path]:
+    """Those that its words may mean, from the workspace or from a folder that it names."""
+    found = re.findall(r""""([^"]+)"|'([^']+)'|([^\s'"=;&|<>()]+)""", runs.command)
+    words = [word for word in map("".join, found) if len(word) < 250][:MAX_NAMED]
+    names = [os.path.expanduser(with_tilde(word)) for word in words]
+    workspace = gate.places.workspace
+    folders = {workspace, *filter(os.path.isdir, (workspace / name for name in names))}
+    paths = (folder / name for folder in folders for name in names)
+    return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
+
+
 def _view(gate: Gate, runs: Runs) -> View:
-    view = hidden.view(gate.places, gate.closed, _learn_secrets(gate, runs))
+    view = hidden.view(
+        gate.places, gate.closed, _learn_secrets(gate, runs), _named_files(gate, runs)
+    )
     view.networked, view.frozen = bool(runs.hosts), gate.mode == "plan"
     return view
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from assistant.config.settings import Settings
 from assistant.files import Stamp, stamp
-from assistant.permissions import envfiles
+from assistant.permissions import credentials, envfiles
 
 MIN_LENGTH = 8  # a shorter value would match ordinary text; 6 will do if it is not just a word
 MIN_PIECE = 4  # of a secret that a cut has split
@@ -109,7 +109,8 @@ class Secrets:
     def mask_in(self, text: str) -> str | None:
         """The first mask that the text holds."""
         found: list[str] = MASK.findall(text)
-        return next((m for m in found if any(m in own for own in self._masks.values())), None)
+        masks = [credentials.KEY_MASK, *self._masks.values()]
+        return next((mask for mask in found if any(mask in own for own in masks)), None)
 
     def mask_cut(self, text: str) -> str:
         """For text whose end was cut off, perhaps inside a secret."""

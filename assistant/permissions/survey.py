@@ -1,7 +1,8 @@
 """Finding the credentials and `.env` files in shared folders, before a command runs there.
 
-A folder is listed again only when it has changed. A tree so large that even checking that takes
-long is checked whole only now and then, and in between near its top and where the command works.
+A folder is listed again only when it has changed, and in a tree of some size the system says which
+have. Where it cannot, a large tree is checked whole only now and then, and in between near its top
+and where the command works.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +20,10 @@ from msgspec import Struct
 from assistant.permissions import credentials, envfiles
 
 if TYPE_CHECKING:
+    from assistant.permissions.watch import Watch
     from assistant.runtime.runtime import Runtime
 
+WATCHED = 100  # folders; fewer are as quickly looked at
 LARGE = 2000  # folders
 NEAR = 2  # levels
 LARGE_SECONDS = 300  # between whole checks of a large tree
@@ -39,19 +43,44 @@ class Tree:
         self.listings: dict[str, Listing] = {}
         self.notable: set[str] = set()
         self.checked = 0.0
+        self._watch: Watch | None = None
+        self._basis: object = None  # what the last whole check depended on
 
     def refresh(self, near: list[str], closed: set[str]) -> None:
-        if len(self.listings) < LARGE or time.monotonic() - self.checked > LARGE_SECONDS:
-            self.listings = self._walk(self.root, closed)
-            self.notable = set()
-            self.checked = time.monotonic()
-            seen = self.listings
+        basis = (_identity(self.root), closed)
+        if basis != self._basis or time.monotonic() - self.checked > LARGE_SECONDS:
+            self._basis = basis
+            self._check_whole(closed)
+        elif self._watch and self._watch.is_whole:
+            if (changed := self._watch.changed()) is None:
+                self._check_whole(closed)
+            else:
+                self._check(changed, closed, 0)
+        elif len(self.listings) < LARGE:
+            self._check_whole(closed)
         else:
-            seen = {}
-            for folder in [self.root, *(f for f in near if f.startswith(f"{self.root}/"))]:
-                seen |= self._walk(folder, closed, NEAR)
+            inside = (folder for folder in near if folder.startswith(f"{self.root}/"))
+            self._check([self.root, *inside], closed, NEAR)
+
+    def _check_whole(self, closed: set[str]) -> None:
+        if self._watch:
+            self._watch.changed()  # the walk will see all that
+            self._watch.start_over()
+        self.listings = self._walk(self.root, closed)
+        self.notable = {path for listing in self.listings.values() for path in listing.notable}
+        self.checked = time.monotonic()
+        if not self._watch and len(self.listings) >= WATCHED:
+            from assistant.permissions.watch import Watch
+
+            with suppress(OSError):
+                self._watch = Watch()
+                self._check_whole(closed)
+
+    def _check(self, folders: Iterable[str], closed: set[str], levels: int) -> None:
+        for folder in folders:
+            seen = self._walk(folder, closed, levels)
             self.listings |= seen
-        self.notable.update(path for listing in seen.values() for path in listing.notable)
+            self.notable.update(path for listing in seen.values() for path in listing.notable)
 
     def _walk(self, top: str, closed: set[str], levels: int = -1) -> dict[str, Listing]:
         seen = {}
@@ -69,6 +98,8 @@ class Tree:
         return seen
 
     def _list(self, folder: str) -> Listing:
+        if self._watch:  # first, so that no change falls between the two
+            self._watch.add(folder, os.stat(folder).st_dev)
         changed = os.stat(folder).st_ctime_ns
         if (known := self.listings.get(folder)) and known.changed == changed:
             return known
@@ -85,6 +116,14 @@ class Tree:
                 elif envfiles.is_env_file(name) or credentials.may_be_one(name):
                     listing.notable.append(entry.path)
         return listing
+
+
+def _identity(folder: str) -> tuple[int, int] | None:
+    """It differs once the folder is replaced, or a drive is mounted there."""
+    with suppress(OSError):
+        status = os.stat(folder)
+        return status.st_dev, status.st_ino
+    return None
 
 
 class Survey:

@@ -13,6 +13,7 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import tool
+from assistant.permissions.credentials import without_keys
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Need, Reads
 from assistant.runtime.toolbox import Context
@@ -134,8 +135,13 @@ async def grep(
 ) -> ToolResult:
     """Search files for a regular expression; start it with (?i) to ignore case."""
     flags, deadline = Flags.of(ctx.call.input), time.monotonic() + MAX_SECONDS
-    search = Search(pattern, flags, deadline, ctx.runtime.secrets.mask)
-    entries = _entries(Gate(ctx.session), ctx.path(path), _grep_patterns(glob), deadline)
+    mask = ctx.runtime.secrets.mask
+    search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)))
+    gate = Gate(ctx.session)
+    entries = _entries(gate, ctx.path(path), _grep_patterns(glob), deadline)
+
+    def holds_keys(file: str) -> bool:
+        return bool(gate.places.credential(Path(file).resolve(), any_name=True))
 
     def found() -> Iterator[str]:
         for file in (entry for entry in entries if not entry.endswith("/")):
@@ -143,7 +149,9 @@ async def grep(
             if not (first := next(hits, None)):
                 continue
             name = ctx.workspace.show(Path(file))
-            if output_mode == "content":
+            if output_mode == "content" and holds_keys(file):
+                yield f"{name}: [It holds keys or passwords. Read asks the owner.]"
+            elif output_mode == "content":
                 lines = islice(chain([first], hits), flags.offset + MAX_RESULTS + 1)
                 yield from (name + line for line in search.with_context(file, dict(lines)))
             else:

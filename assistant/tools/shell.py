@@ -11,6 +11,7 @@ from assistant.core.text import shorten
 from assistant.core.tools import Effect, Undo, tool
 from assistant.core.turn import new_id
 from assistant.permissions import sandbox as jail
+from assistant.permissions.credentials import without_keys
 from assistant.permissions.needs import Free, Need, Runs
 from assistant.permissions.running import Background, Running
 from assistant.processes import Finished, Output
@@ -152,7 +153,7 @@ def _report(command: Background) -> ToolResult:
         state = "Stopped.\n" if task.cancelled() else _status(task.result().code) or "Finished.\n"
     command.end_was_read = task.done()
     failed = task.done() and not task.cancelled() and task.result().code != 0
-    return ToolResult((state + text).rstrip(), is_error=failed, outside=bool(text))
+    return ToolResult(without_keys(state + text).rstrip(), is_error=failed, outside=bool(text))
 
 
 @tool("BashOutput", effect="read", needs=_own, listed=False)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -155,3 +156,47 @@ async def test_always_for_a_command_does_not_come_to_cover_a_key(yabby, user_hom
 async def test_with_no_sandbox_a_command_that_reads_an_env_asks(yabby, env, monkeypatch):
     monkeypatch.setattr(sandbox, "problem", lambda: "There is no sandbox.")
     assert (await decide(yabby, "Bash", command=f"cut -c9-12 {env}")).verdict == "ask"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+async def test_a_new_secret_deep_in_a_large_folder_is_hidden_at_once(yabby, env, jail, monkeypatch):
+    monkeypatch.setattr(survey, "LARGE", 5)
+    monkeypatch.setattr(survey, "WATCHED", 5)
+    deep = env.parent / "a/b/c/d"
+    deep.mkdir(parents=True)
+    await yabby.run("Bash", command="true")
+
+    async def check(folder):
+        yabby.write(folder / ".netrc", "hush-hush")
+        yabby.write(folder / "plain.txt", "hush-not")
+        found = await yabby.run("Bash", command="grep -r hush ~/shop")
+        assert f"{folder}/plain.txt:hush-not" in found and "hush-hush" not in found
+
+    await check(deep)
+    await check(deep / "e/f")
+    moved = deep.rename(deep.with_name("moved"))
+    await check(moved / "e/f")
+    await check(moved / "e")
+
+
+KEY_LINES = ["b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtz", "c2gtZWQ/y+NQ=="]
+KEY = "\n".join(["-----BEGIN RSA PRIVATE KEY-----", *KEY_LINES, "-----END RSA PRIVATE KEY-----\n"])
+
+
+@pytest.mark.parametrize(
+    "tool, input",
+    [
+        ("Grep", {"pattern": ".", "path": "~/shop", "output_mode": "content"}),
+        ("Bash", {"command": "grep -rn . ~/shop"}),
+        ("Bash", {"command": "cat ~/shop/*"}),
+        ("Bash", {"command": "cd ~/shop; tail -n +2 laptop; cat a.txt"}),
+    ],
+)
+async def test_a_key_with_an_ordinary_name_stays_here(yabby, model, user_home, jail, tool, input):
+    yabby.configure(permissions={"directories": ["~/shop"]})
+    yabby.write(user_home / "shop/laptop", KEY)
+    yabby.write(user_home / "shop/sa.txt", "x = " + json.dumps(KEY))
+    yabby.write(user_home / "shop/a.txt", "plain words\n")
+    await yabby.run(tool, **input)
+    assert "plain words" in sent(model)
+    assert [line for line in KEY_LINES if line in sent(model)] == []

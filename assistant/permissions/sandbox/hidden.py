@@ -14,10 +14,15 @@ from assistant.permissions.secrets import masked_copy
 _Listing = tuple[int, list[str], list[str]]  # a folder's time, its matches and its other folders
 
 
-def view(places: Places, patterns: Sequence[str], notable: Sequence[Path] = ()) -> View:
+def view(
+    places: Places,
+    patterns: Sequence[str],
+    notable: Sequence[Path] = (),
+    named: Sequence[Path] = (),
+) -> View:
     """`patterns` are those of the rules against reading, and `notable` is what the survey found.
 
-    Call this off the event loop.
+    The files that the command `named` are judged by their content. Call this off the event loop.
     """
     shown = list(dict.fromkeys(places.readable))
     shown = [p for p in shown if p == places.workspace or not within(p, [places.workspace])]
@@ -29,6 +34,7 @@ def view(places: Places, patterns: Sequence[str], notable: Sequence[Path] = ()) 
     targets = {path: Path(os.path.realpath(path)) for path in notable if os.path.exists(path)}
     targets = {path: real for path, real in targets.items() if within(real, shown)}
     own += filter(places.credential, targets.values())
+    own += (p for p in named if within(p, shown) and places.credential(p, any_name=True))
     denied = [path for pattern in patterns for path in _matches(pattern, places.workspace, shown)]
     shown = [p for p in shown if p == places.workspace or not within(p, denied)]
     hidden = [*own, *(p for p in denied if within(p, visible)), *_private_system_files()]
