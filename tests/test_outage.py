@@ -1,6 +1,8 @@
 """An outage delays work, and does not lose it."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -9,11 +11,12 @@ from assistant.runtime import outage, resilience
 from assistant.scheduler import jobfile
 from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect
-from tests.harness import Model, calls, free_port, says, until
+from tests.harness import MODEL, Model, calls, free_port, says, until, wait_for
 from tests.standin import Reply, StandIn
 from tests.workflows import kit
 
 OVERLOADED = Reply("Overloaded", status=529)
+CRASHED = Reply("Internal server error", status=500)
 
 
 @pytest.fixture(autouse=True)
@@ -240,3 +243,36 @@ async def test_a_wait_that_the_body_names_is_kept(yabby, model, monkeypatch, sec
     assert (await yabby.say("Hello")).text == "Done."
     assert pauses == [seconds]
     assert "{" not in yabby.events(e.Notice)[0].text
+
+
+@pytest.mark.parametrize("name", [MODEL, "local/any"])
+async def test_a_server_that_crashes_on_the_history_is_not_waited_for(yabby, model, name):
+    yabby.configure(model=name)
+    yabby.write("news.txt", "zebra")
+    model.will(calls("Read", file_path="news.txt"))
+    model.otherwise = lambda request: CRASHED if b"zebra" in request.raw else says("Fine.")
+    await yabby.start(daemon=True)
+    await yabby.send("Read it")
+    assert (await ending(yabby)).text == "Fine."
+    assert "without the result of" in warnings(yabby)[-1]
+
+
+async def test_a_server_that_crashes_on_everything_costs_no_history(yabby, model):
+    await yabby.start(daemon=True)
+    model.will(*[CRASHED] * 21)
+    assert (await yabby.say("Hello")).text == "Done."
+    assert len(yabby.events(e.EpochStarted)) == 1
+
+
+def test_a_kill_during_the_wait_loses_nothing(yabby, model):
+    go_down(model)
+    daemon = yabby.start_daemon()
+    yabby.spawn("run", "--session", "main", "Hello")
+    wait_for(lambda: len(model.requests) >= 5)
+    daemon.kill()
+    daemon.wait()
+    come_back(model)
+    yabby.start_daemon()
+    with closing(sqlite3.connect(yabby.home.database)) as db:
+        query = "select body ->> 'text' from events where type = 'turn_ended'"
+        assert wait_for(lambda: db.execute(query).fetchall()) == [("Back.",)]

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from assistant.core.errors import ModelError
 from assistant.core.events import DraftDiscarded, Notice
-from assistant.core.messages import Message, ModelRequest, Reply, Text
+from assistant.core.messages import Message, ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.providers.sizes import size
 from assistant.runtime import omissions
+from assistant.runtime.crashing import short_check
 from assistant.runtime.omissions import Omission
 from assistant.runtime.prompt import start_epoch
 
@@ -101,8 +102,8 @@ class StripRejectedContent(Middleware):
             return False
         if size(self.session.chat.messages) < MIN_OVERFLOW:
             return False
-        short = [Message("user", [Text("Say OK.")])]
-        return await self._ask(replace(request, purpose="check"), short, handler) is not None
+        check = short_check(request)
+        return await self._ask(check, check.messages, handler) is not None
 
     async def _ask(
         self, request: ModelRequest, messages: list[Message], handler: ModelHandler

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from assistant.core.errors import ConfigError, ModelError
 from assistant.core.events import DraftDiscarded, Notice
 from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
+from assistant.runtime.crashing import Crashes
 from assistant.runtime.outage import Outage, may_pass
 
 if TYPE_CHECKING:
@@ -30,11 +32,14 @@ class Retry(Middleware):
         self.session = session
         # These are not tried again in this turn while a fallback works.
         self.down: dict[str, ModelError | ConfigError] = {}
+        self.crashes = Crashes()
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         began = time.monotonic()
+        plain = partial(self.crashes.call, handler=handler, check=False)
+        checking = partial(self.crashes.call, handler=handler, check=True)
         try:
-            return await self._try_each(request, handler)
+            return await self._try_each(request, plain)
         except ModelError as error:
             if request.purpose != "turn" or not may_pass(error):
                 raise
@@ -45,7 +50,7 @@ class Retry(Middleware):
             self.down.clear()
             # The owner may have chosen another model meanwhile.
             model = request.model if self.session.model == chosen else self.session.model
-            return await self._try_each(replace(request, model=model), handler, quietly=True)
+            return await self._try_each(replace(request, model=model), checking, quietly=True)
 
         return await Outage(self.session, began).wait(first_error, try_again)
 
