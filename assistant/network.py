@@ -202,6 +202,29 @@ class Transport:
         await self.aclose()
 
 
+class _TunnelTransport(Transport):
+    def _pool(self, proxy: str | None, tls: ssl.SSLContext | None) -> Any:
+        if tls or not proxy or not proxy.startswith("http"):
+            return super()._pool(proxy, tls)  # these take a tunnel anyway, or no proxy
+        import httpcore2
+
+        from assistant.tunnel import Tunnels
+
+        pool = super()._pool(None, None)
+        # httpx has no option for the way in which it connects.
+        proxy_tls = tls_context() if proxy.startswith("https:") else None
+        pool._pool = httpcore2.AsyncConnectionPool(network_backend=Tunnels(proxy, proxy_tls))
+        return pool
+
+
+def tunnel_client(direct: bool, **options: Any) -> httpx2.AsyncClient:
+    """Asks a proxy only for tunnels, even for plain HTTP, so that the proxy looks up no name."""
+    import httpx2
+
+    tunnels: Any = _TunnelTransport(httpx2, direct)
+    return httpx2.AsyncClient(transport=tunnels, trust_env=False, **options)
+
+
 def transport(*, direct: bool = False, **options: Any) -> Any:
     """For an SDK that builds its httpx2 client itself. `direct` ignores every proxy."""
     import httpx2

@@ -208,6 +208,23 @@ async def test_a_fetch_asks_the_proxy_only_for_the_address_it_checked(
     assert checks == ([False] if public else [False, True])
 
 
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_a_plain_page_is_fetched_through_the_proxy_too(proxy, model, monkeypatch, scheme):
+    async def resolve(host):
+        return [addresses.Address("127.0.0.1", True)]
+
+    async def allow(url, private):
+        pass
+
+    monkeypatch.setattr(addresses, "resolve", resolve)
+    monkeypatch.setattr(addresses, "is_public", lambda ip: True)
+    monkeypatch.setattr(network, "_is_this_machine", lambda host: False)
+    network.configure({"HTTP_PROXY": f"{scheme}://{proxy.address}"})
+    await fetch.fetch(f"http://site.example:{model.server_port}/", allow)
+    assert model.last.headers["host"].startswith("site.example")
+    assert proxy.asked == [("127.0.0.1", model.server_port)]
+
+
 BUILDS_A_CLIENT = re.compile(
     r"httpx2?\.((Async)?(Client|HTTPTransport)|get|post|stream|request|create_ssl_context)"
     r"|aiohttp\.(ClientSession|TCPConnector|request)|ssl\.(SSLContext|create_default_context)"

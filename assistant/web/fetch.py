@@ -61,10 +61,10 @@ async def _get(url: httpx2.URL, ips: list[str], cookies: httpx2.Cookies) -> Page
     # A proxy is asked only for a tunnel to that address. Given the name, as plain HTTP would give
     # it, it would look it up again, unchecked.
     private = addresses.is_plainly_private(ips[0])
-    direct = url.scheme == "http" or private or network.is_exempt(str(url))
+    direct = private or network.is_exempt(str(url))
     timeout = httpx2.Timeout(None, connect=8)
     unused = CookieJar(_OnlyAscii())  # the client keeps cookies too, by the address
-    async with network.client(direct=direct, timeout=timeout, cookies=unused) as client:
+    async with network.tunnel_client(direct, timeout=timeout, cookies=unused) as client:
         try:
             async with client.stream(
                 "GET",
