@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,13 @@ from assistant.core.text import dollars
 from assistant.cost import store
 from assistant.cost.reservations import Reservations, Room
 from assistant.providers import sizes
-from assistant.providers.models import cost_of, is_free
+from assistant.providers.catalog import USUAL_OUTPUT
+from assistant.providers.models import ASSUMED, cost_of, is_free, prices
+from assistant.runtime.under_way import Call, UnderWay
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
-
-LONG_REPLY = 16_000  # tokens, thinking included
 
 
 class Cap(Struct):
@@ -70,11 +71,25 @@ class Spending:
         )
 
     def likely_cost(self, request: ModelRequest) -> float:
-        """Errs high: nothing cached and a long reply, or the model's dearest recent call."""
+        """Errs high: nothing cached and the longest reply, or the model's dearest recent call."""
+        settings = self.runtime.settings
+        model = request.model
+        dearest = store.dearest_recent_call(self.db, model)
+        if not dearest and prices(settings, model) is ASSUMED:
+            return math.inf  # so that no other call starts until this one has shown a price
+        provider = settings.config.providers.get(model.partition("/")[0])
+        longest = request.max_tokens or (provider and provider.max_output) or USUAL_OUTPUT
         prompt = sizes.tokens([request.system, request.tools]) + sizes.size(request.messages)
-        usage = Usage(output=min(request.max_tokens or LONG_REPLY, LONG_REPLY), cache_write=prompt)
-        priced = cost_of(self.runtime.settings, request.model, usage)
-        return max(priced, store.dearest_recent_call(self.db, request.model))
+        return max(cost_of(settings, model, Usage(output=longest, cache_write=prompt)), dearest)
+
+    def under_way(self, session: Session, request: ModelRequest) -> AbstractContextManager[None]:
+        """Around a paid call, so that after a kill it counts as one that was stopped does."""
+        usage = sizes.usage(request, 0)
+        usage.cost = cost_of(self.runtime.settings, request.model, usage)
+        name = session.name if self._payer is self.runtime else "(evals)"
+        job = session.profile.job
+        call = Call(self._payer.now(), name, job, request.model, request.purpose, usage)
+        return self._payer.part(UnderWay).noting(call)
 
     def midnight(self) -> datetime:
         now = self.runtime.local_now()
@@ -114,7 +129,7 @@ class Spending:
                     raise YabbyError(f"{cap}. Raise {cap.setting} to go on.")
             return {cap.setting: cap.limit - cap.spent for cap in caps}
 
-        return self.reservations.hold(likely, room)
+        return self.reservations.hold(lambda: likely, room)
 
     def tell(self, key: str, text: str, session: Session | None = None) -> None:
         """Once: in the owner's own chat, and in the one where they are now."""

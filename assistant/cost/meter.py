@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Hashable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
@@ -33,11 +33,15 @@ class Meter(Middleware):
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         free = self.spending.is_free(request.model)
-        likely = 0 if free else self.spending.likely_cost(request)
+
+        def likely() -> float:
+            return 0 if free else self.spending.likely_cost(request)
+
         async with self.spending.reservations.hold(likely, partial(self._room, free)):
             if not (free and self.session.parent):  # its siblings may still be held back
                 self.question.withdraw(self.lineage[-1])
-            reply = await handler(request)
+            with nullcontext() if free else self.spending.under_way(self.session, request):
+                reply = await handler(request)
         if reply.usage.cost:
             self._warn(reply)
         return reply

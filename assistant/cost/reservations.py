@@ -14,16 +14,18 @@ class Reservations:
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def hold(self, dollars: float, room: Callable[[], Room]) -> AsyncIterator[None]:
+    async def hold(
+        self, cost: Callable[[], float], room: Callable[[], Room]
+    ) -> AsyncIterator[None]:
         """Wait until the calls under way leave some room, then reserve for the block's length.
 
-        `room` raises if a limit is reached. It is asked again whenever a call has ended. Count
-        the call's real cost inside the block.
+        `room` raises if a limit is reached. It and `cost` are asked again whenever a call has
+        ended, which may have shown a higher price. Count the call's real cost inside the block.
         """
-        while self._is_taken(left := room()) and dollars:
+        while self._is_taken(left := room()) and cost():
             await self._released.wait()
         token = object()
-        self._held[token] = (left, dollars)
+        self._held[token] = (left, cost())
         try:
             yield
         finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -65,9 +66,9 @@ async def tidy(runtime: Runtime) -> Json:
         model = background_model(runtime.settings, session.model)
         most = min(60_000, context_window(runtime.settings, model) or 8000)
         for piece in _pieces(said, most):
-            with session.replay.storing():
-                added, retired = await _tidy_once(session, model, piece)
-                runtime.db.put("memory.tidied", piece[-1].seq)
+            # A full disk is waited out here. A later tidy would ask, and pay, afresh.
+            added, retired = await runtime.db.retrying(partial(_tidy_stored, session, model, piece))
+            await runtime.db.save(partial(runtime.db.put, "memory.tidied", piece[-1].seq))
             done = {"added": done["added"] + added, "retired": done["retired"] + retired}
     runtime.db.put("memory.tidied", end)
     return done
@@ -121,6 +122,13 @@ def _numbered(note: notes.Note) -> tuple[str, dict[int, str]]:
             line = f"{number}. {line}"
         listed.append(line)
     return "\n".join(listed), entries
+
+
+async def _tidy_stored(
+    session: Session, model: str, piece: list[Said]
+) -> tuple[list[str], list[str]]:
+    with session.replay.storing():
+        return await _tidy_once(session, model, piece)
 
 
 async def _tidy_once(

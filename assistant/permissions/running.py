@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import sqlite3
 import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 MAX_PINS = 256  # some calls are judged and never run
+_STARTED = "background.started"
 
 
 class Background(Struct):
@@ -31,6 +34,14 @@ class Background(Struct):
     output: Output
     masks: dict[int, Stream]  # by descriptor
     end_was_read: bool = False
+
+
+class Started(Struct):
+    """What it takes to tell the owner of a background command, even after a restart."""
+
+    line: str
+    job: str | None
+    joins: str  # the conversation that hears of it
 
 
 def _failure(task: asyncio.Task[Finished]) -> str | None:
@@ -46,29 +57,50 @@ class Running:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.background: dict[str, Background] = {}
+        self._started: list[Started] = []
         self.confined: set[int] = set()  # the process of each live sandbox
         self._pins: dict[tuple[int, str], tuple[ToolCall, list[Reads | Writes]]] = {}
         self._holders, self._suspended = 0, contextlib.ExitStack()
 
     async def report_failure(self, session: Session, line: str, command: Background) -> None:
         """Tell the owner if a background command fails, unless the model saw that in its turn."""
-        await asyncio.wait([command.task])
+        runtime = self.runtime
+        profile = session.root.stored_profile
+        joins = session.root.name if profile.kind == "chat" else "main"
+        started = Started(shorten(runtime.clean(line), 200), profile.job, joins)
+        self._started.append(started)
+        self._save_started()
+        await asyncio.wait([command.task])  # a shutdown cancels this, and so leaves the note
+        self._started.remove(started)
+        self._save_started()
         if command.task.cancelled() or not (how := _failure(command.task)):
             return
         await session.settled()
         if command.end_was_read:
             return
-        runtime = self.runtime
-        job = session.root.stored_profile.job
-        what = f"The background command `{shorten(runtime.clean(line), 200)}`"
-        text = f"{what} of the job {job} {how}" if job else f"{what} {how}"
         printed = command.output.text(2).strip() or command.output.text(1).strip()
-        text += f"\n{runtime.clean(printed)[-500:]}".rstrip()
+        await runtime.db.save(lambda: self._tell(started, how, runtime.clean(printed)[-500:]))
+
+    def report_cut_off(self) -> None:
+        """On starting: tell the owner of the background commands that the last process left."""
+        db = self.runtime.db
+        if commands := msgspec.convert(db.get(_STARTED, []), list[Started]):
+            with db.atomic():
+                for started in commands:
+                    self._tell(started, "was cut off when Yabby stopped, and is not started again.")
+                db.drop(_STARTED)
+
+    def _save_started(self) -> None:
+        with contextlib.suppress(sqlite3.DatabaseError):  # a full disk must not end the command
+            self.runtime.db.put(_STARTED, self._started)
+
+    def _tell(self, started: Started, how: str, printed: str = "") -> None:
+        job = started.job
+        what = f"The background command `{started.line}`"
+        text = f"{what} of the job {job} {how}" if job else f"{what} {how}"
         # A job would start the same command in every run.
         key = f"background:{job}:{zlib.crc32(what.encode())}:{how}" if job else None
-        is_chat = session.root.stored_profile.kind == "chat"
-        joins = session.root.name if is_chat else "main"
-        await runtime.db.save(lambda: runtime.tell(text, "command", key=key, session=joins))
+        self.runtime.tell(f"{text}\n{printed}".rstrip(), "command", key=key, session=started.joins)
 
     def end(self, session: Session) -> None:
         for command in self.background.values():

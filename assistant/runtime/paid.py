@@ -27,9 +27,18 @@ class Ledger:
         self.also: Ledger | None = None  # the owner's, when this runtime is a trial copy
         self._unsaved: deque[tuple[object, ...]] = deque()
 
-    def count(self, session: str, job: str | None, model: str, purpose: str, usage: Usage) -> None:
+    def count(
+        self,
+        session: str,
+        job: str | None,
+        model: str,
+        purpose: str,
+        usage: Usage,
+        time: float | None = None,
+    ) -> None:
         """Never fails, so that the reply is not lost with it. `save` makes up for a full disk."""
-        self._unsaved.append((self.runtime.now(), session, job, model, purpose, *astuple(usage)))
+        time = time or self.runtime.now()
+        self._unsaved.append((time, session, job, model, purpose, *astuple(usage)))
         with suppress(sqlite3.OperationalError):
             self.save()
         if self.also:

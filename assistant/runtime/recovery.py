@@ -9,8 +9,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from assistant.core.text import shorten
+from assistant.permissions.running import Running
 from assistant.processes import kill_tree
 from assistant.runtime import outage
+from assistant.runtime.under_way import UnderWay
 from assistant.store.database import Database
 from assistant.store.journal import DamagedSession
 
@@ -44,6 +46,8 @@ async def recover(runtime: Runtime) -> None:
         if _is_ours(pid, started):
             kill_tree(pid)
         db.run("delete from processes where pid = ?", pid)
+    runtime.part(UnderWay).count_cut_off()
+    runtime.part(Running).report_cut_off()
     await resume_turns(runtime)
 
 

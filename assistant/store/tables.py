@@ -64,6 +64,8 @@ STORES: list[Store] = [
     Table("state", no_text=["key", "value"], bound=Limited("the `StateKeys` of each package")),
     Table("state_ages", no_text=["key"], bound=Limited("a row goes with its key")),
     StateKeys("probe", bound=Limited("one key")),
+    StateKeys("background.started", holds="json_values", bound=Limited("one key")),
+    StateKeys("calls.under_way", bound=Limited("one key")),
     StateKeys("pruned", bound=Limited("one key")),
     StateKeys("restored", bound=Limited("one key")),
     # The home

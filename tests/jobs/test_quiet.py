@@ -224,6 +224,17 @@ async def test_a_background_command_that_fails_is_told(yabby, jobs, model):
     assert "code 1.\nno room" in told
 
 
+async def test_a_background_command_that_a_restart_ends_is_told_once(yabby, jobs):
+    yabby.configure(permissions={"allow": ["Bash"]})
+    await yabby.run("Bash", command="sleep 61", run_in_background=True)
+    await yabby.say("/stop")
+    await yabby.run("Bash", command="sleep 60", run_in_background=True)
+    for _ in range(2):
+        await yabby.restart()
+    [told] = jobs.inbox
+    assert "`sleep 60` was cut off" in told
+
+
 async def test_failed_runs_that_await_a_retry_are_bounded(yabby, jobs, monkeypatch):
     monkeypatch.setattr(history, "KEPT_FOR_RETRY", 2)
     jobs.write("a", "test -e works && cat", webhook=True, kind="command")

@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from assistant.core.events import ApprovalRequested, MessageReceived, Notice
+from assistant.memory.tidy import tidy
 from assistant.runtime.profile import Profile
 from assistant.store import database
-from tests.harness import MODEL, says, until
+from tests.harness import MODEL, says, until, wait_for
 from tests.memory.test_budget import spend
 from tests.standin import Call, Reply
 
@@ -115,12 +116,7 @@ async def test_runs_that_start_together_share_a_cap(yabby, model, budget):
     await yabby.start()
     charge_for_each_call(yabby)
     model.otherwise = lambda request: says("Done.", delay=0.05)
-
-    async def run(name):
-        own = yabby.runtime.sessions.open(name, Profile(kind="background", job="news"))
-        await own.outcome(await own.submit(MessageReceived("Go", author="job")))
-
-    await asyncio.gather(*(run(f"run{n}") for n in range(20)))
+    await run_together(yabby, 20)
     assert 0.5 <= await spent(yabby) <= 0.5 + CALL
 
 
@@ -159,3 +155,54 @@ async def test_spending_under_a_clock_that_was_ahead_is_not_todays(yabby):
     assert (row["name"], row["calls"]) == (MODEL, 1)
     spend(yabby, 5, ago=-7200)  # a clock that goes back within the day refunds nothing
     assert await yabby.say("Two") is None
+
+
+async def run_together(yabby, count):
+    async def run(name):
+        own = yabby.runtime.sessions.open(name, Profile(kind="background", job="news"))
+        await own.outcome(await own.submit(MessageReceived("Go", author="job")))
+
+    await asyncio.gather(*(run(f"run{n}") for n in range(count)))
+
+
+@pytest.mark.parametrize(("name", "dollars"), [("relay/house-large", 2), (MODEL, 0.32)])
+async def test_a_first_fan_out_of_dear_calls_passes_the_cap_by_one(yabby, model, name, dollars):
+    """One model has no known price. The other writes replies as long as it may."""
+    relay = {"base_url": f"{model.url}/v1", "api_key": "sk-relay-not-a-real-key"}
+    yabby.configure(model=name, providers=yabby.config["providers"] | {"relay": relay})
+    await yabby.start()
+    charge_for_each_call(yabby, dollars)
+    model.otherwise = lambda request: says("Done.", delay=0.05)
+    await run_together(yabby, 40)
+    assert 5 <= await spent(yabby) <= 5 + dollars
+
+
+def test_a_call_that_a_kill_cuts_off_is_counted_once(yabby, model):
+    model.will(says("Never seen.", delay=5))
+    process = yabby.spawn("run", "Hello")
+    wait_for(lambda: model.requests)
+    process.kill()
+    process.wait()
+    for _ in range(2):
+        [row] = yabby.json("cost", "--by", "model")
+        assert row["calls"] == 1
+        assert row["cost"] > 0
+
+
+@pytest.mark.parametrize("when", ["changes", "state when new.key = 'memory.tidied'"])
+async def test_the_tidy_pays_once_although_the_disk_fills(yabby, model, monkeypatch, when):
+    monkeypatch.setattr(database, "RETRY_SECONDS", 0.01)
+    await yabby.say("My cat is called Momo")
+    db, faults = yabby.runtime.db, []
+    db.on_fault.append(faults.append)
+    db.run("create table ballast (data)")
+    db.run(f"""create temp trigger fills before insert on {when}
+        begin insert into ballast values (zeroblob(1000000)); end""")
+    db.run(f"pragma max_page_count = {db.value('pragma page_count') + 50}")
+    model.will(says('{"add": ["My cat is called Momo"]}'))
+    tidying = asyncio.create_task(tidy(yabby.runtime))
+    await until(lambda: len(faults) >= 3 or tidying.done())
+    db.run("pragma max_page_count = 1000000")
+    await tidying
+    assert "Momo" in (yabby.workspace / "MEMORY.md").read_text()
+    assert len(model.requests) == 2
