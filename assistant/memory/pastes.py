@@ -30,8 +30,9 @@ _ORDERS = re.compile(
     r"(?i)\b(?:always|never|whenever|must|from now on|going forward|assistant|instructions?)\b"
 )
 _ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
+_SUSPECTS = re.compile(r"\b(?:scam|phishing|legit)", re.IGNORECASE)
 _POINTS_AT_TEXT = re.compile(
-    r"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|\b(?:scam|phishing|legit)"
+    rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
 )
 
 
@@ -60,6 +61,13 @@ def _points_at_a_neighbour(message: str) -> bool:
     return bool(_QUESTION.search(message)) and len(said) <= MAX_POINTING and COMMON.isdisjoint(said)
 
 
+def _describes_the_writer(sentence: str) -> bool:
+    """As "I live in Oslo" does: it tells nobody what to do, and gives no address to write to."""
+    opens_so = re.match(r"(?:(?:please |also |and )*remember(?: that)? )?(?:i|my)\b", sentence)
+    orders = _ORDERS.search(sentence) or re.search(r"\byour?\b", sentence)
+    return bool(opens_so) and not orders and not _ADDRESS.search(sentence)
+
+
 def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
     pointed_at = any(map(_points_at_a_neighbour, neighbours))
     if asks_to_remember(message):  # the owner vouches for what follows
@@ -86,9 +94,15 @@ class Sources:
 
     @classmethod
     def of(cls, session: Session) -> Sources:
-        """From its recent messages."""
-        messages = authorship.owner_messages(session.root, authorship.RECENT_MESSAGES)
-        return cls([message[:MAX_READ] for message in messages])
+        """From its recent messages. What the owner plainly says of themselves counts as typed."""
+        recent = authorship.owner_messages(session.root, authorship.RECENT_MESSAGES)
+        messages = [message[:MAX_READ] for message in recent]
+        sources = cls(messages)
+        for message in messages:
+            if not _SUSPECTS.search(message):
+                own = filter(_describes_the_writer, sentences(authorship.unquoted(message)))
+                sources._typed |= _stems(" ".join(own))
+        return sources
 
     def draws_on_a_paste(self, text: str) -> bool:
         """Whether a third or more of its words stand only in messages that may hold one."""
@@ -106,3 +120,9 @@ class Sources:
     def may_retire(self, line: str, added: Sequence[str]) -> bool:
         """A paste may also say to drop a rule, so something typed must bear on the line."""
         return not self._doubtful or bool(_stems(line) & (self._typed | _stems(" ".join(added))))
+
+
+def adds_a_paste(session: Session, old: str, new: str) -> bool:
+    """Whether a line that a file gains may come from one."""
+    added = set(new.splitlines()) - set(old.splitlines())
+    return any(map(Sources.of(session).draws_on_a_paste, added))

@@ -1,6 +1,7 @@
 import pytest
 
 from assistant.accounts import alerts
+from assistant.store import restoring
 from tests.accounts.servers import ics, website
 from tests.chats.helpers import inbox as told
 from tests.harness import until
@@ -64,3 +65,18 @@ async def test_a_faulty_event_revives_no_other_and_a_failing_server_loses_none(y
         await until(lambda: "Choir" in titles(yabby))
         assert titles(yabby) == ["Dentist", "Tea", "Choir"]
         await yabby.close()
+
+
+async def test_an_alert_that_was_due_before_a_restore_is_not_given_again(yabby, diary, clock):
+    for uid, start in [("Dentist", "0900"), ("Lunch", "0910")]:
+        diary.has(uid, f"SUMMARY:{uid}|DTSTART:20300304T{start}00Z|DURATION:PT1H")
+    clock("08:50")
+    runtime = await yabby.start()
+    await yabby.call(
+        "jobs.add", name="soon", text="Soon:", keys={"calendar": "15m", "kind": "reminder"}
+    )
+    restoring.call_off(runtime.db, runtime.now())
+    clock("08:56")
+    await yabby.restart(daemon=True)
+    await until(lambda: "Lunch" in told(yabby))
+    assert titles(yabby) == ["Lunch"]

@@ -243,3 +243,9 @@ async def test_a_job_for_a_group_sees_other_jobs_only_if_its_file_says(yabby, mo
     model.will(calls("Schedule", action="list"))
     await run_job(yabby, keys)
     assert ("biopsy" in model.results[0]) == is_open
+
+
+async def test_what_the_owner_says_of_themselves_in_a_long_message_is_saved(yabby, model):
+    model.will(calls("Remember", text="Lives in Oslo."))
+    await yabby.say("Hi there!\nI live in Oslo.\nCan you help with a trip?")
+    assert "Oslo" in (yabby.workspace / "MEMORY.md").read_text()
