@@ -9,12 +9,17 @@ from msgspec import Struct
 
 MAX_BYTES = 2**20
 
-_NAME = re.compile(r"\.env([._-].*|~)?|.+\.env|\.envrc|\.flaskenv|\.dev\.vars", re.IGNORECASE)
-_EXAMPLE = re.compile(r"\b(example|sample|template|dist)\b", re.IGNORECASE)
+_NAME = re.compile(
+    r"\.env([ ._(-].*|~)?|\.flaskenv|\.dev\.vars(\..*)?"
+    r"|(.+\.env|.*\.envrc|env(?=\.))(\.(local|dev|development|staging|prod|production))?"
+    r"(~|\.(bak|backup|old|orig|save|txt))?",
+    re.IGNORECASE,
+)
+_EXAMPLE = re.compile(r"\b(example|sample|template|dist)\b(?!\.local)", re.IGNORECASE)
 # Not a strict parser: a line that is commented out, or that no loader would take, counts too.
 _ASSIGNMENT = re.compile(
     r"""^[\ufeff \t\#]*(?:export[ \t]+)?
-    (?P<text>(?P<name>[A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*
+    (?P<text>(?P<name>\d*+[A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*
         (?: "(?P<double>(?:\\.|[^"\\])*)"(?=\s|\Z)
           | '(?P<single>[^']*)'(?=\s|\Z)
           | (?P<bare>\S+(?:[ \t]+[^\s\#]\S*)*) ))""",

@@ -113,6 +113,8 @@ class Tree:
                 elif entry.is_dir(follow_symlinks=False) and name not in credentials.FOLDER_NAMES:
                     if name not in SKIPPED:
                         listing.folders.append(entry.path)
+                    elif name.endswith("venv"):  # some keep their project's settings there
+                        listing.notable.append(f"{entry.path}/.env")
                 elif envfiles.is_env_file(name) or credentials.may_be_one(name):
                     listing.notable.append(entry.path)
         return listing

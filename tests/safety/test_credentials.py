@@ -200,3 +200,13 @@ async def test_a_key_with_an_ordinary_name_stays_here(yabby, model, user_home, j
     await yabby.run(tool, **input)
     assert "plain words" in sent(model)
     assert [line for line in KEY_LINES if line in sent(model)] == []
+
+
+async def test_copies_and_other_spellings_of_an_env_are_masked(yabby, user_home, jail):
+    yabby.configure(permissions={"directories": ["~/shop"]})
+    names = [".env copy", ".env (1)", "env.local", "a.env.bak", "a.env~", "venv/.env"]
+    for name in names:
+        yabby.write(user_home / "shop" / name, "2FA_SEED=JBSWY3DPEHPK3PXP\n")
+    yabby.write(user_home / "shop/env.py", "TOKEN_LENGTH = 32\n")
+    found = await yabby.run("Bash", command="grep -rh _ ~/shop")
+    assert found.count("[secret 2FA_SEED]") == len(names) and "TOKEN_LENGTH = 32" in found

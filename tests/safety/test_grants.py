@@ -145,3 +145,10 @@ async def test_git_loads_a_projects_code_only_through_its_hooks(yabby, shop):
     assert await verdict(yabby, "cd ~/shop && git tag -l") == "allow"
     yabby.write(shop / ".git/hooks/pre-push", "python3 check.py")
     assert "print('checked')" in (await outside(yabby, "cd ~/shop && git push")).preview
+
+
+@pytest.mark.parametrize("command", ["crontab orders.txt", "sqlite3 shop.db < orders.txt"])
+async def test_a_grant_is_bound_to_a_text_file_of_orders(yabby, command):
+    orders = yabby.write("orders.txt", "first")
+    [binding] = (await outside(yabby, command)).bindings
+    assert list(binding.files) == [str(orders)]

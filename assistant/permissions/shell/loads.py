@@ -59,6 +59,8 @@ _INERT = {
     *("sort", "uniq", "printf", "ping", "systemctl", "journalctl"),
 }
 _PLAIN_CLIENTS = {"curl", "wget", "sed", "git", "gh", "ssh"}  # they load only what they are handed
+# They take their orders from any file that they are handed, whatever its name.
+_OBEDIENT = {"crontab", "at", "batch", "sqlite3", "duckdb", "psql", "mysql", "mariadb", "patch"}
 _HANDED = re.compile(r"(?:\b(?:include|source|\w*sh|python[\d.]*|node)|(?:^|\s)\.) +([^\s;&|]+)")
 
 
@@ -69,7 +71,8 @@ def is_document(name: str) -> bool:
 def text_of(path: Path) -> str | None:
     """None for a program that is not text, or is too large to read."""
     with suppress(OSError):
-        if path.stat().st_size <= MAX_BYTES and b"\0" not in (data := path.read_bytes())[:80]:
+        is_small_file = path.is_file() and path.stat().st_size <= MAX_BYTES
+        if is_small_file and b"\0" not in (data := path.read_bytes())[:80]:
             return data.decode(errors="replace")
     return None
 
@@ -132,6 +135,9 @@ class Loads:
         ]
         self.folders += folders
         yield from filter(_is_script, named)
+        if os.path.basename(program) in _OBEDIENT:
+            yield from (path for path in named if text_of(path) is not None)
+            yield from self._fed()
         for at, word in enumerate(words):
             name = os.path.basename(word.text)
             yield from _manifests(name, folders)
