@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from assistant.changes import seen
 from assistant.changes.record import OF_THIS_CALL, Record
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.core.errors import ToolError
@@ -22,6 +23,8 @@ async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResu
     ctx = session.context(call)
     undo = tool.undo(ctx, call.input)
     record = session.runtime.part(Record)
+    if undo != "recorded" and tool.name not in ("Read", "Glob"):
+        seen.note_look(session)
     noted = None
     if undo == "impossible":  # beforehand, since a call that is cut off may have had its effect
         label = f"ran {shorten(str(call.input.get('command') or tool.name), 40)}"

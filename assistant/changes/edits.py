@@ -46,5 +46,5 @@ class ChangedMeanwhile(ToolError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"{name} has changed since it was read, so it was left as it is. "
-            "Read it again, and keep what is new."
+            "Read it again with Read, and keep what is new."
         )

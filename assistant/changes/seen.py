@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 MAX_DIGESTED = 2**23  # a larger file is compared by its stamp, since reading it takes long
+FIRST_LOOK = "first look"  # in place of a path: its version is a time, in nanoseconds
 
 
 def version(path: Path, content: bytes | None = None) -> str | None:
@@ -31,8 +33,23 @@ def note(session: Session, path: Path, seen: str | None) -> None:
         Store(session.runtime.db).set_seen(session.id, _key(session, path), seen)
 
 
+def note_look(session: Session) -> None:
+    """The model is about to use a tool that may show it any file, such as a command."""
+    store = Store(session.runtime.db)
+    if not store.seen(session.id, FIRST_LOOK):
+        store.set_seen(session.id, FIRST_LOOK, str(time.time_ns()))
+
+
+def note_move(session: Session, source: Path, target: Path) -> None:
+    """What the model knew of the files that were at `source` now holds for `target`."""
+    store = Store(session.runtime.db)
+    for path in filter(disk.is_file, disk.walk(target)):
+        old_key = _key(session, source / path.relative_to(target))
+        note(session, path, store.seen(session.id, old_key))
+
+
 def is_outdated(session: Session, path: Path) -> bool:
-    """Whether the model has seen the file, but not as it is now."""
+    """Whether the model may have seen the file, but not as it is now."""
     runtime = session.runtime
     present = version(path)
     seen = Store(runtime.db).seen(session.id, _key(session, path))
@@ -41,7 +58,12 @@ def is_outdated(session: Session, path: Path) -> bool:
     for name in _in_prompt(session, path):
         now = runtime.workspace.prompt_parts([name]).get(name, "")
         return runtime.secrets.mask(now) != session.chat.parts[name]
-    return seen is not None
+    return seen is not None or _changed_since_first_look(session, path)
+
+
+def _changed_since_first_look(session: Session, path: Path) -> bool:
+    looked = Store(session.runtime.db).seen(session.id, FIRST_LOOK)
+    return looked is not None and path.stat().st_ctime_ns > int(looked)
 
 
 def _in_prompt(session: Session, path: Path) -> list[str]:

@@ -84,11 +84,15 @@ def _is_utf8(path: Path) -> bool:
     return True
 
 
+def is_too_large_to_compare(path: Path, new: bytes) -> bool:
+    size = path.stat().st_size if path.is_file() else 0
+    return size > 0 and max(size, len(new)) > MAX_DIFF_BYTES
+
+
 def diff(path: Path, new: bytes, name: str) -> str:
-    old = current(path, MAX_DIFF_BYTES + 1)
-    if old and max(len(old), len(new)) > MAX_DIFF_BYTES:
+    if is_too_large_to_compare(path, new):
         return f"{name}: {path.stat().st_size:,} bytes become {len(new):,}; too large to compare."
-    before, after = map(_lines, (old, new))
+    before, after = map(_lines, (current(path), new))
     if not any(lines and lines[-1] for lines in (before, after)):  # both end with a line end
         before, after = before[:-1], after[:-1]
     # Lining up takes time for each break times each line, and the whole runtime would wait.

@@ -145,7 +145,11 @@ async def _save(ctx: Context, path: Path, content: bytes, read: Stamp, verb: str
 def _preview_change(ctx: Context, input: Json) -> tuple[str, str]:
     path = ctx.path(input["file_path"])
     try:
-        return _editing.diff(path, _outcome(ctx, **input), ctx.workspace.show(path)), "diff"
+        content = _outcome(ctx, **input)
+        text = _editing.diff(path, content, ctx.workspace.show(path))
+        if _editing.is_too_large_to_compare(path, content):
+            text = "\n".join([text, *_as_asked(input)])
+        return text, "diff"
     except ToolError as error:
         if Places(ctx.runtime).is_readable(Reads(path).real):
             raise
@@ -153,10 +157,22 @@ def _preview_change(ctx: Context, input: Json) -> tuple[str, str]:
         return f"{error}\n{json.dumps(input, indent=2, ensure_ascii=False)}", "text"
 
 
+def _as_asked(input: Json) -> list[str]:
+    """All that a Write or an Edit says, as the lines of a diff."""
+    if "content" in input:
+        heading = "All of it is replaced with:"
+        removed = []
+        added = input["content"].split("\n")
+    else:
+        heading = "Wherever it occurs:" if input["replace_all"] else "In one place:"
+        removed = input["old_string"].split("\n")
+        added = input["new_string"].split("\n")
+    return [heading, *(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
+
+
 def _preview_delete(ctx: Context, input: Json) -> tuple[str, str]:
     paths = _tree(entry(ctx.path(input["file_path"])))
-    more = [f"and {len(paths) - 50:,} more"] if len(paths) > 50 else []
-    return "\n".join([*(f"delete {path}" for path in paths[:50]), *more]), "text"
+    return "\n".join(f"delete {path}" for path in paths), "text"
 
 
 def _preview_move(ctx: Context, input: Json) -> tuple[str, str]:
@@ -176,7 +192,9 @@ async def read(
     version = await asyncio.to_thread(seen.version, path)
     begun = ctx.runtime.secrets.begun
     result = await asyncio.to_thread(read_file, path, offset, limit or PAGE_LINES, begun)
-    seen.note(ctx.session, path, version)
+    # A later page does not show what has changed in the pages before it.
+    if offset <= 1 or not seen.is_outdated(ctx.session, path):
+        seen.note(ctx.session, path, version)
     return result
 
 
@@ -214,6 +232,7 @@ async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
         raise ToolError("A folder cannot be moved into itself.")
     change = f"moved {old} to {new}"
     await ctx.runtime.part(Files).change_many([Rename(source, target)], change, ctx.session)
+    seen.note_move(ctx.session, source, target)
     return ToolResult(f"Moved {old} to {new}.", change=change)
 
 

@@ -11,7 +11,9 @@ import pytest
 from assistant.changes import disk, expiry
 from assistant.changes.edits import Put, Remove, Rename
 from assistant.changes.files import Files
+from assistant.core.messages import ToolCall
 from assistant.home import Home
+from assistant.tools import files
 from tests.harness import calls, require
 from tests.homes.make import PLACEHOLDER
 
@@ -291,3 +293,56 @@ def test_an_undo_that_was_killed_is_finished_by_the_next(yabby, model):
     for command, text in [("undo", "old"), ("redo", "new")]:
         yabby.cli(command)
         assert [file.read_text() for file in files] == [text, text]
+
+
+@pytest.mark.parametrize(
+    ("tool", "input"),
+    [("Bash", {"command": "cat l*"}), ("Grep", {"pattern": ".", "output_mode": "content"})],
+)
+async def test_a_file_that_was_read_without_read_is_guarded_too(yabby, tool, input):
+    file = yabby.write("list", "milk\n")
+    untouched = yabby.write("other", "old\n")
+    assert "milk" in await yabby.run(tool, **input)
+    file.write_text("milk\neggs\n")
+    assert "Read it again" in await yabby.run("Write", file_path="list", content="Milk\n")
+    assert file.read_text() == "milk\neggs\n"
+    await yabby.run("Read", file_path="list")
+    await yabby.run("Write", file_path="list", content="Milk\nEggs\n")
+    await yabby.run("Write", file_path="other", content="new\n")
+    assert (file.read_text(), untouched.read_text()) == ("Milk\nEggs\n", "new\n")
+
+
+@pytest.mark.parametrize(("moved", "to"), [("in/list", "out/list"), ("in", "out")])
+async def test_the_guard_follows_a_file_that_is_moved(yabby, moved, to):
+    file = yabby.write("in/list", "milk\n")
+    await yabby.run("Read", file_path="in/list")
+    file.write_text("milk\neggs\n")
+    await yabby.run("Move", file_path=moved, to=to)
+    assert "Read it again" in await yabby.run("Write", file_path="out/list", content="Milk\n")
+
+
+async def test_reading_on_does_not_count_as_seeing_an_edit_further_up(yabby):
+    file = yabby.write("list", "milk\ntea\n")
+    await yabby.run("Read", file_path="list", limit=1)
+    file.write_text("oat milk\ntea\n")
+    await yabby.run("Read", file_path="list", offset=2)
+    assert "Read it again" in await yabby.run("Write", file_path="list", content="Milk\nTea\n")
+
+
+async def test_a_card_names_every_file_and_shows_a_change_to_a_large_one(yabby, model, tmp_path):
+    outside = tmp_path / "unshared"
+    outside.mkdir()
+    names = [f"{number}.txt" for number in range(60)]
+    for name in names:
+        (outside / name).touch()
+    (large := outside / "large").write_text("line\n" * 300_000 + "rent: 900\n")
+    await yabby.start()
+    ctx = yabby.runtime.sessions.open("main").context(ToolCall("1", "Delete", {}))
+    card, _ = files.delete.preview(ctx, {"file_path": str(outside)})
+    assert all(f"delete {outside / name}" in card for name in names)
+    edit = {"old_string": "rent: 900", "new_string": "rent: 9", "replace_all": False}
+    card, _ = files.edit.preview(ctx, {"file_path": str(large), **edit})
+    assert card.endswith("\n-rent: 900\n+rent: 9")
+    card, _ = files.write.preview(ctx, {"file_path": str(large), "content": "one\ntwo"})
+    assert "1,500,010 bytes" in card
+    assert card.endswith("\n+one\n+two")
