@@ -4,11 +4,15 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from assistant.files import copy_attributes, draft_beside
+
+BLOCK = 2**16
 
 
 def digest(content: bytes) -> str:
@@ -41,17 +45,21 @@ def size(root: Path) -> int:
 
 def state(path: Path, appended: bytes = b"") -> str | None:
     """A digest of what is there, the same for any copy of it. None if nothing is."""
-    if not os.path.lexists(path):
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError:
         return None
-    if path.is_symlink():
+    if stat.S_ISLNK(mode):
         return f"link {digest(os.fsencode(os.readlink(path)))}"
-    if path.is_dir():
+    if stat.S_ISDIR(mode):
         entries = [(name, state(path / name)) for name in sorted(os.listdir(path))]
         return f"folder {digest(ascii(entries).encode())}"
-    if not path.is_file():
+    if not stat.S_ISREG(mode):
         return "special"
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256")
+    found = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(BLOCK):
+            found.update(block)
     found.update(appended)
     return found.hexdigest()
 
@@ -79,11 +87,32 @@ def _copy_file(source: str | Path, target: str | Path) -> None:
         shutil.copystat(source, target)
 
 
+def sync(files: Sequence[Path]) -> None:
+    """Put many files on the disk, with one wait for each drive rather than for each file."""
+    if not files:
+        return
+    if sys.platform == "linux":
+        import ctypes
+
+        libc = ctypes.CDLL(None, use_errno=True)
+        folders = {os.path.dirname(file) for file in files}
+        for folder in {os.stat(folder).st_dev: folder for folder in folders}.values():
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                if libc.syncfs(descriptor):
+                    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
+            finally:
+                os.close(descriptor)
+    else:
+        os.sync()
+
+
 def move(source: Path, target: Path) -> None:
     """Between two drives, a kill may leave it whole in both places, but never in part."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.isdir(os.path.dirname(target)):
+        target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        source.rename(target)
+        os.rename(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise

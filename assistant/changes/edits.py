@@ -39,7 +39,17 @@ class Rename(Struct):
     path: Path
 
 
-Edit = Put | Append | Remove | Rename
+class Adopt(Struct):
+    """Move a finished regular file to where nothing is yet. Quick enough for thousands at once.
+
+    Only the new file is recorded: neither undo nor a change that fails brings `source` back.
+    """
+
+    source: Path
+    path: Path
+
+
+Edit = Put | Append | Remove | Rename | Adopt
 
 
 class ChangedMeanwhile(ToolError):

@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assistant.changes import disk
-from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Put, Remove, Rename, Rewrite
+from assistant.changes.edits import (
+    Adopt,
+    Append,
+    ChangedMeanwhile,
+    Edit,
+    Put,
+    Remove,
+    Rename,
+    Rewrite,
+)
 from assistant.changes.expiry import Expiry
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed
 from assistant.changes.paths import Paths
@@ -98,7 +107,19 @@ class Files(Kind[FileStep]):
         return FileStep(paths.stored(path), after, kept=kept, made=missing_folders(path))
 
     def _plan(self, edits: Sequence[Edit], paths: Paths) -> Plan:
-        return [(edit, self._steps_for(edit, paths)) for edit in edits]
+        missing_above: dict[str, int] = {}  # by folder, since many files share one
+        plan: Plan = []
+        for edit in edits:
+            if isinstance(edit, Adopt):
+                folder = os.path.dirname(edit.path)
+                if folder not in missing_above:
+                    missing_above[folder] = missing_folders(edit.path)
+                after = disk.state(edit.source)
+                steps = [FileStep(paths.stored(edit.path), after, made=missing_above[folder])]
+            else:
+                steps = self._steps_for(edit, paths)
+            plan.append((edit, steps))
+        return plan
 
     def _steps_for(self, edit: Edit, paths: Paths) -> list[FileStep]:
         match edit:
@@ -133,6 +154,7 @@ class Files(Kind[FileStep]):
         self.record.save(change, steps)
 
     def _carry_out(self, plan: Plan, done: list[FileStep]) -> None:
+        disk.sync([edit.source for edit, _ in plan if isinstance(edit, Adopt)])
         for edit, steps in plan:
             copy = self.folder / steps[0].kept if steps[0].kept else None
             self._make(edit, copy)
@@ -145,7 +167,7 @@ class Files(Kind[FileStep]):
             return
         if copy:
             disk.copy(edit.source if isinstance(edit, Rename) else edit.path, copy)
-        if isinstance(edit, Rename):
+        if isinstance(edit, Rename | Adopt):
             if os.path.lexists(edit.path):
                 raise FileExistsError(f"{edit.path} already exists.")
             disk.move(edit.source, edit.path)

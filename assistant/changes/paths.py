@@ -20,10 +20,12 @@ class Paths:
         }
 
     def stored(self, path: Path) -> str:
+        text = str(path)  # comparing text is many times quicker than `relative_to`
         for name, base in self._bases.items():
-            if path.is_relative_to(base):
-                return f"{name}/{path.relative_to(base)}"
-        return str(path)
+            prefix = str(base).rstrip("/") + "/"
+            if text.startswith(prefix) or text == str(base):
+                return f"{name}/{text[len(prefix) :]}"
+        return text
 
     def real(self, stored: str) -> Path:
         name, _, rest = stored.partition("/")

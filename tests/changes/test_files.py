@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from assistant.changes import disk, expiry
-from assistant.changes.edits import Put, Remove, Rename
+from assistant.changes.edits import Adopt, Put, Remove, Rename
 from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
 from assistant.home import Home
@@ -346,3 +346,26 @@ async def test_a_card_names_every_file_and_shows_a_change_to_a_large_one(yabby, 
     card, _ = files.write.preview(ctx, {"file_path": str(large), "content": "one\ntwo"})
     assert "1,500,010 bytes" in card
     assert card.endswith("\n+one\n+two")
+
+
+async def test_finished_files_are_adopted_as_one_change_and_never_overwrite(yabby):
+    runtime = await yabby.start()
+    session = runtime.sessions.open("main")
+    mine = yabby.write("mine", "mine")
+
+    async def adopt(*targets):
+        edits = [
+            Adopt(yabby.write(f"scratch/{number}", target), yabby.workspace / target)
+            for number, target in enumerate(targets)
+        ]
+        await runtime.part(Files).change_many(edits, "made files", session)
+
+    with pytest.raises(FileExistsError):
+        await adopt("out/a", "mine")
+    assert mine.read_text() == "mine"
+    assert not (yabby.workspace / "out").exists()
+    await adopt("out/a", "out/deep/b", "out/c")
+    await yabby.say("/undo")
+    assert not (yabby.workspace / "out").exists()
+    await yabby.say("/redo")
+    assert (yabby.workspace / "out/deep/b").read_text() == "out/deep/b"
