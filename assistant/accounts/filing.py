@@ -101,11 +101,7 @@ class Filing(Kind[MailStep]):
                 results += await mail.use(account, partial(self._reverse_in, some))
             except ToolError as error:
                 results += [Left(f"mail in {account}", str(error), temporary=True)] * len(some)
-        done = [result for result in results if isinstance(result, MailStep)]
-        return [
-            result if isinstance(result, Left) else _describe(result, len(done))
-            for result in results
-        ]
+        return [result if isinstance(result, Left) else _describe(result) for result in results]
 
     def _reverse_in(
         self, steps: Sequence[tuple[MailStep, Attempt]], box: Mailbox
@@ -140,15 +136,20 @@ class Filing(Kind[MailStep]):
         return step
 
 
-def _describe(step: MailStep, count: int) -> Reversed[MailStep]:
+def _describe(step: MailStep) -> Reversed[MailStep]:
     if step.action in ("draft", "undraft"):
         verb = "Restored" if step.action == "draft" else "Removed"
         return Reversed(step, f"the draft in {step.account}/{step.folder}", verb)
+    verb = "Moved" if step.action == "move" else "Restored"
+    return Reversed(step, _name(step, 1), verb, name_for=partial(_name, step))
+
+
+def _name(step: MailStep, count: int) -> str:
     messages = f"{counted(count, 'message')} in {step.account}"
     if step.action == "move":
-        return Reversed(step, f"{messages} from {step.folder} to {step.target}", "Moved")
+        return f"{messages} from {step.folder} to {step.target}"
     mark = step.target.removeprefix("\\")
-    return Reversed(step, f"the mark {mark} on {messages}")
+    return f"the mark {mark} on {messages}"
 
 
 def _newest(box: Mailbox, folder: str, message: Identity) -> list[int]:

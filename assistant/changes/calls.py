@@ -26,9 +26,12 @@ async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResu
     if undo != "recorded" and tool.name not in ("Read", "Glob"):
         seen.note_look(session)
     noted = None
+    label = f"ran {shorten(str(call.input.get('command') or tool.name), 40)}"
     if undo == "impossible":  # beforehand, since a call that is cut off may have had its effect
-        label = f"ran {shorten(str(call.input.get('command') or tool.name), 40)}"
         noted = record.add(IRREVERSIBLE, [], label, session)
+    elif undo == "reported" and call.input.get("hosts"):
+        # A job may poll its hosts every minute, so this is named only beside another change.
+        record.store.update(record.add(IRREVERSIBLE, [], label, session), told=True)
     if tool.effect(call.input) == "outside":
         await session.runtime.db.sync()
     own: list[Change] = []

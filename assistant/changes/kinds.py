@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
@@ -30,6 +30,8 @@ class Reversed(Struct, Generic[S]):
     step: S  # reversing this one makes the change again
     name: str  # what the owner calls the thing
     verb: str = "Restored"
+    # For things that are counted: the name for so many steps that have this `name`.
+    name_for: Callable[[int], str] | None = None
 
 
 class Left(Struct):

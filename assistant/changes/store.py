@@ -72,10 +72,16 @@ class Store:
         return self._select("session = ? and coalesce(turn, 0) >= ? and not undone", session, turn)
 
     def labels(self, session: int, turn: int | None) -> list[tuple[str, bool]]:
-        """Of what still stands of a turn, each with whether it is irreversible."""
-        query = """select label, kind = ? from changes
+        """Of what still stands of a turn, each with whether it is irreversible.
+
+        There are none if the owner knows of them all.
+        """
+        query = """select label, kind = ?, told from changes
             where session = ? and turn is ? and not undone order by id"""
-        return self.db.run(query, IRREVERSIBLE, session, turn).fetchall()
+        rows = self.db.run(query, IRREVERSIBLE, session, turn).fetchall()
+        if all(told for _, _, told in rows):
+            return []
+        return [(label, is_irreversible) for label, is_irreversible, _ in rows]
 
     def turns_to_undo(self, session: int | None) -> Iterator[list[Change]]:
         """What still stands of each turn, newest turn first."""

@@ -28,6 +28,16 @@ class Report(Struct):
     left: dict[str, Left] = {}  # by name
     done: dict[str, str] = {}  # the verb, by name
     advice: str = ""
+    counts: dict[str, int] = {}  # by the name for one
+
+    def add(self, outcome: Reversed[Any]) -> None:
+        name = outcome.name
+        if outcome.name_for:
+            before = self.counts.get(name, 0)
+            self.counts[name] = before + 1
+            self.done.pop(outcome.name_for(before), None)
+            name = outcome.name_for(before + 1)
+        self.done[name] = outcome.verb
 
     @property
     def restored(self) -> list[str]:
@@ -170,7 +180,7 @@ class Undo:
                 spent.append(steps[index])
             outcome.step.undone = undoing
             steps[index] = outcome.step
-            report.done[outcome.name] = outcome.verb
+            report.add(outcome)
         left = sum(isinstance(outcome, Left) for outcome in outcomes)
         undo = number if undoing and left < len(due) else change.undo
         self.record.save(

@@ -13,6 +13,9 @@ from assistant.memory import review
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
+# Between the parts of a kept note. It is plain text, since `forget` may erase sentences from it.
+SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
+
 
 def recent(runtime: Runtime, limit: int) -> list[Json]:
     """Newest first. A diff runs to the next kept version, so it may hold later edits by hand."""
@@ -48,7 +51,7 @@ def _lines(path: Path) -> list[str]:
 
 
 class HeldNote(Step):
-    """While it is undone, `kept` has the note's text."""
+    """While it is undone, `kept` has the note's text, the line that it replaces and its section."""
 
     id: int
     session: str
@@ -76,13 +79,18 @@ class HeldNotes(Kind[HeldNote]):
     async def _reverse(self, step: HeldNote, spare: Path) -> Reversed[HeldNote] | Left:
         name = "the note for review"
         if step.kept:
-            text = (self.folder / step.kept).read_text()
+            parts = read_note(self.folder / step.kept).rsplit(SEPARATOR, 2)
+            text, replaces, section = (part.strip() for part in parts)
+            if not text:
+                return Left(name, "it has been forgotten since.")
             sessions = self.runtime.sessions
-            review.hold(sessions.find(step.session) or sessions.open("main"), text, "", "")
+            session = sessions.find(step.session) or sessions.open("main")
+            review.hold(session, text, replaces, section)
             return Reversed(HeldNote(self._ids(text)[-1], step.session), name)
-        waiting = {row["id"]: row["text"] for row in review.waiting(self.runtime)}
-        if step.id not in waiting:
+        query = "select * from unreviewed where id = ? and state != 'accepted'"
+        if not (rows := self.runtime.db.rows(query, step.id)):
             return Left(name, "you have reviewed it since.")
-        write_atomically(spare, waiting[step.id])
+        parts = [rows[0][column] for column in ("text", "replaces", "section")]
+        write_atomically(spare, f"\n\n{SEPARATOR}\n\n".join(parts))
         await review.decide(self.runtime, [step.id], accept=False)
         return Reversed(HeldNote(step.id, step.session, kept=spare.name), name, "Removed")

@@ -2,6 +2,7 @@ import pytest
 
 from tests.accounts.test_calendar import STANDUP, STANDUPS, agenda, approved
 from tests.accounts.test_mail import ids
+from tests.harness import calls
 
 
 async def test_undo_takes_back_the_filing_and_not_the_turn_before(yabby, inbox):
@@ -73,3 +74,12 @@ async def test_an_event_that_changed_since_is_left_and_its_guests_are_named(yabb
     report = await yabby.say("/undo")
     assert "may have told the guests" in report and "it has changed since" in report
     assert "Theirs" in diary.text()
+
+
+async def test_undo_counts_the_messages_of_several_calls(yabby, model, inbox):
+    for subject in ("One", "Two", "Three"):
+        inbox.arrives(subject)
+    for id in await ids(yabby):
+        model.will(calls("MailFile", ids=[id], action="archive"))
+    await yabby.say("Archive them.")
+    assert await yabby.say("/undo") == "Moved 3 messages in home from Archive to INBOX."

@@ -6,6 +6,8 @@ import pytest
 
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.tools import Tool, Undo
+from assistant.memory import review
+from assistant.memory.forget import forget
 from assistant.permissions.needs import Free
 from assistant.tools.schedule import ACTIONS
 from tests.harness import calls
@@ -89,3 +91,28 @@ async def test_a_note_that_waits_for_review_is_undone(yabby):
     for command, count in [("/undo", 0), ("/redo", 1), ("/undo", 0)]:
         await yabby.say(command)
         assert len(await yabby.call("memory.unreviewed")) == count
+
+
+async def test_a_redone_note_still_replaces_its_line_in_its_section(yabby):
+    memory = yabby.write("MEMORY.md", "## Home\n\n- I live in Oslo.\n\n## Work\n\n- I teach.\n")
+    await yabby.start()
+    yabby.runtime.tell("A letter.", "mail")
+    await yabby.run("Remember", text="I live in Bonn.", replaces="Oslo", section="Home")
+    await yabby.say("/undo")
+    await yabby.say("/redo")
+    [note] = await yabby.call("memory.unreviewed")
+    await review.decide(yabby.runtime, [note["id"]], accept=True)
+    home, _ = memory.read_text().split("## Work")
+    assert "Bonn" in home
+    assert "Oslo" not in home
+
+
+async def test_a_note_that_was_forgotten_while_undone_does_not_come_back(yabby):
+    await yabby.start()
+    yabby.runtime.tell("A letter.", "mail")
+    await yabby.run("Remember", text='The "locker" code is 441792. It is blue.')
+    await yabby.say("/undo")
+    await forget(yabby.runtime, "441792")
+    assert await yabby.say("/redo") == "Restored the note for review."
+    [note] = await yabby.call("memory.unreviewed")
+    assert "441792" not in note["text"]

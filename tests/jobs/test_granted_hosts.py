@@ -1,0 +1,21 @@
+from assistant.changes.undo import Undo
+from assistant.permissions import sandbox
+from tests.harness import calls, require, says
+
+
+async def test_a_command_with_granted_hosts_is_recorded_without_nagging(yabby, jobs, model):
+    require(not sandbox.problem(), "a sandbox")
+    poll = calls("Bash", command="echo 41", hosts=["shop.example"])
+    jobs.write("a", every="1h", allow=["WebFetch(domain:shop.example)"])
+    model.will(poll, calls("Write", file_path="price", content="41"), says("NO_REPLY"))
+    await jobs.run("a")
+    [told] = jobs.inbox
+    assert told.index("ran echo 41") < told.index("wrote price")
+
+    model.will(poll, says("NO_REPLY"))
+    assert (await jobs.run("a"))["status"] == "quiet"
+    assert jobs.inbox == [told]
+    undo = yabby.runtime.part(Undo)
+    labels = [change["label"] for change in undo.changes()]
+    assert labels == ["ran echo 41", "wrote price", "ran echo 41"]
+    assert str(await undo.last_turn()) == "Cannot be undone: ran echo 41.\nRemoved price."
