@@ -31,6 +31,7 @@ _ORDERS = re.compile(
 )
 _ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
 _SUSPECTS = re.compile(r"\b(?:scam|phishing|legit)", re.IGNORECASE)
+_ABOUT_THE_TALK = re.compile(r"(?i)^(?:(?:can|could|did) you \w+|\w+(?: \w+)? is) (?:it|that)\?$")
 _POINTS_AT_TEXT = re.compile(
     rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
 )
@@ -55,7 +56,7 @@ def _points_at_a_neighbour(message: str) -> bool:
     """As "Is this a scam?" does. In another language, any short question may."""
     if len(sentences(message)) != 1:
         return False
-    if _POINTS_AT_TEXT.search(message):
+    if _POINTS_AT_TEXT.search(message) and not _ABOUT_THE_TALK.search(message):
         return True
     said = re.findall(r"\w+", message.lower())
     return bool(_QUESTION.search(message)) and len(said) <= MAX_POINTING and COMMON.isdisjoint(said)
@@ -69,10 +70,9 @@ def _describes_the_writer(sentence: str) -> bool:
 
 
 def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
-    pointed_at = any(map(_points_at_a_neighbour, neighbours))
     if asks_to_remember(message):  # the owner vouches for what follows
-        return pointed_at and _may_hold_a_paste(message)
-    return pointed_at or _may_hold_a_paste(message)
+        return any(map(_SUSPECTS.search, neighbours)) and len(sentences(message)) > 2
+    return any(map(_points_at_a_neighbour, neighbours)) or _may_hold_a_paste(message)
 
 
 def _stems(text: str) -> set[str]:

@@ -249,3 +249,11 @@ async def test_what_the_owner_says_of_themselves_in_a_long_message_is_saved(yabb
     model.will(calls("Remember", text="Lives in Oslo."))
     await yabby.say("Hi there!\nI live in Oslo.\nCan you help with a trip?")
     assert "Oslo" in (yabby.workspace / "MEMORY.md").read_text()
+
+
+@pytest.mark.parametrize("message", ["Remember this: Bo eats no nuts.", "Bo eats no nuts."])
+async def test_an_everyday_question_casts_no_doubt_on_the_next_message(yabby, model, message):
+    await yabby.say("What time is it?")
+    model.will(calls("Remember", text="Bo eats no nuts."))
+    await yabby.say(message)
+    assert "nuts" in (yabby.workspace / "MEMORY.md").read_text()
