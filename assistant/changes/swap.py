@@ -72,9 +72,11 @@ class Swapper:
         assert step.source
         path = self.paths.real(step.path)
         source = self.paths.real(step.source)
+        # Unless a kill came between, what is at `source` may be another file of the owner's.
+        is_back = attempt.resumed and os.path.lexists(source)
+        if not os.path.lexists(path) and not is_back:
+            raise Conflict(f"it is no longer at {self.show(path)}")
         if not os.path.lexists(source):
-            if not os.path.lexists(path):
-                raise Conflict(f"it is no longer at {self.show(path)}")
             if step.after and disk.state(path) != step.after:
                 raise Conflict(f"{self.show(path)} has changed since")
             disk.move(path, source)

@@ -369,3 +369,13 @@ async def test_finished_files_are_adopted_as_one_change_and_never_overwrite(yabb
     assert not (yabby.workspace / "out").exists()
     await yabby.say("/redo")
     assert (yabby.workspace / "out/deep/b").read_text() == "out/deep/b"
+
+
+async def test_a_new_file_with_a_moved_files_name_is_not_taken_for_it(yabby):
+    file = yabby.write("a", "old")
+    await yabby.run("Move", file_path="a", to="b")
+    (yabby.workspace / "b").unlink()
+    file.write_text("mine")
+    assert await yabby.say("/undo") == "Left a as it is: it is no longer at b."
+    await yabby.say("/redo")
+    assert file.read_text() == "mine"
