@@ -3,7 +3,7 @@
 import pytest
 
 from assistant.core import events as e
-from tests.harness import MODEL, calls, says
+from tests.harness import MODEL, Model, calls, says
 from tests.standin import Reply
 
 BOTH = pytest.mark.parametrize("name", [MODEL, "local/any"])
@@ -110,3 +110,14 @@ async def test_nothing_is_left_out_when_the_history_is_not_the_cause(yabby, mode
     refuse(model, "Unknown parameter", lambda request: True)
     assert "Unknown parameter" in (await yabby.say("Go on")).reason
     assert len(yabby.events(e.EpochStarted)) == 1
+
+
+async def test_a_fallback_with_a_wrong_key_does_not_hide_the_refusal(yabby, model):
+    with Model() as other:
+        other.otherwise = lambda request: Reply("bad key", status=401)
+        yabby.config["providers"]["local"]["base_url"] = f"{other.url}/v1"
+        yabby.configure(fallback_models=["local/any"])
+        yabby.write("news.txt", "zebra")
+        model.will(calls("Read", file_path="news.txt"))
+        refuse_marker(model, "Content Exists Risk")
+        assert (await yabby.say("Read it")).text == "Fine."

@@ -15,6 +15,7 @@ from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.runtime.crashing import Crashes
 from assistant.runtime.outage import Outage, may_pass
+from assistant.runtime.rejected import UNEXPLAINED
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -80,9 +81,18 @@ class Retry(Middleware):
                 if quietly and model != request.model:
                     self.session.record(Notice(f"Going on with {model}.", "warning"))
                 return reply
-        # A fallback with a wrong key must not hide that another model is worth waiting for.
+        raise self._most_curable(models)
+
+    def _most_curable(self, models: list[str]) -> ModelError | ConfigError:
+        """A fallback with a wrong key must not hide that a wait or an omission would help."""
         errors = [self.down[model] for model in models]
-        raise next(filter(may_pass, errors), errors[-1])
+        if passing := next(filter(may_pass, errors), None):
+            return passing
+        for model, error in reversed(list(zip(models, errors, strict=True))):
+            if isinstance(error, ModelError) and error.kind in UNEXPLAINED:
+                del self.down[model]  # it is asked again, with something left out
+                return error
+        return errors[-1]
 
     async def _try(self, request: ModelRequest, handler: ModelHandler, last: bool) -> Reply:
         longest = MAX_TURN_PAUSE if request.purpose == "turn" else MAX_PAUSE
