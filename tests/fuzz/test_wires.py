@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assistant.daemon.server import Server
-from assistant.providers.chat_format import Draft
+from assistant.providers.chat_reply import Draft
+from assistant.providers.endpoint import Endpoint
 from tests.fuzz.parsers import REQUEST
 from tests.http_gateway.conftest import http, url  # noqa: F401 (fixtures)
 
+ENDPOINT = Endpoint("local", "openai", None, None)
 ODD = [None, True, -1, 10**30, 1.5, "", "a", "\0", [], [None], [[]], {}, {"a": None}]
 WORDS = st.lists(st.sampled_from(["<think>", "</think>", "<", "\n", " ", "a", "é"])).map("".join)
 
@@ -37,13 +39,14 @@ def damaged(value):
 @given(WORDS, st.dictionaries(st.text(), st.text()), st.lists(st.integers(0, 9)))
 def test_a_reply_is_the_same_however_its_stream_is_cut(text, input, sizes):
     def read(sizes):
-        draft = Draft(lambda event: None)
+        draft = Draft(ENDPOINT, REQUEST, lambda event: None)
         for piece in pieces(text, sizes):
             draft.add({"choices": [{"delta": {"content": piece}}]})
         for piece in pieces(json.dumps(input), sizes):
             call = {"index": 0, "id": "a", "function": {"name": "Read", "arguments": piece}}
             draft.add({"choices": [{"delta": {"tool_calls": [call]}}]})
-        return draft.reply(REQUEST)
+        draft.add({"choices": [{"delta": {}, "finish_reason": "tool_calls"}]})
+        return draft.reply()
 
     assert read(sizes) == read([])
     assert read(sizes).calls[0].input == input
