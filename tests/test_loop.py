@@ -127,11 +127,21 @@ async def test_claude_md_stands_in_for_agents_md(yabby, model):
     assert not (yabby.workspace / "AGENTS.md").exists()
 
 
-async def test_a_prompt_file_in_another_encoding_is_named_once(yabby):
+async def test_a_prompt_file_in_another_encoding_is_read_as_it_was_saved(yabby, model):
     yabby.write("SOUL.md", "Be très brief.".encode("utf-16"))
+    yabby.write("USER.md", "I live in Köln.".encode("cp1252"))
+    await yabby.say("Hello")
+    assert "Be très brief." in model.last.system
+    assert "I live in Köln." in model.last.system
+    assert not yabby.events(e.Notice)
+
+
+async def test_a_garbled_prompt_file_is_named_once(yabby):
+    garbled = "I live in Köln.".encode("utf-8-sig") + b"\xff"
+    yabby.write("SOUL.md", garbled)
     await yabby.say("Hello")
     await yabby.say("Again")
-    yabby.write("USER.md", "I live in Köln.".encode("cp1252"))
+    yabby.write("USER.md", garbled)
     await yabby.say("Once more")
     assert [notice.text.split()[0] for notice in yabby.events(e.Notice)] == ["SOUL.md", "USER.md"]
 

@@ -67,6 +67,7 @@ ALLOWED = e.Decision("allow", "It only reads.")
 async def stage(yabby):
     """Leaves the harness with a runtime whose clock stands still."""
     rules = {"allow": ["Bash(git status:*)"], "deny": ["Read(**/*.pem)"], "writable": ["~/Notes"]}
+    (yabby.user_home / "Notes").mkdir()
     yabby.configure(permissions=rules, background_model=CHEAP)
     yabby.home.create()
     for name, (keys, text) in JOBS.items():

@@ -539,7 +539,7 @@ async def test_a_list_reaches_a_tool_as_a_list(yabby):
     async def count(names: list[str]):
         return " + ".join(names)
 
-    tool = Tool(count, needs=lambda ctx, input: [Free("It only counts.")])
+    tool = Tool(count, effect="read", needs=lambda ctx, input: [Free("It only counts.")])
     (await yabby.start()).tools.sources.append(lambda session: [tool])
     listed = node("names", template='["Ada", "Bo"]')
     counted = node("count", "names", tool="count", **{"with": {"names": ["{{names}}", "Cy"]}})
