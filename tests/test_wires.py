@@ -360,7 +360,8 @@ async def test_claude_streams_tool_input_and_gets_only_an_effort_it_takes(yabby,
     choose(yabby, name, effort="low")
     await yabby.say("Go")
     assert ("output_config" in model.last.body) == sent
-    assert all(tool["eager_input_streaming"] for tool in model.last.tools)
+    streamed = {tool["name"] for tool in model.last.tools if tool.get("eager_input_streaming")}
+    assert streamed == {"Write", "Edit", "CallTool"}
 
 
 def test_gemini_through_litellm_tells_a_whole_stream_from_a_failed_one(yabby, model):

@@ -22,6 +22,7 @@ from assistant.core.messages import (
     Thinking,
     ToolCall,
     ToolResult,
+    ToolSpec,
     Usage,
     encode,
 )
@@ -41,6 +42,8 @@ import anthropic._utils  # noqa: E402
 
 _CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
+# Their input can be a whole document, which is minutes of silence unless it is streamed.
+_LONG_INPUT = ("Write", "Edit", "CallTool")
 
 
 class Adapter:
@@ -99,15 +102,7 @@ class Adapter:
         if self.endpoint.effort and (takes_effort or not about):
             body["output_config"] = {"effort": self.endpoint.effort}
         if request.tools:
-            body["tools"] = [
-                {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "input_schema": tool.schema,
-                    "eager_input_streaming": True,  # or a long input is minutes of silence
-                }
-                for tool in request.tools
-            ]
+            body["tools"] = [_tool(tool) for tool in request.tools]
         if request.system.strip():  # marked too, so that a new session starts warm
             body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
         body["messages"] = [
@@ -115,6 +110,13 @@ class Adapter:
             for message in request.messages
         ]
         return body
+
+
+def _tool(tool: ToolSpec) -> Json:
+    sent: Json = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+    if tool.name in _LONG_INPUT:
+        sent["eager_input_streaming"] = True
+    return sent
 
 
 def _message(message: Message, model: str) -> msgspec.Raw:
