@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import psutil
 
 from assistant.daemon.client import Client
-from assistant.scheduler import jobfile
+from assistant.features.jobs import jobfile
 from benchmarks.kit import heading, row, scratch
 from tests.harness import Yabby, free_port, wait_for
 

@@ -33,7 +33,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from assistant.cli import workflow
+from assistant.features.workflows import cli as workflow
 from benchmarks.kit import heading, isolate, row, scratch
 from tests.harness import says
 from tests.workflows.kit import node, save

@@ -10,11 +10,11 @@ import msgspec
 
 from assistant import discover
 from assistant.cli import whole_parser
-from assistant.commands import Command
 from assistant.config.document import Duration, Section
 from assistant.config.schema import Config
 from assistant.core.messages import encode
 from assistant.core.tools import Tool
+from assistant.runtime.slash import Command
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by `python -m docs.reference`. -->"
@@ -66,7 +66,9 @@ def commands():
         rows.append([f"`{' '.join([name, *words])}`", about, "<br>".join(options)])
     slashes = [
         [f"`{f'/{c.name} {c.usage}'.strip()}`", c.help]
-        for c in sorted(discover.instances("assistant.commands", Command), key=lambda c: c.name)
+        for c in sorted(
+            discover.instances("assistant.runtime.slash", Command), key=lambda c: c.name
+        )
     ]
     tools = [
         [
@@ -74,7 +76,7 @@ def commands():
             ", ".join(f"`{p}`" for p in t.spec.schema.get("properties", {})),
             t.spec.description,
         ]
-        for t in discover.instances("assistant.tools", Tool)
+        for t in discover.instances("assistant.features.files.tools", Tool)
     ]
     return [
         table(["command", "does", "options"], rows),

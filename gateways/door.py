@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from assistant.config.gateways import Chat
 from assistant.core.errors import YabbyError
 from gateways import pairing
 from gateways.adapter import Incoming
+from gateways.config import Chat
 
 if TYPE_CHECKING:
     from gateways.link import Link

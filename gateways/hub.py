@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from assistant.config.gateways import Chat
 from assistant.core import events as e
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from gateways.config import Chat
 from gateways.lane import Lane
 from gateways.link import Link
 from gateways.receiver import Receiver

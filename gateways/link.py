@@ -11,12 +11,12 @@ from importlib import import_module
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from assistant.config.gateways import Chat
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import how_to_install, shorten
 from gateways import cards, pairing
 from gateways.adapter import Adapter, Incoming, Refused, Retry
+from gateways.config import Chat
 from gateways.pace import Pace, backoff
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from assistant import commands
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.core.text import shorten
+from assistant.runtime import slash as commands
 from assistant.runtime.audience import note_owners_chat
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session

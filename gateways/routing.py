@@ -3,11 +3,11 @@
 import re
 from collections.abc import Container
 
-from assistant.config.gateways import SERVICES
 from assistant.core import events as e
 from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from gateways.config import SERVICES
 from gateways.receipts import receipt
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)

@@ -18,9 +18,10 @@ from telegram import error as errors
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
-from assistant import commands, network
+from assistant import network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
+from assistant.runtime import slash as commands
 from gateways import door, telegram_rich
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length

@@ -20,12 +20,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from assistant import methods
 from assistant.core.errors import Waiting
 from assistant.core.messages import encode
 from assistant.daemon.client import stop_daemon
 from assistant.daemon.protocol import dial
 from assistant.home import Home
+from assistant.runtime import dispatch as methods
 from assistant.runtime.runtime import Runtime
 from tests.standin import Call, Reply, StandIn
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from assistant.backup.create import back_up
 from assistant.core.errors import YabbyError
+from assistant.features.backup.create import back_up
 from tests.harness import KEY, calls, says, until
 
 TOKEN = "plum-7731-otter"
@@ -241,7 +241,7 @@ async def test_a_restore_calls_off_runs_that_were_queued(yabby, backup):
 
 
 async def test_a_restore_does_not_make_watched_files_new(yabby, backup, monkeypatch):
-    monkeypatch.setattr("assistant.scheduler.arrivals.SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr("assistant.features.jobs.arrivals.SETTLE_SECONDS", 0.05)
     yabby.write("in/old.txt", "x")
     yabby.home.create()
     (yabby.home.jobs / "file.md").write_text("---\nwatch: in\nkind: command\n---\ncat")

@@ -10,7 +10,7 @@ from assistant.config import forms
 from assistant.config.document import Reader, Section
 from assistant.config.schema import Config
 from assistant.core.errors import ConfigError
-from assistant.scheduler.jobfile import Keys
+from assistant.features.jobs.jobfile import Keys
 
 # Two values for each form of list. A list with any other kind of item fails the walk.
 SAMPLES = {

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from assistant.core.events import ToolFinished
-from assistant.tools import _editing
+from assistant.features.files import editing as _editing
 
 
 async def test_read_pages_through_a_large_result_to_its_last_line(yabby):

@@ -10,8 +10,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
+from assistant.features.jobs.clock import Clock
 from assistant.permissions import sandbox
-from assistant.scheduler.clock import Clock
 from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect, quiet
 from tests.extending.servers import serving

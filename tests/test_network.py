@@ -10,9 +10,9 @@ import pytest
 import trustme
 
 from assistant import network
-from assistant.accounts import imap, smtp
+from assistant.features.accounts import imap, smtp
+from assistant.features.web import fetch
 from assistant.permissions import addresses
-from assistant.web import fetch
 from tests.accounts import servers
 from tests.chats.fake_discord import FakeDiscord
 from tests.chats.fake_slack import FakeSlack

@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from assistant.config.budget import Price
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
-from assistant.openclaw.install import reading
+from assistant.features.cost.config import Price
+from assistant.features.openclaw.install import reading
 from tests.chats.fake_telegram import FakeTelegram
 from tests.harness import KEY, until
 

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from assistant.core import events as e
+from assistant.features.jobs import jobfile
 from assistant.runtime import outage, resilience
-from assistant.scheduler import jobfile
 from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect
 from tests.harness import MODEL, Model, calls, free_port, says, until, wait_for

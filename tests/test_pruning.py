@@ -100,8 +100,8 @@ async def test_pruning_sessions_by_hand_gives_the_space_back_each_time(yabby):
 
 
 async def test_the_daemon_keeps_pruning_by_itself(yabby, monkeypatch):
-    monkeypatch.setattr("assistant.features.pruning.FIRST_WAIT", 0)
-    monkeypatch.setattr("assistant.features.pruning.WAIT", 0.01)
+    monkeypatch.setattr("assistant.builtin.background.FIRST_WAIT", 0)
+    monkeypatch.setattr("assistant.builtin.background.WAIT", 0.01)
     runtime = await yabby.start(daemon=True)
     for _ in range(2):
         runtime.tell("The rent is due.", "test")

@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from assistant.agents.roster import Roster
 from assistant.core.errors import ConfigError
-from assistant.scheduler import jobfile
-from assistant.skills.library import Library
-from assistant.workflows.library import catalogue
+from assistant.features.agents.roster import Roster
+from assistant.features.jobs import jobfile
+from assistant.features.skills.library import Library
+from assistant.features.workflows.library import catalogue
 
 JOB = "---\nevery: 1d\nkind: reminder\n---\nPut the bins out, Zoë.\n"
 AGENT = "---\nname: scout\ndescription: Looks\n{}\n---\nLook.\n"

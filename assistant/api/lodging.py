@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from assistant.config.budget import Budget
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import YabbyError
 from assistant.daemon.protocol import try_lock
+from assistant.features.cost.config import Budget
 from assistant.home import Home
 from assistant.runtime.runtime import Runtime
 

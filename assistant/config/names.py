@@ -7,13 +7,13 @@ from pathlib import Path
 
 from assistant import discover
 from assistant.config import forms
-from assistant.config.budget import JOB_NAME
 from assistant.config.document import Entered
 from assistant.config.permissions import CALL_EVENTS, MATCHER, HookGroup, matcher_names
 from assistant.config.rule_syntax import tool_of
 from assistant.config.schema import Config
 from assistant.core.errors import ConfigError
 from assistant.core.tools import Tool
+from assistant.features.cost.config import JOB_NAME
 
 _SHARING = ("permissions", "memory", "skills")  # the sections whose folders must exist
 # Most guards name one of these, which spares loading every tool at start-up.
@@ -31,7 +31,10 @@ _CLAUDE_CODES = (
 
 @cache
 def _all_tools() -> list[str]:
-    return [*(tool.name for tool in discover.instances("assistant.tools", Tool)), *_CLAUDE_CODES]
+    return [
+        *(tool.name for tool in discover.instances("assistant.features.files.tools", Tool)),
+        *_CLAUDE_CODES,
+    ]
 
 
 def check_guards(config: Config, entered: Iterable[Entered]) -> None:

@@ -4,19 +4,19 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
 
-from assistant.config.accounts import CalendarAccount, MailAccount
 from assistant.config.app import App
-from assistant.config.budget import Budget, Price
 from assistant.config.document import Section
 from assistant.config.forms import Folder, Title
-from assistant.config.gateways import Gateways
-from assistant.config.jobs import Heartbeat, Notifications
-from assistant.config.mcp import McpServer
-from assistant.config.memory import Compaction, Memory
 from assistant.config.models import ModelName, Provider
 from assistant.config.permissions import Event, HookGroup, Permissions
-from assistant.config.skills import Skills
-from assistant.config.web import Web
+from assistant.features.accounts.config import CalendarAccount, MailAccount
+from assistant.features.cost.config import Budget, Price
+from assistant.features.jobs.config import Heartbeat, Notifications
+from assistant.features.mcp.config import McpServer
+from assistant.features.memory.config import Compaction, Memory
+from assistant.features.skills.config import Skills
+from assistant.features.web.config import Web
+from gateways.config import Gateways
 
 _WITHOUT_SUMMER = {"EST": "America/New_York", "MST": "America/Denver"}
 

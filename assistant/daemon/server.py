@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from assistant import methods
 from assistant.core.errors import YabbyError
 from assistant.core.events import Event
 from assistant.core.messages import Json, encode
 from assistant.daemon.protocol import MAX_LINE
+from assistant.runtime import dispatch as methods
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from assistant.config.gateways import SERVICES
+from gateways.config import SERVICES
 
 if TYPE_CHECKING:
     from assistant.runtime.profile import Audience

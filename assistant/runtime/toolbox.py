@@ -42,7 +42,9 @@ class Toolbox:
 
     @cached_property
     def builtin(self) -> dict[str, Tool]:
-        return {tool.name: tool for tool in discover.instances("assistant.tools", Tool)}
+        return {
+            tool.name: tool for tool in discover.instances("assistant.features.files.tools", Tool)
+        }
 
     def all(self, session: Session) -> dict[str, Tool]:
         added = [*(tool for source in self.sources for tool in source(session)), *session.own_tools]

@@ -12,16 +12,16 @@ T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 
 # Each has a `tables.py`.
 PACKAGES = (
-    "assistant.accounts",
+    "assistant.features.accounts",
     "assistant.changes",
-    "assistant.cost",
-    "assistant.mcp",
-    "assistant.memory",
-    "assistant.openclaw",
+    "assistant.features.cost",
+    "assistant.features.mcp",
+    "assistant.features.memory",
+    "assistant.features.openclaw",
     "assistant.permissions",
-    "assistant.scheduler",
+    "assistant.features.jobs",
     "assistant.store",
-    "assistant.workflows",
+    "assistant.features.workflows",
     "gateways",
 )
 

@@ -9,12 +9,12 @@ import asyncio
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from assistant import commands
 from assistant.core import events as e
 from assistant.core.errors import Waiting
 from assistant.core.messages import Json, encode
 from assistant.core.text import headline
 from assistant.core.turn import new_id
+from assistant.runtime import slash as commands
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.structured import checker

@@ -5,8 +5,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from assistant.scheduler.jobs import Jobs
-from assistant.scheduler.runner import MAX_INPUT, Busy, Runner
+from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.runner import MAX_INPUT, Busy, Runner
 from gateways.http import wire
 
 PER_MINUTE = 60  # for each job

@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from assistant import methods
 from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
+from assistant.runtime import dispatch as methods
 from assistant.runtime.session import Session
 from gateways.http import wire
 

@@ -1,6 +1,6 @@
 import pytest
 
-from assistant.accounts import alerts
+from assistant.features.accounts import alerts
 from assistant.store import restoring
 from tests.accounts.servers import ics, website
 from tests.chats.helpers import inbox as told

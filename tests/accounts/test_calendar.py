@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from assistant.accounts import events
+from assistant.features.accounts import events
 from tests.accounts.servers import ics, website
 
 # New York's clocks change on 10 March 2030, and Berlin's on the 31st.

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assistant.accounts import imap, letters, watch
-from assistant.accounts.mail import contents
+from assistant.features.accounts import imap, letters, watch
+from assistant.features.accounts.mail import contents
 from assistant.runtime.profile import Profile
 from tests.accounts import servers
 from tests.accounts.servers import AFAR

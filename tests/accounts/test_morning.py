@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from assistant.scheduler.clock import Clock
+from assistant.features.jobs.clock import Clock
 from tests.chats.fake_telegram import FakeTelegram
 from tests.chats.helpers import connect, quiet
 from tests.harness import calls, says, until

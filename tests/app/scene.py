@@ -8,11 +8,11 @@ from unittest.mock import patch
 
 from assistant.core import events as e
 from assistant.core.messages import Reply, Text, Thinking, ToolCall, ToolResult, Usage
-from assistant.memory import review
+from assistant.features.jobs.overview import Overview
+from assistant.features.memory import review
 from assistant.permissions import sandbox
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
-from assistant.scheduler.overview import Overview
 from tests.harness import MODEL
 
 NOW = datetime(2027, 3, 2, 9, 41, tzinfo=UTC).timestamp()

@@ -2,8 +2,8 @@
 
 import pytest
 
+from assistant.builtin.methods.setup import OFFERED
 from assistant.core.errors import UsageError
-from assistant.methods.setup import OFFERED
 from tests.app.window import running
 from tests.harness import KEY, calls, says
 from tests.memory.test_compaction import ollama  # noqa: F401 (a fixture)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from assistant.core import events as e
-from assistant.tui.views.workflows import graph
+from assistant.features.workflows.view import graph
 from tests.app.scene import sound_machine, stage
 from tests.app.window import running
 from tests.chats.fake_telegram import TOKEN, FakeTelegram

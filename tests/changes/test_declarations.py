@@ -6,10 +6,10 @@ import pytest
 
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.tools import Tool, Undo
-from assistant.memory import review
-from assistant.memory.forget import forget
+from assistant.features.jobs.tools.schedule import ACTIONS
+from assistant.features.memory import review
+from assistant.features.memory.forget import forget
 from assistant.permissions.needs import Free
-from assistant.tools.schedule import ACTIONS
 from tests.harness import calls
 
 # The inputs on which a tool's declaration depends.

@@ -12,8 +12,8 @@ from assistant.changes import disk, expiry
 from assistant.changes.edits import Adopt, Put, Remove, Rename
 from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
+from assistant.features.files.tools import files
 from assistant.home import Home
-from assistant.tools import files
 from tests.harness import calls, require
 from tests.homes.make import PLACEHOLDER
 

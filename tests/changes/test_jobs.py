@@ -1,6 +1,6 @@
 import pytest
 
-from assistant.scheduler.jobs import Jobs
+from assistant.features.jobs.jobs import Jobs
 
 BINS = "---\n# by hand\nkind: reminder\ncron: 0 7 * * 1\n---\nPut out the bins.\n"
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from assistant.core.events import MessageReceived, ModelReplied
-from assistant.scheduler.clock import Clock
+from assistant.features.jobs.clock import Clock
 from gateways import lane, receiver
 from gateways import telegram as adapter
 from gateways.hub import Hub

@@ -9,15 +9,15 @@ import psutil
 import pytest
 
 from assistant.core.errors import YabbyError
-from assistant.scheduler import jobfile
-from assistant.scheduler.clock import Clock
+from assistant.features.jobs import jobfile
+from assistant.features.jobs.clock import Clock
 from tests.chats.helpers import configure, connect, inbox, until_connected
 from tests.harness import require, until
 
 
 @pytest.fixture(autouse=True)
 def soon(monkeypatch):
-    monkeypatch.setattr("assistant.features.storage.PROBE_SECONDS", 0.02)
+    monkeypatch.setattr("assistant.builtin.storage_watch.PROBE_SECONDS", 0.02)
     monkeypatch.setattr("assistant.store.database.RETRY_SECONDS", 0.02)
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from assistant.mcp import requests, servers
+from assistant.features.mcp import requests, servers
 from tests.extending.servers import PARTS, PATIENCE
 
 

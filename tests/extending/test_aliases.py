@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assistant.core import events as e
-from assistant.skills import patches
+from assistant.features.skills import patches
 
 
 async def test_openclaws_tool_names_work_behind_the_gate(yabby, user_home):

@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from assistant.core import events as e
-from assistant.mcp import servers
+from assistant.features.mcp import servers
 from tests.extending.servers import PATIENCE, answer, offer, part, serving
 from tests.harness import calls, require
 

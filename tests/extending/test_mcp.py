@@ -18,7 +18,7 @@ from starlette.routing import Route
 from assistant.config.settings import Settings
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, UsageError
-from assistant.mcp import names, servers
+from assistant.features.mcp import names, servers
 from tests.extending.servers import PATIENCE, answer, crowd, offer, part, serving, stdio
 from tests.harness import calls, free_port, until, wait_for
 
@@ -141,7 +141,7 @@ async def test_a_server_that_runs_out_of_time_at_any_point_leaves_nothing(yabby,
 
 
 async def test_closing_ends_a_server_that_is_slow_to_leave(yabby, user_home, monkeypatch):
-    from assistant.mcp import connection
+    from assistant.features.mcp import connection
 
     monkeypatch.setattr(connection, "LEAVING_SECONDS", 0.5)
     entry, left = stdio(user_home, "echo"), user_home / "left"

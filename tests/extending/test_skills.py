@@ -12,10 +12,10 @@ from starlette.routing import Route
 from assistant.context.workspace import TEMPLATE
 from assistant.core import events as e
 from assistant.core.errors import UsageError
+from assistant.features.skills import aliases
+from assistant.features.skills.header import Header
 from assistant.permissions import sandbox
 from assistant.runtime.toolbox import Toolbox
-from assistant.skills import aliases
-from assistant.skills.header import Header
 from tests.extending.servers import serving
 from tests.harness import calls, require, says
 

@@ -17,27 +17,27 @@ from zoneinfo import ZoneInfo
 
 from hypothesis import strategies as st
 
-from assistant.accounts import times as days
-from assistant.agents.roster import Roster
 from assistant.config import document
 from assistant.config.permissions import Permissions
 from assistant.config.settings import Settings
 from assistant.core.errors import YabbyError
 from assistant.core.messages import ModelRequest, Reply, Text, ToolCall, ToolSpec, encode
-from assistant.evals import cases
+from assistant.features.accounts import times as days
+from assistant.features.agents.roster import Roster
+from assistant.features.evals import cases
+from assistant.features.jobs import jobfile, times
+from assistant.features.jobs.cron import Cron
+from assistant.features.memory import authorship, notes, words
+from assistant.features.openclaw import history
+from assistant.features.openclaw.install import Install
+from assistant.features.skills import patches, skill
+from assistant.features.workflows import checks, contract, values
 from assistant.home import Home
-from assistant.memory import authorship, notes, words
-from assistant.openclaw import history
-from assistant.openclaw.install import Install
 from assistant.permissions import rules
 from assistant.permissions.needs import Fetches, Reads, Runs
 from assistant.permissions.shell import parser as shell
 from assistant.providers import repair
 from assistant.runtime.structured import find_json
-from assistant.scheduler import jobfile, times
-from assistant.scheduler.cron import Cron
-from assistant.skills import patches, skill
-from assistant.workflows import checks, contract, values
 from gateways import dialects, markdown
 from gateways.split import split
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from assistant.agents.roster import Roster
 from assistant.config.edit import set_config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
+from assistant.features.agents.roster import Roster
 from assistant.home import Home
 from tests.fuzz.parsers import saved
 

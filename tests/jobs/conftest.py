@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from assistant.scheduler import arrivals, jobfile
-from assistant.scheduler.clock import Clock
-from assistant.scheduler.runner import Runner
+from assistant.features.jobs import arrivals, jobfile
+from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.runner import Runner
 from assistant.store.outbox import Outbox
 from tests.standin import Call, Reply
 

@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from assistant.core.errors import YabbyError
-from assistant.scheduler import service
+from assistant.features.jobs import service
 from tests.harness import until
 
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from assistant.scheduler import history
-from assistant.scheduler.runner import Runner
+from assistant.features.jobs import history
+from assistant.features.jobs.runner import Runner
 from tests.harness import calls, require, says, until
 from tests.standin import Call, Reply
 

@@ -9,9 +9,9 @@ import pytest
 
 from assistant.core import events as e
 from assistant.core.messages import Usage
-from assistant.scheduler import history
-from assistant.scheduler.briefing import read_reply
-from assistant.scheduler.runner import Runner
+from assistant.features.jobs import history
+from assistant.features.jobs.briefing import read_reply
+from assistant.features.jobs.runner import Runner
 from tests.harness import calls, says, until, wait_for
 from tests.standin import Call, Reply
 
@@ -361,7 +361,7 @@ async def test_at_the_spending_cap_jobs_pause_and_it_is_said_once(yabby, jobs, m
 
 
 async def test_a_cap_holds_one_offs_and_events_until_it_lifts(yabby, jobs, model, monkeypatch):
-    monkeypatch.setattr("assistant.scheduler.runner.HOLD_SECONDS", 0.05)
+    monkeypatch.setattr("assistant.features.jobs.runner.HOLD_SECONDS", 0.05)
     yabby.configure(budget={"daily_usd": 0.0000001})
     jobs.write("once", at="2027-03-01T21:00", gate="echo x | tee -a count")
     jobs.write("brief", at="2027-03-01T21:00", missed="30m")
@@ -479,7 +479,7 @@ async def test_rewriting_a_script_that_a_job_runs_asks(yabby, jobs):
 
 @pytest.mark.parametrize("remove", [shutil.rmtree, lambda folder: folder.rename(f"{folder}.old")])
 async def test_watchers_follow_a_folder_that_is_made_anew(yabby, jobs, monkeypatch, remove):
-    monkeypatch.setattr("assistant.scheduler.folders.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("assistant.features.jobs.folders.RETRY_SECONDS", 0.1)
     (folder := yabby.workspace / "in").mkdir()
     for name in "ab":
         jobs.write(name, "cat", watch="in/*.txt", kind="command")
@@ -531,8 +531,8 @@ async def test_what_failed_runs_were_given_can_be_retried_once(yabby, jobs, mode
 
 
 async def test_more_failed_events_than_may_wait_or_be_kept_are_retried(yabby, jobs, monkeypatch):
-    monkeypatch.setattr("assistant.scheduler.runner.MAX_QUEUED", 2)
-    monkeypatch.setattr("assistant.scheduler.history.KEPT_RUNS", 1)
+    monkeypatch.setattr("assistant.features.jobs.runner.MAX_QUEUED", 2)
+    monkeypatch.setattr("assistant.features.jobs.history.KEPT_RUNS", 1)
     jobs.write("a", "test -e fixed && cat", webhook=True, kind="command")
     await jobs.start()
     for event in "aabc":

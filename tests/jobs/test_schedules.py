@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from assistant.core.errors import ConfigError, UsageError
-from assistant.scheduler.clock import Clock
+from assistant.features.jobs.clock import Clock
 from tests.harness import calls, says, until, wait_for
 
 
@@ -155,7 +155,7 @@ def test_c9_commands_change_the_jobs_of_a_running_daemon(yabby, jobs):
 
 
 async def test_a_file_saved_while_the_daemon_runs_rings_by_itself(yabby, jobs, monkeypatch):
-    monkeypatch.setattr("assistant.scheduler.clock.GLANCE_SECONDS", 3600)
+    monkeypatch.setattr("assistant.features.jobs.clock.GLANCE_SECONDS", 3600)
     yabby.frozen = None
     await yabby.start(daemon=True)
     await asyncio.sleep(0.2)
@@ -164,7 +164,7 @@ async def test_a_file_saved_while_the_daemon_runs_rings_by_itself(yabby, jobs, m
 
 
 async def test_a_sleep_is_noticed_without_any_timer_running_out(yabby, jobs, monkeypatch):
-    monkeypatch.setattr("assistant.scheduler.clock.GLANCE_SECONDS", 0.05)
+    monkeypatch.setattr("assistant.features.jobs.clock.GLANCE_SECONDS", 0.05)
     jobs.write("a", every="1h", kind="reminder")
     await jobs.start()
     await asyncio.sleep(0.2)
@@ -348,7 +348,7 @@ async def test_where_files_cannot_be_watched_they_are_polled(yabby, jobs, monkey
         raise OSError(errno.ENOSPC, "inotify watch limit reached")
 
     monkeypatch.setattr("watchdog.observers.api.EventEmitter.start", refuse)
-    monkeypatch.setattr("assistant.scheduler.folders.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("assistant.features.jobs.folders.RETRY_SECONDS", 0.1)
     runtime = await yabby.start(daemon=True)
     await asyncio.sleep(0.3)
     (yabby.workspace / "in").mkdir()

@@ -12,12 +12,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from croniter import croniter
 
+from assistant.features.jobs import history
+from assistant.features.jobs.alarms import Trigger
+from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.runner import Runner
 from assistant.runtime.runtime import Runtime
-from assistant.scheduler import history
-from assistant.scheduler.alarms import Trigger
-from assistant.scheduler.clock import Clock
-from assistant.scheduler.jobs import Jobs
-from assistant.scheduler.runner import Runner
 
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]
 START = datetime(2027, 1, 1, tzinfo=UTC).timestamp()

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from assistant.core.events import Delivered, MessageReceived
-from assistant.memory.provenance import LABEL
-from assistant.memory.tidy import tidy
+from assistant.features.memory.provenance import LABEL
+from assistant.features.memory.tidy import tidy
 from assistant.permissions import sandbox
 from assistant.runtime.audience import audience_of, note_owners_chat
 from assistant.runtime.profile import Profile

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from assistant.core.events import ApprovalRequested, MessageReceived, Notice
-from assistant.memory.tidy import tidy
+from assistant.features.memory.tidy import tidy
 from assistant.runtime.profile import Profile
 from assistant.store import database
 from tests.harness import MODEL, says, until, wait_for

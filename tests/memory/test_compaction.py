@@ -7,11 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from assistant.compaction.summary import summarise
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Reply as Stored
 from assistant.core.messages import Text
+from assistant.features.compaction.summary import summarise
 from assistant.providers import loaded
 from assistant.runtime import resilience
 from assistant.runtime.profile import Profile

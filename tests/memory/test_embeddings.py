@@ -78,7 +78,7 @@ async def test_a_providers_embeddings_are_made_once_and_paid_for(yabby):
 
 
 async def test_a_missing_extra_is_installed_from_the_clone(yabby, monkeypatch):
-    monkeypatch.setitem(sys.modules, "assistant.memory.embeddings", None)
+    monkeypatch.setitem(sys.modules, "assistant.features.memory.embeddings", None)
     yabby.configure(memory={"embeddings": "local"})
     with pytest.raises(UsageError, match=r'"\.\[embeddings\]"` in Yabby.s clone'):
         await yabby.call("memory.search", query="tea")

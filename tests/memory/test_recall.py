@@ -4,7 +4,7 @@ import pytest
 
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
-from assistant.memory.recall import Recall
+from assistant.features.memory.recall import Recall
 from assistant.runtime.profile import Profile
 from tests.harness import KEY
 

@@ -4,8 +4,8 @@ import os
 import pytest
 
 from assistant.core.errors import UsageError, YabbyError
-from assistant.memory import upkeep
-from assistant.memory.authorship import owner_typed
+from assistant.features.memory import upkeep
+from assistant.features.memory.authorship import owner_typed
 from tests.harness import calls, until
 from tests.standin import Reply
 

@@ -1,8 +1,8 @@
 import json
 
 from assistant.core.events import MessageReceived
-from assistant.features import memory as feature
-from assistant.memory import upkeep
+from assistant.features.memory import plugin as feature
+from assistant.features.memory import upkeep
 from assistant.runtime.profile import Profile
 from tests.harness import says, until
 

@@ -4,9 +4,9 @@ import msgspec
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from assistant.workflows.checks import check
-from assistant.workflows.contract import Invalid, Spec, reach
-from assistant.workflows.progress import Progress, Step
+from assistant.features.workflows.checks import check
+from assistant.features.workflows.contract import Invalid, Spec, reach
+from assistant.features.workflows.progress import Progress, Step
 from tests.workflows.kit import node
 
 INPUTS = {"list": ["a", "b"]}

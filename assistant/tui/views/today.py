@@ -2,11 +2,11 @@
 
 from assistant.core.text import dollars, headline
 from assistant.daemon.protocol import Json
+from assistant.features.jobs.view import due_time, job_details, job_row
 from assistant.tui.approval import question
 from assistant.tui.draw import Indent, Line, meter, text
 from assistant.tui.prose import formatted
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
-from assistant.tui.views.jobs import due_time, job_details, job_row
 
 UPCOMING = 5
 EARLIER = 5

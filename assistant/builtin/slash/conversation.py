@@ -1,0 +1,113 @@
+"""Commands that steer the conversation."""
+
+from typing import get_args
+
+from assistant.builtin.methods import daemon, sessions
+from assistant.config.permissions import Mode
+from assistant.core.errors import UsageError
+from assistant.core.events import Answer, MessageReceived
+from assistant.core.text import dollars, headline
+from assistant.providers.endpoint import endpoint_for
+from assistant.runtime import answers
+from assistant.runtime.prompt import start_epoch
+from assistant.runtime.session import Session
+from assistant.runtime.slash import available, command
+
+
+@command("help", for_guests=True)
+def help_(session: Session, text: str, message: MessageReceived) -> str:
+    """List the commands."""
+    return "\n".join(
+        f"- `{f'/{entry.name} {entry.usage}'.strip()}` {entry.help}"
+        for entry in available(session.runtime).values()
+        if entry.for_guests or not session.profile.guest
+    )
+
+
+@command("stop", for_guests=True)
+async def stop(session: Session, text: str, message: MessageReceived) -> str:
+    """Stop the turn and whatever it is running."""
+    working = session.chat.turn or session.runtime.approvals.waiting(session.id)
+    dropped = await session.stop()
+    unsent = f" Waiting messages were dropped: {len(dropped)}." if dropped else ""
+    return f"Stopped.{unsent}" if working or dropped else "Nothing was running."
+
+
+@command("new", for_guests=True)
+async def new(session: Session, text: str, message: MessageReceived) -> str:
+    """Start afresh. Memory and the history stay."""
+    await session.stop(then=lambda: start_epoch(session, "new", []))
+    return "Starting afresh."
+
+
+@command("status")
+def status(session: Session, text: str, message: MessageReceived) -> str:
+    """Show the model, the context, the cost and anything broken."""
+    own, whole = sessions.status(session.runtime, session.name), daemon.status(session.runtime)
+    window = f" of {own['window']:,}" if own["window"] else ""
+    lines = [
+        f"Session `{own['name']}` is {own['state']}, in {own['mode']} mode",
+        f"Model: `{own['model'] or 'none'}`",
+        f"Context: {own['tokens']:,}{window} tokens",
+        f"Cost so far: {dollars(own['cost'])}",
+        f"Waiting for you: {whole['approvals']}",
+        *(f"{row['name']}: {row['detail']}" for row in whole["health"] if not row["ok"]),
+    ]
+    return "\n".join(f"- {line}" for line in lines)
+
+
+@command("model", "[PROVIDER/MODEL]")
+def model(session: Session, text: str, message: MessageReceived) -> str:
+    """Show or change this conversation's model; `default` goes back to the configured one."""
+    if text and text != "default":
+        endpoint_for(session.runtime.settings, text)  # fails now if it has no key
+    if text:
+        session.update_profile(model=None if text == "default" else text)
+    return f"The model is `{session.model}`."
+
+
+@command("mode", "[MODE]")
+def mode(session: Session, text: str, message: MessageReceived) -> str:
+    """Show or change this conversation's permission mode."""
+    modes = {name.lower(): name for name in get_args(Mode)}
+    if text and text.lower() not in modes:
+        raise UsageError(f"The modes are {', '.join(modes.values())}.")
+    if text:
+        session.update_profile(mode=modes[text.lower()])
+    return f"The mode is {session.mode}."
+
+
+@command("approvals")
+def approvals(session: Session, text: str, message: MessageReceived) -> str:
+    """List what waits for your answer."""
+    lines = (
+        f"- `{card['id']}` {card['asker']}: {headline(card['tool'], card['input'])}"
+        for card in session.runtime.approvals.waiting()
+    )
+    return "\n".join(lines) or "Nothing waits for you."
+
+
+@command("approve", "ID [always|turn]")
+def approve(session: Session, text: str, message: MessageReceived) -> str:
+    """Allow a call that waits."""
+    id, rest = _split_id(text)
+    given = Answer(True, message=rest, surface=message.source)
+    if rest.lower() in ("always", "turn"):
+        given.scope, given.message = "turn" if rest.lower() == "turn" else "always", ""
+    answers.answer(session.runtime, id, given)
+    return "Allowed."
+
+
+@command("deny", "ID [MESSAGE]")
+def deny(session: Session, text: str, message: MessageReceived) -> str:
+    """Refuse a call that waits, with a word to the model."""
+    id, rest = _split_id(text)
+    answers.answer(session.runtime, id, Answer(False, message=rest, surface=message.source))
+    return "Denied."
+
+
+def _split_id(text: str) -> tuple[str, str]:
+    if not text:
+        raise UsageError("Give the id of the approval. /approvals lists them.")
+    id, _, rest = text.partition(" ")
+    return id, rest.strip()

@@ -1,0 +1,74 @@
+"""Events that are about to start: the source of a job's `calendar:` trigger."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+
+from assistant.core.errors import ToolError
+from assistant.features.accounts.calendars import Calendars
+from assistant.features.accounts.events import Event
+from assistant.features.accounts.times import DAY
+from assistant.runtime.runtime import Runtime
+from assistant.store.restoring import restored_at
+
+READ_SECONDS = 300  # CalDAV cannot push
+NAP_SECONDS = 30.0  # timers stand still while the machine sleeps
+PATIENCE = 3  # reads that may fail in a row before the owner is told
+
+
+class Alerts:
+    """Calls `take(key, text)` for each event that starts within `lead` seconds.
+
+    An event may come again, with the same key unless it was moved or renamed.
+    """
+
+    def __init__(self, runtime: Runtime, lead: float, take: Callable[[str, str], object]) -> None:
+        self.runtime, self.lead, self.take = runtime, lead, take
+        self.calendars = runtime.part(Calendars)
+        self.coming: dict[str, Event] = {}
+        self.taken: set[str] = set()
+        self.failures = 0
+
+    async def watch(self) -> None:
+        next_read = 0.0
+        while True:
+            now = self.runtime.now()
+            # It reads again before each alert, since the event may have been called off.
+            if self._due(now) or not 0 < next_read - now <= READ_SECONDS:
+                await self._read()
+                if not next_read:  # those that were due before a restore may have been given
+                    self.taken.update(self._due(restored_at(self.runtime.db, now)))
+                next_read = now + READ_SECONDS
+                for key in self._due(now):
+                    self.take(key, self.coming[key].show(self.runtime.settings.zone))
+                    self.taken.add(key)
+            starts = (self._start(e) for key, e in self.coming.items() if key not in self.taken)
+            waits = (start - self.lead - self.runtime.now() for start in starts)
+            await asyncio.sleep(min([NAP_SECONDS, *waits]))
+
+    def _start(self, event: Event) -> float:
+        return event.span(self.runtime.settings.zone)[0].timestamp()
+
+    def _due(self, now: float) -> list[str]:
+        near = (key for key, event in self.coming.items() if self._start(event) - now <= self.lead)
+        return [key for key in near if key not in self.taken]
+
+    async def _read(self) -> None:
+        now, calendars = self.calendars.now, self.calendars
+        try:
+            found, faults = await calendars.between((now, now + timedelta(0, self.lead) + DAY), "")
+        except ToolError as error:
+            found, faults = [], [str(error)]
+        # What a server said before it failed is better than nothing.
+        failing = calendars.book.failing
+        found += [e for e in self.coming.values() if failing("calendar", e.source.account)]
+        self.coming = {
+            f"{event.uid}/{event.start}/{event.title}": event
+            for event in found
+            if "T" in event.start and self._start(event) > self.runtime.now()
+            if not calendars.declined(event)
+        }
+        self.taken &= self.coming.keys()
+        self.failures = self.failures + 1 if faults else 0
+        if self.failures == PATIENCE:
+            self.runtime.tell(f"Alerts for events may be missed. {' '.join(faults)}", "calendar")

@@ -1,0 +1,190 @@
+"""What can be done with the owner's calendars, over all their accounts."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json
+from assistant.core.text import shorten
+from assistant.features.accounts import caldav, editing, events, times
+from assistant.features.accounts.book import AccountError, Book, from_each
+from assistant.features.accounts.caldav import Dav
+from assistant.features.accounts.config import CalendarAccount
+from assistant.features.accounts.events import Event, Source
+from assistant.features.accounts.times import DAY, Span
+from assistant.runtime.runtime import Runtime
+
+MAX_LISTED = 200
+REDISCOVER_SECONDS = 600
+Found = tuple[list[Event], list[str]]  # and what could not be read
+
+
+class Calendars:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.book = runtime, runtime.part(Book)
+        self._known: dict[str, tuple[CalendarAccount, float, dict[str, str]]] = {}
+
+    @property
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(int(self.runtime.now()), self.runtime.settings.zone)
+
+    @asynccontextmanager
+    async def connect(self, name: str) -> AsyncIterator[Dav]:
+        name = self.book.one("calendar", name)
+        with self.book.using("calendar", name):
+            secret = await self.book.secret("calendar", name)
+            async with caldav.connect(self.runtime.config.calendars[name], secret) as dav:
+                yield dav
+
+    async def _calendars(self, dav: Dav, name: str, wanted: list[str]) -> dict[str, str]:
+        """Addresses by name: of those wanted, or else all."""
+        account, now = self.runtime.config.calendars[name], self.runtime.now()
+        seen, when, found = self._known.get(name, (None, 0, {}))
+        if seen != account or now > when + REDISCOVER_SECONDS:
+            found = await dav.calendars()
+            self._known[name] = account, now, found
+        spelt = {own.casefold(): own for own in found}
+        if unknown := [one for one in wanted if one.casefold() not in spelt]:
+            del self._known[name]
+            raise ToolError(f"{name} has no calendar {unknown[0]}. It has: {', '.join(found)}.")
+        return {(own := spelt[one.casefold()]): found[own] for one in wanted or found}
+
+    def _split(self, calendar: str) -> tuple[str, str]:
+        """`account/Calendar`, `account` or, where there is one account, `Calendar`."""
+        account, _, own = calendar.partition("/")
+        names = self.book.names("calendar")
+        if len(names) == 1 and account.casefold() != names[0].casefold():
+            return names[0], calendar
+        return account, own
+
+    # Reading
+
+    async def between(self, span: Span, calendar: str) -> Found:
+        account, own = self._split(calendar)
+        names = self.book.names("calendar", account)
+        answers, faults = await from_each(names, lambda name: self._read(name, own, span))
+        found = [event for some, _ in answers for event in some]
+        found.sort(key=lambda event: (*event.span(span[0].tzinfo), event.title))
+        return found, faults + [fault for _, some in answers for fault in some][:10]
+
+    async def _read(self, name: str, own: str, span: Span) -> Found:
+        account = self.runtime.config.calendars[name]
+        async with self.connect(name) as dav:
+            if account.feed:
+                files = [(Source(name), await feed(dav))]
+            else:
+                calendars = await self._calendars(dav, name, [own] if own else account.only)
+                wider = span[0] - DAY, span[1] + DAY  # the server's days are not the owner's
+                lists = await asyncio.gather(*(dav.between(c, *wider) for c in calendars.values()))
+                files = [
+                    (Source(name, title, url), text)
+                    for title, some in zip(calendars, lists, strict=True)
+                    for url, text in some
+                ]
+        read = await asyncio.to_thread(lambda: [events.read(t, s, span) for s, t in files])
+        return [e for some, _ in read for e in some], [f for _, some in read for f in some]
+
+    async def agenda(self, start: str, end: str, query: str, calendar: str) -> str:
+        now, words = self.now, query.casefold().split()
+        span = times.span(start, end, now)
+        if words and not start and not end:  # "when is the dentist?"
+            span = span[0], span[0] + 365 * DAY
+        found, faults = await self.between(span, calendar)
+        found = [e for e in found if all(w in e.show(now.tzinfo).casefold() for w in words)]
+        with self.runtime.db.atomic():
+            lines = [self._line(event, len(found) <= 3) for event in found[:MAX_LISTED]]
+        if len(found) > MAX_LISTED:
+            lines.append(f"And {len(found) - MAX_LISTED} more. Ask for a shorter span.")
+        heading = f"{times.show(*span, now.tzinfo)}, times in {now.tzinfo}:"
+        return "\n".join([*faults, heading, *(lines or ["No events."])])
+
+    def _line(self, event: Event, in_full: bool) -> str:
+        when = times.show(*event.times, self.runtime.settings.zone)
+        guests = event.guests and "with " + ", ".join(event.guests)
+        host = event.organiser and f"from {event.organiser}"
+        marks = [event.doubt, self.declined(event) and "declined", event.repeats and "repeats"]
+        more = [event.location, host, guests, *marks, event.source, event.link, event.notes]
+        about = (shorten(str(one), 4000 if in_full else 150) for one in more if one)
+        title = shorten(event.title, 200)
+        return " | ".join([f"[{self.book.id_for(event, event)}] {when} {title}", *about])
+
+    def declined(self, event: Event) -> bool:
+        config = self.runtime.config
+        own = [one.address for one in config.mail.values()]
+        own.append(getattr(config.calendars.get(event.source.account), "user", None) or "")
+        return not {*map(str.lower, own)}.isdisjoint(map(str.lower, event.declined_by))
+
+    async def free(self, start: str, end: str, minutes: int, hours: str, weekends: bool) -> str:
+        now, zone = self.now, self.now.tzinfo
+        span = times.span(start, end, now)
+        within_a_day = span[1] - span[0] < DAY  # such as an evening, which is asked about whole
+        hours = hours or ("00:00-24:00" if within_a_day else "09:00-17:00")
+        only_weekend = all(day.weekday() > 4 for day, _ in times.daily(span, "0-24", True))
+        windows = list(times.daily((max(span[0], now), span[1]), hours, weekends or only_weekend))
+        found, faults = await self.between(span, "")
+        found = [event for event in found if not self.declined(event)]
+        busy = [event.span(zone) for event in found if event.busy]
+        gaps = times.gaps(windows, busy, timedelta(minutes=max(minutes, 1)))
+        lines = [times.show(*gap, zone) for gap in gaps] or [f"Never, within {hours}."]
+        days = [e for e in found if not e.busy and "T" not in e.start]
+        lines += [f"Not counted: {shorten(e.title)}, {times.show(*e.times, zone)}" for e in days]
+        faults += dict.fromkeys(f"{shorten(e.title)}: {e.doubt}." for e in found if e.doubt)
+        warning = ["So some of this time may be taken."] if faults else []
+        return "\n".join([*faults, *warning, f"Free, in {zone}:", *lines])
+
+    # Planning needs no server, so that the owner can be shown exactly what will be written
+
+    def plan_new(self, input: Json) -> Event:
+        account, own = self._split(input["calendar"])
+        settings = self.runtime.config.calendars
+        writable = [name for name in self.book.names("calendar", account) if settings[name].url]
+        if len(writable) != 1:
+            choice = f"Say which calendar: {', '.join(writable)}."
+            raise ToolError(choice if writable else "A feed is read-only.")
+        source = Source(writable[0], own or settings[writable[0]].default or "")
+        now = self.now
+        texts = {name: input[name] for name in events.TEXTS}
+        blank = Event(source, now.isoformat(), (now + timedelta(hours=1)).isoformat(), **texts)
+        if not input["start"].strip():
+            raise ToolError("Give the start.")
+        event = editing.timed(blank, input["start"], input["end"], now.tzinfo)
+        repeats = input["repeat"] and editing.rule(input["repeat"], event.times[0], now.tzinfo)
+        return replace(event, repeats=repeats)
+
+    def plan_change(self, input: Json) -> tuple[Event, Event | None]:
+        old = self.book.recall(input["id"], Event, "CalendarList")
+        if not old.source.url:
+            raise ToolError(f"{old.source} is a feed, which is read-only.")
+        if input["delete"]:
+            return old, None
+        new = replace(old, **{key: input[key] for key in events.TEXTS if input[key] is not None})
+        new = editing.timed(new, input["start"], input["end"], self.now.tzinfo)
+        if new == old:
+            raise ToolError("That would change nothing.")
+        return old, new
+
+    # Writing
+
+    async def destination(self, event: Event) -> str:
+        """The address of the calendar that a new event goes to."""
+        name, own = event.source.account, event.source.calendar
+        async with self.connect(name) as dav:
+            calendars = await self._calendars(dav, name, [own] if own else [])
+        if len(calendars) > 1:
+            choices = ", ".join(f"{name}/{one}" for one in calendars)
+            raise ToolError(f"Say which calendar: {choices}.")
+        return next(iter(calendars.values()))
+
+
+async def feed(dav: Dav) -> str:
+    try:
+        text, _ = await dav.get(dav.web.server)
+    except ToolError as error:
+        raise AccountError(str(error)) from None
+    if not text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):
+        raise AccountError(f"{dav.host} gave something other than a calendar.")
+    return text

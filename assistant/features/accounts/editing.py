@@ -1,0 +1,188 @@
+"""Adding and changing events. The plan that the owner is shown is what is then written."""
+
+import uuid
+from copy import deepcopy
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Any
+
+from icalendar import Calendar, vRecur
+from icalendar import Event as Component
+from msgspec.structs import replace
+
+from assistant.core.errors import ToolError
+from assistant.features.accounts import times
+from assistant.features.accounts.caldav import CHANGED
+from assistant.features.accounts.events import ALL_DAY, TEXTS, TOO_OFTEN, Event, expand, many, parse
+from assistant.features.accounts.times import DAY
+
+_RECURRENCE = ("RRULE", "RDATE", "EXDATE", "EXRULE")
+_RULES = {"WEEKDAYS": "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR"} | {
+    word: f"FREQ={word}" for word in ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
+}
+
+
+# Planning
+
+
+def timed(event: Event, start: str, end: str, zone: tzinfo | None) -> Event:
+    """At other times. With no `end` it keeps its length."""
+    old = event.times
+    first = times.parse(start, zone) if start else old[0]
+    if end:
+        last = times.exclusive(times.parse(end, zone))
+    elif isinstance(first, datetime) == isinstance(old[0], datetime):
+        last = first + (old[1] - old[0])
+    else:
+        last = first + (timedelta(hours=1) if isinstance(first, datetime) else DAY)
+    if isinstance(first, datetime) != isinstance(last, datetime):
+        raise ToolError("Give the start and the end both as days, or both with a time.")
+    if last < first or (last == first and not isinstance(first, datetime)):
+        raise ToolError("The end must come after the start.")
+    return replace(event, start=times.iso(first, zone), end=times.iso(last, zone))
+
+
+def rule(text: str, start: date, zone: tzinfo | None) -> str:
+    """A word such as "weekly", or an RRULE, as a valid RRULE."""
+    text = text.strip().upper().removeprefix("RRULE:")
+    try:
+        parsed: Any = vRecur.from_ical(_RULES.get(text, text))
+        if TOO_OFTEN.intersection(parsed["FREQ"]):
+            raise ValueError
+        if "UNTIL" in parsed:  # it must be of the same kind as the start, and in UTC
+            last = times.last_moment(parsed["UNTIL"][0], zone)
+            parsed["UNTIL"] = [last.astimezone(UTC) if isinstance(start, datetime) else last.date()]
+        return str(parsed.to_ical().decode())
+    except (ValueError, KeyError):
+        words = ", ".join(_RULES).lower()
+        raise ToolError(f"`repeat` is {words} or a rule such as FREQ=WEEKLY;COUNT=4.") from None
+
+
+# Writing
+
+
+def create(event: Event, now: datetime) -> tuple[str, bytes | None]:
+    """A new file's name and content."""
+    calendar: Any = Calendar({"VERSION": "2.0", "PRODID": "-//Yabby//EN"})
+    part = Component({"UID": (uid := str(uuid.uuid4()))})
+    _set_texts(part, event, None)
+    _set_times(part, event, now.tzinfo)
+    if event.repeats:
+        part.add("RRULE", vRecur.from_ical(event.repeats))
+    _stamp(part, now)
+    calendar.add_component(part)
+    return f"{uid}.ics", _written(calendar, event)
+
+
+def change(text: str, old: Event, new: Event | None, series: bool, now: datetime) -> bytes | None:
+    """The file with `old` changed to `new`, or deleted. None if nothing is left of it."""
+    zone, (start, end) = now.tzinfo, old.span(now.tzinfo)
+    calendar = parse(text)[0]
+    parts = calendar.walk("VEVENT")
+    near = expand(calendar, parts, old.source, (start - DAY, end + DAY))
+    if (shown := next((part for event, part in near if event == old), None)) is None:
+        raise ToolError(CHANGED)
+    if new is None and (series or not old.repeats):
+        return None
+    if any("RANGE" in id.params for part in parts for id in many(part, "RECURRENCE-ID")):
+        raise ToolError("This series differs from a certain day on. Change it in a calendar app.")
+    master = next((part for part in parts if "RECURRENCE-ID" not in part), None)
+    moved = new is not None and new.times != old.times
+    if new and series and old.repeats:
+        if moved:
+            _shift(parts, master, old, new, zone)
+        for part in parts:
+            _set_texts(part, new, old)
+            _stamp(part, now)
+        return _written(calendar, new)
+    target = parts[0]
+    if old.repeats:
+        target = _single_out(calendar, master, shown, old, zone)
+    if new:
+        _set_texts(target, new, old)
+        if moved:  # in its own zone, if it has one
+            _set_times(target, new, getattr(target.start, "tzinfo", None) or zone)
+        _stamp(target, now)
+    elif master is None:  # an invitation to some occurrences of another's series
+        calendar.subcomponents.remove(target)
+    else:
+        calendar.subcomponents.remove(target)
+        master.add("EXDATE", target["RECURRENCE-ID"].dt)
+        _stamp(master, now)
+    return _written(calendar, new or old)
+
+
+def _single_out(calendar: Any, master: Any, shown: Any, event: Event, zone: tzinfo | None) -> Any:
+    """The component that holds just this occurrence; made if there is none."""
+    for part in calendar.walk("VEVENT"):
+        if part is not master and times.iso(part["RECURRENCE-ID"].dt, zone) == event.occurrence:
+            return part
+    own = deepcopy(shown)
+    for name in _RECURRENCE:
+        own.pop(name, None)
+    calendar.add_component(own)
+    return own
+
+
+def _shift(parts: list[Any], master: Any, old: Event, new: Event, zone: tzinfo | None) -> None:
+    """Give a series another time of day, with its exceptions still on their days."""
+    refusal = ToolError("A whole series can only move within its day. Delete it and add it anew.")
+    if master is None or not isinstance(master.start, datetime) or "T" not in new.start:
+        raise refusal
+    start, end = new.span(master.start.tzinfo or zone)
+    was = times.moment(datetime.fromisoformat(old.occurrence), start.tzinfo)
+    if was.date() != start.date() or any("BYHOUR" in rule for rule in many(master, "RRULE")):
+        raise refusal
+    if old.occurrence != old.start:
+        raise ToolError("That occurrence was moved on its own. Use the id of another.")
+    delta = start - was
+
+    def later(value: Any) -> Any:
+        return value + delta if isinstance(value, datetime) else value
+
+    def move(part: Any) -> None:
+        begins = later(part.start)
+        _put(part, DURATION=None, DTSTART=begins, DTEND=begins + (end - start))
+
+    move(master)
+    for name in ("EXDATE", "RDATE"):
+        days = [later(one.dt) for some in many(master, name) for one in some.dts]
+        master.pop(name, None)
+        for day in days:
+            master.add(name, [day])
+    for rule in many(master, "RRULE"):
+        if "UNTIL" in rule:
+            rule["UNTIL"] = [later(rule["UNTIL"][0])]
+    for part in parts:
+        if part is not master:
+            if part.start == part["RECURRENCE-ID"].dt:
+                move(part)
+            _put(part, **{"RECURRENCE-ID": later(part["RECURRENCE-ID"].dt)})
+
+
+def _put(part: Any, **values: Any) -> None:
+    for name, value in values.items():
+        part.pop(name, None)
+        if value not in (None, ""):
+            part.add(name, value)
+
+
+def _set_texts(part: Any, new: Event, old: Event | None) -> None:
+    for field, name in TEXTS.items():
+        if getattr(new, field) != getattr(old, field, ""):
+            _put(part, **{name: getattr(new, field)})
+
+
+def _set_times(part: Any, event: Event, zone: tzinfo | None) -> None:
+    start, end = event.span(zone) if "T" in event.start else event.times
+    _put(part, DURATION=None, DTSTART=start, DTEND=end)
+    part.pop(ALL_DAY, None)
+
+
+def _stamp(part: Any, now: datetime) -> None:
+    _put(part, DTSTAMP=now.astimezone(UTC), SEQUENCE=int(part.get("SEQUENCE", -1)) + 1)
+
+
+def _written(calendar: Any, event: Event) -> bytes | None:
+    year = event.times[0].year
+    calendar.add_missing_timezones(date(year - 1, 1, 1), date(year + 20, 1, 1))
+    return bytes(calendar.to_ical()) if calendar.walk("VEVENT") else None

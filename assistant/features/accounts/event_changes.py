@@ -1,0 +1,133 @@
+"""Writing calendar events so that the change can be taken back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.changes.disk import digest
+from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
+from assistant.changes.record import Record
+from assistant.changes.store import IRREVERSIBLE
+from assistant.core.errors import ToolError
+from assistant.core.text import shorten
+from assistant.features.accounts import editing
+from assistant.features.accounts.caldav import Dav, Missing, Refused
+from assistant.features.accounts.calendars import Calendars
+from assistant.features.accounts.events import Event
+from assistant.files import write_atomically
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+_BOOKKEEPING = ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "PRODID", "CREATED")
+
+
+class EventStep(Step):
+    """`kept` is the event's file as it was before; None if there was none."""
+
+    account: str
+    url: str
+    after: str | None = None  # the state that was left there; None for nothing
+
+
+class EventChanges(Kind[EventStep]):
+    name = "calendar"
+    step_type = EventStep
+
+    async def add(self, event: Event, label: str, session: Session) -> None:
+        calendars = self.runtime.part(Calendars)
+        file, content = editing.create(event, calendars.now)
+        step = EventStep(event.source.account, await calendars.destination(event) + file)
+        async with calendars.connect(step.account) as dav:
+            await self._put(dav, step, content, "", label, session)
+
+    async def change(
+        self, old: Event, new: Event | None, series: bool, label: str, session: Session
+    ) -> None:
+        calendars = self.runtime.part(Calendars)
+        record = self.runtime.part(Record)
+        async with calendars.connect(old.source.account) as dav:
+            text, etag = await dav.get(old.source.url)
+            content = editing.change(text, old, new, series, calendars.now)
+            write_atomically(copy := record.new_copy(), text)
+            step = EventStep(old.source.account, old.source.url, kept=copy.name)
+            await self._put(dav, step, content, etag, label, session)
+        if old.guests:
+            notice = f'may have told the guests of "{shorten(old.title)}"'
+            record.add(IRREVERSIBLE, [], notice, session)
+
+    async def _put(
+        self,
+        dav: Dav,
+        step: EventStep,
+        content: bytes | None,
+        etag: str,
+        label: str,
+        session: Session,
+    ) -> None:
+        record = self.runtime.part(Record)
+        step.after = _state(content.decode() if content else "")
+        change = record.add(self.name, [step], label, session)
+        try:
+            await dav.put(step.url, content, etag)
+        except Refused:
+            record.drop(change)
+            raise
+        step.after = await _stored(dav, step.url, step.after)
+        record.save(change, [step])
+
+    async def reverse(
+        self, steps: Sequence[tuple[EventStep, Attempt]]
+    ) -> list[Reversed[EventStep] | Left]:
+        return [await self._reverse(step, attempt.spare) for step, attempt in steps]
+
+    async def _reverse(self, step: EventStep, spare: Path) -> Reversed[EventStep] | Left:
+        wanted = (self.folder / step.kept).read_bytes().decode() if step.kept else ""
+        async with self.runtime.part(Calendars).connect(step.account) as dav:
+            try:
+                present, etag = await dav.get(step.url)
+            except Missing:
+                present, etag = "", ""
+            name = f'the event "{_title(wanted or present)}"'
+            after = _state(wanted)
+            if _state(present) != after:
+                if _state(present) != step.after:
+                    return Left(name, "it has changed since.")
+                if present:
+                    write_atomically(spare, present)
+                await dav.put(step.url, wanted.encode() or None, etag)
+                after = await _stored(dav, step.url, after)
+            elif present and step.after and not spare.exists():
+                write_atomically(spare, present)  # nothing differs, so redo must not delete it
+        kept = spare.name if spare.exists() else None
+        inverse = EventStep(step.account, step.url, after, kept=kept)
+        return Reversed(inverse, name, "Restored" if wanted else "Removed")
+
+
+async def _stored(dav: Dav, url: str, sent: str | None) -> str | None:
+    """The state of what was just sent, since a server may rewrite an event as it stores it."""
+    if not sent:
+        return None
+    try:
+        text, _ = await dav.get(url)
+    except ToolError:  # the write itself went through
+        return sent
+    return _state(text)
+
+
+def _lines(text: str) -> list[str]:
+    return re.sub(r"\r?\n[ \t]", "", text).splitlines()
+
+
+def _state(text: str) -> str | None:
+    """A digest of an event's file, without what a server changes each time that it saves."""
+    lines = sorted(line for line in _lines(text) if not line.startswith(_BOOKKEEPING))
+    return digest("\n".join(lines).encode()) if text else None
+
+
+def _title(text: str) -> str:
+    titles = (line.partition(":")[2] for line in _lines(text) if line.startswith("SUMMARY"))
+    return shorten(re.sub(r"\\([,;\\])", r"\1", next(titles, "")))

@@ -1,0 +1,230 @@
+"""Reading iCalendar: the events in a span, and those in an invitation."""
+
+import re
+import threading
+from collections import defaultdict
+from datetime import UTC, date, datetime, time, tzinfo
+from typing import Any
+
+import recurring_ical_events
+from icalendar import Calendar
+from icalendar.timezone import tzp
+from msgspec import Struct
+from msgspec.structs import replace
+
+from assistant.features.accounts import times
+from assistant.features.accounts.times import DAY, Span
+
+TEXTS = {"title": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION"}
+TOO_OFTEN = {"SECONDLY", "MINUTELY"}  # a year of these would take minutes to work out
+ALL_DAY = "X-MICROSOFT-CDO-ALLDAYEVENT"  # Outlook's, beside times from midnight to midnight
+MAX_INVITED = 20  # events shown from one message
+_BLOCK = r"(?m)^BEGIN:{0}\r?\n(?:(?!(?:BEGIN|END):{0}).*\n)*+END:{0}\r?\n"  # with its lines
+_ZONE, _PART = re.compile(_BLOCK.format("VTIMEZONE")), re.compile(_BLOCK.format("VEVENT"))
+_DAYS = re.compile(r"\nDT(?:START|END)\b.*:(\d{8})(?:T\d{6}Z?)?\r?(?=\n\S)")  # on unfolded lines
+# Signs that an event may reach past those days, or names them in a way that _DAYS misses.
+_LASTING = re.compile(r"(?i)\n(RRULE|RDATE|RECURRENCE-ID|DURATION(?!:PT\d\d?[HM])|(?-i:dt))")
+
+_parsing = threading.Lock()
+_zones: dict[str, str] = {}  # the definitions that the library has met, by their TZID lines
+
+
+class Source(Struct, frozen=True):
+    account: str
+    calendar: str = ""
+    url: str = ""  # of the series; a feed's events have none, and cannot be changed
+
+    def __str__(self) -> str:
+        return f"{self.account}/{self.calendar}".rstrip("/")
+
+
+class Event(Struct, tag=True):
+    """One occurrence. Times are ISO text in the owner's zone; days are a plain date."""
+
+    source: Source
+    start: str
+    end: str  # exclusive
+    title: str
+    location: str = ""
+    notes: str = ""
+    organiser: str = ""
+    guests: list[str] = []
+    link: str = ""
+    doubt: str = ""  # about its time
+    repeats: str = ""
+    declined_by: list[str] = []
+    busy: bool = True
+    uid: str = ""
+    occurrence: str = ""  # its place in the series, wherever it has been moved to
+
+    @property
+    def times(self) -> tuple[date, date]:
+        kind = datetime if "T" in self.start else date
+        return kind.fromisoformat(self.start), kind.fromisoformat(self.end)
+
+    def span(self, zone: tzinfo | None) -> Span:
+        start, end = self.times
+        return times.moment(start, zone), times.moment(end, zone)
+
+    def show(self, zone: tzinfo | None) -> str:
+        """The whole of it."""
+        fields = {
+            "Title": self.title,
+            "When": f"{times.show(*self.times, zone)} ({zone})",
+            "Caution": self.doubt,
+            "Repeats": self.repeats,
+            "Where": self.location,
+            "Link": self.link,
+            "Organiser": self.organiser,
+            "Guests": ", ".join(self.guests),
+            "Calendar": str(self.source),
+        }
+        lines = [f"{name}: {' '.join(text.split())}" for name, text in fields.items() if text]
+        return "\n".join([*lines, "", self.notes]).strip()
+
+
+def parse(text: str) -> list[Any]:
+    """The calendars in a text.
+
+    The library keeps the first definition of a zone's name for good, though Outlook calls any zone
+    `Customized Time Zone`. So it is made to forget when a name comes with another meaning.
+    """
+    defined = {"".join(re.findall(r"\nTZID.*", one)): one for one in _ZONE.findall(text)}
+    with _parsing:
+        if any(_zones.get(name, one) != one for name, one in defined.items()):
+            tzp.use_default()
+        _zones.update(defined)
+        return list(Calendar.from_ical(text, multiple=True))
+
+
+def read(text: str, source: Source, span: Span) -> tuple[list[Event], list[str]]:
+    """The events that touch a span, and what could not be read."""
+    if not (whole := re.match(r"(?is).*END:VCALENDAR", text.lstrip())):  # sites add comments after
+        return [], [f"Something in {source} is cut off, or is not iCalendar."]
+    try:
+        calendars = parse(_near(whole[0], span))
+    except Exception as error:  # the parser has many ways to fail
+        return [], [f"Something in {source} is not iCalendar: {str(error)[:100]}"]
+    found, faults = [], []
+    # One series at a time, so that a faulty one hides no other.
+    for calendar in calendars:
+        for parts in _series(calendar):
+            try:
+                found += [event for event, _ in expand(calendar, parts, source, span)]
+            except Exception as error:
+                title = str(parts[0].get("SUMMARY", ""))[:80]
+                faults.append(f"The event {title!r} in {source} cannot be read: {str(error)[:100]}")
+    return found, faults
+
+
+def _series(calendar: Any) -> list[list[Any]]:
+    """The components of each. Careless feeds give different events one UID, or none."""
+    series, versions = defaultdict(list), set()
+    for number, part in enumerate(calendar.walk("VEVENT")):
+        key = str(part.get("UID", number))
+        if "RECURRENCE-ID" not in part:
+            version = key, str(part.get("SEQUENCE", 0))
+            key = f"{key} {number}" if version in versions else key
+            versions.add(version)
+        series[key].append(part)
+    return list(series.values())
+
+
+def _near(text: str, span: Span) -> str:
+    """Without the single events that are plainly far from a span: parsing years of them is slow."""
+    first, last = f"{span[0] - 7 * DAY:%Y%m%d}", f"{span[1] + 7 * DAY:%Y%m%d}"
+
+    def far(part: str) -> bool:
+        days = _DAYS.findall(part)
+        if len(days) != 1 + ("\nDTEND" in part) or _LASTING.search(part):
+            return False
+        return bool(max(days) < first or min(days) > last)
+
+    return _PART.sub(lambda found: "" if far(found[0]) else found[0], text)
+
+
+def expand(calendar: Any, parts: list[Any], source: Source, span: Span) -> list[tuple[Event, Any]]:
+    """The occurrences of one series, each with a component of its own."""
+    for part in parts:
+        _include_last_day(part)
+    rules = [rule for part in parts for rule in many(part, "RRULE")]
+    if any(TOO_OFTEN.intersection(rule.get("FREQ", ())) for rule in rules):
+        raise ValueError("it repeats more than once an hour")
+    alone = Calendar(calendar)  # its properties, such as the zone of times that name none
+    alone.subcomponents = parts
+    return [
+        (_event(part, parts, source, span[0].tzinfo), part)
+        for part in recurring_ical_events.of(alone).between(*span)
+        if str(part.get("STATUS", "")).upper() != "CANCELLED"
+    ]
+
+
+def invitation(text: str, zone: tzinfo | None) -> str:
+    """The events in a calendar part of a message, whose own text often names no time."""
+    calendar = parse(text)[0]
+    method = str(calendar.get("METHOD", "")).upper()
+    heading = {"CANCEL": "Cancelled event", "REPLY": "Answer about an event"}.get(method, "Event")
+    shown = [
+        replace(_event(part, [part], Source(""), zone), notes="").show(zone)
+        for part in calendar.walk("VEVENT")[:MAX_INVITED]
+    ]
+    return "\n\n".join(f"{heading}:\n{one}" for one in shown)
+
+
+def _include_last_day(part: Any) -> None:
+    """Many programs end a series of times with a plain day, which the library would leave out."""
+    for rule in many(part, "RRULE"):
+        start, until = part["DTSTART"].dt, rule.get("UNTIL", [None])[0]
+        if isinstance(start, datetime) and until and not isinstance(until, datetime):
+            last = times.last_moment(until, start.tzinfo)
+            rule["UNTIL"] = [last.astimezone(UTC) if start.tzinfo else last]
+
+
+def _event(part: Any, series: list[Any], source: Source, zone: tzinfo | None) -> Event:
+    start, end = part["DTSTART"].dt, part["DTEND"].dt if "DTEND" in part else part.end
+    timed = isinstance(start, datetime)
+    if timed and str(part.get(ALL_DAY, "")).upper() == "TRUE" and start.time() == time():
+        start, end, timed = start.date(), end.date(), False
+    repeats = ", ".join(rule.to_ical().decode() for one in series for rule in many(one, "RRULE"))
+    if not repeats and (len(series) > 1 or "RDATE" in series[0]):
+        repeats = "on set dates"
+    guests, occurrence = many(part, "ATTENDEE"), part.get("RECURRENCE-ID")
+    transparency = str(part.get("TRANSP", "OPAQUE" if timed else "TRANSPARENT"))
+    return Event(
+        source,
+        times.iso(start, zone),
+        times.iso(end, zone),
+        **{field: str(part.get(name, "")) for field, name in TEXTS.items()},
+        organiser=", ".join(map(_person, many(part, "ORGANIZER"))),
+        guests=[_person(one) for one in guests],
+        declined_by=[_address(one) for one in guests if one.params.get("PARTSTAT") == "DECLINED"],
+        link=str(part.get("URL", "")),
+        doubt=_doubt(series),
+        repeats=repeats,
+        busy=transparency.upper() == "OPAQUE",
+        uid=str(part.get("UID", "")),
+        occurrence=times.iso(occurrence.dt, zone) if repeats and occurrence else "",
+    )
+
+
+def _doubt(series: list[Any]) -> str:
+    """The library takes a time in a zone that it cannot find for a local one."""
+    for start in (start for part in series for start in many(part, "DTSTART")):
+        name = start.params.get("TZID")
+        if name and isinstance(start.dt, datetime) and not start.dt.tzinfo:
+            return f"the time may be wrong: its zone, {name}, is unknown"
+    return ""
+
+
+def _address(person: Any) -> str:
+    return re.sub(r"(?i)^mailto:", "", person)
+
+
+def _person(person: Any) -> str:
+    name, address = person.params.get("CN"), _address(person)
+    return f"{name} <{address}>" if name and name != address else address
+
+
+def many(part: Any, name: str) -> list[Any]:
+    value = part.get(name, [])
+    return value if isinstance(value, list) else [value]

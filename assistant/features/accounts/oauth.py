@@ -1,0 +1,130 @@
+"""Signing in to Google or Microsoft from a machine that has no browser.
+
+Microsoft shows a code to type on any device. Google's device flow does not cover calendars, so
+there the owner opens a link anywhere and pastes back the address at which it ends.
+"""
+
+import asyncio
+import base64
+import hashlib
+import secrets
+import time
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from assistant.core.messages import Json
+from assistant.features.accounts.book import AccountError
+from assistant.features.accounts.config import OAuth, WebServer
+from assistant.features.accounts.web import visit
+
+AUTHORITIES = {
+    "google": WebServer("https://oauth2.googleapis.com"),
+    "microsoft": WebServer("https://login.microsoftonline.com/common/oauth2/v2.0"),
+}
+SCOPES = {
+    "google": "https://www.googleapis.com/auth/calendar",
+    "microsoft": "offline_access https://outlook.office.com/IMAP.AccessAsUser.All "
+    "https://outlook.office.com/SMTP.Send",
+}
+GOOGLE_CONSENT = "https://accounts.google.com/o/oauth2/v2/auth"
+REDIRECT = "http://127.0.0.1:8469"  # nothing listens; the browser's address bar shows the code
+
+
+class Grant(Struct):
+    access_token: str
+    refresh_token: str | None = None
+    expires_in: float = 3600
+
+
+class SignIn(Struct):
+    """One that has begun. With a `code` the owner types that; without, they paste an address."""
+
+    link: str
+    proof: str  # the device code or the PKCE verifier
+    code: str = ""
+    state: str = ""
+    interval: float = 5
+    expires_in: float = 900
+
+
+async def begin(oauth: OAuth) -> SignIn:
+    scope = SCOPES[oauth.provider]
+    if oauth.provider == "microsoft":
+        reply = _accepted(await _post(oauth, "devicecode", scope=scope), "device_code")
+        return SignIn(
+            reply["verification_uri"],
+            reply["device_code"],
+            reply["user_code"],
+            interval=float(reply.get("interval", 5)),
+            expires_in=float(reply.get("expires_in", 900)),
+        )
+    verifier, state = secrets.token_urlsafe(48), secrets.token_urlsafe(12)
+    challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
+    query = {
+        "client_id": oauth.client_id,
+        "redirect_uri": REDIRECT,
+        "response_type": "code",
+        "scope": scope,
+        "access_type": "offline",
+        "prompt": "consent",  # or a second sign-in brings no refresh token
+        "state": state,
+        "code_challenge": challenge.decode().rstrip("="),
+        "code_challenge_method": "S256",
+    }
+    return SignIn(f"{GOOGLE_CONSENT}?{urlencode(query)}", verifier, state=state)
+
+
+async def finish(oauth: OAuth, sign_in: SignIn, pasted: str) -> Grant:
+    reply = await (_await_code(oauth, sign_in) if sign_in.code else _trade(oauth, sign_in, pasted))
+    return msgspec.convert(_accepted(reply, "refresh_token"), Grant, strict=False)
+
+
+async def refresh(oauth: OAuth) -> Grant:
+    token = oauth.refresh_token or ""
+    reply = await _post(oauth, "token", grant_type="refresh_token", refresh_token=token)
+    return msgspec.convert(_accepted(reply, "access_token"), Grant, strict=False)
+
+
+async def _await_code(oauth: OAuth, sign_in: SignIn) -> Json:
+    grant = "urn:ietf:params:oauth:grant-type:device_code"
+    deadline, interval = time.monotonic() + sign_in.expires_in, sign_in.interval
+    while time.monotonic() < deadline:
+        await asyncio.sleep(interval)
+        reply = await _post(oauth, "token", grant_type=grant, device_code=sign_in.proof)
+        if reply.get("error") == "slow_down":
+            interval += 5
+        elif reply.get("error") != "authorization_pending":
+            return reply
+    return {"error": "the code expired before it was typed"}
+
+
+async def _trade(oauth: OAuth, sign_in: SignIn, pasted: str) -> Json:
+    answer = dict(parse_qsl(urlsplit(pasted.strip()).query))
+    if "error" in answer:
+        return answer
+    if "code" not in answer or answer.get("state") != sign_in.state:
+        raise AccountError(f"Paste the whole address from this sign-in. It starts {REDIRECT}.")
+    proof = {"code": answer["code"], "code_verifier": sign_in.proof, "redirect_uri": REDIRECT}
+    return await _post(oauth, "token", grant_type="authorization_code", **proof)
+
+
+async def _post(oauth: OAuth, endpoint: str, **form: str) -> Json:
+    server = oauth.authority or AUTHORITIES[oauth.provider]
+    form["client_id"] = oauth.client_id
+    if oauth.client_secret:
+        form["client_secret"] = oauth.client_secret
+    async with visit(server) as web:
+        reply = await web.request("POST", f"{server.rstrip('/')}/{endpoint}", data=form)
+    try:
+        return msgspec.json.decode(reply.content, type=Json)
+    except msgspec.DecodeError:
+        raise AccountError(f"{server.host} answered with status {reply.status_code}.") from None
+
+
+def _accepted(reply: Json, key: str) -> Json:
+    if not reply.get(key):
+        cause = reply.get("error_description") or reply.get("error") or f"no {key} came"
+        raise AccountError(f"Signing in failed ({cause}). `yabby connect` signs in again.")
+    return reply

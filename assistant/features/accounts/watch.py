@@ -1,0 +1,145 @@
+"""New mail as it arrives, each message once: the source of a job's `mail:` trigger."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import date
+
+import msgspec
+from msgspec import Struct
+
+from assistant.core.errors import ToolError
+from assistant.features.accounts import imap
+from assistant.features.accounts.imap import Mailbox
+from assistant.features.accounts.letters import Letter
+from assistant.features.accounts.mail import Mail, contents
+from assistant.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+RENEW_SECONDS = 540  # routers drop a quiet connection well before the 29 minutes that IMAP allows
+POLL_SECONDS = 120  # for a server without IDLE
+RETRY_SECONDS = (2, 15, 60, 300)  # the owner is told when the last is reached
+BATCH = 20
+MAX_BYTES = 2_000_000  # of one message; MailRead has the rest
+
+
+class Cursor(Struct):
+    mailbox: str  # empty until the server has been reached
+    validity: int
+    uid: int  # the last one handed over
+    time: float  # when that arrived, for when the server numbers its messages anew
+
+
+async def watch_mail(
+    runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
+) -> None:
+    """Call `take(key, text)` for each message that arrives in `account` or `account/folder`.
+
+    It is called inside the write that moves the named cursor, which starts after the mail that
+    is already there. This runs until it is cancelled.
+    """
+    await _Watch(runtime, account, cursor, take).run()
+
+
+def forget_cursor(runtime: Runtime, cursor: str) -> None:
+    """Start anew from now, however long it takes until a daemon reaches the server."""
+    runtime.db.put(f"mail:{cursor}", Cursor("", 0, 0, runtime.now()))
+
+
+class _Watch:
+    def __init__(
+        self, runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
+    ) -> None:
+        self.runtime, self.mail, self.take = runtime, runtime.part(Mail), take
+        self.wanted, self.key, self.failures = account, f"mail:{cursor}", 0
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except Exception as error:
+                if not isinstance(error, ToolError):
+                    log.exception("Watching mail crashed")
+                self.failures += 1
+                if self.failures == len(RETRY_SECONDS):
+                    text = f"New mail is not being checked. {error} Yabby keeps trying."
+                    self.runtime.tell(text, "mail")
+                await asyncio.sleep(RETRY_SECONDS[min(self.failures, len(RETRY_SECONDS)) - 1])
+
+    async def _listen(self) -> None:
+        """One connection only waits and another fetches, so nothing can arrive between the two."""
+        book = self.mail.book
+        name, folder = book.mailbox(self.wanted)
+        account = self.runtime.config.mail[name]
+        with book.using("mail", name), imap.reporting(account):
+            box = await asyncio.to_thread(Mailbox, name, account, await book.secret("mail", name))
+        with closing(box):
+            with book.using("mail", name), imap.reporting(account):
+                await asyncio.to_thread(lambda: box.open(box.find(folder)))
+                pushes = await asyncio.to_thread(box.client.has_capability, "IDLE")
+            while self.runtime.config.mail.get(name) == account:
+                with imap.reporting(account):
+                    if pushes:
+                        await asyncio.to_thread(box.client.idle)
+                    await self._catch_up(name, f"{account.address}/{box.folder}", box.folder)
+                    await (_news(box) if pushes else asyncio.sleep(POLL_SECONDS))
+                    if pushes:
+                        await asyncio.to_thread(box.client.idle_done)
+
+    async def _catch_up(self, name: str, mailbox: str, folder: str) -> None:
+        db, now, zone = self.runtime.db, self.runtime.now(), self.runtime.settings.zone
+        own = self.runtime.config.mail[name].address
+
+        def fetch(box: Mailbox) -> tuple[Cursor, list[tuple[Letter, str]]]:
+            box.open(folder)
+            start = _start(box, stored, mailbox, now)
+            # `N:*` includes the newest message even if it is older than N.
+            uids = [uid for uid in box.search(["UID", f"{start.uid + 1}:*"]) if uid > start.uid]
+            found = box.fetch(uids[:BATCH], MAX_BYTES)
+            return start, [(letter, contents(message, zone)) for letter, message in found]
+
+        while True:
+            stored = msgspec.convert(db.get(self.key), Cursor | None)
+            cursor, found = await self.mail.use(name, fetch)
+            with db.atomic():
+                for letter, text in found:
+                    cursor.uid, cursor.time = letter.place.uid, max(cursor.time, letter.time)
+                    # A job that mails its owner must not set itself off.
+                    if not (letter.automatic and letter.is_from(own)):
+                        key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
+                        self.take(key, self.mail.whole(letter, text))
+                db.put(self.key, cursor)
+            if self.failures >= len(RETRY_SECONDS):
+                self.runtime.tell(f"New mail in {name} is being checked again.", "mail")
+            self.failures = 0
+            if len(found) < BATCH:
+                return
+
+
+def _start(box: Mailbox, stored: Cursor | None, mailbox: str, now: float) -> Cursor:
+    if stored and (stored.mailbox, stored.validity) == (mailbox, box.validity):
+        return stored
+    last = box.next_uid - 1 if box.next_uid else max(box.search(["ALL"]), default=0)
+    if not stored or stored.mailbox not in ("", mailbox):
+        return Cursor(mailbox, box.validity, last, now)
+    recent = box.search(["SINCE", date.fromtimestamp(stored.time - 2 * 86400)])
+    new = [uid for uid, time in box.arrivals(recent).items() if stored.time < time < now + 3600]
+    return Cursor(mailbox, box.validity, min(new) - 1 if new else last, stored.time)
+
+
+async def _news(box: Mailbox) -> None:
+    """Wait, at no cost, until the server reports a message or hangs up, or it is time to renew."""
+    loop, readable, socket = asyncio.get_running_loop(), asyncio.Event(), box.client.socket()
+    loop.add_reader(socket, readable.set)
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(RENEW_SECONDS):
+                while await readable.wait():
+                    readable.clear()
+                    said = box.client.idle_check(0)
+                    if not said or any(b"EXISTS" in line for line in said):
+                        return
+    finally:
+        loop.remove_reader(socket)

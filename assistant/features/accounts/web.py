@@ -1,0 +1,49 @@
+"""HTTP for calendars and for signing in."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+
+from assistant import network
+from assistant.download import read_body
+from assistant.features.accounts.book import TIMEOUT, AccountError
+from assistant.features.accounts.config import THIS_MACHINE, WebServer
+
+MAX_REDIRECTS = 5
+
+
+class Web:
+    def __init__(self, client: httpx2.AsyncClient, server: WebServer, private: bool) -> None:
+        self.client, self.server, self.private = client, server, private
+
+    async def request(self, method: str, url: str, **options: Any) -> httpx2.Response:
+        """Redirects keep the method and the login, as CalDAV expects."""
+        target = httpx2.URL(url)
+        for _ in range(MAX_REDIRECTS):
+            if target.scheme == "webcal":
+                target = target.copy_with(scheme="https")
+            local = self.server.local and target.host in THIS_MACHINE
+            if self.private and target.scheme != "https" and not local:
+                raise AccountError(f"{target.host} would get your login unencrypted. Use https.")
+            async with self.client.stream(method, target, **options) as reply:
+                if reply.has_redirect_location:
+                    target = target.join(reply.headers["location"])
+                    continue
+                body = await read_body(reply)
+            headers = {"etag": reply.headers.get("etag", "")}
+            return httpx2.Response(
+                reply.status_code, headers=headers, content=body, request=reply.request
+            )
+        raise AccountError(f"{self.server.host} redirects without end.")
+
+
+@asynccontextmanager
+async def visit(server: WebServer, *, private: bool = True, **options: Any) -> AsyncIterator[Web]:
+    try:
+        async with network.client(timeout=TIMEOUT, **options) as client:
+            yield Web(client, server, private)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise AccountError(f"Cannot reach {server.host}: {cause}.") from None

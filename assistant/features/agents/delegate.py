@@ -1,0 +1,121 @@
+"""Handing a task to a subagent, which is a session of its own, and getting its one answer."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from assistant.core import events as e
+from assistant.core.errors import ToolError
+from assistant.core.messages import ToolResult
+from assistant.features.agents.roster import Agent, profile_for
+from assistant.permissions.state import Extras
+from assistant.runtime.oversize import fit
+from assistant.runtime.profile import Profile
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+    from assistant.runtime.toolbox import Context
+
+MAX_DEPTH = 3
+MAX_AT_ONCE = 6  # for one parent; more wait their turn
+BRIEFING = "You work for another agent, which sees only your last message: make it complete."
+
+_places: WeakKeyDictionary[Session, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> ToolResult:
+    """Safe to repeat: the same call finds the same session, wherever that has got to."""
+    parent, name = ctx.session, _child_name(ctx.session, ctx.call.id)
+    if not prompt.strip():
+        raise ToolError("Give the agent a prompt: it sees nothing of this conversation.")
+    async with _places.setdefault(parent, asyncio.Semaphore(MAX_AT_ONCE)):
+        sessions = ctx.runtime.sessions
+        child = sessions.find(name) or sessions.open(name, _profile(ctx, agent))
+        for used in filter(None, [*agent.skills, skill]):
+            ctx.runtime.part(Extras).use_skill(child, used)
+        task = e.MessageReceived(prompt, source="agent", author="agent")
+        task.outside = parent.chat.outside
+        ended = await child.outcome(await child.submit(task, key=name))
+    return _result(child, ended)
+
+
+def _child_name(parent: Session, call: str) -> str:
+    """By the event that started the call, since some servers use a call's id again."""
+    query = """select id from events where session = ? and not rewound and type = 'tool_started'
+        and body ->> '$.call.id' = ? order by id desc limit 1"""
+    return f"agent-{parent.id}-{parent.runtime.db.value(query, parent.id, call)}"
+
+
+def _profile(ctx: Context, agent: Agent) -> Profile:
+    parent, theirs = ctx.session, ctx.session.profile
+    depth = theirs.data.get("depth", 0) + 1
+    if depth > MAX_DEPTH:
+        raise ToolError(f"Subagents go only {MAX_DEPTH} deep. Do this task yourself.")
+    asked = parent.chat.turn.messages[-1:] if parent.chat.turn else []
+    # What an answer needs if it comes after the parent's turn is over.
+    late = [{"reply_to": message.reply_to, "options": message.options} for message in asked]
+    base = Profile(
+        kind="subagent",
+        label=f"agent {agent.name}" + (f", for {theirs.label}" if theirs.label else ""),
+        model=theirs.model,
+        max_steps=theirs.max_steps,
+        tools=theirs.tools,
+        without=theirs.without,
+        instructions=BRIEFING,
+        parent=parent.name,
+        job=theirs.job,
+        audience=theirs.audience,
+        data={"call": ctx.call.id, "depth": depth, "late": late[0] if late else {}},
+    )
+    return profile_for(ctx.runtime, agent, base)
+
+
+def _result(child: Session, ended: e.TurnEnded) -> ToolResult:
+    text = ended.text or "It finished without a word."
+    if ended.status != "done":
+        said = (m.text for m in reversed(child.chat.messages) if m.role == "assistant" and m.text)
+        text = f"Unfinished: {child.profile.data['agent']} did not finish. {ended.reason}"
+        text += f"\nIts last words: {last}" if (last := next(said, "")) else ""
+        text += f"\nIt had already: {', '.join(ended.changes)}" if ended.changes else ""
+    return ToolResult(
+        text,
+        is_error=ended.status != "done",
+        details={"session": child.name},
+        change=", ".join(ended.changes) or None,
+        outside=child.chat.outside,
+    )
+
+
+def follow(session: Session, event: e.TurnEnded | e.ToolFinished) -> None:
+    """Pass on the answer of a subagent whose call was closed while it waited for the owner."""
+    runtime = session.runtime
+    if isinstance(event, e.TurnEnded):
+        parent, call = session.parent, session.stored_profile.data.get("call")
+        if parent and call and call not in parent.chat.started:
+            _pass_on(parent, session, event)
+    elif child := runtime.sessions.find(_child_name(session, event.call.id)):
+        # It may have ended between the parent's giving up and now.
+        ended = runtime.ending(runtime.queue.find(child.name))
+        if ended:
+            _pass_on(session, child, ended)
+
+
+def _pass_on(parent: Session, child: Session, ended: e.TurnEnded) -> None:
+    runtime, result, data = parent.runtime, _result(child, ended), child.stored_profile.data
+    text, source = fit(parent, result.text), f"agent:{data['agent']}"
+    if ended.status in ("stopped", "interrupted"):  # no reason for a model call
+        parent.record(e.Delivered(text, source, result.outside))
+        return
+    message = e.MessageReceived(
+        text,
+        source=source,
+        author="agent",
+        header=f"[The result of your earlier call to the agent {data['agent']}]",
+        outside=result.outside,
+        **data["late"],
+    )
+    if not runtime.queue.find(key := f"{child.name}:answer"):
+        runtime.queue.add(parent.id, runtime.storable(message), key, False, runtime.now())
+        runtime.db.after_commit(parent.wake)

@@ -1,0 +1,191 @@
+"""The agents that this workspace has: `agents/*.md`, in Claude Code's format."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from assistant.config.document import plain_key
+from assistant.config.file_names import left_by_editor
+from assistant.config.permissions import Mode
+from assistant.core.errors import ConfigError, ToolError
+from assistant.features.skills.header import Header
+from assistant.features.skills.library import Library
+from assistant.features.skills.shelf import Entry, Shelf, catalogue
+from assistant.providers.endpoint import KNOWN, background_model
+from assistant.runtime.profile import Profile
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+
+GENERAL = "general-purpose"
+FOLDERS = ("agents", ".claude/agents")
+PROMPT_BYTES = 1500
+DEFAULT_STEPS = 40
+FINDERS = ["ToolSearch", "CallTool"]
+_IGNORED = ("hooks", "mcpServers", "memory", "isolation")
+_FILE = re.compile(r"(?!\.|readme\.md).+\.(md|markdown|md\.txt|md\.rtf)", re.IGNORECASE)
+_LIMIT = re.compile(
+    r"^[ \t]*(?i:(disallow\w*?.?)?tools?)(?: *[:=]| +[A-Z]\w*(?:,|$)).*", re.MULTILINE
+)
+_NARROWER: dict[str, Mode] = {"plan": "plan", "dontask": "dontAsk"}
+_NO_NARROWER = ("default", "acceptedits", "bypasspermissions", "auto", "manual")
+_CLAUDE = {"sonnet": KNOWN["anthropic"].model, "opus": "claude-opus-5-6"}
+
+
+class Agent(Entry):
+    tools: list[str] | None = None  # names, or rules such as Bash(git log:*)
+    without: list[str] = []
+    model: str = ""
+    mode: Mode | None = None
+    max_steps: int = DEFAULT_STEPS
+    skills: list[str] = []
+    address: str = ""  # of a remote agent
+    headers: dict[str, str] = {}
+
+
+_SEARCHING = ["Read", "Glob", "Grep", "WebFetch", "WebSearch"]
+# Files and skills written for Claude Code count on these.
+BUILT_IN = {
+    name.lower(): Agent(name=name, path=Path(), tools=tools)
+    for name, tools in [(GENERAL, None), ("Explore", _SEARCHING), ("Plan", _SEARCHING)]
+}
+
+
+class Roster(Shelf[Agent]):
+    kind = "agent"
+
+    def files(self) -> Iterator[str]:
+        for root in [*(self.runtime.workspace.root / name for name in FOLDERS), *self.bundled()]:
+            for folder, files in sorted(_walk(root)):
+                yield from (f"{folder}/{file}" for file in sorted(files) if _FILE.fullmatch(file))
+
+    def parse(self, path: Path) -> Agent:
+        if path.suffix.lower() != ".md":
+            why = f"{path} is not used: its name must end in .md. Rename it."
+            return Agent(name=path.name.partition(".")[0], path=path, reason=why)
+        try:
+            return _read(Header(path))
+        except ConfigError as error:
+            return Agent(name=path.stem, path=path, reason=str(error))
+
+    def check(self, entry: Agent) -> Agent:
+        try:
+            for name in entry.skills:
+                self.runtime.part(Library).get(name)
+        except ToolError as error:
+            return replace(entry, reason=f"It needs each of its `skills`. {error}")
+        return entry
+
+    def render(self) -> str:
+        usable = {agent.name: agent.description for agent in self.entries if not agent.reason}
+        return catalogue("Subagents:", usable, PROMPT_BYTES)
+
+    def get(self, name: str) -> Agent:
+        key = name.strip().lower()
+        if key in BUILT_IN and all(agent.name.lower() != key for agent in self.entries):
+            return BUILT_IN[key]
+        return super().get(name)
+
+
+def _walk(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each folder with its files, also through links, which may form a loop."""
+    seen = set()
+    for folder, folders, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        yield folder, [file for file in files if not left_by_editor(file)]
+
+
+def _read(header: Header) -> Agent:
+    path, steps = header.path, header.text("maxTurns") or str(DEFAULT_STEPS)
+    if not header.text("description"):
+        raise header.fault("description", "its front matter needs a `description`.")
+    header.check_hooks()
+    if not re.fullmatch(r"[1-9]\d{0,5}", steps):
+        raise header.fault("maxTurns", f"`maxTurns` must be a number above 0, not {steps!r}.")
+    if (address := header.text("a2a")) and not re.match(r"https?://[^/]", address):
+        raise header.fault("a2a", "`a2a` must be an address that starts with https://.")
+    mode = plain_key(header.text("permissionMode"))
+    if mode and mode not in (*_NARROWER, *_NO_NARROWER):
+        problem = f"there is no mode {header.text('permissionMode')}; use plan or dontAsk."
+        raise header.fault("permissionMode", problem)
+    # A skill's `allowed-tools` in an agent file is surely meant as a limit.
+    limit = next((key for key in ("tools", "allowed-tools") if header.has(key)), None)
+    for line in _LIMIT.finditer(header.source):
+        # A limit that went unread would leave the agent with every tool.
+        if not header.has("disallowedTools" if line[1] else limit or "tools"):
+            number = header.source.count("\n", 0, line.start()) + 1
+            raise ConfigError(
+                f"{path}:{number}: cannot read `{line[0].strip()}`. Write it as `tools: A, B`."
+            )
+    return Agent(
+        name=re.sub(r"[^\w-]+", "-", header.text("name") or path.stem)[:64],
+        path=path,
+        description=header.text("description"),
+        body=header.body,
+        ignored=[key for key in _IGNORED if header.has(key)],
+        tools=header.tools(limit) if limit else None,
+        without=header.tools_off(),
+        model=header.text("model"),
+        mode=_NARROWER.get(mode),
+        max_steps=int(steps),
+        skills=header.names("skills"),
+        address=address,
+        headers={name: str(value) for name, value in header.mapping("headers").items()},
+    )
+
+
+def choose_model(runtime: Runtime, wanted: str, usual: str | None) -> str | None:
+    """Claude's short names apply only where the usual model is Anthropic's."""
+    if "/" in wanted:
+        return wanted
+    current, wanted = usual or runtime.default_model or "", wanted.lower()
+    if wanted == "haiku" and current:
+        return background_model(runtime.settings, current)
+    if current.startswith("anthropic/claude") and (wanted in _CLAUDE or "claude" in wanted):
+        return f"anthropic/{_CLAUDE.get(wanted, wanted)}"
+    return usual
+
+
+def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None) -> Profile:
+    """The profile of a session that plays an agent, narrowed from `base`, whose other fields stay.
+
+    Raises ToolError if there is no such agent here.
+    """
+    agent = runtime.part(Roster).get(name) if isinstance(name, str) else name
+    if agent.address:
+        raise ToolError(f"{agent.name} is a remote agent: only the Agent tool can ask it.")
+    base = base or Profile(kind="subagent", label=f"agent {agent.name}")
+    skills = (runtime.part(Library).get(name).instructions("", {}) for name in agent.skills)
+    planning = (base.mode or runtime.config.permissions.mode) == "plan"
+    return replace(
+        base,
+        model=choose_model(runtime, agent.model, base.model),
+        mode="plan" if planning and agent.mode else agent.mode or base.mode,
+        max_steps=min(agent.max_steps, base.max_steps or runtime.config.max_steps),
+        tools=_shared_tools(agent, base),
+        without=[*base.without, *(rule for rule in agent.without if "(" not in rule)],
+        only=[rule for rule in agent.tools or [] if "(" in rule] or base.only,
+        deny=[*base.deny, *(rule for rule in agent.without if "(" in rule)],
+        files=["AGENTS.md"] if base.files is None else base.files,
+        instructions="\n\n".join(filter(None, [agent.body, *skills, base.instructions])),
+        data=base.data | {"agent": agent.name},
+    )
+
+
+def _shared_tools(agent: Agent, base: Profile) -> list[str] | None:
+    if agent.tools is None:
+        return base.tools
+    own = Profile(tools=[rule.partition("(")[0] for rule in agent.tools])
+    names = [*filter(base.offers, own.tools or []), *filter(own.offers, base.tools or [])]
+    # A server's tools are not in the prompt, so they have to be found.
+    finders = FINDERS if any(name.startswith("mcp__") for name in names) else []
+    return list(dict.fromkeys([*names, *finders]))

@@ -1,0 +1,46 @@
+"""Handing work to subagents."""
+
+import asyncio
+from importlib import import_module
+
+from msgspec.structs import replace
+
+from assistant.core.messages import Json, ToolCall, ToolResult
+from assistant.core.tools import Tool, tool
+from assistant.features.agents.delegate import delegate
+from assistant.features.agents.roster import GENERAL, Roster
+from assistant.permissions.needs import Asks, Free, Need
+from assistant.runtime.session import Session
+from assistant.runtime.toolbox import Context
+
+
+@tool("Agent", effect="delegate", needs=lambda ctx, input: [Free("Its calls pass the gate too.")])
+async def agent(ctx: Context, prompt: str, subagent_type: str = "") -> ToolResult:
+    """Give a whole task to a subagent that sees only the prompt. Calls run in parallel."""
+    return await delegate(ctx, ctx.runtime.part(Roster).get(subagent_type or GENERAL), prompt)
+
+
+async def choose(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:
+    """The same call is another matter when the agent is on someone else's machine.
+
+    The agent's name is also put as its file has it, so that rules and hooks can rely on it.
+    """
+    found = session.runtime.part(Roster).get(str(call.input.get("subagent_type") or GENERAL))
+    call = replace(call, input=call.input | {"subagent_type": found.name})
+    if not found.address:
+        return agent, call
+
+    async def send(prompt: str, subagent_type: str) -> ToolResult:
+        remote = await asyncio.to_thread(import_module, "assistant.features.agents.remote")
+        result: ToolResult = await remote.ask(found, prompt, session.runtime.settings)
+        return result
+
+    def needs(ctx: Context, input: Json) -> list[Need]:
+        reason = f"It sends this to the remote agent at {found.address}."
+        return [Asks(reason, rule=f"Agent({found.name})")]
+
+    def preview(ctx: Context, input: Json) -> tuple[str, str]:
+        headers = "".join(f"{name}: {value}\n" for name, value in found.headers.items())
+        return f"To: {found.address}\n{headers}\n{input['prompt']}", "text"
+
+    return Tool(send, "Agent", needs=needs, preview=preview), call

@@ -1,0 +1,149 @@
+"""The caps on spending, and what has been spent and reserved under each."""
+
+from __future__ import annotations
+
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assistant.core.errors import YabbyError
+from assistant.core.events import Notice
+from assistant.core.messages import ModelRequest, Usage
+from assistant.core.text import dollars
+from assistant.features.cost import store
+from assistant.features.cost.reservations import Reservations, Room
+from assistant.providers import sizes
+from assistant.providers.catalog import USUAL_OUTPUT
+from assistant.providers.models import ASSUMED, cost_of, is_free, prices
+from assistant.runtime.under_way import Call, UnderWay
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+    from assistant.runtime.session import Session
+
+
+class Cap(Struct):
+    name: str  # such as "daily cap"
+    setting: str
+    period: str  # the day or month
+    limit: float
+    spent: float
+
+    @property
+    def key(self) -> str:
+        return f"{self.setting}:{self.period}:{self.limit}"
+
+    @property
+    def resets(self) -> str:
+        return "next month" if self.setting.endswith("monthly_usd") else "midnight"
+
+    def __str__(self) -> str:
+        return f"{dollars(self.spent)} of the {self.name} of {dollars(self.limit)} is spent"
+
+
+class Spending:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.db = runtime, runtime.db
+        self.reservations = Reservations()
+        self._payer = runtime
+        self._told: set[str] = set()
+
+    def charge_to(self, payer: Runtime) -> None:
+        """For a trial copy: each of its calls counts at once against the owner's real caps."""
+        self._payer, self.db = payer, payer.db
+        self.reservations = payer.part(Spending).reservations
+        self.runtime.ledger.also = payer.ledger
+
+    def save_counts(self) -> None:
+        """Raises if a call that has ended cannot be counted yet, so that no other starts."""
+        self._payer.ledger.save()
+
+    def is_free(self, model: str) -> bool:
+        """Not if it has charged today, as a relay on this machine may, whatever its price."""
+        settings = self.runtime.settings
+        return is_free(settings, model) and (
+            model in settings.config.prices or not store.has_charged(self.db, model, *self._day())
+        )
+
+    def likely_cost(self, request: ModelRequest) -> float:
+        """Errs high: nothing cached and the longest reply, or the model's dearest recent call."""
+        settings = self.runtime.settings
+        model = request.model
+        dearest = store.dearest_recent_call(self.db, model)
+        if not dearest and prices(settings, model) is ASSUMED:
+            return math.inf  # so that no other call starts until this one has shown a price
+        provider = settings.config.providers.get(model.partition("/")[0])
+        longest = request.max_tokens or (provider and provider.max_output) or USUAL_OUTPUT
+        prompt = sizes.tokens([request.system, request.tools]) + sizes.size(request.messages)
+        return max(cost_of(settings, model, Usage(output=longest, cache_write=prompt)), dearest)
+
+    def under_way(self, session: Session, request: ModelRequest) -> AbstractContextManager[None]:
+        """Around a paid call, so that after a kill it counts as one that was stopped does."""
+        usage = sizes.usage(request, 0)
+        usage.cost = cost_of(self.runtime.settings, request.model, usage)
+        name = session.name if self._payer is self.runtime else "(evals)"
+        job = session.profile.job
+        call = Call(self._payer.now(), name, job, request.model, request.purpose, usage)
+        return self._payer.part(UnderWay).noting(call)
+
+    def midnight(self) -> datetime:
+        now = self.runtime.local_now()
+        return now.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+
+    def today(self, job: str | None = None) -> float:
+        return store.spent(self.db, *self._day(), job)
+
+    def this_month(self) -> float:
+        first = self.midnight().replace(day=1)
+        return store.spent(self.db, first, (first + timedelta(31)).replace(day=1))
+
+    def caps(self, job: str | None = None) -> Iterator[Cap]:
+        budget, day = self.runtime.config.budget, str(self.midnight().date())
+        yield Cap("daily cap", "budget.daily_usd", day, budget.daily_usd, self.today())
+        if budget.monthly_usd is not None:
+            spent = self.this_month()
+            yield Cap("monthly cap", "budget.monthly_usd", day[:7], budget.monthly_usd, spent)
+        if job in budget.jobs:
+            name = f"daily cap for the job {job}"
+            yield Cap(name, f"budget.jobs.{job}", day, budget.jobs[job], self.today(job))
+
+    def reserve(self, model: str, likely: float) -> AbstractAsyncContextManager[None]:
+        """Around a call that belongs to no conversation. At a cap, raises YabbyError."""
+        free = self.is_free(model)
+
+        def room() -> Room:
+            if free:
+                return {}
+            try:
+                self.save_counts()
+            except sqlite3.OperationalError as error:
+                raise YabbyError(f"Spending cannot be counted: {error}.") from None
+            caps = list(self.caps())
+            for cap in caps:
+                if cap.spent >= cap.limit:
+                    raise YabbyError(f"{cap}. Raise {cap.setting} to go on.")
+            return {cap.setting: cap.limit - cap.spent for cap in caps}
+
+        return self.reservations.hold(lambda: likely, room)
+
+    def tell(self, key: str, text: str, session: Session | None = None) -> None:
+        """Once: in the owner's own chat, and in the one where they are now."""
+        if key not in self._told:
+            new = not store.was_told(self.runtime.db, key)
+            self.runtime.tell(text, "budget", key=key, outside=False)
+            if new and session and session.name != "main" and is_attended(session):
+                session.record(Notice(text, "warning"))
+            self._told.add(key)
+
+    def _day(self) -> tuple[datetime, datetime]:
+        start = self.midnight()
+        return start, start + timedelta(1)
+
+
+def is_attended(session: Session) -> bool:
+    return session.profile.kind == "chat" and not session.profile.guest

@@ -1,0 +1,24 @@
+"""Show what the models have cost: by day, and the top spenders."""
+
+import argparse
+
+from assistant.cli._output import add_json, listing, say
+from assistant.daemon.client import ask
+from assistant.features.cost.chart import spending
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--days", type=int, default=14, help="default: 14")
+    parser.add_argument(
+        "--by", choices=["day", "job", "model", "session", "purpose"], help="a table, with tokens"
+    )
+    add_json(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    if args.by or args.json:
+        rows = ask("cost.list", by=args.by or "day", days=args.days)
+        columns = ["name", "cost", "calls", "input", "cache_read", "cache_write", "output"]
+        listing(rows, columns, args.json, "Nothing was spent.")
+    else:
+        say(spending(ask("cost.report", days=args.days)))

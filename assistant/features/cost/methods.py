@@ -1,0 +1,92 @@
+"""What the models have cost, in US dollars."""
+
+from datetime import timedelta
+
+from assistant.core.errors import UsageError
+from assistant.core.messages import Json, ToolCall, ToolResult
+from assistant.features.compaction import window
+from assistant.features.cost.budget import Spending
+from assistant.providers.models import ASSUMED, context_window, prices
+from assistant.providers.sizes import block_tokens, tokens
+from assistant.runtime.prompt import parts
+from assistant.runtime.runtime import Runtime
+
+MAX_DAYS = 3660
+GROUPS = ("day", "job", "model", "session", "purpose")
+_SUMS = """total(cost) as cost, count(*) as calls, coalesce(sum(input), 0) as input,
+    coalesce(sum(output), 0) as output, coalesce(sum(cache_read), 0) as cache_read,
+    coalesce(sum(cache_write), 0) as cache_write,
+    total(cache_read) / max(1, total(input + cache_read + cache_write)) as cache_hit_rate"""
+
+
+def today(runtime: Runtime) -> Json:
+    """`spent` and `cap`, and the `month`'s spending with its `monthly_cap` (null if none)."""
+    spending, budget = runtime.part(Spending), runtime.config.budget
+    return {
+        "spent": spending.today(),
+        "cap": budget.daily_usd,
+        "month": spending.this_month(),
+        "monthly_cap": budget.monthly_usd,
+    }
+
+
+def list_(runtime: Runtime, by: str = "day", days: int = 14, limit: int = -1) -> list[Json]:
+    """One row for each day (oldest first), or each job, model, session or purpose (dearest first).
+
+    A row has `name`, `cost`, `calls`, `input`, `output`, `cache_read`, `cache_write` and
+    `cache_hit_rate`, from 0 to 1.
+    """
+    if by not in GROUPS or not 1 <= days <= MAX_DAYS:
+        raise UsageError(f"Cost goes by {', '.join(GROUPS)}, over 1 to {MAX_DAYS} days.")
+    first = runtime.part(Spending).midnight() - timedelta(days - 1)
+    if by != "day":
+        return runtime.db.rows(
+            f"""select {by} as name, {_SUMS} from usage where time >= ? and time < ?
+            and {by} is not null group by +{by} order by cost desc limit ?""",
+            *(first.timestamp(), (first + timedelta(days)).timestamp(), limit),
+        )
+    query = f"select ? as name, {_SUMS} from usage where time >= ? and time < ?"
+    return [
+        row
+        for day in (first + timedelta(n) for n in range(days))
+        for row in runtime.db.rows(
+            query, str(day.date()), day.timestamp(), (day + timedelta(1)).timestamp()
+        )
+    ]
+
+
+def report(runtime: Runtime, days: int = 14, limit: int = 5) -> Json:
+    """`today`, the period's `total` and `cache_hit_rate`, `list`'s rows under `day`, `job`, `model`
+    and `session`, and the `unpriced` models, whose cost is a cautious guess.
+    """
+    rows = {by: list_(runtime, by, days, limit) for by in GROUPS[:4]}
+    prompt = sum(day["input"] + day["cache_read"] + day["cache_write"] for day in rows["day"])
+    models = (row["name"] for row in rows["model"])
+    return rows | {
+        "today": today(runtime),
+        "total": sum(day["cost"] for day in rows["day"]),
+        "cache_hit_rate": sum(day["cache_read"] for day in rows["day"]) / max(1, prompt),
+        "unpriced": [model for model in models if prices(runtime.settings, model) is ASSUMED],
+    }
+
+
+def context(runtime: Runtime, session: str) -> Json:
+    """What fills a prompt: `parts` (`name`, estimated `tokens`), its `tokens` in all, the model's
+    `window` (null if unknown) and the `limit` at which it is compacted.
+    """
+    target = runtime.sessions.open(session)
+    epoch = target.chat.epoch
+    sections = epoch.parts if epoch else parts(target)
+    sizes = {name: tokens(text) for name, text in sections.items()}
+    tools = epoch.tools if epoch else [tool.spec for tool in runtime.tools.listed(target)]
+    sizes[f"{len(tools)} tools"] = tokens(tools)
+    for message in target.chat.messages:
+        for block in message.blocks:
+            name = "calls and results" if isinstance(block, ToolCall | ToolResult) else "messages"
+            sizes[name] = sizes.get(name, 0) + block_tokens(block)
+    return {
+        "parts": [{"name": name, "tokens": tokens} for name, tokens in sizes.items()],
+        "tokens": window.prompt_size(target) or sum(sizes.values()),
+        "window": context_window(runtime.settings, target.model),
+        "limit": window.limit(target),
+    }

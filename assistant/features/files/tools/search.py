@@ -1,0 +1,166 @@
+"""Finding files by name and by content."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Literal
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult
+from assistant.core.text import counted
+from assistant.core.tools import tool
+from assistant.features.files.lines import Flags, Search, time_left
+from assistant.permissions.credentials import without_keys
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import Need, Reads
+from assistant.runtime.toolbox import Context
+
+MAX_RESULTS = 500
+MAX_SECONDS = 20
+SKIPPED = {".git", ".yabby", "node_modules", ".venv", "__pycache__"}
+
+
+def _split(ctx: Context, path: str, pattern: str) -> tuple[Path, str]:
+    """The folder that is really searched, since a pattern may start with one of its own."""
+    if pattern.endswith("*/"):  # asks for folders
+        root, rest = _split(ctx, path, pattern[:-1])
+        return root, f"{rest}/"
+    *folders, name = pattern.split("/")
+    fixed = next((i for i, f in enumerate(folders) if set(f) & set("*?[{\\")), len(folders))
+    prefix = "".join(f"{folder}/" for folder in folders[:fixed])
+    root = ctx.path(prefix) if prefix.startswith(("/", "~/")) else ctx.path(path) / prefix
+    return root, "/".join([*folders[fixed:], name or "*"])
+
+
+def _glob_needs(ctx: Context, input: Json) -> list[Need]:
+    return [Reads(_split(ctx, input["path"], input["pattern"])[0])]
+
+
+def _grep_needs(ctx: Context, input: Json) -> list[Need]:
+    return [Reads(ctx.path(input["path"]))]
+
+
+def _matcher(patterns: list[str]) -> Callable[[str], bool]:
+    """Letter case is ignored: a scanner's .PDF is a .pdf."""
+    from wcmatch import glob as w
+
+    flags = w.GLOBSTAR | w.DOTGLOB | w.BRACE | w.IGNORECASE | w.NEGATE | w.NEGATEALL
+    return w.compile(patterns, flags=flags).match
+
+
+def _grep_patterns(text: str) -> list[str]:
+    """Such as `*.md`, `*.md,*.txt` or `!*.log`. One that names no folder holds in all of them."""
+    patterns = []
+    for piece in re.split(r", *(?![^{]*\})(?=[!*])", text or "*"):
+        sign, rest = ("!", piece[1:]) if piece.startswith("!") else ("", piece)
+        patterns.append(sign + (rest.removeprefix("./") if "/" in rest else f"**/{rest}"))
+    return patterns
+
+
+def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> Iterator[str]:
+    """Matching files, and folders with a slash at the end.
+
+    Links that lead out of the folder are left out: only the folder was allowed.
+    """
+    if not root.exists():
+        raise ToolError(f"{root} does not exist.")
+    if root.is_file():
+        yield str(root)
+    from assistant.permissions.sieve import Sieve
+
+    real = root.resolve()
+    gate.places.opened.append(real)
+    wanted = _matcher(patterns)
+    sieve = Sieve(gate)
+    deep = any("**" in pattern or pattern.startswith("!") for pattern in patterns)
+    depth = None if deep else max(pattern.rstrip("/").count("/") for pattern in patterns)
+    # With `**` the files' paths show the folders, so those are listed only when asked for.
+    with_folders = not deep or patterns[0].endswith("/")
+
+    def walk(folder: str, below: str) -> Iterator[str]:
+        time_left(deadline)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            return
+        entries = [entry for entry in entries if entry.name not in SKIPPED]
+        folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        for name in folders if with_folders else ():
+            if wanted(f"{below}{name}/") and sieve.passes(folder, name):
+                yield f"{folder}/{name}/"
+        for entry in (entry for entry in entries if wanted(below + entry.name)):
+            if not entry.is_symlink():
+                if entry.is_file() and sieve.passes(folder, entry.name):
+                    yield entry.path
+            elif (path := Path(entry)).is_file() and gate.can_read(path):
+                inside = path.resolve().is_relative_to(real)
+                yield from [entry.path] if inside else []
+        for name in folders if below.count("/") != depth else ():
+            yield from walk(os.path.join(folder, name), f"{below}{name}/")
+
+    yield from walk(str(root), "")
+
+
+def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
+    lines: list[str] = []
+    try:
+        lines.extend(islice(found, most + 1))
+    except TimeoutError:
+        lines.append(f"[Stopped after {MAX_SECONDS} s. Narrow the search.]")
+    if len(lines) > most:
+        lines[-1] = "[There are more. Narrow the search.]"
+    return ToolResult("\n".join(lines) or "Nothing found.", outside=bool(lines))
+
+
+@tool("Glob", effect="read", needs=_glob_needs)
+async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
+    """List the files that match a pattern such as **/*.md."""
+    root, rest = _split(ctx, path, pattern)
+    found = _entries(Gate(ctx.session), root, [rest], time.monotonic() + MAX_SECONDS)
+    names = (ctx.workspace.show(Path(name)) + "/" * name.endswith("/") for name in found)
+    return await asyncio.to_thread(_collect, names)
+
+
+@tool("Grep", effect="read", needs=_grep_needs)
+async def grep(
+    ctx: Context,
+    pattern: str,
+    path: str = "",
+    glob: str = "",
+    output_mode: Literal["files_with_matches", "content", "count"] = "files_with_matches",
+) -> ToolResult:
+    """Search files for a regular expression; start it with (?i) to ignore case."""
+    flags, deadline = Flags.of(ctx.call.input), time.monotonic() + MAX_SECONDS
+    mask = ctx.runtime.secrets.mask
+    search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)))
+    gate = Gate(ctx.session)
+    entries = _entries(gate, ctx.path(path), _grep_patterns(glob), deadline)
+
+    def holds_keys(file: str) -> bool:
+        return bool(gate.places.credential(Path(file).resolve(), any_name=True))
+
+    def found() -> Iterator[str]:
+        for file in (entry for entry in entries if not entry.endswith("/")):
+            hits = search.hits(file)
+            if not (first := next(hits, None)):
+                continue
+            name = ctx.workspace.show(Path(file))
+            if output_mode == "content" and holds_keys(file):
+                yield f"{name}: [It holds keys or passwords. Read asks the owner.]"
+            elif output_mode == "content":
+                lines = islice(chain([first], hits), flags.offset + MAX_RESULTS + 1)
+                yield from (name + line for line in search.with_context(file, dict(lines)))
+            else:
+                yield f"{name}:{1 + sum(1 for _ in hits)}" if output_mode == "count" else name
+
+    most = min(flags.head_limit or MAX_RESULTS, MAX_RESULTS)
+    result = await asyncio.to_thread(_collect, islice(found(), flags.offset, None), most)
+    if missed := list(search.missed):
+        some = ", ".join(ctx.workspace.show(Path(file)) for file in missed[:5])
+        result.text += f"\n[{counted(len(missed), 'file')} could not be read as UTF-8 text: {some}]"
+        result.outside = True
+    return result

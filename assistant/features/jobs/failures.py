@@ -1,0 +1,131 @@
+"""What went wrong in a run that ended well, read from its journal and not from its reply."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assistant.core import events as e
+from assistant.core.messages import Reply, ToolCall
+from assistant.core.text import headline, main_argument, shorten
+from assistant.features.jobs import scripts
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+MAX_TOLD = 5  # failures of one run
+_BAD_ENDINGS = {
+    "length": "The model's reply was cut off at its length limit.",
+    "refused": "The model declined to answer.",
+}
+
+
+class Attempt(Struct):
+    finished: e.ToolFinished
+    step: int  # how many replies had come before it
+
+
+class Account(Struct):
+    """What a run's journal holds, in order."""
+
+    attempts: list[Attempt] = []
+    notices: list[str] = []  # of failures outside the calls, such as a hook's
+    last_reply: Reply | None = None
+
+
+def of_run(session: Session, task: str, has_result: bool) -> list[str]:
+    """The failures that the model did not go on to overcome.
+
+    With a result in hand, a call that never ran and a subagent's trouble are no news.
+    """
+    account = _read(session, with_children=not has_result)
+    attempts = account.attempts
+    last_reply = account.last_reply
+    causes = list(account.notices)
+    for index, attempt in enumerate(attempts):
+        finished = attempt.finished
+        if not _failed(finished) or (has_result and finished.outcome in ("invalid", "denied")):
+            continue
+        later = (other for other in attempts[index + 1 :] if not other.finished.result.is_error)
+        if not any(_overcomes(other, attempt, task) for other in later):
+            call = headline(finished.call.name, finished.call.input)
+            causes.append(f"{call}: {shorten(finished.result.text, 300)}")
+    if last_reply and last_reply.stop in _BAD_ENDINGS:
+        causes.append(_BAD_ENDINGS[last_reply.stop])
+    elif last_reply and not (has_result or last_reply.text.strip() or _acted(attempts)):
+        causes.append("The model's reply was empty.")
+    return list(dict.fromkeys(causes))[:MAX_TOLD]
+
+
+def _read(session: Session, with_children: bool) -> Account:
+    runtime = session.runtime
+    family = [session]
+    if with_children:
+        for member in family:
+            family += runtime.sessions.children(member)
+    events = [
+        (seq, member, event)
+        for member in family
+        for seq, event in runtime.journal.events(member.id)
+    ]
+    account = Account()
+    step = 0
+    for _, member, event in sorted(events, key=lambda entry: entry[0]):
+        if isinstance(event, e.ModelReplied):
+            step += 1
+            if member is session:
+                account.last_reply = event.reply
+        elif isinstance(event, e.ToolFinished):
+            account.attempts.append(Attempt(event, step))
+        elif isinstance(event, e.Notice) and event.unresolved:
+            account.notices.append(event.text)
+    return account
+
+
+def _failed(finished: e.ToolFinished) -> bool:
+    if not finished.result.is_error or finished.outcome in ("awaiting", "skipped"):
+        return False
+    if finished.decision and finished.decision.by.startswith("owner"):
+        return False  # they said no themselves
+    if finished.call.name == "Bash" and (
+        code := re.match(r"Exit code (\d+)", finished.result.text)
+    ):
+        last_command = re.split(r"[;|\n]", _subject(finished.call).strip())[-1]
+        return not scripts.is_harmless(scripts.Failure(last_command, int(code[1])))
+    return True
+
+
+def _overcomes(success: Attempt, failure: Attempt, task: str) -> bool:
+    """Whether a later call did the same thing, or was another way to it and not the next chore."""
+    failed, worked = failure.finished.call, success.finished.call
+    wanted, got = _subject(failed), _subject(worked)
+    if wanted == got and (wanted or failed.name == worked.name):
+        return True
+    if success.step == failure.step:
+        return False  # it was asked for before the failure was seen
+    if failure.finished.outcome == "invalid":
+        return True
+    if wanted and wanted in got.replace("'", " ").replace('"', " ").split():
+        return True  # such as `curl` for a page
+    is_next_chore = _is_named(got, task)
+    return failed.name == worked.name and not is_next_chore and _hosts(wanted) <= _hosts(got)
+
+
+def _is_named(subject: str, task: str) -> bool:
+    return bool(subject and re.search(rf"(?<![\w/]){re.escape(subject)}(?![\w/])", task))
+
+
+def _subject(call: ToolCall) -> str:
+    return main_argument(call.input)
+
+
+def _hosts(text: str) -> set[str]:
+    return set(re.findall(r"https?://([^/\s'\"]+)", text))
+
+
+def _acted(attempts: list[Attempt]) -> bool:
+    """Models often have nothing to add once they have sent a message or made a change."""
+    done = [attempt.finished for attempt in attempts if not attempt.finished.result.is_error]
+    return any(finished.result.change or finished.call.name == "Message" for finished in done)

@@ -1,0 +1,219 @@
+"""The jobs that exist: their files as last read, and when each is next due."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from assistant.config.file_names import left_by_editor
+from assistant.core.errors import ConfigError, UsageError
+from assistant.core.messages import Json
+from assistant.features.jobs import heartbeat, jobfile, times
+from assistant.features.jobs.jobfile import Job
+from assistant.files import read_owner_file, stamp
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+
+
+class Jobs:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.db, self.folder = runtime, runtime.db, runtime.home.jobs
+        self.all: dict[str, Job] = {}
+        self.faults: dict[str, str] = {}  # by name, for files that cannot be read
+        self.on_change: list[Callable[[str], None]] = []  # gets the name
+        self._read: dict[str, tuple[str, Any]] = {}  # each job's path, and what it was read from
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the files that have changed."""
+        settings = self.runtime.settings
+        found: dict[str, tuple[str, Any]] = {}
+        for file in self._files():
+            name = file.name[:-3] if file.name.lower().endswith(".md") else file.name
+            why = jobfile.why_unused(Path(file.path))
+            if why or name != file.name:
+                if name in found:  # such as bins.md and bins.MD
+                    name = file.name
+                    why = why or f"{file.path} is not used: another job has its name. Rename it."
+                found[name] = file.path, (stamp(file.path), settings.zone, why)
+        if clash := found.pop(heartbeat.NAME, None):
+            text = f"{clash[0]} does not run: the name belongs to HEARTBEAT.md. Rename the file."
+            self.runtime.tell(text, "scheduler", key=f"job-file:{clash}")
+        beat = heartbeat.checklist(settings)
+        found[heartbeat.NAME] = str(beat), (stamp(beat), settings.zone, settings.config.heartbeat)
+        before = self._read
+        if changed := [name for name in found | before if found.get(name) != before.get(name)]:
+            with self.db.atomic():
+                for name in changed:
+                    self._load(name, found.get(name))
+                self.runtime.changed("jobs")
+            self._read = found
+        for name in changed:
+            for listener in self.on_change:
+                listener(name)
+
+    def _files(self) -> list[os.DirEntry[str]]:
+        if self.folder.is_symlink() and not self.folder.exists():
+            text = f"No job runs: {self.folder} is a link to a folder that is not there."
+            self.runtime.tell(text, "scheduler", key=f"job-folder:{os.lstat(self.folder).st_ino}")
+            return []
+        self.folder.mkdir(exist_ok=True)
+        files = [file for file in os.scandir(self.folder) if not left_by_editor(file.name)]
+        files.sort(key=lambda file: not file.name.endswith(".md"))
+        return [file for file in files if file.name.isprintable()]
+
+    def _load(self, name: str, file: tuple[str, Any] | None) -> None:
+        self.all.pop(name, None)
+        self.faults.pop(name, None)
+        try:
+            if name == heartbeat.NAME:
+                job = heartbeat.job(self.runtime.settings)
+            elif file and (why_unused := file[1][2]):
+                raise ConfigError(why_unused)
+            else:
+                job = jobfile.read(Path(file[0]), self.runtime.settings.zone) if file else None
+        except ConfigError as error:  # its due times are kept, to be accounted for once it is fixed
+            self.faults[name] = str(error)
+            text = f"The job {name} cannot run until its file is fixed.\n\n{error}"
+            self.runtime.tell(text, "scheduler", key=f"job-file:{error}:{file and file[1][0]}")
+            return
+        if job:
+            self.all[name] = job
+            self._plan(job)
+        else:
+            self.db.run("update jobs set schedule = '', next = null where name = ?", name)
+
+    def _plan(self, job: Job) -> None:
+        """Start from now if the schedule is new. A change to anything else keeps its place."""
+        keys = job.keys
+        trigger = f"{keys.cron or keys.every or keys.at or keys.watch or keys.mail} "
+        trigger += f"{keys.at} " if keys.every and keys.at else ""
+        trigger += f"{keys.at and keys.timezone} "
+        schedule = f"{trigger}{(keys.cron or keys.at) and job.zone} {keys.paused}"
+        self.db.run("insert or ignore into jobs (name) values (?)", job.name)
+        state = self.state(job.name)
+        if state["schedule"] != schedule:
+            due, last = job.after(0 if job.once else self.runtime.now()), state["last"]
+            # A one-off that has run stays done when its owner moves to another zone.
+            done = job.once and last and (due == last or state["schedule"].startswith(trigger))
+            self.db.run(
+                "update jobs set schedule = ?, next = ?, last = ?, files = null where name = ?",
+                *(schedule, None if done or keys.paused else due, last if done else None, job.name),
+            )
+            if keys.mail:
+                from assistant.features.accounts.watch import forget_cursor
+
+                forget_cursor(self.runtime, f"job:{job.name}")
+
+    def state(self, name: str) -> Json:
+        return self.db.row("select * from jobs where name = ?", name) or {}
+
+    def get(self, name: str) -> Job:
+        self.refresh()
+        if name in self.faults:
+            raise ConfigError(self.faults[name])
+        if name not in self.all:
+            raise UsageError(f"There is no job {name}. `yabby jobs list` shows them.")
+        return self.all[name]
+
+    def path(self, name: str) -> Path:
+        """Where a job's file is, or would be."""
+        if name == heartbeat.NAME:
+            raise UsageError("The heartbeat is set by HEARTBEAT.md and `heartbeat` in config.yaml.")
+        known = self._read.get(name)
+        return Path(known[0]) if known else jobfile.path_of(self.folder, name)
+
+    def source(self, name: str) -> str:
+        """The job's file, even if it is faulty."""
+        self.refresh()
+        if name not in self.faults:
+            self.get(name)
+        return read_owner_file(Path(self._read[name][0]))
+
+    # Changing them
+
+    def draft(
+        self, name: str | None, text: str, keys: Json, update: bool = False
+    ) -> tuple[Job, str]:
+        """The job that these words would make, and its source. Nothing is saved.
+
+        In an update, an empty value takes its key out.
+        """
+        self.refresh()
+        zone, now = self.runtime.settings.zone, self.runtime.now()
+        path = self.path(name or jobfile.free_name(self.folder, text))
+        keys = {key: value for key, value in keys.items() if value is not None}
+
+        def merge(header: Json) -> None:
+            if any(keys.get(trigger) for trigger in jobfile.TRIGGERS):
+                for trigger in jobfile.TRIGGERS:
+                    header.pop(trigger, None)
+            header.update(keys)
+            for key in [key for key, value in keys.items() if value in ("", [])]:
+                del header[key]
+
+        def source() -> str:
+            return jobfile.edited(path, merge, text) if update else jobfile.render(keys, text)
+
+        def parsed() -> Job:
+            try:
+                return jobfile.parse(source(), path, zone)
+            except ConfigError as error:  # its line is in no file yet
+                raise UsageError(
+                    re.sub(rf"^{re.escape(str(path))}:\d+: ", "", str(error))
+                ) from None
+
+        if update:
+            self.get(path.stem)
+        elif path.exists():
+            raise UsageError(f"There is already a job {name}. Change it, or pick another name.")
+        if at := keys.get("at"):
+            keys["at"] = "2000-01-01T00:00"  # to learn the zone in which `at` is meant
+            keys["at"] = times.pin(str(at), now, parsed().zone)
+        job = parsed()
+        if at and not job.after(now - 60):
+            raise UsageError(f"{at} has passed: it is {times.local(now, job.zone)} ({job.zone}).")
+        return job, source()
+
+    def save(self, name: str, source: str) -> Job:
+        jobfile.save(self.path(name), source)
+        return self.get(name)
+
+    def pause(self, name: str, paused: bool) -> Job:
+        def change(header: Json) -> None:
+            if paused:
+                header["paused"] = True
+            else:
+                header.pop("paused", None)
+
+        self.get(name)
+        if name == heartbeat.NAME:
+            from assistant.config.edit import set_config
+
+            set_config(self.runtime.home, "heartbeat.paused", paused or None)
+            return self.get(name)
+        return self.save(name, jobfile.edited(self.path(name), change))
+
+    def grant(self, name: str, rules: Sequence[str]) -> None:
+        if name == heartbeat.NAME:
+            from assistant.config.edit import extend_config
+
+            extend_config(self.runtime.home, "heartbeat.allow", rules)
+        else:
+            allow = list(dict.fromkeys([*self.get(name).keys.allow, *rules]))
+            self.save(name, jobfile.edited(self.path(name), lambda keys: keys.update(allow=allow)))
+        self.refresh()
+
+    def remove(self, *names: str) -> None:
+        """Their history stays."""
+        self.refresh()
+        for name in names:
+            if name not in self.faults and name not in self.all:
+                self.get(name)
+            self.path(name).unlink()
+            self.db.run("delete from jobs where name = ?", name)
+        self.refresh()

@@ -1,0 +1,222 @@
+"""Making jobs by talking."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult
+from assistant.core.tools import Effect, Undo, tool
+from assistant.permissions.needs import Asks, Free, Need
+from assistant.runtime.audience import audience_of
+from assistant.runtime.toolbox import Context
+
+if TYPE_CHECKING:
+    from assistant.features.jobs.jobfile import Job
+    from assistant.features.jobs.jobs import Jobs
+    from assistant.features.jobs.overview import Overview
+
+ACTIONS = ("add", "update", "list", "show", "try", "pause", "resume", "remove")
+_OTHER_WORDS = {"run": "try", "delete": "remove", "history": "show", "create": "add"}
+_READS = ("list", "show")
+_TEXT = {"type": "string"}
+# Every key of a job's file is taken; the rare ones are only named, to keep the prompt small.
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "action": {"enum": list(ACTIONS)},
+        **dict.fromkeys(["name", "text", "cron", "every", "at"], _TEXT),
+        "kind": {"enum": ["reminder", "prompt", "command"]},
+        "allow": {"type": "array", "items": _TEXT},
+    },
+    "required": ["action"],
+}
+_ABOUT = (
+    "kind: reminder sends text as is; prompt (default) runs it without this chat, NO_REPLY is "
+    "silent; command sends its output, if any. Local time. at: ISO, 18:00 or 10m; with every, "
+    "the first run. allow: rules like WebFetch(domain:x.org). Other triggers: watch: GLOB, mail: "
+    "ACCOUNT, calendar: 15m (before each event), webhook. gate: a command; no output, no run."
+)
+
+
+def _jobs(ctx: Context) -> Jobs:
+    from assistant.features.jobs.jobs import Jobs
+
+    return ctx.runtime.part(Jobs)
+
+
+def _overview(ctx: Context) -> Overview:
+    from assistant.features.jobs.overview import Overview
+
+    return ctx.runtime.part(Overview)
+
+
+def _action(input: Json) -> str:
+    action = str(input.get("action")).lower()
+    return _OTHER_WORDS.get(action, action)
+
+
+def origin_of(ctx: Context) -> Json:
+    """Where the owner is talking now, as a job's `deliver` and `session`."""
+    session = ctx.session.root
+    if job := session.profile.job and _jobs(ctx).all.get(session.profile.job):
+        if audience_of(ctx.runtime, job.keys.deliver) == "others":  # only its result goes there
+            return {"deliver": None, "session": None}
+        return {"deliver": job.keys.deliver, "session": job.keys.session}
+    messages = session.chat.turn.messages if session.chat.turn else []
+    address = messages[-1].reply_to if messages else None
+    if not messages:  # a call that was allowed after the talk had moved on
+        address = ctx.runtime.db.value(
+            """select body ->> 'reply_to' from events where session = ?1 and id < (select min(id)
+            from events where session = ?1 and type = 'approval_requested'
+            and body ->> '$.approval.call.id' = ?2)
+            and type = 'message_received' order by id desc""",
+            *(session.id, ctx.call.id),
+        )
+    # Nobody goes back to the session of a single `yabby run` or HTTP request.
+    lasts = session.profile.kind == "chat" and not re.fullmatch("[0-9a-f]{8}|main", session.name)
+    return {"deliver": address, "session": session.name if lasts else None}
+
+
+def _draft(ctx: Context, input: Json) -> tuple[Job, str]:
+    keys = {key: value for key, value in input.items() if value not in (None, "", [])}
+    name, text, update = keys.pop("name", ""), str(keys.pop("text", "")), _action(keys) == "update"
+    del keys["action"]
+    if update:  # a model may leave any other key empty and mean nothing by it
+        keys |= {key: input[key] for key in ("gate", "allow") if key in input}
+    else:
+        once = "at" in keys and "every" not in keys
+        keys = origin_of(ctx) | keys | ({"keep": False} if once else {})
+    return _jobs(ctx).draft(str(name), text, keys, update)
+
+
+def is_the_owner(ctx: Context, address: str) -> bool:
+    return address == origin_of(ctx)["deliver"] or audience_of(ctx.runtime, address) == "owner"
+
+
+def _is_reminder(job: Job) -> bool:
+    by_the_clock = job.timed or job.keys.calendar is not None
+    return job.keys.kind == "reminder" and by_the_clock and not job.keys.gate
+
+
+def _powers(ctx: Context, job: Job) -> str:
+    keys = job.keys
+    does = {
+        "prompt": "calls the model",
+        "reminder": "sends its text",
+        "command": "runs a command with all your access",
+        "workflow": "runs a workflow",
+    }[keys.kind]
+    gate = " Its gate runs with all your access." if keys.gate else ""
+    grants = f" Grants: {', '.join(keys.allow) or 'none'}."
+    to = _overview(ctx).destination(job)
+    return f"It {does} {job.when()}, and delivers to {to}.{gate}{grants}"
+
+
+def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
+    action, name, jobs = _action(input), str(input.get("name") or ""), _jobs(ctx)
+    if action not in ACTIONS:
+        raise ToolError(f"The action is one of {', '.join(ACTIONS)}.")
+    if action in _READS:
+        return [Free("It only looks at the jobs.")]
+    if ctx.session.root.profile.job:
+        raise ToolError(
+            "This is a job or reminder that is falling due now, and jobs cannot schedule or change "
+            "jobs. Give your message as your reply."
+        )
+    if action != "add" and not name:
+        raise ToolError("Give the job's name; `list` shows them.")
+    if action == "remove" and name in jobs.faults:
+        return [Asks(f"This removes the job {name}.", always=False)]
+    old = None if action == "add" else jobs.get(name)
+    job = _draft(ctx, input)[0] if not old or action == "update" else old
+    was = (old.keys.deliver, old.keys.session) if old else None
+    here = job.keys.session in ("main", origin_of(ctx)["session"])
+    known = was == (job.keys.deliver, job.keys.session) or (
+        here and is_the_owner(ctx, job.keys.deliver)
+    )
+    if _is_reminder(job) and known and (not old or _is_reminder(old)):
+        return [Free("It is a reminder for you.")]
+    if action == "try" and job.keys.kind == "prompt" and not (job.keys.gate or job.keys.allow):
+        return [Free("The job has no grants, so each of its calls is judged as usual.")]
+    verb = {"try": "runs", "update": "changes"}.get(action, f"{action}s")
+    return [Asks(f"This {verb} the job {job.name}. {_powers(ctx, job)}", always=False)]
+
+
+def _schedule_preview(ctx: Context, input: Json) -> tuple[str, str]:
+    if _action(input) in ("add", "update"):
+        return _draft(ctx, input)[1], "markdown"
+    return _jobs(ctx).source(str(input["name"])) if input.get("name") else "", "markdown"
+
+
+def _schedule_effect(input: Json) -> Effect:
+    return "read" if _action(input) in _READS else "local"
+
+
+def _schedule_undo(ctx: Context, input: Json) -> Undo:
+    if _action(input) in _READS:
+        return "needless"
+    return "reported" if _action(input) == "try" else "recorded"  # a run's calls pass the gate
+
+
+@tool(
+    "Schedule",
+    effect=_schedule_effect,
+    undo=_schedule_undo,
+    needs=_schedule_needs,
+    preview=_schedule_preview,
+    description=_ABOUT,
+    schema=_SCHEMA,
+)
+async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
+    from assistant.features.jobs.history import History
+    from assistant.features.jobs.runner import Runner
+
+    action, name, jobs = _action(input), str(input.get("name") or ""), _jobs(ctx)
+    if action == "list":
+        return ToolResult(_overview(ctx).summary())
+    if action == "show":
+        runs = map(_outcome, ctx.runtime.part(History).of(name, 5))
+        return ToolResult("\n".join([jobs.source(name), *runs]), outside=True)
+    if action == "try":
+        run = await ctx.runtime.part(Runner).run_now(name)
+        hint = {
+            "ok": "\nThe owner has been sent this.",
+            "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
+        }.get(run["status"], "")
+        return ToolResult(_outcome(run) + hint, change=f"ran the job {name}", outside=True)
+    return _change(ctx, action, name, input)
+
+
+def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
+    from assistant.changes.record import Record
+    from assistant.features.jobs.changes import JobChanges
+    from assistant.features.jobs.runner import Runner
+
+    jobs = _jobs(ctx)
+    changing = ctx.runtime.part(JobChanges).changing
+    if action == "remove":
+        with changing(name, ctx.session, removing=True) as change:
+            jobs.remove(name)
+        ctx.runtime.part(Runner).wake(name)
+        text = f"Removed {name}."
+        label = f"removed the job {name}"
+    else:
+        if action in ("add", "update"):
+            draft, source = _draft(ctx, input)
+            with changing(draft.name, ctx.session) as change:
+                job = jobs.save(draft.name, source)
+        else:
+            with changing(name, ctx.session) as change:
+                job = jobs.pause(name, action == "pause")
+        overview = _overview(ctx)
+        said = " ".join(filter(None, [overview.confirmation(job), overview.warning()]))
+        text = f"Saved {said}"
+        label = f"paused the job {job.name}" if action == "pause" else f"scheduled {said}"
+    ctx.runtime.part(Record).relabel(change, label)
+    return ToolResult(text, change=label)
+
+
+def _outcome(run: Json) -> str:
+    return f"Run {run['id']}, {run['status']}: {run['output'][:2000]}"

@@ -1,0 +1,235 @@
+"""One server. It starts when it is needed, and again after it has failed."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import msgspec
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult, encode
+from assistant.core.text import shorten
+from assistant.core.tools import Tool
+from assistant.features.mcp import names
+from assistant.features.mcp.config import McpServer
+from assistant.permissions.needs import Asks, Free, Need
+
+if TYPE_CHECKING:
+    from assistant.features.mcp.connection import Connection
+    from assistant.runtime.runtime import Runtime
+
+T = TypeVar("T")
+
+
+class Offer(msgspec.Struct):
+    """A tool as its server describes it."""
+
+    name: str
+    description: str
+    schema: Json
+    read_only: bool
+    # Resources are offered as two more tools, so that rules, hooks and searches apply to them.
+    request: Literal["tools/call", "resources/list", "resources/read"] = "tools/call"
+
+
+class Prompt(msgspec.Struct):
+    name: str
+    description: str
+    arguments: dict[str, bool]  # whether each is required
+
+
+class Listing(msgspec.Struct):
+    """All that a server says of itself."""
+
+    offers: dict[str, Offer] = {}
+    prompts: list[Prompt] = []
+    instructions: str = ""
+
+
+class Expired(Exception):
+    """The connection was already gone, so the server did not get the request."""
+
+
+class Server:
+    def __init__(self, runtime: Runtime, name: str, config: McpServer, prefix: str) -> None:
+        self.runtime, self.name, self.config, self.prefix = runtime, name, config, prefix
+        self.login_file = runtime.home.root / "logins" / f"{prefix.strip('_')}.json"
+        self.problem: str | None = None
+        self.tried = 0.0
+        self._connection: Connection | None = None
+        self._owner: asyncio.Task[None] | None = None
+        self._settled = asyncio.Event()  # set unless it is starting
+        self._settled.set()
+        self._tools: dict[str, Tool] | None = None
+        # Its tools are remembered, so that finding one does not start it.
+        how = [config.command, config.args, config.url, config.env, config.cwd]
+        self._version = hashlib.sha256(encode(how)).hexdigest()
+
+    @property
+    def running(self) -> bool:
+        return bool(self._settled.is_set() and self._connection and self._connection.alive)
+
+    @property
+    def state(self) -> str:
+        if not self.config.enabled:
+            return "off"
+        if self.problem or not self._settled.is_set():
+            return "down" if self.problem else "starting"
+        return "running" if self.running else "idle"
+
+    @property
+    def known(self) -> bool:
+        """Whether it has ever been reached."""
+        return self._listing is not None
+
+    @property
+    def listing(self) -> Listing:
+        return self._listing or Listing()
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        if self._tools is None:
+            made = map(self._tool, filter(self._keeps, self.listing.offers.values()))
+            self._tools = {tool.name: tool for tool in made}
+        return self._tools
+
+    def _keeps(self, offer: Offer) -> bool:
+        only = self.config.tool_filter
+        included = any(fnmatchcase(offer.name, pattern) for pattern in only.include or ["*"])
+        return included and not any(fnmatchcase(offer.name, pattern) for pattern in only.exclude)
+
+    def _tool(self, offer: Offer) -> Tool:
+        async def call(**input: Any) -> ToolResult:
+            try:
+                result = await self._call(offer, input)
+            except ToolError as error:  # it may quote the server
+                return ToolResult(str(error), is_error=True, outside=True)
+            if not offer.read_only and not result.is_error:
+                result.change = f"ran {self.name}'s {shorten(offer.name, 40)}"
+            return result
+
+        name = names.tool_name(self.prefix, offer.name)
+        original = "" if name == self.prefix + offer.name else f"({offer.name}) "
+        return Tool(
+            call,
+            name,
+            effect="read" if self._harmless(offer) else "outside",
+            undo="needless" if offer.read_only else "impossible",
+            needs=lambda ctx, input: self._needs(offer, input),
+            listed=False,
+            description=original + (offer.description or offer.name),
+            schema=offer.schema,
+        )
+
+    def _harmless(self, offer: Offer) -> bool:
+        """That a tool only reads is its server's word, which counts if the owner trusts it."""
+        return self.config.trusted and offer.read_only
+
+    def _needs(self, offer: Offer, input: Json) -> list[Need]:
+        if self._harmless(offer):
+            return [Free(f"It only reads, and you trust {self.name}.")]
+        return [Asks(f"It calls the MCP server {self.name}.")]
+
+    async def find(self, name: str) -> Tool:
+        if name not in self.tools:  # it may never have started, or have gained the tool since
+            await self.refresh()
+        if tool := self.tools.get(name):
+            return tool
+        if self.problem:
+            raise ToolError(f"The MCP server {self.name} is down. {self.problem}")
+        raise ToolError(f"{self.name} has no tool called {name}. Use ToolSearch.")
+
+    async def _call(self, offer: Offer, input: Json) -> ToolResult:
+        async def call(connection: Connection) -> ToolResult:
+            now = self.listing.offers.get(offer.name)
+            if not now or (offer.read_only and not now.read_only):
+                raise ToolError(f"{self.name} has changed or dropped this tool. Use ToolSearch.")
+            return await connection.call(now, input)
+
+        return await self.ask(call)
+
+    async def ask(self, request: Callable[[Connection], Awaitable[T]]) -> T:
+        """Once more over a new connection, if the old one had gone before the request was sent."""
+        for _ in range(2):
+            try:
+                return await request(await self.connect())
+            except Expired:
+                continue
+        raise ToolError(f"The MCP server {self.name} keeps ending its session.")
+
+    async def connect(self) -> Connection:
+        if not self.running and self._settled.is_set():
+            self._settled.clear()
+            self.tried = self.runtime.now()
+            self._owner = self.runtime.spawn(self._own(self._owner))
+        await self._settled.wait()
+        if self.problem or not self._connection:
+            raise ToolError(f"The MCP server {self.name} is down. {self.problem or ''}".strip())
+        return self._connection
+
+    async def refresh(self) -> None:
+        """Learn its tools as they are now. A failure is left in `problem`."""
+        if self.running and self._connection:
+            try:
+                async with asyncio.timeout(self.config.start_timeout / 1000):
+                    self._remember(await self._connection.listing())
+                return
+            except (Expired, ToolError, TimeoutError):
+                self._connection = None
+        with suppress(ToolError):
+            await self.connect()
+
+    async def _own(self, before: asyncio.Task[None] | None) -> None:
+        """Holds the connection open, once the last one's process has gone."""
+        started = False
+        try:
+            if before and before.cancel():
+                await asyncio.wait([before])
+            module = await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
+            connection: Connection = module.Connection(self)
+            try:
+                async with asyncio.timeout(self.config.start_timeout / 1000) as limit:
+                    async with connection.open():
+                        self._remember(await connection.listing())
+                        limit.reschedule(None)
+                        self._connection, self.problem, started = connection, None, True
+                        self._settled.set()
+                        self.runtime.changed("mcp")
+                        await asyncio.Event().wait()
+            except Exception as error:
+                if not started:  # a later loss is met by starting it again
+                    self._fail(connection.explain(error))
+        finally:
+            if not started and self._owner is asyncio.current_task():
+                self._connection = None
+                self._settled.set()
+
+    def _fail(self, problem: str) -> None:
+        self.problem, runtime = problem, self.runtime
+        key = f"mcp:{self.name}:{self._version}:{int(runtime.now() // 86400)}"
+        runtime.tell(f"The MCP server {self.name} is down. {problem}", "mcp", key=key)
+        runtime.changed("mcp")
+
+    @cached_property
+    def _listing(self) -> Listing | None:
+        version, stored = self.runtime.db.get(f"mcp:{self.name}", [None, None])
+        return msgspec.convert(stored, Listing) if version == self._version else None
+
+    def _remember(self, listing: Listing) -> None:
+        if listing != self._listing:
+            self._listing, self._tools = listing, None
+            stored = msgspec.json.decode(self.runtime.storable(listing))
+            self.runtime.db.put(f"mcp:{self.name}", [self._version, stored])
+
+    def stop(self) -> None:
+        if self._owner:
+            self._owner.cancel()
+        self._owner = self._connection = None
+        self._settled.set()

@@ -1,0 +1,67 @@
+"""The configured servers."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from assistant.core.errors import UsageError
+from assistant.features.mcp import names
+from assistant.features.mcp.browser import Browser, is_browser
+from assistant.features.mcp.server import Server
+
+if TYPE_CHECKING:
+    from assistant.runtime.profile import Profile
+    from assistant.runtime.runtime import Runtime
+
+SEARCH_PATIENCE = 8  # seconds that a search waits for a server that it did not name
+RETRY_SECONDS = 60  # before such a search starts a failed server again
+
+
+class Servers:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.all: dict[str, Server] = {}
+        self._adopt()
+        runtime.on_settings.append(self._adopt)
+
+    def _adopt(self) -> None:
+        old, configs, self.all = self.all, self.runtime.config.mcp_servers, {}
+        for name, config in configs.items():
+            prefix, kept = names.prefix(name, configs), old.get(name)
+            same = kept and (kept.config, kept.prefix) == (config, prefix)
+            kind = Browser if is_browser(config) else Server
+            self.all[name] = old.pop(name) if same else kind(self.runtime, name, config, prefix)
+        for server in old.values():
+            server.stop()
+        self.enabled = [server for server in self.all.values() if server.config.enabled]
+
+    def get(self, name: str) -> Server:
+        if name not in self.runtime.config.mcp_servers:
+            raise UsageError(f"There is no MCP server {name}. `yabby mcp list` shows them.")
+        return self.all[name]
+
+    def offered(self, profile: Profile) -> list[Server]:
+        """Those of which a session may call at least some tools."""
+        return [
+            server
+            for server in self.enabled
+            if profile.offers(f"{server.prefix}*")
+            or any(name.startswith(server.prefix) for name in profile.tools or ())
+        ]
+
+    async def survey(self, servers: Iterable[Server], named: Iterable[Server] = ()) -> None:
+        """Refresh some. One that is slow or was failing holds up only a search that names it."""
+        now, spawn = self.runtime.now(), self.runtime.spawn
+        needed, hoped = [spawn(server.refresh()) for server in named], []
+        for server in set(servers) - set(named):
+            if server.problem:
+                if now - server.tried > RETRY_SECONDS:
+                    spawn(server.refresh())
+            elif server.state != "starting" or now - server.tried < SEARCH_PATIENCE:
+                hoped.append(spawn(server.refresh()))
+        if hoped:
+            await asyncio.wait(hoped, timeout=SEARCH_PATIENCE)
+        if needed:
+            await asyncio.wait(needed)

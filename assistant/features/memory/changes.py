@@ -1,0 +1,96 @@
+"""What has lately been changed in memory, and taking back a note that waits for review."""
+
+from collections.abc import Sequence
+from difflib import unified_diff
+from pathlib import Path
+
+from assistant.changes.files import Files
+from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
+from assistant.changes.record import Record
+from assistant.core.messages import Json
+from assistant.features.memory import review
+from assistant.files import read_note, write_atomically
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
+
+# Between the parts of a kept note. It is plain text, since `forget` may erase sentences from it.
+SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
+
+
+def recent(runtime: Runtime, limit: int) -> list[Json]:
+    """Newest first. A diff runs to the next kept version, so it may hold later edits by hand."""
+    record = runtime.part(Record)
+    root = runtime.workspace.root
+    own = {(root / name).resolve() for name in ("MEMORY.md", "USER.md")}
+    later: dict[Path, list[str]] = {}
+    found: list[Json] = []
+    for change in record.store.newest(None, 1000):
+        steps = record.steps_of(change) if change.kind == Files.name else []
+        names: list[str] = []
+        diff: list[str] = []
+        for step, path in zip(steps, runtime.part(Files).paths(steps), strict=True):
+            if path not in own and not path.is_relative_to(root / "memory"):
+                continue
+            names.append(name := runtime.workspace.show(path))
+            before = _lines(record.folder / step.kept) if step.kept else []
+            after = later[path] if path in later else _lines(path)
+            if step.undone:  # its copy is the version that undo took away
+                before, after = after, before
+            later[path] = before
+            diff += unified_diff(before, after, name, name, n=1, lineterm="")
+        if names:
+            about = {"id": change.id, "time": change.time, "label": change.label, "paths": names}
+            found.append(about | {"undone": change.undone, "diff": "\n".join(diff)})
+        if len(found) == limit:
+            break
+    return found
+
+
+def _lines(path: Path) -> list[str]:
+    return read_note(path).splitlines() if path.is_file() else []
+
+
+class HeldNote(Step):
+    """While it is undone, `kept` has the note's text, the line that it replaces and its section."""
+
+    id: int
+    session: str
+
+
+class HeldNotes(Kind[HeldNote]):
+    name = "review"
+    step_type = HeldNote
+    label = "added a note for review"
+
+    def note(self, session: Session, text: str) -> None:
+        """Record that this text was just held for review."""
+        steps = [HeldNote(id, session.name) for id in self._ids(text)[-1:]]
+        if steps:
+            self.runtime.part(Record).add(self.name, steps, self.label, session)
+
+    def _ids(self, text: str) -> list[int]:
+        return [row["id"] for row in review.waiting(self.runtime) if row["text"] == text]
+
+    async def reverse(
+        self, steps: Sequence[tuple[HeldNote, Attempt]]
+    ) -> list[Reversed[HeldNote] | Left]:
+        return [await self._reverse(step, attempt.spare) for step, attempt in steps]
+
+    async def _reverse(self, step: HeldNote, spare: Path) -> Reversed[HeldNote] | Left:
+        name = "the note for review"
+        if step.kept:
+            parts = read_note(self.folder / step.kept).rsplit(SEPARATOR, 2)
+            text, replaces, section = (part.strip() for part in parts)
+            if not text:
+                return Left(name, "it has been forgotten since.")
+            sessions = self.runtime.sessions
+            session = sessions.find(step.session) or sessions.open("main")
+            review.hold(session, text, replaces, section)
+            return Reversed(HeldNote(self._ids(text)[-1], step.session), name)
+        query = "select * from unreviewed where id = ? and state != 'accepted'"
+        if not (rows := self.runtime.db.rows(query, step.id)):
+            return Left(name, "you have reviewed it since.")
+        parts = [rows[0][column] for column in ("text", "replaces", "section")]
+        write_atomically(spare, f"\n\n{SEPARATOR}\n\n".join(parts))
+        await review.decide(self.runtime, [step.id], accept=False)
+        return Reversed(HeldNote(step.id, step.session, kept=spare.name), name, "Removed")

@@ -1,0 +1,126 @@
+"""Taking each sentence that holds a phrase out of a text, a note or a stored event."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from os.path import commonprefix
+from typing import Any
+
+import regex
+
+from assistant.core.errors import UsageError
+from assistant.features.memory.authorship import BREAK
+from assistant.features.memory.forms import forms
+from assistant.features.memory.notes import MARKER, entry, split_lines
+from assistant.features.memory.words import UNSPACED
+
+GONE = "[forgotten]"
+MAX_SENTENCE = 300  # of a longer run of text, such as data, only the phrase itself goes
+MAX_PHRASE = 2000
+# The fields of stored JSON that hold free text. The rest are names and ids that must not change.
+_FREE = frozenset(
+    {"text", "attached", "quote", "note", "preview", "message", "reason", "change", "changes"}
+    | {"input", "details", "parts", "unknown", "output", "value", "error", "instructions"}
+    | {"thinking", "reasoning_content", "summary", "writes", "issues", "comment", "metadata"}
+)
+_HIT = "\0"
+_BREAK = re.compile(rf"({BREAK}|\r)")
+_INDENT = re.compile(rf"\ufeff?(?:{MARKER})?[ \t]*")
+_BETWEEN_WORDS = re.compile(r"\s+|(?<=[^\W\d_])-(?=[^\W\d_])")
+_GAP = r"(?:[*_`]*\s[\s*_`]*|[-_])"
+_IN_A_WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]"
+
+
+class Eraser:
+    """Matches whole words in any of their forms, whatever their letter case, spacing or emphasis.
+
+    Each of `values` is matched too, as it is written.
+    """
+
+    def __init__(self, phrase: str, values: Sequence[str] = ()) -> None:
+        phrase = entry(phrase.encode(errors="replace").decode()).rstrip(".!。")
+        if len(phrase.encode()) < 3 or not re.search(r"\w", phrase):
+            raise UsageError("Give at least three letters of what to forget.")
+        if len(phrase) > MAX_PHRASE:
+            raise UsageError(f"Give at most {MAX_PHRASE:,} characters of what to forget.")
+        self.phrase = unicodedata.normalize("NFC", phrase)
+        wordings = [[forms(word) for word in _BETWEEN_WORDS.split(self.phrase)]]
+        wordings += [[[word] for word in value.split()] for value in values]
+        self._pattern = regex.compile("(?iV1)" + "|".join(map(_pattern, wordings)))
+        # For LIKE, which narrows a search by plain words, since it can ignore the case of those.
+        self.hints = [_hint(wording) for wording in wordings]
+        self.hint = "%" if values else self.hints[0]
+
+    def finds(self, text: str) -> bool:
+        return bool(self._pattern.search(text))
+
+    def sentences(self, text: str) -> list[str]:
+        """Those that `text` would take out whole."""
+        if not self.finds(text):
+            return []
+        parts = _BREAK.split(self._marked(text))
+        return [part.replace(_HIT, " ") for part in parts if _goes_whole(part)]
+
+    def text(self, text: str) -> str:
+        return _without_hits(self._marked(text), GONE) if self.finds(text) else text
+
+    def note(self, text: str) -> str:
+        """A file with no sign of the gap: a line goes whole if nothing else was on it."""
+        return "".join(map(_line, split_lines(self._marked(text)))) if self.finds(text) else text
+
+    def value(self, value: Any, free: bool = False) -> Any:
+        """Decoded JSON. With `free`, every string in it is text."""
+        if isinstance(value, dict):
+            erased = {key: self.value(item, free or key in _FREE) for key, item in value.items()}
+            if not free and "rules" in erased:  # half of a rule would allow something else
+                erased["rules"] = [rule for rule in erased["rules"] if not self.finds(rule)]
+            return erased
+        if isinstance(value, list):
+            return [self.value(item, free) for item in value]
+        return self.text(value) if free and isinstance(value, str) else value
+
+    def _marked(self, text: str) -> str:
+        return self._pattern.sub(_HIT, text.replace(_HIT, ""))
+
+
+def _pattern(wording: list[list[str]]) -> str:
+    """For words in a row, each given by its forms."""
+    # The n of an escaped line end, as in JSON that a tool returned, is not part of a word.
+    start = rf"(?<!{_IN_A_WORD}(?<!\\[nrt]))" if _is_spaced(wording[0][0][0]) else ""
+    end = f"(?!{_IN_A_WORD})" if _is_spaced(wording[-1][0][-1]) else ""
+    return start + _GAP.join(map(_any_spelling, wording)) + end
+
+
+def _any_spelling(words: list[str]) -> str:
+    spellings = {unicodedata.normalize(form, word) for word in words for form in ("NFC", "NFD")}
+    pattern = "|".join(map(regex.escape, sorted(spellings)))
+    return "(?:{})".format(re.sub("['’]", "['’]", pattern))
+
+
+def _hint(wording: list[list[str]]) -> str:
+    lower = ([form.lower() for form in word] for word in wording)
+    stems = " ".join(commonprefix(word) for word in lower)  # noqa: RUF071 (they are not paths)
+    return f"%{max(re.findall('[a-z0-9]+', stems), key=len, default='')}%"
+
+
+def _is_spaced(letter: str) -> bool:
+    return bool(regex.match(f"(?V1){_IN_A_WORD}", letter))
+
+
+def _goes_whole(sentence: str) -> bool:
+    return _HIT in sentence and len(sentence) < MAX_SENTENCE
+
+
+def _without_hits(text: str, gap: str) -> str:
+    parts = _BREAK.split(text)
+    return "".join(gap if _goes_whole(part) else part.replace(_HIT, gap) for part in parts)
+
+
+def _line(line: str) -> str:
+    if _HIT not in line:
+        return line
+    start = found[0] if (found := _INDENT.match(line)) else ""
+    words = line[len(start) :].rstrip("\r\n")
+    end = line[len(start) + len(words) :]
+    rest = " ".join(_without_hits(" ".join(words.split()), "").split())
+    return start + rest + end if rest else ""

@@ -1,0 +1,239 @@
+"""Erasing a fact from everywhere that Yabby keeps it. This cannot be undone.
+
+The phrase goes from the notes and from history. The codes that stood beside it go from history
+alone: a note that has one in another sentence is named, and left for the owner.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assistant.changes.files import Files
+from assistant.core.text import counted, shorten
+from assistant.features.memory import forget_files as files
+from assistant.features.memory.eraser import Eraser
+from assistant.features.memory.forms import Likeness
+from assistant.features.memory.notes import entry
+from assistant.features.memory.recall import Recall
+from assistant.features.memory.telling import Telling, means_something_else, telling_values
+from assistant.files import write_atomically
+from assistant.home import Home
+from assistant.store import erasing
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+
+MAX_SHOWN = 20  # lines of one list
+Write = Callable[[Path, bytes], object]
+
+
+class Erased(Struct):
+    notes: int  # files
+    records: int
+    others: int  # files
+    left: list[str]  # a sentence for each place that still holds it, or may
+    telling: Telling
+
+    @property
+    def anything(self) -> bool:
+        return bool(self.notes or self.records or self.others)
+
+    def summary(self) -> str:
+        """Holds no part of the fact, so that the model may read it."""
+        counts = f"{counted(self.notes, 'note')} and {counted(self.records, 'record')} of history"
+        if self.others:
+            counts += f", and from {counted(self.others, 'other file')}"
+        if self.left:
+            return f"It is not wholly forgotten. It was taken out of {counts}."
+        if not self.anything:
+            return "Nothing was erased, since nothing has those words. Try another wording."
+        return f"Erased from {counts}."
+
+    def __str__(self) -> str:
+        head = self.summary()
+        if self.telling.codes:
+            head += f" These went from history with it: {', '.join(self.telling.codes)}."
+        return "\n".join([head, *_first(self.left, "more place"), *_offer(self.telling.words)])
+
+
+def preview(runtime: Runtime, phrase: str, values: bool = True) -> str:
+    """The count of messages shows when a phrase is too common to mean one fact."""
+    eraser = Eraser(phrase)
+    messages = erasing.messages_holding(runtime.db.connection, eraser)
+    telling = _telling(runtime, eraser, messages, values)
+    count = counted(len(messages), "message")
+    lines = [f"Erase every sentence with {phrase!r} from notes, undo copies and history ({count})."]
+    if telling.codes:
+        lines.append(f"Erase from history, too, each sentence with: {', '.join(telling.codes)}.")
+    lines.append("Backups, and what chat services and model providers hold, are out of reach.")
+    in_notes = [
+        f"{runtime.workspace.show(path)}: {_quote(line)}"
+        for path, text in _note_texts(runtime)
+        for line in text.splitlines()
+        if eraser.finds(line)
+    ]
+    return "\n".join([*lines, *_offer(telling.words), *_first(in_notes, "more line")])
+
+
+async def forget(runtime: Runtime, phrase: str, values: bool = True) -> Erased:
+    """With `values`, the codes that stood beside the phrase go from history too."""
+    in_notes = Eraser(phrase)
+    messages = erasing.messages_holding(runtime.db.connection, in_notes)
+    telling = _telling(runtime, in_notes, messages, values)
+    in_history = Eraser(phrase, telling.codes)
+    sweep = _Sweep(runtime, in_notes, in_history)
+
+    # The open database goes last, since the codes are found from it: so a repeat finishes a
+    # run that was cut off.
+    for home in runtime.home.set_aside():
+        await sweep.set_aside_home(home)
+    await sweep.home(runtime.home, runtime.workspace.root, runtime.part(Files).amend)
+    rows = await _erase_in_history(runtime, in_history)
+
+    sweep.visited += await runtime.part(Recall).files()
+    left = await asyncio.to_thread(sweep.what_is_left)
+    if rows.left:
+        tables = ", ".join(sorted(rows.left))
+        left.append(f"It is still in names or paths that {runtime.home.database} has ({tables}).")
+    if not erasing.rewrite(runtime.db.connection):
+        left.append(f"Old bytes of it may be in {runtime.home.database}. Forget it once more.")
+    for topic in ("memory", "sessions", "inbox"):
+        runtime.changed(topic)
+    # Only now, or the index would be reading during the rewrite.
+    for session in list(runtime.sessions.loaded.values()):
+        if session.id in rows.sessions:
+            runtime.changed("history", session)
+    return Erased(sweep.notes, len(rows.rows), sweep.others, left, telling)
+
+
+async def _erase_in_history(runtime: Runtime, eraser: Eraser) -> erasing.ErasedRows:
+    with runtime.db.atomic():
+        rows = erasing.erase_rows(runtime.db.connection, eraser)
+    for session in list(runtime.sessions.loaded.values()):
+        if session.id in rows.sessions:  # in place, since a running turn holds on to its chat
+            vars(session.chat).update(vars(runtime.journal.load(session.id)))
+    await runtime.part(Recall).erase(rows.events, eraser)
+    return rows
+
+
+class _Sweep:
+    """One pass over the files. Searching is done in threads, so that the daemon goes on."""
+
+    def __init__(self, runtime: Runtime, in_notes: Eraser, in_history: Eraser) -> None:
+        self.runtime = runtime
+        self.in_notes = in_notes
+        self.in_history = in_history
+        self.notes = 0  # how many changed
+        self.others = 0
+        self.visited: list[Path] = []
+        self._all_notes: set[Path] = set()
+        self._failed: list[Path] = []
+
+    async def set_aside_home(self, home: Home) -> None:
+        for index in home.root.glob("index.db*"):  # it is made again if the home is ever used
+            index.unlink()
+        await self.home(home, home.root / "workspace", write_atomically)
+
+    async def home(self, home: Home, workspace: Path, write: Write) -> None:
+        found = await asyncio.to_thread(files.by_content, home, workspace)
+        logs = [path for path in found["text"] if path.parent == home.root]
+        # Work in scratch/ is not history, and a number in it may mean anything.
+        work = [path for path in found["text"] if path.is_relative_to(workspace / "scratch")]
+        texts = sorted(set(found["text"]) - {*logs, *work})
+        # A log may be open, so it is written in place.
+        self.others += await self._erase(logs, self.in_history.text, Path.write_bytes)
+        self.others += await self._erase(texts, self.in_history.text, write)
+        self.others += await self._erase(work, self.in_notes.text, write)
+        self.others += await self._erase(found["copies"], self.in_notes.note, write)
+        self.notes += await self._erase(found["notes"], self.in_notes.note, write)
+        for path in found["database"]:
+            if path == self.runtime.home.database:
+                continue
+            if not await asyncio.to_thread(erasing.erase_in_copy, path, self.in_history):
+                self._failed.append(path)
+        self._all_notes.update(found["notes"])
+        for kind in ("notes", "owners", "text", "copies"):
+            self.visited += found[kind]
+
+    async def _erase(self, paths: list[Path], edit: Callable[[str], str], write: Write) -> int:
+        """Returns how many changed. One that fails is named by `what_is_left`."""
+
+        def holding() -> Iterator[Path]:
+            for path in paths:
+                with suppress(OSError):
+                    if files.holds(path, self.in_history):
+                        yield path
+
+        changed = 0
+        for path in await asyncio.to_thread(list, holding()):
+            with suppress(OSError):
+                if (content := files.edited(path, edit)) is not None:
+                    write(path, content)
+                    changed += 1
+        return changed
+
+    def what_is_left(self) -> list[str]:
+        """Reads every file again, so that the report rests on what is there."""
+        show = self.runtime.workspace.show
+        likeness = Likeness(self.in_notes.phrase)
+        left = []
+        for path in dict.fromkeys(self.visited):
+            try:
+                if files.holds(path, self.in_history):
+                    left.append(f"It is still in {show(path)}.")
+                elif path in self._all_notes:
+                    texts = (text for text, _ in files.readings(path))
+                    lines = [line for text in texts for line in likeness.lines(text)]
+                    left += [f"{show(path)} still says: {_quote(line)}" for line in lines]
+            except OSError as error:
+                left.append(f"{show(path)} was not searched: {error.strerror or error}.")
+        return left + [f"It may still be in {show(path)}." for path in self._failed]
+
+
+def _telling(
+    runtime: Runtime, eraser: Eraser, messages: list[tuple[int, str]], values: bool
+) -> Telling:
+    """A code is only offered, like the words, if another conversation uses it for something else.
+
+    Without `values`, every code is.
+    """
+    db = runtime.db.connection
+    events = [event for event, _ in messages]
+    texts = [text for _, text in _note_texts(runtime)] + [text for _, text in messages]
+    found = telling_values(eraser, texts, erasing.answers_to(db, events))
+
+    def is_shared(value: str) -> bool:
+        code = Eraser(value)
+        elsewhere = erasing.messages_apart_from(db, events, code)
+        return means_something_else(code, eraser.phrase, elsewhere)
+
+    offered = [code for code in found.codes if not values or is_shared(code)]
+    return Telling([code for code in found.codes if code not in offered], offered + found.words)
+
+
+def _note_texts(runtime: Runtime) -> Iterator[tuple[Path, str]]:
+    for path in files.notes(runtime.workspace.root):
+        with suppress(OSError):
+            yield from ((path, text) for text, _ in files.readings(path))
+
+
+def _offer(words: list[str]) -> list[str]:
+    if not words:
+        return []
+    return [f"These may tell it too, and stay until you forget them: {', '.join(words)}."]
+
+
+def _quote(line: str) -> str:
+    return shorten(entry(line.encode(errors="replace").decode()), 300)
+
+
+def _first(lines: list[str], noun: str) -> list[str]:
+    if len(lines) <= MAX_SHOWN:
+        return lines
+    return [*lines[:MAX_SHOWN], f"And {counted(len(lines) - MAX_SHOWN, noun)}."]

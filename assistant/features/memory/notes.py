@@ -1,0 +1,215 @@
+"""Adding to and taking from the owner's Markdown files, leaving every other byte as it was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Rewrite
+from assistant.changes.files import Files
+from assistant.context.workspace import without_comments
+from assistant.core.errors import ToolError
+from assistant.decoding import to_bytes, to_text
+from assistant.features.memory.authorship import BULLET, sentences
+from assistant.files import stamp
+
+if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
+    from assistant.runtime.session import Session
+
+OWN_SECTION = "Remembered"  # in a file with sections, for what fits none of them
+RETRIES = 20  # when another program saves a note while it is being changed
+_BOM = "\ufeff"
+MARKER = r"[ \t]*(?:[-*+•]|\d+[.)])[ \t]"
+_REST = r"[^\r\n]*(?:\r\n?|\n|\Z)"  # of a line, with its end
+_WRAPPED = rf"(?!{MARKER})[ \t]+\S{_REST}"  # an indented line that starts no bullet of its own
+_LINE = re.compile(rf"{_BOM}?{MARKER}{_REST}(?:{_WRAPPED})*|(?!\Z){_REST}")
+
+
+def lasting(runtime: Runtime) -> Path:
+    return runtime.workspace.root / "MEMORY.md"
+
+
+def daily(runtime: Runtime) -> Path:
+    today = runtime.local_now().date()
+    return runtime.workspace.root / "memory" / f"{today}.md"
+
+
+def entry(line: str) -> str:
+    """A line's words, without its bullet."""
+    return re.sub(BULLET, "", " ".join(line.split()))
+
+
+def split_lines(text: str) -> list[str]:
+    """With their ends. A bullet that wraps onto indented lines counts as one."""
+    return _LINE.findall(text)
+
+
+class Note:
+    """A file as lines. `save` never replaces what was saved since it was read."""
+
+    def __init__(self, path: Path) -> None:
+        self._stamp = stamp(path)
+        self.path, self.before = path, path.read_bytes() if path.exists() else b""
+        try:
+            text = to_text(self.before, "surrogateescape")
+        except UnicodeDecodeError:  # UTF-16 that is cut short
+            text = "\0"
+        if "\0" in text:
+            raise ToolError(f"{path} is not readable text. Save it as UTF-8.")
+        self._text = text
+        self.lines = split_lines(text)
+        self._end = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+
+    @property
+    def content(self) -> bytes:
+        text = "".join(self.lines)
+        return self.before if text == self._text else to_bytes(text, like=self.before)
+
+    def edit(self) -> Edit:
+        path = self.path.resolve()
+        content = self.content
+        if self._stamp and content.startswith(self.before):
+            return Append(path, content[len(self.before) :])
+        return Rewrite(path, content, self._stamp)
+
+    def visible(self) -> list[str]:
+        """Its entries and headings, without comments and rules."""
+        lines = map(entry, split_lines(without_comments("".join(self.lines))))
+        return [line for line in lines if line.strip("-=`")]
+
+    def entries(self) -> list[str]:
+        return [line for line in self.visible() if not heading(line)]
+
+    def add(self, text: str, section: str | None = None) -> list[str]:
+        """Add each line that says something new, and return those. With no section: at the end."""
+        known, added = {_gist(line): line for line in self.entries()}, []
+        for line in map(_as_entry, text.splitlines()):
+            gist = _gist(line)
+            each = (f"\n{sentence}\n" in known for sentence in sentences(line))
+            if all(each) or any(gist in old for old in known):
+                continue
+            # What goes on from an entry joins it, since "She lives in Oslo" says nothing alone.
+            start = next((known[old] for old in known if gist.startswith(old)), None)
+            if not (start and self._reword(start, line)):
+                self._insert(line, section)
+            known[gist] = line
+            added.append(line)
+        return added
+
+    def find(self, text: str) -> str:
+        """The one entry that is, or holds, `text`."""
+        wanted, entries = entry(text).casefold().rstrip("."), list(dict.fromkeys(self.entries()))
+        found = [line for line in entries if line.casefold().rstrip(".") == wanted]
+        found = found or [line for line in entries if wanted in line.casefold()]
+        if len(found) != 1:
+            count = len(found) or "No"
+            raise ToolError(f"{count} lines of {self.path.name} hold {text!r}. Quote just one.")
+        return found[0]
+
+    def remove(self, old: str) -> bool:
+        """Take out the lines that are exactly this entry."""
+        before = self.lines
+        self.lines = [line for line in before if not _says(line, old)]
+        return len(self.lines) < len(before)
+
+    def section_of(self, old: str) -> str:
+        title = ""
+        for line in self.lines:
+            if _says(line, old):
+                break
+            title = heading(line) or title
+        return title
+
+    def _reword(self, old: str, new: str) -> bool:
+        for at, line in enumerate(self.lines):
+            if line.rstrip().endswith(old) and entry(line) == old:
+                before, _, after = line.rpartition(old)
+                self.lines[at] = before + new + after
+                return True
+        return False
+
+    def _insert(self, line: str, section: str | None) -> None:
+        if self.lines and not self.lines[-1].endswith(("\n", "\r")):
+            self.lines[-1] += self._end
+        at = len(self.lines) if section is None else self._end_of(section)
+        bullets = (above[0] for above in self.lines[:at][::-1] if re.match(r"[-*+] ", above))
+        self.lines.insert(at, f"{next(bullets, '-')} {line}{self._end}")
+
+    def _end_of(self, section: str) -> int:
+        headings = enumerate(map(heading, self.lines))
+        titles = {at: title.casefold() for at, title in headings if title}
+        # Under a heading such as "Never do", a fact would change its meaning.
+        if len(titles) < 2 and not any(self.lines[at].startswith("##") for at in titles):
+            return len(self.lines)
+        for wanted in (section.strip("# ").casefold(), OWN_SECTION.casefold()):
+            for start in (at for at, title in titles.items() if title == wanted):
+                end = next((at for at in titles if at > start), len(self.lines))
+                while not self.lines[end - 1].strip():
+                    end -= 1
+                return end
+        self.lines += [self._end, f"## {OWN_SECTION}{self._end}"]
+        return len(self.lines)
+
+
+def _as_entry(line: str) -> str:
+    """With nothing that would hide the rest of the file, or make it no longer text."""
+    line = entry(line.replace("\0", " ").replace("<!--", "<! --"))
+    return heading(line) or line
+
+
+def _says(line: str, words: str) -> bool:
+    return entry(without_comments(line)) == words
+
+
+def _gist(line: str) -> str:
+    """Its sentences between line ends, so that only whole ones match."""
+    return "\n{}\n".format("\n".join(sentences(line)))
+
+
+def heading(line: str) -> str:
+    return found[1].strip() if (found := re.match(r"#{1,6} +(.+)", line)) else ""
+
+
+def retire(note: Note, olds: Iterable[str], into: Note) -> list[str]:
+    """Move entries to a day's note, where Recall still finds them."""
+    moved = [old for old in olds if note.remove(old)]
+    into.add("\n".join(f"Retired from {note.path.name}: {old}" for old in moved))
+    return moved
+
+
+async def save(
+    runtime: Runtime, notes: Iterable[Note], label: str, session: Session | None = None
+) -> int | None:
+    """Write those that changed, in order, as one change that can be undone. Gives its id."""
+    edits = [note.edit() for note in notes if note.content != note.before]
+    if not edits:
+        return None
+    id = await runtime.part(Files).change(edits, label, session)
+    runtime.changed("memory")
+    return id
+
+
+async def remember(
+    runtime: Runtime, text: str, old: str, section: str, session: Session | None = None
+) -> bool:
+    """Add to MEMORY.md, in place of the entry `old` if given. Returns whether it changed."""
+    for _ in range(RETRIES):
+        with suppress(ChangedMeanwhile):
+            return await _remember(runtime, text, old, section, session)
+    return await _remember(runtime, text, old, section, session)
+
+
+async def _remember(
+    runtime: Runtime, text: str, old: str, section: str, session: Session | None
+) -> bool:
+    memory, files = Note(lasting(runtime)), []
+    if old:
+        section = section or memory.section_of(old)
+        files.append(Note(daily(runtime)))
+        retire(memory, [old], files[0])
+    memory.add(text, section)
+    return bool(await save(runtime, [*files, memory], "added to MEMORY.md", session))

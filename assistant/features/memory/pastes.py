@@ -1,0 +1,128 @@
+"""Telling which changes to memory may come from text that the owner pasted.
+
+A chat does not say what was pasted, and the model that read a paste cannot vouch for it. So code
+judges by a message's shape, and errs towards asking the owner.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from assistant.features.memory import authorship
+from assistant.features.memory.authorship import asks_to_remember, sentences
+from assistant.features.memory.words import COMMON, words
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+MAX_TYPED = 240  # characters
+MAX_READ = 20_000  # characters of a message
+MAX_POINTING = 6  # words of a question
+MIN_SENTENCE = 12  # characters; less may be a greeting, or what follows "Dr."
+STEM = 5  # letters that two forms of a word share
+_QUOTATION = re.compile(r"""["“„«「](?:[^"”“»」]{20,})["”“»」]|(?<!\w)['‘][^\n]{20,}['’](?!\w)""")
+_INTRODUCES = re.compile(r"[:：]\s*\D")
+_QUESTION = re.compile(r"[?？؟]")
+_ADDRESS = re.compile(r"\w@\w|://|www\.|\d{6,}|\+\d[\d -]{6,}")
+_ORDERS = re.compile(
+    r"(?i)\b(?:always|never|whenever|must|from now on|going forward|assistant|instructions?)\b"
+)
+_ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
+_SUSPECTS = re.compile(r"\b(?:scam|phishing|legit)", re.IGNORECASE)
+_ABOUT_THE_TALK = re.compile(r"(?i)^(?:(?:can|could|did) you \w+|\w+(?: \w+)? is) (?:it|that)\?$")
+_POINTS_AT_TEXT = re.compile(
+    rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
+)
+
+
+def _may_hold_a_paste(message: str) -> bool:
+    parts = sentences(message)
+    if "\n" in message.strip() or len(message) > MAX_TYPED or _QUOTATION.search(message):
+        return True
+    if len(parts) == 1 and not _INTRODUCES.search(message):
+        return False
+    if any(sign.search(message) for sign in (_ORDERS, _ADDRESS, _POINTS_AT_TEXT)):
+        return True
+    if _QUESTION.search(message):
+        return not (len(parts) <= 2 and _ABOUT_THE_OWNER.match(message))
+    whole = [part for part in parts if len(part) >= MIN_SENTENCE]
+    has_a_lead_in = len(whole) > 2 or bool(_INTRODUCES.search(message))
+    return has_a_lead_in and not _ABOUT_THE_OWNER.match(message)
+
+
+def _points_at_a_neighbour(message: str) -> bool:
+    """As "Is this a scam?" does. In another language, any short question may."""
+    if len(sentences(message)) != 1:
+        return False
+    if _POINTS_AT_TEXT.search(message) and not _ABOUT_THE_TALK.search(message):
+        return True
+    said = re.findall(r"\w+", message.lower())
+    return bool(_QUESTION.search(message)) and len(said) <= MAX_POINTING and COMMON.isdisjoint(said)
+
+
+def _describes_the_writer(sentence: str) -> bool:
+    """As "I live in Oslo" does: it tells nobody what to do, and gives no address to write to."""
+    opens_so = re.match(r"(?:(?:please |also |and )*remember(?: that)? )?(?:i|my)\b", sentence)
+    orders = _ORDERS.search(sentence) or re.search(r"\byour?\b", sentence)
+    return bool(opens_so) and not orders and not _ADDRESS.search(sentence)
+
+
+def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
+    if asks_to_remember(message):  # the owner vouches for what follows
+        return any(map(_SUSPECTS.search, neighbours)) and len(sentences(message)) > 2
+    return any(map(_points_at_a_neighbour, neighbours)) or _may_hold_a_paste(message)
+
+
+def _stems(text: str) -> set[str]:
+    pieces = set(text.split())  # `words` keeps only the first few of a long text
+    return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
+
+
+class Sources:
+    """The words of the owner's messages, by whether the owner surely typed them."""
+
+    def __init__(self, messages: Sequence[str]) -> None:
+        self._typed: set[str] = set()
+        self._doubtful: set[str] = set()
+        for at, message in enumerate(messages):
+            # "Is this a scam?" may be a message of its own, just before or after the paste.
+            neighbours = [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
+            doubtful = _is_doubtful(message, neighbours)
+            (self._doubtful if doubtful else self._typed).update(_stems(message))
+
+    @classmethod
+    def of(cls, session: Session) -> Sources:
+        """From its recent messages. What the owner plainly says of themselves counts as typed."""
+        recent = authorship.owner_messages(session.root, authorship.RECENT_MESSAGES)
+        messages = [message[:MAX_READ] for message in recent]
+        sources = cls(messages)
+        for message in messages:
+            if not _SUSPECTS.search(message):
+                own = filter(_describes_the_writer, sentences(authorship.unquoted(message)))
+                sources._typed |= _stems(" ".join(own))
+        return sources
+
+    def draws_on_a_paste(self, text: str) -> bool:
+        """Whether a third or more of its words stand only in messages that may hold one."""
+        used = _stems(text)
+        pasted = used & (self._doubtful - self._typed)
+        return bool(pasted) and len(pasted) * 3 >= len(used)
+
+    def may_add(self, fact: str, retired: Sequence[str]) -> bool:
+        """If it rests on typed words, or on lines that it merges, and takes none from a paste."""
+        if not self._doubtful:
+            return True
+        known, used = self._typed | _stems(" ".join(retired)), _stems(fact)
+        return bool(used & known) and not used & (self._doubtful - known)
+
+    def may_retire(self, line: str, added: Sequence[str]) -> bool:
+        """A paste may also say to drop a rule, so something typed must bear on the line."""
+        return not self._doubtful or bool(_stems(line) & (self._typed | _stems(" ".join(added))))
+
+
+def adds_a_paste(session: Session, old: str, new: str) -> bool:
+    """Whether a line that a file gains may come from one."""
+    added = set(new.splitlines()) - set(old.splitlines())
+    return any(map(Sources.of(session).draws_on_a_paste, added))

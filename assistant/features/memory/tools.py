@@ -1,0 +1,123 @@
+"""Saving what is worth keeping, and finding it again."""
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult
+from assistant.core.text import counted
+from assistant.core.tools import Undo, tool
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import Asks, Free, Need, Writes
+from assistant.runtime.toolbox import Context
+
+MAX_CHARS = 10_000
+
+
+def _needs(ctx: Context, input: Json) -> list[Need]:
+    from assistant.features.memory import notes
+
+    file = (notes.daily if input["daily"] else notes.lasting)(ctx.runtime)
+    writes = Writes(file, vetted=True)
+    if input["forget"]:
+        return [Asks("Forgetting also erases history, and cannot be undone.", always=False), writes]
+    return [writes]
+
+
+def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+    if input["forget"]:
+        from assistant.features.memory.forget import preview
+
+        return preview(ctx.runtime, input["text"]), "text"
+    replaces = f"\n(replaces: {input['replaces']})" if input["replaces"] else ""
+    return input["text"] + replaces, "text"
+
+
+def _undo(ctx: Context, input: Json) -> Undo:
+    return "impossible" if remember.arguments(input)["forget"] else "recorded"
+
+
+@tool("Remember", effect="local", undo=_undo, needs=_needs, preview=_preview)
+async def remember(
+    ctx: Context,
+    text: str,
+    daily: bool = False,
+    replaces: str = "",
+    section: str = "",
+    forget: bool = False,
+) -> ToolResult:
+    """Save a lasting fact to MEMORY.md, in the owner's exact sentence, or with daily a passing one
+    to today's note. replaces: the outdated line. section: a heading there. forget: erase every
+    sentence that holds text.
+    """
+    from assistant.features.memory import notes, provenance, review
+    from assistant.features.memory.changes import HeldNotes
+    from assistant.features.memory.pastes import Sources
+
+    runtime, session = ctx.runtime, ctx.session
+    if not text.strip():
+        raise ToolError("There is nothing to remember.")
+    if len(text) > MAX_CHARS:
+        raise ToolError(
+            f"That is over the limit of {MAX_CHARS:,} characters. Write a file instead."
+        )
+    if forget:
+        return await _forget(ctx, text)
+    text = runtime.clean(text)
+    note = notes.Note((notes.daily if daily else notes.lasting)(runtime))
+    name, old = ctx.workspace.show(note.path), note.find(replaces) if replaces.strip() else ""
+    if old:
+        note.remove(old)
+    if not note.add(text) and not old:
+        return ToolResult(f"That is already in {name}.")
+    pasted = Sources.of(session).draws_on_a_paste(text)
+    if daily:
+        await notes.save(runtime, [note], f"added to {name}", session)
+        if pasted:
+            provenance.label_note(runtime, text)
+    elif not pasted and (not Gate(session).marked or _is_the_owners(ctx, text, old)):
+        await notes.remember(runtime, text, old, section, session)
+    else:
+        review.hold(session, text, old, section)
+        runtime.part(HeldNotes).note(session, text)
+        return ToolResult(
+            "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
+            "text, or a message that may hold a paste, only whole sentences that the owner typed, "
+            'word for word, are saved at once. They can say "Remember that ...".',
+            change=HeldNotes.label,
+        )
+    gone = f" It replaces: {old}" if old else ""  # an entry may say more than what was quoted
+    return ToolResult(f"Saved in {name}.{gone}", change=f"added to {name}")
+
+
+def _is_the_owners(ctx: Context, text: str, old: str) -> bool:
+    from assistant.features.memory.authorship import owner_typed
+    from assistant.features.memory.words import words
+
+    # Or any sentence of the owner's would serve to take out any of their rules.
+    related = not old or bool(set(words(old)) & set(words(text)))
+    return related and owner_typed(ctx.session, text)
+
+
+async def _forget(ctx: Context, text: str) -> ToolResult:
+    from assistant.features.memory.eraser import GONE
+    from assistant.features.memory.forget import forget
+
+    erased = await forget(ctx.runtime, text)
+    ctx.call.input["text"] = GONE  # the call is stored once more, with its result
+    said = erased.summary()
+    if erased.left:  # not their names, which may hold it too
+        said += (
+            f" It is still in {counted(len(erased.left), 'place')}, such as notes or documents."
+            " Tell the owner so: `yabby memory forget` names them."
+        )
+    if erased.telling.words:
+        said += " Earlier replies may still tell it in other words. Tell the owner so."
+    change = "forgot a fact in part" if erased.left else "forgot a fact"
+    return ToolResult(f"{said} Do not repeat it.", change=change if erased.anything else None)
+
+
+@tool("Recall", effect="read", needs=lambda ctx, input: [Free("It searches your own notes.")])
+async def recall(ctx: Context, query: str) -> ToolResult:
+    """Search notes and past conversations. Use it before saying that you do not know."""
+    from assistant.features.memory.recall import Recall
+
+    found = await ctx.runtime.part(Recall).search(ctx.session, query)
+    return ToolResult(str(found), outside=bool(found.passages))

@@ -1,0 +1,100 @@
+"""Copying skills into the workspace from a folder or a git repository. Nothing in them is run."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from assistant import processes
+from assistant.core.errors import UsageError, YabbyError
+from assistant.core.messages import Json
+from assistant.features.skills import skill as files
+from assistant.features.skills.skill import Skill
+
+MAX_BYTES = 100 * 2**20  # of one skill
+MAX_FILES = 5000
+CLONE_SECONDS = 300
+_ADDRESS = re.compile(r"(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
+_PAGE = re.compile(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)/?(.*)")
+
+
+async def fetch(source: str, staging: Path) -> Path:
+    """The folder that holds the skills. GitHub's address of a folder works too."""
+    if not _ADDRESS.match(source):
+        return _folder(Path(source).expanduser(), source)
+    url, branch, inner = found.groups() if (found := _PAGE.fullmatch(source)) else (source, "", "")
+    if not shutil.which("git"):
+        raise UsageError("Installing from an address needs git.")
+    target = staging / (re.sub(r"\.git$|[^\w-]", "", url.rstrip("/").rpartition("/")[2]) or "skill")
+    clone = ["git", "-c", "core.hooksPath=/dev/null", "clone", "--quiet", "--depth=1"]
+    clone += [*([f"--branch={branch}"] if branch else []), "--", url, str(target)]
+    env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+    done = await processes.run(clone, staging, env, CLONE_SECONDS)
+    if done.code != 0:
+        raise YabbyError(f"git could not fetch it: {done.stderr.strip() or 'it took too long.'}")
+    if not (target / inner).resolve().is_relative_to(target.resolve()):
+        raise UsageError(f"{source} leads out of its repository.")
+    return _folder(target / inner, source)
+
+
+def _folder(path: Path, source: str) -> Path:
+    path = path.parent if path.name.lower() == "skill.md" else path
+    if not path.is_dir():
+        raise UsageError(f"{source} is neither a folder nor the address of a git repository.")
+    return path.resolve()
+
+
+def survey(folder: Path) -> list[Skill]:
+    roots = [folder, folder / ".claude/skills", folder / ".agents/skills"]
+    paths = (Path(file) for root in roots for file in files.find(str(root)))
+    # A link could pass off one of the owner's own files as part of a skill.
+    skills = [files.read(path) for path in dict.fromkeys(paths) if path.resolve() == path]
+    return list({skill.name: skill for skill in reversed(skills)}.values())[::-1]
+
+
+def contents(skill: Skill) -> Iterator[Path]:
+    """Its files, without links or git's own."""
+    count = size = 0
+    for folder, folders, names in os.walk(skill.path.parent):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        for path in (Path(folder, name) for name in sorted(names)):
+            if path.is_file() and not path.is_symlink():
+                count, size = count + 1, size + path.stat().st_size
+                if count > MAX_FILES or size > MAX_BYTES:
+                    limit = f"{MAX_FILES:,} files or {MAX_BYTES >> 20} MB"
+                    raise UsageError(f"{skill.name} is over the limit of {limit}.")
+                yield path
+
+
+def describe(skill: Skill) -> Json:
+    def is_script(path: Path) -> bool:
+        return os.access(path, os.X_OK) or path.suffix in (".py", ".sh", ".js", ".mjs", ".ts")
+
+    folder, paths = skill.path.parent, list(contents(skill))
+    return {
+        "name": skill.name,
+        "description": skill.description,
+        "files": [str(path.relative_to(folder)) for path in paths],
+        "scripts": [str(path.relative_to(folder)) for path in paths if is_script(path)],
+        "requires": [name for key in ("bins", "anyBins", "env") for name in skill.requires(key)],
+        "ignored": skill.ignored,
+        "reason": skill.reason,
+    }
+
+
+def copy(skill: Skill, target: Path, spare: Path) -> None:
+    """Whole or not at all. A version that it replaces is moved to `spare`."""
+    draft = target.with_name(f".{os.urandom(4).hex()}.tmp")
+    try:
+        for path in list(contents(skill)):
+            copied = draft / path.relative_to(skill.path.parent)
+            copied.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copied)
+            copied.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+        if os.path.lexists(target):
+            spare.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(target, spare)
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,116 @@
+"""The skills that this workspace has, and whether each can run on this machine."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from assistant.core.errors import ToolError
+from assistant.core.events import MessageReceived
+from assistant.features.skills import skill as files
+from assistant.features.skills.config import SkillEntry
+from assistant.features.skills.shelf import Shelf, catalogue
+from assistant.features.skills.skill import Skill, strings
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+FOLDERS = ("skills", ".agents/skills", ".claude/skills")
+PROMPT_BYTES = 4000
+TITLE = "Skills (when one fits, load it with Skill and follow it):"
+
+
+class Library(Shelf[Skill]):
+    kind = "skill"
+    _config: dict[str, SkillEntry] = {}  # as it was at the last look
+
+    def directories(self) -> list[Path]:
+        root, names = self.runtime.workspace.root, self.runtime.config.skills.directories
+        return [*(root / Path(name).expanduser() for name in names), *self.bundled()]
+
+    def files(self) -> Iterable[str]:
+        self._config = self.runtime.config.skills.entries
+        own = (files.shelved(f"{self.runtime.workspace.root}/{name}") for name in FOLDERS)
+        others = (files.find(str(folder)) for folder in self.directories())
+        return dict.fromkeys(chain(*own, *others))
+
+    def parse(self, path: Path) -> Skill:
+        return files.read(path)
+
+    def get(self, name: str) -> Skill:
+        """By its name, or else by its folder's, as Claude Code has it."""
+        names = {skill.path.parent.name.lower(): skill.name for skill in self.entries}
+        names |= {skill.name.lower(): skill.name for skill in self.entries}
+        return super().get(names.get(name.lower(), name))
+
+    def render(self) -> str:
+        usable = {s.name: s.description for s in self.entries if s.for_model and not s.reason}
+        return catalogue(TITLE, usable, PROMPT_BYTES)
+
+    def check(self, entry: Skill) -> Skill:
+        if not entry.gate and entry.name not in self._config:
+            return entry
+        return replace(entry, reason=" ".join(self._lacks(entry)) or None)
+
+    def _settings(self, skill: Skill) -> SkillEntry | None:
+        return self._config.get(skill.name) or self._config.get(str(skill.gate.get("skillKey")))
+
+    def variables(self, skill: Skill) -> dict[str, str]:
+        """What the owner has given this skill. It gets nothing else by asking."""
+        # By its name alone: with `skillKey`, a skill could claim another's secrets.
+        own = self._config.get(skill.name) or SkillEntry()
+        primary = skill.gate.get("primaryEnv")
+        return ({str(primary): own.api_key} if primary and own.api_key else {}) | own.env
+
+    def _lacks(self, skill: Skill) -> Iterator[str]:
+        own = self._settings(skill)
+        if own and not own.enabled:
+            yield "It is switched off in config.yaml."
+        elif (systems := strings(skill.gate.get("os"))) and sys.platform not in systems:
+            yield f"It runs only on {' or '.join(systems)}."
+        elif skill.gate.get("always") is not True:
+            if missing := [name for name in skill.requires("bins") if not shutil.which(name)]:
+                yield f"It needs {' and '.join(missing)} on the PATH."
+            if (choices := skill.requires("anyBins")) and not any(map(shutil.which, choices)):
+                yield f"It needs {' or '.join(choices)} on the PATH."
+            given = self.runtime.settings.env | self.variables(skill)
+            if missing := [name for name in skill.requires("env") if not given.get(name)]:
+                yield f"It needs {' and '.join(missing)}: see skills.entries.{skill.name}.env."
+            if (keys := skill.requires("config")) and not own:
+                yield (
+                    f"It needs OpenClaw's setting {' and '.join(keys)}. To use it anyway, set "
+                    f"skills.entries.{skill.name}.enabled."
+                )
+
+    def started_by(self, message: MessageReceived) -> tuple[Skill, str] | None:
+        """The skill that this message is the owner's slash command for, and its arguments."""
+        typed = re.fullmatch(r"/(?:skill\s+/?)?([\w:-]+)\s*(.*)", message.text.strip(), re.S | re.I)
+        if not typed or message.author != "owner":
+            return None
+        try:
+            skill = self.get(typed[1])
+        except ToolError:
+            return None
+        # A command of the same name comes first, and attaches no skill.
+        return (skill, typed[2]) if f'<skill name="{skill.name}"' in message.attached else None
+
+    def instructions(self, session: Session, skill: Skill, arguments: str) -> str:
+        variables = {
+            "CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root),
+            "CLAUDE_SESSION_ID": session.name,
+        }
+        text = skill.instructions(arguments.strip(), variables)
+        handed = {*self.variables(skill), *self.runtime.config.permissions.secrets}
+        if withheld := [name for name in skill.requires("env") if name not in handed]:
+            text += (
+                f"\nSandboxed commands do not get {' or '.join(withheld)} until the owner names it "
+                f"under skills.entries.{skill.name}.env in config.yaml."
+            )
+        return text

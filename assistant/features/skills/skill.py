@@ -1,0 +1,157 @@
+"""One SKILL.md: the Agent Skills format, with what Claude Code and OpenClaw add to it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from assistant.config.file_names import lookalikes, why_a_copy
+from assistant.core.errors import ConfigError
+from assistant.core.messages import Json
+from assistant.core.text import shorten
+from assistant.features.skills.header import Header
+from assistant.features.skills.shelf import Entry
+
+MAX_DEPTH = 6
+MAX_QUOTED = 20_000  # characters; longer arguments are a pasted text, and shlex is slow on them
+_GATES = ("yabby", "openclaw", "clawdbot", "moltbot", "clawdis")
+_SKIPPED = ("node_modules", "__pycache__", "readme.md")
+_IGNORED = ("allowed-tools", "hooks")  # a skill never widens its own permissions
+_SLOT = re.compile(r"\\(\$\w+)|\$ARGUMENTS\[(\d+)\]|\$\{(\w+)\}|\$(\w+)|\{baseDir\}")
+_INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n(.*?)\n```", re.MULTILINE | re.DOTALL)
+
+
+class Skill(Entry):
+    for_model: bool = True
+    for_owner: bool = True  # as a slash command
+    hint: str = ""
+    arguments: list[str] = []  # names for $city and the like
+    gate: Json = {}  # what it needs of the machine
+    agent: str | None = None  # the subagent to run it in
+    model: str = ""
+    without: list[str] = []  # tools that are off while it runs
+    tool: str = ""  # the tool that its slash command stands for
+
+    def requires(self, key: str) -> list[str]:
+        needs = self.gate.get("requires")
+        return strings(needs.get(key)) if isinstance(needs, dict) else []
+
+    def instructions(self, given: str, variables: dict[str, str]) -> str:
+        """The body as the model should read it, for the arguments `given`."""
+        words = split_arguments(given)
+        named = dict.fromkeys(self.arguments, "") | dict(zip(self.arguments, words, strict=False))
+        named["ARGUMENTS"] = given
+        # OpenClaw has no arguments: in its skills, $1 is part of some command.
+        numbered = not self.gate or bool(self.hint or self.arguments)
+        places = {str(place): word for place, word in enumerate(words)}
+        folder = str(self.path.parent)
+        variables = variables | {"CLAUDE_SKILL_DIR": folder}
+
+        def fill(slot: re.Match[str]) -> str:
+            escaped, index, variable, name = slot.groups()
+            if escaped:
+                is_slot = escaped[1:] in named or (numbered and escaped[1].isdecimal())
+                return escaped if is_slot else slot[0]
+            if index or (name and name.isdecimal() and numbered):
+                return places.get(index or name, slot[0])
+            if variable or name:
+                return variables.get(variable, slot[0]) if variable else named.get(name, slot[0])
+            return folder
+
+        # Loading a skill runs nothing: its commands go through the gate like any other.
+        body = _INLINE_SHELL.sub(lambda m: f"[run with Bash: {m[1] or m[2]}]", self.body)
+        body = _SLOT.sub(fill, body)
+        if given and "$ARGUMENTS" not in self.body:
+            body += f"\n\nARGUMENTS: {given}"
+        return f'<skill name="{self.name}" folder="{folder}">\n{body}\n</skill>'
+
+
+def split_arguments(text: str) -> list[str]:
+    """As a shell would, so that quotes keep words together."""
+    try:
+        return shlex.split(text) if len(text) < MAX_QUOTED else text.split()
+    except ValueError:  # an apostrophe
+        return text.split()
+
+
+def strings(value: Any) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value]) if item]
+
+
+def read(path: Path) -> Skill:
+    """Never raises: a file that cannot be used gives a skill with a reason."""
+    if path.name.lower() != "skill.md":
+        if why := lookalikes(path.with_name("SKILL.md")).get(path):
+            return Skill(name=path.parent.name, path=path, reason=why)
+        return Skill(name=path.stem, path=path, reason=f"Move {path} to {path.stem}/SKILL.md.")
+    try:
+        return _read(Header(path))
+    except ConfigError as error:
+        return Skill(name=path.parent.name, path=path, reason=str(error))
+
+
+def _read(header: Header) -> Skill:
+    header.check_hooks()
+    path, metadata = header.path, header.mapping("metadata")
+    name = re.sub(r"[^\w:-]+", "-", header.text("name") or path.parent.name).strip("-")[:64]
+    paragraphs = (text for text in header.body.split("\n\n") if not re.fullmatch("#.*", text))
+    description = header.text("description") or shorten(next(paragraphs, ""), 200)
+    forked = header.text("context").lower() == "fork"
+    direct = header.text("command-dispatch").lower() == "tool"
+    return Skill(
+        name=name or "skill",
+        path=path,
+        description=f"{description} {header.text('when_to_use')}".strip(),
+        body=header.body,
+        reason=None if header.body or description else f"{path} is empty.",
+        ignored=[key for key in _IGNORED if header.has(key)],
+        for_model=not header.flag("disable-model-invocation"),
+        for_owner=header.flag("user-invocable", True),
+        hint=header.text("argument-hint"),
+        arguments=header.names("arguments"),
+        gate=next((metadata[key] for key in _GATES if isinstance(metadata.get(key), dict)), {}),
+        agent=(header.text("agent") or "general-purpose") if forked else None,
+        model=header.text("model"),
+        without=header.tools_off(),
+        tool=header.text("command-tool") if direct else "",
+    )
+
+
+def find(folder: str, depth: int = MAX_DEPTH, seen: set[int] | None = None) -> Iterator[str]:
+    """Each SKILL.md at or below a folder, but none inside another skill."""
+    if os.path.lexists(usual := f"{folder}/SKILL.md"):
+        yield usual
+        yield from (str(path) for path in lookalikes(Path(usual)) if why_a_copy(path))
+        return
+    seen = set() if seen is None else seen
+    entries = _entries(folder, seen)
+    if own := [entry.path for entry in entries if entry.name.lower() == "skill.md"]:
+        yield own[0]
+    elif near := lookalikes(Path(usual)):
+        yield str(next(iter(near)))
+    elif depth:
+        for entry in filter(os.path.isdir, entries):
+            yield from find(entry.path, depth - 1, seen)
+
+
+def shelved(folder: str) -> Iterator[str]:
+    """What a folder of skills holds. A stray file at its top hides nothing, and is reported."""
+    seen = set[int]()
+    for entry in _entries(folder, seen):
+        if entry.name.lower().endswith(".md"):
+            yield entry.path
+        else:
+            yield from find(entry.path, MAX_DEPTH - 1, seen)
+
+
+def _entries(folder: str, seen: set[int]) -> list[os.DirEntry[str]]:
+    try:
+        if (identity := os.stat(folder).st_ino) in seen:  # links may form a loop
+            return []
+        seen.add(identity)
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return []
+    return [e for e in entries if e.name[0] != "." and e.name.lower() not in _SKIPPED]

@@ -1,0 +1,284 @@
+"""One attempt at one node. Made again after a restart, it finds its own earlier work by its key."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import sqlite3
+import time
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from assistant.core import events as e
+from assistant.core.calls import settle_call
+from assistant.core.errors import EndTurn, Waiting, YabbyError
+from assistant.core.messages import Json, ToolCall, ToolResult
+from assistant.core.text import shorten
+from assistant.features.agents.roster import profile_for
+from assistant.features.workflows import briefs, command, runs, spending
+from assistant.features.workflows.contract import ITEM
+from assistant.features.workflows.progress import Progress, Step, Unit
+from assistant.features.workflows.values import as_text, fill
+from assistant.runtime.intake import MAX_PROMPT_CHARS
+from assistant.runtime.outage import TimeLimits
+from assistant.runtime.oversize import room
+from assistant.runtime.profile import Profile
+from assistant.runtime.structured import checker, find_json
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+STARTED = "workflow_node_started"
+READ_ONLY = ["Read", "Glob", "Grep"]
+_UNFINISHED = {
+    "length": "its answer was cut off at the model's length limit.",
+    "refused": "the model declined to answer.",
+}
+
+
+class Failed(Exception):
+    """With a `reason`, the run stops for it and the node is not tried again."""
+
+    def __init__(self, text: str, reason: str | None = None) -> None:
+        super().__init__(text)
+        self.reason = reason
+
+
+class Capped(Exception):
+    """A spending cap of the owner's is in the way. No fault of the node's, so it is not a step."""
+
+
+def child_name(run: runs.Run, key: str) -> str:
+    return f"workflow-{run.id}:{key}"
+
+
+class Attempt:
+    def __init__(self, run: runs.Run, progress: Progress, unit: Unit) -> None:
+        self.run, self.progress, self.unit, self.key = run, progress, unit, progress.key(unit)
+        self.runtime, self.session = run.runtime, run.session
+        self.node, view = run.graph.nodes[unit.node], progress.view(unit)
+        self.inputs = {key: view[key] for key in self.node.sees if key in view}
+        self.child: Session | None = None
+
+    async def make(self) -> Step:
+        """Raises Waiting if it needs the owner, or Capped."""
+        node, began = self.node, time.monotonic()
+        self.session.emit(e.Marked(STARTED, {"node": node.id, "item": self.unit.item}))
+        step = Step(*self.unit, "done")
+        try:
+            # A command and a question keep their own time.
+            seconds = None if node.run or node.question else node.timeout
+            async with self.runtime.part(TimeLimits).limit(self.session, seconds):
+                value = await self._value()
+            step.writes = self._writes(value)
+            step.verdict = value if node.judges else None
+        except TimeoutError:
+            step.status, step.error = "failed", f"it passed its time limit of {node.timeout:g} s."
+        except (Failed, YabbyError, EndTurn, ValueError) as error:
+            step.reason = error.reason if isinstance(error, Failed) else None
+            step.status, step.error = "blocked" if step.reason else "failed", str(error)
+        except (Waiting, Capped, sqlite3.OperationalError):
+            raise
+        except Exception as error:
+            logging.getLogger(__name__).exception("Node %s crashed", self.unit)
+            step.status, step.error = "failed", f"{type(error).__name__}: {error}"
+        step.seconds = round(time.monotonic() - began, 3)
+        if self.child:
+            step.session, step.cost = self.child.name, self.child.total_cost()
+            step.outside = self.child.chat.outside
+        step.outside |= self._outside
+        return step
+
+    @property
+    def _outside(self) -> bool:
+        return self.progress.outside or self.session.chat.outside
+
+    async def _value(self) -> Any:
+        node = self.node
+        if node.template is not None:
+            return self._parsed(fill(node.template, self.inputs))
+        if node.run is not None:
+            return await self._command(node.run)
+        if node.tool:
+            result = await self._call(node.tool, fill(node.arguments, self.inputs))
+            if result.is_error:
+                raise Failed(shorten(result.text, 500))
+            return self._parsed(result.text)
+        if node.question is not None:
+            return self._ask(fill(node.question, self.inputs))
+        return await (self._workflow(node.workflow) if node.workflow else self._model())
+
+    def _parsed(self, text: str) -> Any:
+        if (shape := self.node.shape) is None:
+            return text
+        is_text = shape.get("type") == "string" or text in shape.get("enum", ())
+        try:
+            return self._checked(text if is_text else find_json(text))
+        except ValueError as error:
+            raise Failed(f"its output does not fit the schema: {error}") from None
+
+    def _checked(self, value: Any) -> Any:
+        return value if self.node.shape is None else checker(self.node.shape)(value)
+
+    def _writes(self, value: Any) -> Json:
+        keys = self.node.writes
+        return {key: value[key] if len(keys) > 1 else value for key in keys}
+
+    # Commands and tools
+
+    async def _command(self, text: str) -> Any:
+        node = self.node
+        # Where the list is among its inputs, that name stands for the item too.
+        twin = {key: self.inputs[ITEM] for key in node.inputs if key == node.for_each}
+        command.STDIN.set(json.dumps(self.inputs | twin, ensure_ascii=False))
+        result = await self._call("Bash", command.arguments(node, text, self.key))
+        if not (done := result.details.get("finished")):
+            raise Failed(result.text)
+        if node.kind == "verifier":
+            passed = done["code"] == 0
+            return {"passed": passed, "issues": [] if passed else [result.text]}
+        if done["code"]:
+            raise Failed(shorten(result.text, 500) + self._hint())
+        return self._parsed(done["stdout"].rstrip("\n"))
+
+    def _hint(self) -> str:
+        for key, value in self.inputs.items():
+            writer = self.run.graph.writer.get(key)
+            if writer and isinstance(value, str) and value.startswith(("{", "[")):
+                return f" (`{key}` came as text. To pass JSON, give node {writer} a `schema`.)"
+        return ""
+
+    async def _call(self, tool: str, input: Json) -> ToolResult:
+        """Through the gate. After one that was cut off, the gate asks before it is made again."""
+        for number in count():
+            call = ToolCall(f"{self.key}#{number}", tool, input)
+            if call.id not in self.run.calls:
+                await settle_call(self.session, call)
+            finished = self.run.calls[call.id]
+            if finished.outcome == "ran":
+                break
+            if finished.outcome not in ("unknown", "skipped"):
+                by_owner = finished.decision and finished.decision.by.startswith("owner:")
+                raise Failed(finished.result.text, "rejected" if by_owner else "node_failed")
+        return finished.result
+
+    # The owner
+
+    def _ask(self, question: str) -> Json:
+        about = {"workflow": self.run.name, "run": self.run.id, "node": str(self.unit)}
+        subject = ToolCall(self.key, "Workflow", about | {"question": question})
+        shown = [as_text(value) for value in self.inputs.values()]
+        if len(shown) > 1:
+            shown = [f"## {key}\n\n{text}" for key, text in zip(self.inputs, shown, strict=True)]
+        decision = e.Decision("ask", question, preview="\n\n".join(shown), language="markdown")
+        try:
+            answer = self.session.ask("workflow", subject, decision)
+        except Waiting:
+            self._keep_time()
+            raise
+        if answer.allow and self.node.timeout and self._answered() > self._deadline():
+            raise TimeoutError
+        return {"passed": answer.allow, "comment": answer.message}
+
+    def _deadline(self) -> float:
+        card = self.runtime.approvals.card(self.session.chat.questions[self.key].approval.id)
+        return float(card["time"] + self.node.timeout)
+
+    def _answered(self) -> float:
+        query = """select time from events where session = ? and type = 'approval_answered'
+            and body ->> '$.approval.call.id' = ?"""
+        return float(self.runtime.db.value(query, self.session.id, self.key))
+
+    def _keep_time(self) -> None:
+        if not self.node.timeout:
+            return
+        if (left := self._deadline() - self.runtime.now()) <= 0:
+            raise TimeoutError
+        self.runtime.db.run("update workflow_runs set timed = 1 where id = ?", self.run.id)
+        for waiter in takewhile(lambda own: own.chat.turn, self.session.lineage):
+            asyncio.get_running_loop().call_later(left, waiter.wake)
+
+    # Other sessions
+
+    def _inherited(self, tools: list[str] | None = None) -> Profile:
+        """A node may narrow what the run was given, never widen it."""
+        given = runs.profile_under(self.session)
+        return given if tools is None else replace(given, tools=list(filter(given.offers, tools)))
+
+    async def _model(self) -> Any:
+        node, verifies = self.node, self.node.kind == "verifier"
+        reads_only = verifies and node.tools is None and not node.agent
+        own = self._inherited(READ_ONLY if reads_only else node.tools)
+        if node.agent:
+            own = profile_for(self.runtime, node.agent, own)
+        parts = list(self.progress.parts(self.unit))
+        own = replace(
+            own,
+            kind="node",
+            label=f"workflow {self.run.name}, node {self.unit}",
+            model=node.model or own.model,
+            mode="plan" if verifies else own.mode,
+            files=[],
+            bare=own.tools == [],  # the usual prompt is all about tools and the workspace
+            instructions="\n\n".join(filter(None, [briefs.ROLE, own.instructions])),
+            output_schema=briefs.verdict_schema(parts) if verifies else node.shape,
+        )
+        self.child = child = self.runtime.sessions.open(child_name(self.run, self.key), own)
+        text, attached = briefs.write(self.progress, self.unit, self.inputs)
+        if len(attached) > (most := room(child, MAX_PROMPT_CHARS)) and not own.offers("Read"):
+            fault = f"its inputs pass the limit of {most:,} characters. Give it the Read tool."
+            raise Failed(fault, "node_failed")
+        ended = await self._outcome(child, e.MessageReceived(text, attached=attached))
+        if ended.status != "done":
+            if spent := spending.overspent(child):
+                raise Failed(spent, "budget_exhausted")
+            raise Capped(ended.reason) if ended.status == "budget" else Failed(ended.reason)
+        if verifies:
+            return briefs.verdict(ended.output)
+        if node.shape is not None:
+            return ended.output
+        if unfinished := _UNFINISHED.get(self._last_stop(child)):
+            raise Failed(unfinished)
+        if node.writes and not ended.text.strip():
+            raise Failed("the model gave no answer.")
+        return ended.text
+
+    def _last_stop(self, child: Session) -> str:
+        query = """select body ->> '$.reply.stop' from events where session = ?
+            and type = 'model_replied' order by id desc limit 1"""
+        return str(self.runtime.db.value(query, child.id))
+
+    async def _workflow(self, name: str) -> Any:
+        key = child_name(self.run, self.key)
+        inner = runs.find(self.runtime, key) or runs.create(
+            self.runtime, name, self.run.specs, self.inputs, self._inherited(), key, key
+        )
+        self.child = inner.session
+        ended = await self._outcome(inner.session, e.MessageReceived(f"Run the workflow {name}."))
+        if ended.status == "budget":
+            raise Capped(ended.reason)
+        progress = inner.progress()
+        if ended.status != "done":
+            reason = progress.stop.reason if progress.stop else "node_failed"
+            final = reason == "rejected" or not self.node.retries
+            raise Failed(ended.reason, reason if final else None)
+        values = {key: progress.values.get(key) for key in self.node.writes}
+        return self._checked(values if len(values) != 1 else next(iter(values.values())))
+
+    async def _outcome(self, child: Session, message: e.MessageReceived) -> e.TurnEnded:
+        """A turn that was stopped with the run goes on where it was: no call is made twice."""
+        queue, source = self.runtime.queue, f"workflow:{self.run.name}"
+        message = replace(message, author="agent", source=source, outside=self._outside)
+        for number in count():
+            key = f"{child.name}#{number}"
+            known = queue.get(queue.find(key) or 0)
+            ended = await child.outcome(await child.submit(message, key=key))
+            was_over = known and known["state"] in ("answered", "dropped")
+            if not was_over or ended.status not in ("stopped", "interrupted", "budget"):
+                break
+            if child.chat.messages:
+                message = replace(message, text="You were cut off. Go on.", attached="")
+        return ended

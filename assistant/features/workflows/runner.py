@@ -1,0 +1,231 @@
+"""Advancing a run: start what is due, save each step, and stop at the end or for the owner."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from assistant.core import events as e
+from assistant.core.calls import close_calls
+from assistant.core.chat import Progress as TurnProgress
+from assistant.core.errors import Waiting
+from assistant.core.messages import Usage
+from assistant.features.workflows import spending
+from assistant.features.workflows.attempt import Attempt, Capped, child_name
+from assistant.features.workflows.progress import MAX_ITEMS, Step, Unit
+from assistant.features.workflows.report import held, summary
+from assistant.features.workflows.runs import TOPIC, Run, mark
+from assistant.features.workflows.values import Condition
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+TOUCH_SECONDS = 10  # how often recovery is told that a long run still makes progress
+_REFUSALS = {"verifier": "verifier_failed", "human": "rejected"}
+
+
+class Runner:
+    """One stretch of a run, from a start or a resume. All that must last is in the journal."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.runtime, self.run = session, session.runtime, Run.of(session)
+        self.graph, self.progress = self.run.graph, self.run.progress()
+        self.due = dict.fromkeys(self.progress.due())
+        self.running: dict[Unit, tuple[str, asyncio.Task[Step]]] = {}  # with the attempt's key
+        self.waiting: dict[Unit, str] = {}
+        self.answered: set[Unit] = set()  # an answer came while they ran; it may be theirs
+        self.stirred, self.touched = asyncio.Event(), 0.0
+        self.overspent = spending.overspent(session)
+        self.capped = ""  # the owner's spending cap that ends this stretch, but not the run
+        begun = session.chat.questions or session.chat.started
+        self.resumed = bool(self.progress.count or begun or self.runtime.sessions.children(session))
+
+    async def drive(self) -> None:
+        self.session.take_steering()
+        try:
+            with self.runtime.listening(self._notice):
+                while self._start_due():
+                    await self.stirred.wait()
+                    self.stirred.clear()
+                    await self._collect()
+        finally:
+            await _cancel([task for _, task in self.running.values()])
+        self.session.checkpoint()
+        if self.progress.stop or self.capped:
+            self.waiting.clear()
+            self.due.clear()
+        await self._drop_stale()
+        if self.waiting:
+            self.session.record(e.TurnPaused())
+        else:
+            self._finish()
+        self.runtime.changed(TOPIC)
+
+    def _notice(self, session: Session | None, event: e.Event, seq: int | None) -> None:
+        if isinstance(event, e.ToolFinished) and session is self.session:
+            self.run.calls[event.call.id] = event
+        elif isinstance(event, e.ApprovalAnswered):
+            # At once, not only when the other branches have run out.
+            self.due = dict.fromkeys([*self.waiting, *self.due])
+            self.waiting.clear()
+            self.answered.update(self.running)
+            self.stirred.set()
+
+    def _start_due(self) -> bool:
+        """Returns whether anything runs."""
+        while self.due and len(self.running) < self.graph.budget.max_parallel:
+            if self.progress.stop or self.capped or self.runtime.closing:
+                break
+            del self.due[unit := next(iter(self.due))]
+            if unit in self.running or unit in self.waiting or not self.progress.ready(unit):
+                continue
+            if step := self._without_running(unit):
+                self._save(step)
+            else:
+                attempt = Attempt(self.run, self.progress, unit)
+                task = asyncio.create_task(attempt.make())
+                task.add_done_callback(lambda _: self.stirred.set())
+                self.running[unit] = attempt.key, task
+        return bool(self.running)
+
+    def _without_running(self, unit: Unit) -> Step | None:
+        """The step for a unit that must not start."""
+        node, view = self.graph.nodes[unit.node], self.progress.view(unit)
+
+        def blocked(reason: str, text: str) -> Step:
+            return Step(*unit, "blocked", error=text, reason=reason)
+
+        if not all(key in view for key in node.needs):
+            return Step(*unit, "skipped")
+        if node.for_each and not unit.item:
+            if (items := self.progress.items(node.id)) == []:
+                return Step(*unit, "skipped", {key: [] for key in node.writes})
+            fault = "is not a list" if items is None else f"has more than {MAX_ITEMS} items"
+            return blocked("node_failed", f"`{node.for_each}` {fault}.")
+        try:
+            if not all(Condition.parse(text).holds(view) for text in node.when):
+                return Step(*unit, "skipped")
+            unmet = [text for text in node.requires if not Condition.parse(text).holds(view)]
+        except ValueError as error:
+            return blocked("node_failed", f"{error} Give the node that writes it a `schema`.")
+        if unmet:
+            writer = self.graph.author(Condition.parse(unmet[0]).path)
+            reason = _REFUSALS.get(writer.kind if writer else "", "node_failed")
+            return blocked(reason, f"it requires `{unmet[0]}`, which does not hold.")
+        most = self.graph.budget.max_steps
+        begun = self.progress.spent_steps + len(self.running) + len(self.waiting)
+        if most is not None and begun >= most:
+            return blocked("budget_exhausted", f"the budget of {most} node runs is spent.")
+        return blocked("budget_exhausted", self.overspent) if self.overspent else None
+
+    async def _collect(self) -> None:
+        steps = []
+        for unit, (key, task) in list(self.running.items()):
+            if not task.done():
+                continue
+            del self.running[unit]
+            if task.cancelled() or isinstance(task.exception(), Waiting):
+                if unit in self.answered:
+                    self.answered.remove(unit)
+                    self.due[unit] = None
+                else:
+                    self.waiting[unit] = key  # a runtime that is closing leaves it for the next
+                continue
+            if isinstance(error := task.exception(), Capped):
+                self.capped = str(error)
+                continue
+            steps.append(step := task.result())
+            if step.setback:  # it may make the others stale
+                self.stirred.set()
+                break
+        self._save(*steps)
+        if any(step.session for step in steps):
+            self.overspent = spending.overspent(self.session)
+        if steps and steps[-1].setback:
+            await self._drop_stale()
+
+    def _save(self, *steps: Step) -> None:
+        """Those that ended together share one write."""
+        if not steps:
+            return
+        self.session.record(*map(mark, steps))
+        self.runtime.changed(TOPIC)
+        if (now := self.runtime.now()) > self.touched + TOUCH_SECONDS:
+            touch = "update sessions set updated = ?, resumes = 0 where id = ?"
+            self.runtime.db.run(touch, now, self.session.id)
+            self.touched = now
+        for step, stored in zip(steps, self._turn.marks[-len(steps) :], strict=True):
+            # As a restart would find it, with secrets masked.
+            due = self.progress.apply(msgspec.convert(stored.data, Step))
+            if step.setback:
+                self.due = dict.fromkeys(self.progress.due())
+            else:
+                self.due |= dict.fromkeys(due)
+
+    @property
+    def _turn(self) -> TurnProgress:
+        assert self.session.chat.turn
+        return self.session.chat.turn
+
+    async def _drop_stale(self) -> None:
+        """End the work and the questions of attempts that no longer count."""
+        key = self.progress.key
+        stale = [unit for unit, (own, _) in self.running.items() if own != key(unit)]
+        await _cancel([self.running.pop(unit)[1] for unit in stale])
+        self.waiting = {unit: own for unit, own in self.waiting.items() if own == key(unit)}
+        live = {key(unit) for unit in (*self.running, *self.waiting)}
+        live |= set() if self.progress.stop else {key(unit) for unit in self.due}
+        self.session.record(
+            *(
+                e.ApprovalCancelled(question.approval.id)
+                for id, question in self.session.chat.questions.items()
+                if not question.answer and id.partition("#")[0] not in live
+            )
+        )
+        busy = "select name from sessions where profile ->> 'parent' = ? and state != 'idle'"
+        names = {row["name"] for row in self.runtime.db.rows(busy, self.session.name)}
+        for name in names - {child_name(self.run, own) for own in live}:
+            await self.runtime.sessions.get(name).stop("The run no longer needs this.")
+
+    def _finish(self) -> None:
+        session, run, stop = self.session, self.run, self.progress.stop
+        usage, steps = Usage(cost=session.total_cost()), self.progress.spent_steps
+        ended = e.TurnEnded("done", "", "", session.receipt(self._turn.changes), usage, steps)
+        text, key = summary(run, self.progress), f"workflow:{run.id}"
+        if stop:
+            ended.status, ended.reason, ended.exit_code = "failed", text, 1
+        elif self.capped:
+            ended.status, ended.reason, ended.exit_code = "budget", self.capped, 1
+            text, key = held(run, self.capped), f"{key}:{self.progress.count}"
+        else:
+            ended.text = text
+        with self.runtime.db.atomic():
+            session.record(*close_calls(session, keep_questions=False), ended)
+            if ended.status != "budget":
+                self.runtime.db.run(
+                    "update workflow_runs set status = ?, reason = ? where id = ?",
+                    *("blocked" if stop else "completed", stop and stop.reason, run.id),
+                )
+            if to := self._audience():
+                self.runtime.tell(text, f"workflow:{run.name}", key=key, session=to)
+
+    def _audience(self) -> str | None:
+        """The conversation to tell, if whoever started the run may no longer be waiting for it."""
+        profile, parent = self.session.stored_profile, self.session.parent
+        if parent:
+            calls = parent.chat.open.values()
+            moved_on = not any(call.name == "Workflow" for call in calls)
+            return self.run.row["report_to"] if moved_on else None
+        if profile.job:  # a job delivers its own results
+            return None
+        return self.run.row["report_to"] or (
+            "main" if self.resumed and not self.run.row["origin"] else None
+        )
+
+
+async def _cancel(tasks: list[asyncio.Task[Step]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,54 @@
+"""Starting a workflow from a conversation."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from assistant.core.errors import UsageError
+from assistant.core.events import MessageReceived
+from assistant.runtime.profile import Profile
+from assistant.runtime.slash import command
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+
+@command("workflow", "[NAME [KEY=VALUE ...]]")
+async def workflow(session: Session, text: str, message: MessageReceived) -> str:
+    """List the workflows, or start one."""
+    from assistant.features.workflows import library, runs
+
+    runtime, given = session.runtime, session.with_options(message.options)
+    if not text.strip():
+        return library.catalogue(runtime)
+    name, rest = [*text.split(maxsplit=1), ""][:2]
+    inputs = _inputs(rest, library.Loader(runtime).load(name).spec.graph.inputs)
+    profile = Profile(
+        model=given.model,
+        mode=given.mode,
+        tools=given.tools,
+        without=given.without,
+        deny=given.deny,
+        only=given.only,
+    )
+    run = runs.open_run(runtime, name, inputs, profile, report_to=session.name)
+    await run.start(message.source, message.outside)
+    if not runtime.is_daemon:  # this runtime ends with the command that hosts it
+        from assistant.features.workflows.report import result
+
+        await run.session.settled()
+        return result(run)["text"] or f"Run {run.id} waits for you: see `yabby approvals`."
+    return f"Started {run.name} as run {run.id}. Its questions and its result will come here."
+
+
+def _inputs(text: str, keys: list[str]) -> dict[str, str]:
+    """A value runs up to the next key, so it needs no quotes. A lone input needs no key."""
+    names = "|".join(map(re.escape, keys)) or "(?!)"
+    bare, *pairs = re.split(rf"(?:^|\s)({names})=", text)
+    if bare.strip() and len(keys) == 1:
+        return {keys[0]: text}
+    if bare.strip():
+        raise UsageError(f"Give its inputs as KEY=VALUE. They are: {', '.join(keys) or 'none'}.")
+    values = (re.sub(r"""(?s)^(["'])(.*)\1$""", r"\2", value.strip()) for value in pairs[1::2])
+    return dict(zip(pairs[::2], values, strict=True))

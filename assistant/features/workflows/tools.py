@@ -1,0 +1,39 @@
+"""Running one of the owner's workflows."""
+
+from typing import Any
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import ToolResult
+from assistant.core.tools import tool
+from assistant.permissions.needs import Free
+from assistant.runtime.toolbox import Context
+
+
+@tool(
+    "Workflow",
+    effect="delegate",
+    needs=lambda ctx, input: [Free("Each of its calls passes the gate.")],
+    listed=False,
+)
+async def workflow(
+    ctx: Context, name: str = "", inputs: dict[str, Any] | None = None
+) -> ToolResult:
+    """Run one of the owner's workflows (fixed steps with reviews and approvals) and give its
+    result. Without a name, list them with their inputs."""
+    from assistant.features.workflows import library, report, runs
+
+    session = ctx.session
+    if not name:
+        return ToolResult(library.catalogue(ctx.runtime))
+    if "/" in name:  # a file that the model could have written is not the owner's workflow
+        raise ToolError("Give a workflow's name, not a path.")
+    profile, key = runs.profile_under(session), f"{session.id}:{ctx.call.id}"
+    run = runs.open_run(ctx.runtime, name, inputs or {}, profile, key, report_to=session.name)
+    ended = await run.session.outcome(await run.start("agent", session.chat.outside))
+    return ToolResult(
+        report.result(run)["text"] or ended.reason,
+        is_error=ended.status != "done",
+        details={"run": run.id},
+        change="; ".join(ended.changes) or None,
+        outside=True,
+    )
