@@ -8,16 +8,20 @@ from typing import Literal, get_args, get_origin
 
 import msgspec
 
-from assistant import discover
 from assistant.cli import whole_parser
 from assistant.config.document import Duration, Section
-from assistant.config.schema import Config
+from assistant.config.schema import Config, feature_configs
 from assistant.core.messages import encode
 from assistant.core.tools import Tool
+from assistant.manifest import shipped
 from assistant.runtime.slash import Command
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by `python -m docs.reference`. -->"
+
+
+def instances(part, kind):
+    return [value for feature in shipped() for value in feature.instances(part, kind)]
 
 
 def table(head, rows):
@@ -66,9 +70,7 @@ def commands():
         rows.append([f"`{' '.join([name, *words])}`", about, "<br>".join(options)])
     slashes = [
         [f"`{f'/{c.name} {c.usage}'.strip()}`", c.help]
-        for c in sorted(
-            discover.instances("assistant.runtime.slash", Command), key=lambda c: c.name
-        )
+        for c in sorted(instances("slash", Command), key=lambda c: c.name)
     ]
     tools = [
         [
@@ -76,7 +78,7 @@ def commands():
             ", ".join(f"`{p}`" for p in t.spec.schema.get("properties", {})),
             t.spec.description,
         ]
-        for t in discover.instances("assistant.features.files.tools", Tool)
+        for t in instances("tools", Tool)
     ]
     return [
         table(["command", "does", "options"], rows),
@@ -134,9 +136,12 @@ def keys(section, prefix=""):
 
 
 def pages():
+    sections = [Config, *feature_configs(shipped())]
     parts = {
         "commands.md": commands(),
-        "configuration.md": [table(["key", "default", "meaning"], keys(Config))],
+        "configuration.md": [
+            table(["key", "default", "meaning"], [row for part in sections for row in keys(part)])
+        ],
     }
     for name, generated in parts.items():
         written = (HERE / name).read_text().partition(MARK)[0]

@@ -7,6 +7,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from assistant.core import events as e
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from gateways.config import Chat
@@ -18,9 +20,9 @@ from gateways.routing import Router
 DAY = 86400
 
 
-class Hub:
+class Hub(Plugin):
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.router = runtime, runtime.part(Router)
+        self.runtime, self.router = runtime, runtime.service(Router)
         self.receiver = Receiver(self)
         self.links: dict[str, Link] = {}
         self.lanes: dict[str, Lane] = {}
@@ -31,12 +33,17 @@ class Hub:
             self.inherited = runtime.db.value("select coalesce(max(id), 0) from outbox")
 
     def start(self) -> None:
-        runtime = self.runtime
-        runtime.on_settings.append(self._connect)
-        runtime.on_event.append(self._watch)
-        runtime.outbox.on_added.append(self.wake)
-        runtime.health.append(lambda: [link.health() for link in self.links.values()])
+        self.runtime.plugins.add(self)
         self._connect()
+
+    def on_settings_changed(self) -> None:
+        self._connect()
+
+    def on_outbox_item(self) -> None:
+        self.wake()
+
+    def health(self) -> list[Health]:
+        return [link.health() for link in self.links.values()]
 
     def _connect(self) -> None:
         """Follow the settings. A change to who may talk needs no new connection."""
@@ -69,7 +76,7 @@ class Hub:
             self.runtime.spawn(self.lanes[address].run())
         return self.lanes[address]
 
-    def _watch(self, session: Session | None, event: e.Event, seq: int | None) -> None:
+    def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if not session:
             return
         writes = isinstance(event, e.TextDelta) and len(session.draft) == 1

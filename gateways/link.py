@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import how_to_install, shorten
+from assistant.rpc.health import Health
 from gateways import cards, pairing
 from gateways.adapter import Adapter, Incoming, Refused, Retry
 from gateways.config import Chat
@@ -220,7 +221,7 @@ class Link:
             and (attempts or not_before = 0)"""
         return self.runtime.db.row(query, self.name) or {}
 
-    def health(self) -> Json:
+    def health(self) -> Health:
         backlog = self._backlog()
         detail = self.fault or f"connected as {self.bot}"
         if backlog["count"] and (self.fault or backlog["error"]):

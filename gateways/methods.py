@@ -18,7 +18,7 @@ from gateways.link import Link, load
 
 def list_(runtime: Runtime) -> list[Json]:
     """Every chat service, set up or not, with the `steps` and `fields` that `add` needs."""
-    links, rows = runtime.part(Hub).links, []
+    links, rows = runtime.service(Hub).links, []
     for name, guide in setup.GUIDES.items():
         own = getattr(runtime.config.gateways, name)
         idle = "the daemon is not running" if own and own.enabled else "switched off"
@@ -38,7 +38,7 @@ async def add(runtime: Runtime, name: str, **values: str) -> Json:
     if "password" in values:
         values = await (await load(name)).log_in(**values)
     old = to_builtins(getattr(runtime.config.gateways, name)) or {}
-    link = Link(runtime.part(Hub), name, convert(old | values, getattr(sections, name.title())))
+    link = Link(runtime.service(Hub), name, convert(old | values, getattr(sections, name.title())))
     try:
         async with link.opened():
             pass
@@ -73,7 +73,7 @@ def pair(runtime: Runtime) -> Json:
     """A new `code` that is good for `seconds`, and each gateway's `bot` to send it to."""
     if not (chats := runtime.config.gateways.chats()):
         raise UsageError("No chat gateway is set up. Start with `yabby gateway add telegram`.")
-    links = runtime.part(Hub).links
+    links = runtime.service(Hub).links
     bots = {name: links[name].bot if name in links else "" for name in chats}
     return {"code": pairing.new_code(runtime), "seconds": pairing.LIFETIME, "bots": bots}
 

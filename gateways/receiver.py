@@ -16,7 +16,7 @@ from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.runtime import slash as commands
+from assistant.runtime import slash
 from assistant.runtime.audience import note_owners_chat
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
@@ -78,7 +78,7 @@ class Receiver:
     def _as_command(self, text: str) -> str:
         """Some apps keep `/` for themselves, so `!stop` does as well."""
         name = text[1:].partition(" ")[0].lower()
-        is_command = text.startswith("!") and name in commands.available(self.runtime)
+        is_command = text.startswith("!") and name in slash.available(self.runtime)
         return f"/{text[1:]}" if is_command else text
 
     def resume(self, link: Link) -> None:
@@ -196,7 +196,7 @@ class Receiver:
             message.text = "/help"
         self.hub.router.commanding.add(chat)
         try:
-            return await commands.run(session, message)
+            return await slash.run(session, message)
         finally:
             self.hub.router.commanding.discard(chat)
 

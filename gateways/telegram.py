@@ -21,7 +21,7 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 from assistant import network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
-from assistant.runtime import slash as commands
+from assistant.runtime import slash
 from gateways import door, telegram_rich
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length
@@ -161,7 +161,7 @@ class Telegram(Adapter):
             self._offset, self._offset_time = updates[-1]["update_id"] + 1, time.time()
 
     async def _set_menu(self) -> None:
-        known = commands.available(self.link.runtime).values()
+        known = slash.available(self.link.runtime).values()
         menu = [
             {"command": command.name, "description": command.help[:256]}
             for command in known

@@ -53,7 +53,7 @@ async def _by_provider(runtime: Runtime, model: str, file: Path, language: str |
     endpoint = endpoint_for(runtime.settings, model)
     if endpoint.protocol != "openai":
         raise YabbyError(f"{model} needs a provider whose `base_url` speaks OpenAI's protocol.")
-    spending = runtime.part(Spending)
+    spending = runtime.service(Spending)
     price = 0 if spending.is_free(model) else USD_PER_SECOND
     longest = file.stat().st_size / BYTES_PER_SECOND
     name = model.partition("/")[2]

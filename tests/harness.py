@@ -25,7 +25,8 @@ from assistant.core.messages import encode
 from assistant.daemon.client import stop_daemon
 from assistant.daemon.protocol import dial
 from assistant.home import Home
-from assistant.runtime import dispatch as methods
+from assistant.runtime import dispatch
+from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from tests.standin import Call, Reply, StandIn
 
@@ -162,10 +163,16 @@ class Yabby:
         await self.close()
         return await self.start(daemon)
 
+    async def add_tool(self, tool):
+        """Offer one more tool in every session."""
+        plugin = Plugin()
+        plugin.tools = lambda session: [tool]
+        (self.runtime or await self.start()).plugins.add(plugin)
+
     async def call(self, method, /, **params):
         """What a client would get from a method."""
         return json.loads(
-            encode(await methods.call(self.runtime or await self.start(), method, params))
+            encode(await dispatch.call(self.runtime or await self.start(), method, params))
         )
 
     async def send(self, text, session="main", **params):

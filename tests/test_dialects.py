@@ -37,7 +37,7 @@ async def watch_text(yabby):
             pieces.append(event.text)
 
     runtime = yabby.runtime or await yabby.start()
-    runtime.on_event.append(note)
+    runtime.subscribe(note)
     return pieces
 
 

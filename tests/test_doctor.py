@@ -4,7 +4,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-from assistant.store import database
+from assistant.store import migrate
 from tests.harness import free_port
 from tests.standin import Reply
 
@@ -62,9 +62,9 @@ def test_a_home_that_cannot_start_is_explained_and_left_alone(yabby):
 async def test_a_database_is_copied_before_it_is_migrated(yabby, tmp_path, monkeypatch):
     await yabby.say("Keep this")
     await yabby.close()
-    later = shutil.copytree(database.MIGRATIONS, tmp_path / "migrations")
+    later = shutil.copytree(migrate.CORE_FOLDER, tmp_path / "migrations")
     (later / "900_next.sql").write_text("create table later (x);")
-    monkeypatch.setattr(database, "MIGRATIONS", later)
+    monkeypatch.setattr(migrate, "CORE_FOLDER", later)
     assert await yabby.call("sessions.search", query="keep")
     assert yabby.runtime.db.rows("select * from later") == []
     copy = yabby.home.root / "state.db.before-900_next"

@@ -51,7 +51,7 @@ class Owner:
         before = db.value(ended)
         self.yabby.model.will(*steps)
         self.yabby.skew += seconds
-        self.yabby.runtime.part(Clock).tick()
+        self.yabby.runtime.service(Clock).tick()
         await until(lambda: db.value(ended) > before)
         await quiet(self.yabby)
         return "\n".join(self.telegram.texts()[sent:])

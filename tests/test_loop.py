@@ -52,7 +52,7 @@ async def test_reads_run_together_and_answer_in_order(yabby, model):
         return number
 
     tool = Tool(meet, effect="read", needs=lambda ctx, input: [Free("It only waits.")])
-    (await yabby.start()).tools.sources.append(lambda session: [tool])
+    await yabby.add_tool(tool)
     model.will(Reply(calls=[Call("meet", {"number": number}) for number in range(3)]))
     await yabby.say("Go")
     assert model.results == ["0", "1", "2"]
@@ -196,7 +196,7 @@ async def test_a_message_on_the_heels_of_a_fresh_start_is_its_first(yabby, model
 async def test_a_message_that_meets_a_deletion_is_withdrawn(yabby, model, caplog):
     await yabby.say("apple", "old")
     seen = []
-    yabby.runtime.on_event.append(lambda session, event, seq: seen.append(event.type))
+    yabby.runtime.subscribe(lambda session, event, seq: seen.append(event.type))
     deletions = (yabby.call("sessions.delete", name="old") for _ in range(2))
     await asyncio.gather(*deletions, yabby.send("banana", "old"))
     assert "message_dropped" in seen

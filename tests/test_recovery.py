@@ -177,7 +177,7 @@ async def test_a5_stop_between_two_calls(yabby, model):
         if isinstance(event, e.ToolFinished) and not stops:
             stops.append(asyncio.create_task(session.stop()))
 
-    runtime.on_event.append(stop_after_the_first)
+    runtime.subscribe(stop_after_the_first)
     write = Call("Write", {"file_path": "after.txt", "content": "x"})
     model.will(Reply(calls=[shell("true"), write]))
     assert (await yabby.say("Go")).status == "stopped"

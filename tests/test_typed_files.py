@@ -71,7 +71,7 @@ async def test_copies_and_misnamed_jobs_are_reported_and_backups_are_not(yabby):
 )
 async def test_a_limit_holds_however_it_is_listed(yabby, limit):
     yabby.write("agents/scout.md", AGENT.format(limit).encode("cp1252"))
-    assert (await yabby.start()).part(Roster).get("scout").without == ["Bash", "WebFetch"]
+    assert (await yabby.start()).service(Roster).get("scout").without == ["Bash", "WebFetch"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ async def test_a_limit_holds_however_it_is_listed(yabby, limit):
 )
 async def test_a_skill_whose_limit_would_be_lost_is_not_used(yabby, limit, line):
     path = yabby.write("skills/scout/SKILL.md", AGENT.format(limit))
-    [skill] = (one for one in (await yabby.start()).part(Library).entries if one.path == path)
+    [skill] = (one for one in (await yabby.start()).service(Library).entries if one.path == path)
     assert skill.reason.startswith(f"{path}:{line}: ")
 
 
@@ -101,9 +101,9 @@ async def test_misnamed_skills_agents_and_workflows_are_reported(yabby):
     ]
     yabby.write("workflows/trip.yaml.txt", "nodes: []")
     runtime = await yabby.start()
-    entries = [*runtime.part(Roster).entries, *runtime.part(Library).entries]
+    entries = [*runtime.service(Roster).entries, *runtime.service(Library).entries]
     assert {entry.path for entry in entries if "is not " in (entry.reason or "")} == set(strays)
-    assert runtime.part(Roster).get("scout").tools == ["Read"]
+    assert runtime.service(Roster).get("scout").tools == ["Read"]
     assert "trip.yaml.txt is not used" in catalogue(runtime)
 
 

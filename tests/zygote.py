@@ -18,8 +18,9 @@ time.time = lambda: true_time() + struct.unpack_from("d", skew)[0]
 
 for name in ("cli.daemon", "daemon.hosting", "providers.openai_api", "workflows.runner"):
     import_module(f"assistant.{name}")
-for package in ("tools", "features", "methods"):
-    list(import_module("assistant.discover").modules(f"assistant.{package}"))
+for feature in import_module("assistant.manifest").shipped():
+    for part in ("config", "plugin", "background", "tools", *feature.methods.values()):
+        feature.modules(part)
 
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that killed daemons leave no zombies
 for _ in sys.stdin:

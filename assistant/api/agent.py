@@ -22,13 +22,14 @@ from assistant.core.messages import Json, ToolCall, ToolResult, Usage, encode
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.home import Home
+from assistant.manifest import shipped
 from assistant.middleware import FunctionModel, HumanApproval, ModelFunction
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime import adapting, answers, structured
 from assistant.runtime.intake import MAX_PROMPT_CHARS
 from assistant.runtime.oversize import room
 from assistant.runtime.session import Session
-from assistant.runtime.toolbox import Toolbox
+from assistant.runtime.toolbox import tools_of
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -236,7 +237,7 @@ def _check_names(names: list[str], builtin: list[str]) -> None:
     for name in names:
         if names.count(name) > 1:
             raise UsageError(f"Two tools are called {name}. An agent takes a `name=`.")
-        if name in builtin and not fnmatch.filter(Toolbox().builtin, name):
+        if name in builtin and not fnmatch.filter(tools_of(shipped()), name):
             raise UsageError(f"There is no built-in tool {name}.")
         if name not in builtin and not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
             raise UsageError(f"A tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}.")

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import YabbyError
 from assistant.daemon.protocol import try_lock
@@ -63,7 +62,7 @@ async def _open(home: Home, workspace: Path) -> tuple[Runtime, int]:
         own = Settings(Home())
         borrowed = {name: getattr(own.config, name) for name in _BORROWED}
         unlimited = Budget(daily_usd=sys.float_info.max)  # nobody would be there to lift a cap
-        own.config = Config(workspace=str(workspace), budget=unlimited, **borrowed)
+        own.config = own.schema(workspace=str(workspace), budget=unlimited, **borrowed)
         return own
 
     home.create()

@@ -22,7 +22,7 @@ async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResu
     """Run a call. What it changed without recording an inverse is noted as irreversible."""
     ctx = session.context(call)
     undo = tool.undo(ctx, call.input)
-    record = session.runtime.part(Record)
+    record = session.runtime.service(Record)
     if undo != "recorded" and tool.name not in ("Read", "Glob"):
         seen.note_look(session)
     noted = None
@@ -61,7 +61,7 @@ def receipt(session: Session, reported: list[str]) -> list[str]:
 
     `reported` has the tools' own lines, of which a subagent's joins several changes.
     """
-    record = session.runtime.part(Record)
+    record = session.runtime.service(Record)
     labels = record.store.labels(session.id, session.runtime.journal.turn_start(session.id))
     missing = [label for label, _ in labels if not any(label in line for line in reported)]
     irreversible = [label for label, is_irreversible in labels if is_irreversible]

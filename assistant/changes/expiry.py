@@ -24,7 +24,7 @@ TURNS_AT_ONCE = 20  # so that no one write waits long
 class Expiry:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.record = runtime.part(Record)
+        self.record = runtime.service(Record)
         self.store = self.record.store
         self._measured: int | None = None
 

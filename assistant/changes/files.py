@@ -41,7 +41,7 @@ class Files(Kind[FileStep]):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self.record = runtime.part(Record)
+        self.record = runtime.service(Record)
 
     # Making changes
 
@@ -58,7 +58,7 @@ class Files(Kind[FileStep]):
         plan = self._plan(edits, Paths(self.runtime))
         with self._making(plan, label, session) as (change, done):
             self._carry_out(plan, done)
-        await self.runtime.part(Expiry).run()
+        await self.runtime.service(Expiry).run()
         return change.id
 
     async def change_many(self, edits: Sequence[Edit], label: str, session: Session | None) -> int:
@@ -68,7 +68,7 @@ class Files(Kind[FileStep]):
             plan = await asyncio.to_thread(self._plan, edits, Paths(self.runtime))
             with self._making(plan, label, session) as (change, done):
                 await asyncio.to_thread(self._carry_out, plan, done)
-            await self.runtime.part(Expiry).run()
+            await self.runtime.service(Expiry).run()
             return change.id
 
         # The thread cannot be stopped, so stopping the turn must not cut off its bookkeeping.

@@ -50,7 +50,7 @@ class Attempt(Struct):
 
 
 class Kind(ABC, Generic[S]):
-    """Add it to `Record.kinds` under its `name`. Undo and redo both call `reverse`."""
+    """Name it in the manifest's `undoes`. Undo and redo both call `reverse`."""
 
     name: ClassVar[str]
     step_type: type[S]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from assistant.changes.store import Busy, Change, Store
 from assistant.core.errors import YabbyError
 from assistant.core.messages import encode
 from assistant.core.turn import new_id
+from assistant.manifest import defined_in
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -31,8 +33,6 @@ class Record:
         self.runtime = runtime
         self.store = Store(runtime.db)
         self.folder = copies_folder(runtime)
-        # By name. Each is loaded when it is first needed.
-        self.kinds: dict[str, Callable[[], Kind[Any]]] = {}
         self.lock = asyncio.Lock()  # held by an undo, a redo and the expiry
         self.growth = 0  # bytes added since the expiry last measured the record
 
@@ -80,10 +80,20 @@ class Record:
             session = session.parent
         return session.id, self.runtime.journal.turn_start(session.id)
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The module that can take back each kind of change. A manifest names a feature's."""
+        modules = {"files": "assistant.changes.files"}
+        for feature in self.runtime.features:
+            modules |= {kind: f"{feature.package}.{part}" for kind, part in feature.undoes.items()}
+        return modules
+
     def kind_of(self, change: Change) -> Kind[Any]:
         if change.kind not in self.kinds:
             raise YabbyError(f"Nothing here can take back a change of the kind {change.kind}.")
-        return self.kinds[change.kind]()
+        module = import_module(self.kinds[change.kind])
+        [kind] = defined_in(module, Kind)  # type: ignore[type-abstract]
+        return self.runtime.service(kind)
 
     def steps_of(self, change: Change) -> list[Any]:
         step_type = self.kind_of(change).step_type

@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 
 
 def settle(runtime: Runtime, changes: list[Change]) -> None:
-    record = runtime.part(Record)
+    record = runtime.service(Record)
     for change in changes:
         if change.size is None:
             _make_portable(record, change)
         elif change.busy == "making":
-            runtime.part(Files).roll_back(change, record.steps_of(change))
+            runtime.service(Files).roll_back(change, record.steps_of(change))
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
             runtime.tell(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)

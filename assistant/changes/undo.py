@@ -68,7 +68,7 @@ def _capped(lines: list[str]) -> list[str]:
 class Undo:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.record = runtime.part(Record)
+        self.record = runtime.service(Record)
         self.store = self.record.store
 
     def changes(self, session: Session | None = None, limit: int = 50) -> list[Json]:

@@ -1,8 +1,9 @@
 """The `yabby` command.
 
-`yabby NAME` runs the module of that name here: its docstring is the help, `configure(parser)`
-declares the arguments and `main(args)` returns the exit code. A group of subcommands needs no
-`main`: see `_output.actions`. On its own, a group lists. Only that one module is imported.
+`yabby NAME` runs the module of that name here, or the one that a feature's manifest names. Its
+docstring is the help, `configure(parser)` declares the arguments and `main(args)` returns the exit
+code. A group of subcommands needs no `main`: see `_output.actions`. On its own, a group lists. Only
+that one module is imported.
 """
 
 import argparse
@@ -13,13 +14,26 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from assistant import __version__, discover
+from assistant import __version__, manifest
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.text import visible
 
 
 def command_names() -> list[str]:
-    return [name.rstrip("_") for name in discover.module_names(__name__)]
+    return sorted([*_own_commands(), *_feature_commands()])
+
+
+def _own_commands() -> list[str]:
+    return manifest.module_names(__path__[0])
+
+
+def _feature_commands() -> dict[str, str]:
+    """The module of each command that a feature brings."""
+    return {
+        name: f"{feature.package}.{module}"
+        for feature in manifest.shipped()
+        for name, module in feature.commands.items()
+    }
 
 
 def whole_parser() -> argparse.ArgumentParser:
@@ -36,7 +50,9 @@ def whole_parser() -> argparse.ArgumentParser:
 
 
 def _module(name: str) -> ModuleType:
-    return import_module(f"{__name__}.{'import_' if name == 'import' else name}")
+    if name in _own_commands():  # the commonest, for which no manifest need be read
+        return import_module(f"{__name__}.{name}")
+    return import_module(_feature_commands()[name])
 
 
 def _configure(module: ModuleType, parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -71,7 +87,7 @@ def _dispatch(words: list[str]) -> int:
     if first in ("-V", "--version"):
         print(f"yabby {__version__}")
         return 0
-    if first in command_names():
+    if first in _own_commands() or (first and first in _feature_commands()):
         name, words = first, words[1:]
     elif first and not first.startswith("-"):
         raise UsageError(f"There is no command {first!r}. {_advice(first)}")

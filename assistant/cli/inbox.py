@@ -4,6 +4,7 @@ import argparse
 
 from assistant.cli._output import add_json, print_json, say, when
 from assistant.daemon.client import Client
+from assistant.rpc.inbox import InboxApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     with Client() as client:
         limit = args.limit or (-1 if args.json else 20)
-        items = client.call("inbox.list", limit=limit, unseen=args.new)
+        items = client.call(InboxApi.list_, limit=limit, unseen=args.new)
         if args.json:
             print_json(items)
             return
@@ -25,4 +26,4 @@ def main(args: argparse.Namespace) -> None:
             for item in items
         )
         say("\n\n".join(shown) or "Nothing here.")
-        client.call("inbox.mark_seen", ids=[item["id"] for item in items])
+        client.call(InboxApi.mark_seen, ids=[item["id"] for item in items])

@@ -38,6 +38,10 @@ class Section(msgspec.Struct, kw_only=True):
     guards: ClassVar[tuple[str, ...]] = ()
 
 
+class FeatureConfig(Section):
+    """A feature's top-level keys of config.yaml: fields only. Read them with `Settings.of`."""
+
+
 class Entered(msgspec.Struct):
     """A value that has a form, with where it was typed."""
 

@@ -13,7 +13,6 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from assistant.config.document import Section, load, plain_key, section_fields
-from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, UsageError
 from assistant.files import as_saved, read_owner_file, write_atomically
@@ -32,7 +31,7 @@ def edit_config(home: Home, path: str | Sequence[str], change: Callable[[Any], A
     preamble = f"{text.rstrip()}\n" if root is None and text.strip() else ""  # only comments
     root = holder = CommentedMap() if root is None else root
     *parents, last = path.split(".") if isinstance(path, str) else path
-    kind: Any = Config
+    kind: Any = before.schema
     for key in parents:
         key, kind = _as_spelt(holder, key, kind)
         if holder.get(key) is None:

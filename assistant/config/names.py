@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from assistant import discover
 from assistant.config import forms
 from assistant.config.document import Entered
 from assistant.config.permissions import CALL_EVENTS, MATCHER, HookGroup, matcher_names
@@ -14,6 +13,7 @@ from assistant.config.schema import Config
 from assistant.core.errors import ConfigError
 from assistant.core.tools import Tool
 from assistant.features.cost.config import JOB_NAME
+from assistant.manifest import shipped
 
 _SHARING = ("permissions", "memory", "skills")  # the sections whose folders must exist
 # Most guards name one of these, which spares loading every tool at start-up.
@@ -31,10 +31,8 @@ _CLAUDE_CODES = (
 
 @cache
 def _all_tools() -> list[str]:
-    return [
-        *(tool.name for tool in discover.instances("assistant.features.files.tools", Tool)),
-        *_CLAUDE_CODES,
-    ]
+    ours = [tool.name for feature in shipped() for tool in feature.instances("tools", Tool)]
+    return [*ours, *_CLAUDE_CODES]
 
 
 def check_guards(config: Config, entered: Iterable[Entered]) -> None:

@@ -1,11 +1,13 @@
 """The keys of config.yaml. Every one is optional."""
 
-from typing import Annotated, ClassVar
+from collections.abc import Iterable
+from functools import cache
+from typing import Annotated, ClassVar, cast
 
-from msgspec import Meta, field
+from msgspec import NODEFAULT, Meta, defstruct, field, structs
 
 from assistant.config.app import App
-from assistant.config.document import Section
+from assistant.config.document import FeatureConfig, Section
 from assistant.config.forms import Folder, Title
 from assistant.config.models import ModelName, Provider
 from assistant.config.permissions import Event, HookGroup, Permissions
@@ -15,7 +17,7 @@ from assistant.features.jobs.config import Heartbeat, Notifications
 from assistant.features.mcp.config import McpServer
 from assistant.features.memory.config import Compaction, Memory
 from assistant.features.skills.config import Skills
-from assistant.features.web.config import Web
+from assistant.manifest import Feature
 from gateways.config import Gateways
 
 _WITHOUT_SUMMER = {"EST": "America/New_York", "MST": "America/Denver"}
@@ -60,7 +62,6 @@ class Config(Section):
     permissions: Permissions = field(default_factory=Permissions)
     hooks: dict[Event, list[HookGroup]] = {}  # by event, in Claude Code's shape
     prices: dict[str, Price] = {}  # by provider/model, over the built-in table
-    web: Web = field(default_factory=Web)
     memory: Memory = field(default_factory=Memory)
     compaction: Compaction = field(default_factory=Compaction)
     heartbeat: Heartbeat = field(default_factory=Heartbeat)
@@ -72,3 +73,25 @@ class Config(Section):
     calendars: dict[str, CalendarAccount] = {}  # by account name
     extensions: Extensions = field(default_factory=Extensions)
     app: App = field(default_factory=App)
+
+
+@cache
+def whole_config(features: tuple[Feature, ...]) -> type[Config]:
+    """`Config`, with the keys of each of these features."""
+    parts = feature_configs(features)
+    keys = [
+        (key.name, key.type, _declaration(key)) for part in parts for key in structs.fields(part)
+    ]
+    guards = (*Config.guards, *(guard for part in parts for guard in part.guards))
+    whole = defstruct("Config", keys, bases=(Config,), namespace={"guards": guards}, kw_only=True)
+    return cast("type[Config]", whole)
+
+
+def feature_configs(features: Iterable[Feature]) -> list[type[FeatureConfig]]:
+    return [part for feature in features for part in feature.subclasses("config", FeatureConfig)]
+
+
+def _declaration(key: structs.FieldInfo) -> object:
+    if key.default_factory is NODEFAULT:
+        return field(default=key.default, name=key.encode_name)
+    return field(default_factory=key.default_factory, name=key.encode_name)

@@ -5,22 +5,26 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from assistant.config import document, names, slips
 from assistant.config.file_names import lookalikes
 from assistant.config.forms import without_curly_quotes
-from assistant.config.schema import Config
+from assistant.config.schema import Config, whole_config
 from assistant.config.zones import name_of, system_zone
 from assistant.core.errors import ConfigError
 from assistant.files import read_owner_file
 from assistant.home import Home
+from assistant.manifest import shipped
 
 _REFERENCE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 # Without braces, only where it cannot be part of a password or a shell's command.
 _BARE = re.compile(r"^((?i:bearer |basic |token )|--?[\w-]+=|)\$([A-Z_][A-Z0-9_]*)(?=/|$)")
 _FOREIGN = re.compile(r"%([A-Z_]\w+)%|\$\{(?:env|input):(\w+)\}|\$\{(\w+)|\$\(([A-Z_]+)\)")
 _SET_FOR_HOOKS = ("CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
+
+Part = TypeVar("Part", bound=document.FeatureConfig)
 
 
 class Settings:
@@ -35,12 +39,18 @@ class Settings:
             text = read_owner_file(home.config) if os.path.lexists(home.config) else ""
         self.text = text
         self.reader = document.Reader(str(home.config), self._expand, _with_braces)
-        self.config: Config = self.reader.read(self.reader.compose(text), Config, "")
+        self.features = shipped()
+        self.schema = whole_config(self.features)
+        self.config: Config = self.reader.read(self.reader.compose(text), self.schema, "")
         self.warnings = self.reader.warnings
         names.check_guards(self.config, self.reader.entered)
         for path, why in lookalikes(home.config).items():
             if not home.config.exists() or self.lacks_guards_of(path):
                 raise ConfigError(why)
+
+    def of(self, part: type[Part]) -> Part:
+        """A feature's own keys. They are fields of the one config, which this only narrows."""
+        return cast(Part, self.config)
 
     def lacks_guards_of(self, path: Path) -> bool:
         """Whether a file, valid or not, may hold a guard that these settings do not have."""
@@ -48,7 +58,7 @@ class Settings:
             text = read_owner_file(path)
         except ConfigError:
             return True
-        guards = slips.guard_keys(Config)
+        guards = slips.guard_keys(self.schema)
         return bool(slips.guard_lines(text, guards) - slips.guard_lines(self.text, guards))
 
     def idle(self) -> list[str]:

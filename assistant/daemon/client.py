@@ -8,12 +8,14 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, overload
 
+from assistant import rpc
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.daemon import installation, protocol
 from assistant.daemon.protocol import Disconnected, Json, dial, is_locked, try_lock
 from assistant.home import Home
+from assistant.rpc import P, R
 
 PATIENCE = 660  # seconds; a command that hands over finishes its step first
 
@@ -36,7 +38,13 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def call(self, method: str, /, **params: Any) -> Any:
+    @overload
+    def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
+    @overload
+    def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
+    def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
+        if not isinstance(method, str):  # UNTYPED
+            method, params = rpc.on_the_wire(method, args, params)
         self._count += 1
         try:
             self._link.sendall(protocol.request(self._count, method, params))
@@ -101,10 +109,14 @@ class Client:
         return link
 
 
-def ask(method: str, /, **params: Any) -> Any:
+@overload
+def ask(method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
+@overload
+def ask(method: str, /, **params: Any) -> Any: ...  # UNTYPED
+def ask(method: Any, /, *args: Any, **params: Any) -> Any:
     """One request on a connection of its own."""
     with Client() as client:
-        return client.call(method, **params)
+        return client.call(method, *args, **params)
 
 
 def start_daemon(home: Home) -> Callable[[], socket.socket]:

@@ -12,7 +12,7 @@ from assistant.core.errors import YabbyError
 from assistant.core.events import Event
 from assistant.core.messages import Json, encode
 from assistant.daemon.protocol import MAX_LINE
-from assistant.runtime import dispatch as methods
+from assistant.runtime import dispatch
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -31,7 +31,7 @@ class Server:
         self.leave: asyncio.Future[float | None] = asyncio.Future()  # how long steps may take
         self.writers: set[asyncio.StreamWriter] = set()
         self.watchers: dict[asyncio.StreamWriter, str | None] = {}
-        runtime.on_event.append(self._broadcast)
+        runtime.subscribe(self._broadcast)
 
     def stop(self, patience: float | None) -> None:
         if not self.leave.done():
@@ -82,11 +82,11 @@ class Server:
     async def _dispatch(self, request: Request, writer: asyncio.StreamWriter) -> Any:
         match request.method:
             case "watch":
-                methods.check("watch", self._watch, request.params)
+                dispatch.check("watch", self._watch, request.params)
                 return self._watch(writer, **request.params)
             case "leave":
                 return self.stop(request.params.get("patience"))
-        return await methods.call(self.runtime, request.method, request.params)
+        return await dispatch.call(self.runtime, request.method, request.params)
 
     def _watch(
         self, writer: asyncio.StreamWriter, session: str | None = None, after: int | None = None

@@ -14,7 +14,6 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from assistant.core import events as e
-from assistant.permissions.state import Extras
 from assistant.store.journal import decode
 
 if TYPE_CHECKING:
@@ -93,7 +92,7 @@ def was_given(sessions: Iterable[Session], url: str) -> bool:
     for session in sessions:
         # A subagent's and a workflow's instructions may be a model's words.
         files = (text for name, text in session.chat.parts.items() if name.endswith(".md"))
-        own = (text for more in session.runtime.part(Extras).instructions for text in more())
+        own = (text for plugin in session.runtime.plugins for text in plugin.instruction_texts())
         if any(clue in text.lower() and _holds(text, wanted) for text in chain(files, own)):
             return True
         for (body,) in session.runtime.db.run(query, session.id, f"%{clue}%"):

@@ -58,20 +58,20 @@ async def execute(
         else:
             await asyncio.to_thread(_learn_secrets, gate, runs)
             env = _owners_environment(session)
-            bindings = runtime.part(Bindings)
+            bindings = runtime.service(Bindings)
             named = gate.policy(ToolCall("", "Bash"), [runs]).files()
             bindings.note_changes(file.real for file in named if isinstance(file, Writes))
             cleanup.enter_context(bindings.watching())
             files = Command(runs.command, gate.places).redirections
             written = dict.fromkeys(file.real for file in files if isinstance(file, Writes))
             label = f"ran {shorten(runs.command, 40)}"
-            cleanup.enter_context(runtime.part(Files).watching(written, label, session))
+            cleanup.enter_context(runtime.service(Files).watching(written, label, session))
         if zone := gate.config.timezone:
             env["TZ"] = zone
 
         @contextmanager
         def watch(pid: int) -> Iterator[None]:
-            live = runtime.part(Running).confined if confined else set()
+            live = runtime.service(Running).confined if confined else set()
             live.add(pid)
             try:
                 with runtime.track(pid):
@@ -115,7 +115,7 @@ def _learn_secrets(gate: Gate, runs: Runs) -> list[Path]:
     paths = (places.workspace / os.path.expanduser(with_tilde(word)) for word in words)
     near = {Path(os.path.realpath(p if os.path.isdir(p) else p.parent)) for p in paths}
     closed = [places.scratch, places.home.root, *places.credentials]
-    notable = runtime.part(Survey).notable(places.readable, near, closed)
+    notable = runtime.service(Survey).notable(places.readable, near, closed)
     for path in notable:
         runtime.secrets.learn(path)
     if not runs.sandboxed or sandbox.problem():  # it reaches folders that are not shared
@@ -156,9 +156,14 @@ def _owners_environment(session: Session) -> dict[str, str]:
 def _secrets(gate: Gate, runs: Runs) -> tuple[dict[str, str], list[str]]:
     """Those that the owner gave to this command or to a skill that is in use, and the names of
     those that it would get if it were not joined to other commands."""
-    extras, values = gate.session.runtime.part(Extras), gate.places.settings.env
+    extras, values = gate.session.runtime.service(Extras), gate.places.settings.env
     skills = extras.skills_in_use(gate.session)
-    env = {k: v for skill in skills for more in extras.skill_env for k, v in more(skill).items()}
+    env = {
+        k: v
+        for skill in skills
+        for plugin in gate.session.runtime.plugins
+        for k, v in plugin.skill_variables(skill).items()
+    }
     withheld = []
     for name, takers in gate.config.permissions.secrets.items():
         if name not in values:

@@ -14,7 +14,6 @@ from assistant.files import with_tilde
 from assistant.permissions import credentials, envfiles
 from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
-from assistant.permissions.state import Extras
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -79,7 +78,7 @@ class Places:
         for folder in (self.workspace / name for name in _FOLDERS):
             if folder.is_dir():
                 found += (Path(entry) for entry in os.scandir(folder) if entry.is_symlink())
-        extras = (folder for more in self.runtime.part(Extras).readable for folder in more())
+        extras = (folder for plugin in self.runtime.plugins for folder in plugin.readable_folders())
         return [*map(_real, [*filter(os.path.islink, found), *extras])]
 
     @cached_property
@@ -130,7 +129,7 @@ class Places:
             *(" ".join([fill(hook.command), *(hook.args or ())]) for hook in hooks),
             *(" ".join([own.command or "", *own.args]) for own in config.mcp_servers.values()),
             *(rule for name, rule in map(split, config.permissions.allow) if name == "bash"),
-            *(line for more in self.runtime.part(Extras).commands for line in more()),
+            *(line for plugin in self.runtime.plugins for line in plugin.unconfined_commands()),
         ]
         names = (name for line in lines for name in _scripts_in(line, str(self.workspace)))
         return [path for path in self._folders(list(names)) if not os.path.isdir(path)]

@@ -102,7 +102,7 @@ class Policy:
     def pin(self) -> None:
         """Have the call run only if its paths still lead where they did when it was judged."""
         if files := [need for need in self.needs if isinstance(need, Reads | Writes)]:
-            self.gate.session.runtime.part(Running).pin(self.gate.session, self.call, files)
+            self.gate.session.runtime.service(Running).pin(self.gate.session, self.call, files)
 
     # Rules
 

@@ -128,7 +128,7 @@ class Running:
             if self.confined:
                 self._suspended.enter_context(suspend_trees(self.confined))
             written = (need.real for need in files if isinstance(need, Writes))
-            session.runtime.part(Bindings).note_changes(written)
+            session.runtime.service(Bindings).note_changes(written)
             yield any(replace(need).real != need.real for need in files)
         finally:
             self._holders -= 1

@@ -25,7 +25,7 @@ _SEND = "for commands"
 class Scope:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.store = policy.gate.session.runtime.part(Bindings)
+        self.store = policy.gate.session.runtime.service(Bindings)
 
     def bind(self, rule: str, subject: rules.Subject) -> Binding | None:
         """What a grant of this rule would be held to; None if the rule itself says all."""

@@ -1,9 +1,7 @@
-"""What other features add to the gate's view: `runtime.part(Extras)`."""
+"""What other features add to the gate's view: `runtime.service(Extras)`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,14 +12,6 @@ if TYPE_CHECKING:
 class Extras:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        # Folders of instructions outside the workspace: readable, in the sandbox too.
-        self.readable: list[Callable[[], Iterable[Path]]] = []
-        # Command lines that run unconfined, such as a job's gate: changing their scripts asks.
-        self.commands: list[Callable[[], Iterable[str]]] = []
-        # The text of the owner's instruction files, such as skills: an address in one is given.
-        self.instructions: list[Callable[[], Iterable[str]]] = []
-        # The variables that a skill's commands get, by its name.
-        self.skill_env: list[Callable[[str], Mapping[str, str]]] = []
 
     def use_skill(self, session: Session, name: str) -> None:
         """Hand a skill's secrets to the commands of the turn that is running, or about to."""

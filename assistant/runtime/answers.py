@@ -24,13 +24,15 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
         # Bound first, so that a kill in between leaves no rule unbound.
         job = session.root.stored_profile.job if "job" in session.root.stored_profile.data else None
         holder = bindings.for_job(job) if job else bindings.CONFIG
-        runtime.part(bindings.Bindings).add(holder, approval.decision.bindings)
-        if not any(save(session, approval) for save in runtime.on_always):
+        runtime.service(bindings.Bindings).add(holder, approval.decision.bindings)
+        if not any(plugin.save_always(session, approval) for plugin in runtime.plugins):
             from assistant.config.edit import extend_config
 
             extend_config(runtime.home, "permissions.allow", rules)
     elif given.allow and given.scope == "turn" and given.input is None:
-        runtime.part(bindings.Bindings).add(bindings.for_turn(approval), approval.decision.bindings)
+        runtime.service(bindings.Bindings).add(
+            bindings.for_turn(approval), approval.decision.bindings
+        )
     waiters = [session, *takewhile(lambda parent: parent.chat.turn, session.lineage[1:])]
     with runtime.db.atomic():
         session.record(ApprovalAnswered(approval, given))

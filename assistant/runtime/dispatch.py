@@ -1,54 +1,70 @@
-"""What clients can ask of the runtime.
-
-The method `jobs.list` is the function `list_` (or `list`) in `jobs.py`. It takes the runtime and
-the request's parameters, may be async, and returns anything that JSON can hold. A module is
-imported when it is first called.
-"""
-
-from __future__ import annotations
+"""Answering a client's call: finding the feature's handler, and checking the parameters."""
 
 import inspect
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import cache
+from types import ModuleType
+from typing import Annotated, Any, get_type_hints
 
 import msgspec
 
-from assistant import discover
+from assistant import rpc
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
+from assistant.manifest import defined_in
+from assistant.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-
-_Int = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # what SQLite can hold
-_PLAIN: dict[str, Any] = {"str": str, "int": _Int, "list[int]": list[_Int], "list[str]": list[str]}
+_StorableInt = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # what SQLite can hold
+_BOUNDED: dict[object, object] = {
+    int: _StorableInt,
+    int | None: _StorableInt | None,
+    list[int]: list[_StorableInt],
+    list[int] | None: list[_StorableInt] | None,
+}
 
 
 async def call(runtime: Runtime, method: str, params: Json) -> Any:
     group, _, name = method.partition(".")
-    function = None
-    if group in discover.module_names(__name__) and not name.startswith("_"):
-        module = import_module(f"{__name__}.{group}")
+    for feature in runtime.features:
+        if group not in feature.methods:
+            continue
+        module = feature.load(feature.methods[group])
+        if declared := rpc.declared.get(method):
+            check(method, declared, params)
+            handler: object = runtime.service(_handler_class(module, declared))
+            return await getattr(handler, declared.__name__)(**params)
+        # UNTYPED: goes once every group has an API.
         function = getattr(module, f"{name}_", None) or getattr(module, name, None)
-    if not inspect.isfunction(function) or function.__module__ != f"{__name__}.{group}":
-        raise UsageError(f"There is no method {method}.")
-    check(method, function, params)
-    result = function(runtime, **params)
-    return await result if inspect.isawaitable(result) else result
+        if inspect.isfunction(function) and function.__module__ == module.__name__:
+            check(method, function, params)
+            result = function(runtime, **params)
+            return await result if inspect.isawaitable(result) else result
+    raise UsageError(f"There is no method {method}.")
 
 
 def check(method: str, function: Callable[..., Any], params: Json) -> None:
-    """The parameters after its first, and their plain types, which may be annotated as text."""
+    """Raise UsageError unless the parameters fit those that follow the function's first."""
+    signature, types = _parameters(function)
     try:
-        inspect.signature(function).bind(None, **params)
+        signature.bind(None, **params)
     except TypeError as error:
         raise UsageError(f"{method}: {error}") from None
-    for name, value in params.items():
-        kind = function.__annotations__.get(name)
-        written = kind.__name__ if isinstance(kind, type) else str(kind)
-        if kind and (wanted := _PLAIN.get(written.removesuffix(" | None"))):
-            try:
-                msgspec.convert(value, wanted | None if written.endswith("None") else wanted)
-            except msgspec.ValidationError as error:
-                raise UsageError(f"{method}: `{name}`: {error}.") from None
+    for name in params.keys() & types.keys():
+        try:
+            msgspec.convert(params[name], _BOUNDED.get(types[name], types[name]))
+        except msgspec.ValidationError as error:
+            raise UsageError(f"{method}: `{name}`: {error}.") from None
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> tuple[inspect.Signature, dict[str, Any]]:
+    return inspect.signature(function), get_type_hints(function, include_extras=True)
+
+
+@cache
+def _handler_class(module: ModuleType, declared: Callable[..., Any]) -> type:
+    """The module's class that derives from the API in which a method is declared."""
+    classes = defined_in(module, object)
+    return next(
+        kind for kind in classes if any(declared in vars(base).values() for base in kind.__mro__)
+    )

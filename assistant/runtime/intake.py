@@ -43,8 +43,8 @@ async def accept(
         raise UsageError(f"{MAX_WAITING} messages already wait in {session.name}.")
     session.with_options(message.options)  # rejects bad options now, not in the turn
     session.chat  # noqa: B018 (and a damaged journal, for which no turn could be recorded)
-    for check in runtime.on_message:
-        await check(session, message)
+    for plugin in runtime.plugins:
+        await plugin.before_message(session, message)
     for file in files:
         await _attach(session, message, Path(file))
     now = runtime.local_now()

@@ -76,7 +76,7 @@ class Outage:
             raise error
         self._announce(error)
         garbled = 0
-        with self.runtime.part(TimeLimits).paused(self.session):
+        with self.runtime.service(TimeLimits).paused(self.session):
             for attempt in count():
                 self.session.emit(DraftDiscarded())
                 usual = PAUSES[min(attempt, len(PAUSES) - 1)]

@@ -37,8 +37,8 @@ def parts(session: Session) -> dict[str, str]:
         found = {"basics": BASICS}
         names = PROMPT_FILES if profile.files is None else profile.files
         found |= runtime.workspace.prompt_parts(privacy.prompt_files(session, names))
-        for source in runtime.prompt_sources:
-            found |= source(session)
+        for plugin in runtime.plugins:
+            found |= plugin.prompt_sections(session)
     found["instructions"] = profile.instructions or ""
     if profile.output_schema is not None:
         found["The answer's format"] = structured.instructions(profile.output_schema)

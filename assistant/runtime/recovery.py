@@ -46,8 +46,8 @@ async def recover(runtime: Runtime) -> None:
         if _is_ours(pid, started):
             kill_tree(pid)
         db.run("delete from processes where pid = ?", pid)
-    runtime.part(UnderWay).count_cut_off()
-    runtime.part(Running).report_cut_off()
+    runtime.service(UnderWay).count_cut_off()
+    runtime.service(Running).report_cut_off()
     await resume_turns(runtime)
 
 

@@ -1,4 +1,4 @@
-"""The one object that holds a home open. Features plug into its lists; it knows none of them."""
+"""The one object that holds a home open. It knows no feature: they join through `plugin.py`."""
 
 from __future__ import annotations
 
@@ -6,40 +6,48 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from functools import partial
+from types import ModuleType
 from typing import Any, TypeVar
 
-from assistant import discover, network
+from assistant import network
+from assistant.changes.record import Record
 from assistant.config.mounts import check_workspace
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
 from assistant.context.workspace import Workspace
 from assistant.core import events as e
+from assistant.core.clock import Now
 from assistant.core.errors import ConfigError, YabbyError
-from assistant.core.messages import Json, encode
-from assistant.core.middleware import Middleware
+from assistant.core.messages import encode
 from assistant.files import stamp
 from assistant.home import Home
+from assistant.manifest import Feature
 from assistant.permissions.secrets import Secrets
 from assistant.providers.endpoint import default_model, endpoint_for
 from assistant.providers.models import Models
+from assistant.rpc.health import Health
 from assistant.runtime import recovery
 from assistant.runtime.paid import Ledger
+from assistant.runtime.plugin import Plugin
+from assistant.runtime.plugins import Listener, Plugins, Subscription
+from assistant.runtime.services import Services
 from assistant.runtime.session import Session
 from assistant.runtime.sessions import Sessions
+from assistant.runtime.storage import Storage
 from assistant.runtime.toolbox import Toolbox
 from assistant.store import journal
 from assistant.store.approvals import Approvals
 from assistant.store.database import Database
+from assistant.store.inbox import Inbox
 from assistant.store.outbox import Outbox
 from assistant.store.queue import Queue
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Listener = Callable[[Session | None, e.Event, int | None], None]
 
 
 class Runtime:
@@ -54,65 +62,50 @@ class Runtime:
         """The caller holds the home's lock. Only a daemon runs jobs and gateways."""
         self.home, self.is_daemon, self.now = home, is_daemon, now
         self.closing = False
+        self.keeps_to_inbox = False  # true for a trial's runtime, which must reach nobody
         self.config_error: str | None = None  # while the file is faulty and older settings apply
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._parts: dict[Any, Any] = {}
         self._stamps = stamp(home.config), stamp(home.env)
         self._read_settings = read_settings
         self._adopt(read_settings(home))
-        self.db = Database(home.database)
+        self.db = Database(home.database, self.features)
         self.journal, self.queue = journal.Journal(self.db), Queue(self.db)
         self.approvals, self.outbox = Approvals(self.db), Outbox(self.db, lambda: self.now())
-        self.models, self.tools, self.sessions = Models(), Toolbox(), Sessions(self)
+        self.inbox = Inbox(self.db)
+        self.models = Models()
+        self.tools = Toolbox(self)
+        self.sessions = Sessions(self)
         self.ledger = Ledger(self)
-
-        # Called each time a turn starts or resumes; None leaves that session alone.
-        self.middleware: list[Callable[[Session], Middleware | list[Middleware] | None]] = []
-        # The same, but innermost: around each attempt at a model call, a fallback's too.
-        self.meters: list[Callable[[Session], Middleware]] = []
-        # What advances a turn in place of the model loop, by the profile's kind. It records the
-        # turn's pause or end itself.
-        self.drivers: dict[str, Callable[[Session], Awaitable[None]]] = {}
-        # Sections of the system prompt, by name. Asked at every step, so keep them cheap.
-        self.prompt_sources: list[Callable[[Session], dict[str, str]]] = []
-        # Before a message is queued. May change it, or raise YabbyError to refuse it.
-        self.on_message: list[Callable[[Session, e.MessageReceived], Awaitable[None]]] = []
-        # Inside the write that stores an event, before the chat has seen it.
-        self.on_record: list[Callable[[Session, e.Fact, int], None]] = []
-        # After that, and for live events, whose number is None.
-        self.on_event: list[Listener] = []
-        # Offered an "always" answer; True means that it saved the rules somewhere of its own.
-        self.on_always: list[Callable[[Session, e.Approval], bool]] = []
-        # Inside the write that deletes a session.
-        self.on_delete: list[Callable[[Session], None]] = []
-        # Inside the write that stores a background message: (inbox id, text, source, options).
-        self.on_tell: list[Callable[[int, str, str, Json], None]] = []
-        # When config.yaml or .env has changed and is valid.
-        self.on_settings: list[Callable[[], None]] = []
-        # Rows for `yabby status` and the app: {"kind", "name", "ok", "detail"}.
-        self.health: list[Callable[[], list[Json]]] = []
+        given = (self, home, self.db, self.journal, self.queue, self.approvals, self.outbox)
+        services: dict[type, object] = {type(one): one for one in given}
+        services |= {Inbox: self.inbox, Sessions: self.sessions, Now: lambda: self.now()}
+        self._services = Services(services)
+        self.plugins = Plugins(self._services, lambda: self._settings)
+        self.outbox.on_added.append(self._announce_outbox_item)
+        self.service(Storage)  # which notes each fault of the database from here on
 
     async def start(self) -> None:
-        """Let each module of `assistant.features` plug in, then pick up what was cut off."""
-        features = list(discover.modules("assistant.features"))
-        for feature in features:
-            if hasattr(feature, "install"):
-                feature.install(self)
+        """Pick up what was cut off. A daemon then starts each feature's background work."""
+        if unsettled := self.service(Record).store.unsettled():
+            from assistant.changes.recovery import settle
+
+            settle(self, unsettled)
         try:
             await recovery.recover(self)
         except sqlite3.DatabaseError as error:  # start all the same, so as to tell the owner
             if not self.db.report(error):
                 raise
             self.spawn(self.db.retrying(partial(recovery.resume_turns, self)))
-        for feature in features:
-            if self.is_daemon and hasattr(feature, "serve"):
-                self.spawn(self._serve(feature))
+        if self.is_daemon:
+            for feature in self.features:
+                for module in feature.modules("background"):
+                    self.spawn(self._serve(module))
 
-    async def _serve(self, feature: Any) -> None:
+    async def _serve(self, module: ModuleType) -> None:
         try:
-            await feature.serve(self)
+            await module.serve(self)
         except Exception as error:
-            name = feature.__name__.rpartition(".")[2]
+            name = [part for part in module.__name__.split(".") if part != "background"][-1]
             self.tell(f"Yabby's {name} stopped: {error}. Restart the daemon to try again.", "yabby")
             raise
 
@@ -128,12 +121,13 @@ class Runtime:
         await self.models.close()
         self.db.close()
 
-    def part(self, make: Callable[[Runtime], T]) -> T:
-        """A feature's one object in this runtime, made on first use: `runtime.part(Scheduler)`."""
-        if make not in self._parts:
-            self._parts[make] = make(self)
-        part: T = self._parts[make]
-        return part
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self._settings.features
+
+    def service(self, kind: type[T]) -> T:
+        """This runtime's one object of a class, made on first use. See `services.py`."""
+        return self._services.get(kind)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task that is cancelled when the runtime closes, and whose crash is logged."""
@@ -156,6 +150,11 @@ class Runtime:
     @property
     def settings(self) -> Settings:
         """As the files are now, or as they last were without a fault."""
+        self.reload_settings()
+        return self._settings
+
+    def reload_settings(self) -> None:
+        """Take up any edit of config.yaml or .env, or tell the owner what is wrong with it."""
         stamps = stamp(self.home.config), stamp(self.home.env)
         if stamps != self._stamps and not self.db.connection.in_transaction:
             self._stamps = stamps
@@ -165,10 +164,9 @@ class Runtime:
                 self.config_error = str(error)
                 self.tell(f"{error}\n\nThe last good settings still apply.", "config")
             else:
-                for changed in self.on_settings:
-                    changed()
+                for plugin in self.plugins:
+                    plugin.on_settings_changed()
             self.changed("config")
-        return self._settings
 
     def _adopt(self, settings: Settings) -> None:
         if self.home.root.is_relative_to(settings.workspace):
@@ -238,24 +236,42 @@ class Runtime:
                 self.approvals.follow(session.id, event, now)
                 self.db.after_commit(partial(chat.apply, event))
                 self.db.after_commit(partial(self.publish, session, event, seq))
-                for follow in self.on_record:
-                    follow(session, event, seq)
+                for plugin in self.plugins:
+                    plugin.on_event_stored(session, event, seq)
 
     def publish(self, session: Session | None, event: e.Event, seq: int | None = None) -> None:
-        for listener in list(self.on_event):
+        for plugin in self.plugins if session else self.plugins.loaded:
             try:
-                listener(session, event, seq)
+                plugin.on_event(session, event, seq)
             except Exception:
                 log.exception("A listener crashed")
 
+    def subscribe(self, listener: Listener) -> Plugin:
+        """Pass every event to a function, until the result is removed from `plugins`."""
+        subscription = Subscription(listener)
+        self.plugins.add(subscription)
+        return subscription
+
     @contextmanager
     def listening(self, listener: Listener) -> Iterator[None]:
-        """Be in `on_event` for the length of the block."""
-        self.on_event.append(listener)
+        """Subscribe for the length of the block."""
+        subscription = self.subscribe(listener)
         try:
             yield
         finally:
-            self.on_event.remove(listener)
+            self.plugins.remove(subscription)
+
+    def health(self) -> list[Health]:
+        rows: list[Health] = []
+        for plugin in self.plugins:
+            # One that cannot read its tables must not hide the row that says why.
+            with suppress(sqlite3.DatabaseError):
+                rows += plugin.health()
+        return rows
+
+    def _announce_outbox_item(self) -> None:
+        for plugin in self.plugins:
+            plugin.on_outbox_item()
 
     def changed(self, topic: str, session: Session | None = None) -> None:
         self.db.after_commit(partial(self.publish, session, e.Changed(topic)))
@@ -272,18 +288,17 @@ class Runtime:
     ) -> None:
         """Say something to the owner outside a turn, once for each `key`.
 
-        It goes to the inbox and joins `session`, if any. `on_tell` carries it on, by `options`.
+        It goes to the inbox and joins `session`, if any. Plug-ins carry it on, by `options`.
         """
         text = self.clean(text)
         with self.db.atomic():
-            insert = "insert or ignore into inbox (key, time, source, text) values (?, ?, ?, ?)"
-            if (row := self.db.run(insert, key, self.now(), source, text)).rowcount:
+            if id := self.inbox.add(key, self.now(), source, text):
                 if session:
                     joined = self.sessions.open(session)
                     if joined.stored_profile.guest and not options.get("for_others"):
                         joined = self.sessions.open("main")
                     with suppress(journal.DamagedSession):  # it must still reach the owner
                         joined.record(e.Delivered(text, source, outside))
-                for carry in self.on_tell:
-                    carry(row.lastrowid or 0, text, source, options)
+                for plugin in () if self.keeps_to_inbox else self.plugins:
+                    plugin.on_inbox_item(id, text, source, options)
                 self.changed("inbox")

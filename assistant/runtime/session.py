@@ -7,6 +7,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ from assistant.permissions.running import Running
 from assistant.runtime import intake
 from assistant.runtime.oversize import Fit
 from assistant.runtime.paid import Replay
+from assistant.runtime.plugin import Stage
 from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import Prompt
 from assistant.runtime.rejected import StripRejectedContent
@@ -59,22 +61,19 @@ class Session(Turn):
     @cached_property
     def middleware(self) -> Sequence[Middleware]:  # type: ignore[override]
         """Made anew each time a turn starts or resumes."""
-        features: list[Middleware] = []
-        for made in filter(None, (make(self) for make in self.runtime.middleware)):
-            features += made if isinstance(made, list) else [made]
-        schema = self.profile.output_schema
-        shape = [] if schema is None else [Structured(schema)]
-        return [
-            Prompt(self),
-            Fit(self),
-            *features,
-            *shape,
-            *self.own_middleware,
-            StripRejectedContent(self),
-            self.replay,
-            Retry(self),
-            *(make(self) for make in self.runtime.meters),
+        staged: list[tuple[Stage, Middleware]] = [
+            (Stage.PROMPT, Prompt(self)),
+            (Stage.TRUNCATE, Fit(self)),
+            (Stage.REJECTED, StripRejectedContent(self)),
+            (Stage.REPLAY, self.replay),
+            (Stage.RETRY, Retry(self)),
         ]
+        if (schema := self.profile.output_schema) is not None:
+            staged.append((Stage.OUTPUT, Structured(schema)))
+        staged += ((Stage.PROGRAM, own) for own in self.own_middleware)
+        for plugin in self.runtime.plugins:
+            staged += plugin.middleware(self)
+        return [middleware for _, middleware in sorted(staged, key=itemgetter(0))]
 
     # Settings
 
@@ -209,7 +208,7 @@ class Session(Turn):
 
         `then` is called before a message that came meanwhile can start the next turn.
         """
-        self.runtime.part(Running).end(self)
+        self.runtime.service(Running).end(self)
         queued = [] if keep_queue else self.runtime.queue.waiting(self.id)
         if self.worker and self.worker is not self._stopper:
             self.worker.cancel()
@@ -276,8 +275,9 @@ class Session(Turn):
     async def _run_turn(self) -> None:
         try:
             self.__dict__.pop("middleware", None)
-            if drive := self.runtime.drivers.get(self.stored_profile.kind):
-                await drive(self)
+            drivers = (plugin.driver(self) for plugin in self.runtime.plugins)
+            if drive := next(filter(None, drivers), None):
+                await drive()
             else:
                 self.runtime.warm_up(self.profile.model)
                 with self.replay.storing():

@@ -137,8 +137,8 @@ class Sessions:
         session.record(*(MessageDropped(message.item, message.text) for message in late))
         ancestors = self.db.rows("select ancestor from ancestors where session = ?", session.id)
         with self.db.atomic():
-            for forget in self.runtime.on_delete:
-                forget(session)
+            for plugin in self.runtime.plugins:
+                plugin.on_session_deleted(session)
             self.db.run("delete from sessions where id = ?", session.id)
         self.loaded.pop(session.name, None)
         session.reload()  # a compaction under way sees that, and gives up

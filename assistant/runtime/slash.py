@@ -1,15 +1,14 @@
-"""Slash commands, defined once for every surface. Each Command in a module here is offered."""
+"""Slash commands, defined once for every surface. A feature's are in its `slash.py`."""
 
 from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from assistant import discover
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 
@@ -30,20 +29,15 @@ class Command(Struct, frozen=True):
     for_guests: bool = False
 
 
-class Extra:
-    """Commands that come and go, such as skills: `runtime.part(Extra).sources.append(...)`."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.sources: list[Callable[[], Iterable[Command]]] = []
-
-
 def command(name: str, usage: str = "", for_guests: bool = False) -> Callable[[Handler], Command]:
     return lambda handler: Command(name, handler, inspect.getdoc(handler) or "", usage, for_guests)
 
 
 def available(runtime: Runtime) -> dict[str, Command]:
-    extra = [command for source in runtime.part(Extra).sources for command in source()]
-    found = {command.name: command for command in [*extra, *discover.instances(__name__, Command)]}
+    commands = [command for plugin in runtime.plugins for command in plugin.slash_commands()]
+    for feature in runtime.features:
+        commands += feature.instances("slash", Command)
+    found = {command.name: command for command in commands}
     return dict(sorted(found.items()))
 
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assistant import discover
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
+from assistant.manifest import Feature
 
 if TYPE_CHECKING:
+    from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
-
-Resolver = Callable[["Session", ToolCall], Awaitable[tuple[Tool, ToolCall] | None]]
 
 
 class Context:
@@ -31,24 +30,22 @@ class Context:
         return self.workspace.resolve(text)
 
 
+def tools_of(features: Iterable[Feature]) -> dict[str, Tool]:
+    """The tools in these features' `tools` modules, by name."""
+    return {tool.name: tool for feature in features for tool in feature.instances("tools", Tool)}
+
+
 class Toolbox:
-    def __init__(self) -> None:
-        # Tools that come and go, or belong to one session. They win over built-in ones.
-        self.sources: list[Callable[[Session], Iterable[Tool]]] = []
-        # Asked in turn about a name that no tool has: an alias, a server not yet started.
-        self.resolvers: list[Resolver] = []
-        # Asked first, about every call: one tool may stand for another.
-        self.redirects: list[Resolver] = []
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
 
     @cached_property
     def builtin(self) -> dict[str, Tool]:
-        return {
-            tool.name: tool for tool in discover.instances("assistant.features.files.tools", Tool)
-        }
+        return tools_of(self.runtime.features)
 
     def all(self, session: Session) -> dict[str, Tool]:
-        added = [*(tool for source in self.sources for tool in source(session)), *session.own_tools]
-        return self.builtin | {tool.name: tool for tool in added}
+        added = [tool for plugin in self.runtime.plugins for tool in plugin.tools(session)]
+        return self.builtin | {tool.name: tool for tool in [*added, *session.own_tools]}
 
     def listed(self, session: Session) -> list[Tool]:
         """Those in the prompt: the common ones, or just those that the session's list names."""
@@ -64,13 +61,13 @@ class Toolbox:
         ]
 
     async def resolve(self, session: Session, call: ToolCall) -> tuple[Tool, ToolCall]:
-        for redirect in self.redirects:
-            if found := await redirect(session, call):
+        for plugin in self.runtime.plugins:
+            if found := await plugin.redirect_call(session, call):
                 return found
         if tool := self.all(session).get(call.name):
             return tool, call
-        for resolver in self.resolvers:
-            if found := await resolver(session, call):
+        for plugin in self.runtime.plugins:
+            if found := await plugin.resolve_unknown_tool(session, call):
                 return found
         names = ", ".join(tool.name for tool in self.listed(session))
         raise ToolError(f"There is no tool called {call.name}. You have: {names or 'none'}.")

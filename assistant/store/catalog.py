@@ -6,29 +6,19 @@ from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
+from assistant.manifest import shipped
 from assistant.store.declarations import BackgroundSessions, Place, StateKeys, Store, Table
 
 T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 
-# Each has a `tables.py`.
-PACKAGES = (
-    "assistant.features.accounts",
-    "assistant.changes",
-    "assistant.features.cost",
-    "assistant.features.mcp",
-    "assistant.features.memory",
-    "assistant.features.openclaw",
-    "assistant.permissions",
-    "assistant.features.jobs",
-    "assistant.store",
-    "assistant.features.workflows",
-    "gateways",
-)
+_CORE_PACKAGES = ("assistant.changes", "assistant.permissions", "assistant.store")
 
 
 @cache
 def _stores() -> list[Store]:
-    return [store for name in PACKAGES for store in import_module(f"{name}.tables").STORES]
+    modules = [import_module(f"{package}.tables") for package in _CORE_PACKAGES]
+    modules += [module for feature in shipped() for module in feature.modules("tables")]
+    return [store for module in modules for store in module.STORES]
 
 
 def declared(kind: type[T]) -> list[T]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,15 +12,16 @@ import msgspec
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json, encode
+from assistant.manifest import Feature, shipped
 from assistant.store.faults import CannotOpen, Fault, damaged, fault_of, is_truncated
+from assistant.store.migrate import migrate
 
-MIGRATIONS = Path(__file__).with_name("migrations")
 RETRY_SECONDS = 2.0
 T = TypeVar("T")
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, features: Sequence[Feature] = ()) -> None:
         self.path = path
         self.on_fault: list[Callable[[Fault], None]] = []  # these may not use the database
         self._on_commit: list[Callable[[], object]] = []
@@ -37,7 +38,7 @@ class Database:
                 "pragma journal_mode = wal; pragma synchronous = normal;"
                 "pragma foreign_keys = on; pragma secure_delete = on;"
             )
-            self._migrate()
+            migrate(self.connection, path, features or shipped())
             self._file = path.stat()
         except sqlite3.Error as error:
             raise _cannot_open(path, fault_of(error) or damaged(str(error))) from None
@@ -161,21 +162,6 @@ class Database:
     def close(self) -> None:
         self.connection.close()
 
-    def _migrate(self) -> None:
-        known = sorted(name[:-4] for name in os.listdir(MIGRATIONS) if name.endswith(".sql"))
-        applied = set()
-        if self.value("select 1 from sqlite_master where name = '_sqlite_migrations'"):
-            applied = {name for (name,) in self.run("select name from _sqlite_migrations")}
-        if applied - set(known):
-            raise YabbyError(f"{self.path} was written by a newer Yabby. Upgrade to open it.")
-        if applied == set(known):
-            return
-        if applied:
-            copy = self.path.with_name(f"{self.path.name}.before-{min(set(known) - applied)}")
-            with closing(sqlite3.connect(copy)) as target:
-                self.connection.backup(target)
-        _apply(self.path, known)
-
 
 def _cannot_open(path: Path, fault: Fault) -> CannotOpen:
     return CannotOpen(f"Cannot open {path}, so it was left as it is. {fault}")
@@ -187,15 +173,3 @@ def _create(path: Path) -> None:
     with closing(sqlite3.connect(fresh)) as connection:
         connection.execute("pragma journal_mode = wal")
     fresh.replace(path)
-
-
-def _apply(path: Path, names: list[str]) -> None:
-    import sqlite_utils  # slow to load, and needed only when the schema moves
-
-    migrations = sqlite_utils.Migrations("yabby")
-    for name in names:
-        script = (MIGRATIONS / f"{name}.sql").read_text()
-        migrations(name=name)(lambda db, script=script: db.executescript(script))
-    with closing(sqlite_utils.Database(path)) as db:
-        db.execute("pragma synchronous = normal")
-        migrations.apply(db)

@@ -6,12 +6,14 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, overload
 
+from assistant import rpc
 from assistant.daemon import protocol
 from assistant.daemon.client import start_daemon
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.home import Home
+from assistant.rpc import P, R
 
 
 class Link:
@@ -28,8 +30,14 @@ class Link:
         """Start the daemon if it is away. Nothing else does, so `yabby stop` means stop."""
         self._wanted = self.is_away
 
-    async def call(self, method: str, /, **params: Any) -> Any:
+    @overload
+    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
+    @overload
+    async def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
+    async def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
         """Waits while the daemon is away. Raises Disconnected if it goes before answering."""
+        if not isinstance(method, str):  # UNTYPED
+            method, params = rpc.on_the_wire(method, args, params)
         while not self._up.is_set():
             await self._up.wait()
         assert self._writer

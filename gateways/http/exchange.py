@@ -14,7 +14,7 @@ from assistant.core.errors import Waiting
 from assistant.core.messages import Json, encode
 from assistant.core.text import headline
 from assistant.core.turn import new_id
-from assistant.runtime import slash as commands
+from assistant.runtime import slash
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.structured import checker
@@ -52,7 +52,7 @@ class Exchange:
         db = self.runtime.db
         reply: str | None = db.get(key) if key else None
         if reply is None:
-            reply = await commands.run(self.session, message)
+            reply = await slash.run(self.session, message)
             if key and reply is not None:
                 db.put(key, self.runtime.secrets.mask(reply))
         return reply

@@ -18,7 +18,7 @@ def routes() -> list[Route]:
 
     async def hook(request: Request) -> Response:
         runtime, name = wire.runtime_of(request), request.path_params["job"]
-        jobs = runtime.part(Jobs)
+        jobs = runtime.service(Jobs)
         if name not in jobs.all:  # its file may be newer than the watcher knows
             jobs.refresh()
         if name in jobs.faults:
@@ -31,7 +31,7 @@ def routes() -> list[Route]:
         body = (await request.body()).decode("utf-8-sig", errors="replace")
         key = next(filter(None, map(request.headers.get, _DELIVERY_IDS)), None)
         try:
-            run = runtime.part(Runner).add(name, "webhook", body, key)
+            run = runtime.service(Runner).add(name, "webhook", body, key)
         except Busy as error:
             raise HTTPException(429, str(error), {"Retry-After": "60"}) from None
         await runtime.db.sync()

@@ -9,7 +9,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from assistant.core.messages import Json
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
 RETRY_SECONDS = 10.0
 
 
-class Listener:
+class Listener(Plugin):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.fault = runtime, ""
-        runtime.health.append(self.health)
+        runtime.plugins.add(self)
 
-    def health(self) -> list[Json]:
+    def health(self) -> list[Health]:
         if not (address := self._address()):
             return []
         detail = self.fault or "listening on {}:{}".format(*address)

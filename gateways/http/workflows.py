@@ -13,7 +13,7 @@ from starlette.routing import Route
 from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
-from assistant.runtime import dispatch as methods
+from assistant.runtime import dispatch
 from assistant.runtime.session import Session
 from gateways.http import wire
 
@@ -29,7 +29,7 @@ class Answer(Struct, forbid_unknown_fields=True):
 
 
 async def _call(request: Request, method: str, **params: Any) -> Any:
-    return await methods.call(wire.runtime_of(request), method, params)
+    return await dispatch.call(wire.runtime_of(request), method, params)
 
 
 async def _run(request: Request, id: str | None = None) -> Json:

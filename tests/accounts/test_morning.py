@@ -56,7 +56,7 @@ async def test_a_whole_morning(yabby, model, inbox, diary, smtp, telegram):
     gather = Reply(calls=[Call("CalendarList", {}), Call("MailSearch", {"unread": True})])
     model.will(calls("Skill", skill="briefing"), gather, brief)
     set_clock("2030-03-04T07:30:01+01:00")
-    yabby.runtime.part(Clock).tick()
+    yabby.runtime.service(Clock).tick()
     briefing = (await telegram.wait("Your bill")).text
     assert "Today: 09:00-09:15 Standup\n" in briefing
     assert "Ada: Lunch today?" in briefing

@@ -221,7 +221,7 @@ def test_a_deleted_folder_that_expires_goes_to_the_trash(yabby, model, monkeypat
 
 async def test_a_batch_is_one_change_and_one_that_fails_is_absent(yabby):
     runtime = await yabby.start()
-    files = runtime.part(Files)
+    files = runtime.service(Files)
     paths = [yabby.write(f"many/{number}", "old") for number in range(200)]
     before = tree(yabby.workspace)
     edits = [Put(path, b"new") for path in paths[2:]]
@@ -358,7 +358,7 @@ async def test_finished_files_are_adopted_as_one_change_and_never_overwrite(yabb
             Adopt(yabby.write(f"scratch/{number}", target), yabby.workspace / target)
             for number, target in enumerate(targets)
         ]
-        await runtime.part(Files).change_many(edits, "made files", session)
+        await runtime.service(Files).change_many(edits, "made files", session)
 
     with pytest.raises(FileExistsError):
         await adopt("out/a", "mine")

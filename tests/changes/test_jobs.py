@@ -18,7 +18,7 @@ BINS = "---\n# by hand\nkind: reminder\ncron: 0 7 * * 1\n---\nPut out the bins.\
 async def test_a_change_to_a_job_is_undone_and_redone(yabby, call):
     runtime = await yabby.start()
     (yabby.home.jobs / "bins.md").write_text(BINS)
-    jobs = runtime.part(Jobs)
+    jobs = runtime.service(Jobs)
     jobs.refresh()
     runtime.db.run("update jobs set note = 'Glass next time'")
 

@@ -17,7 +17,7 @@ async def connect(yabby, *services, **settings):
     """Start, or start again, a daemon in this process, and wait until it is connected."""
     if services:
         configure(yabby, *services, **settings)
-    hub = (await yabby.restart()).part(Hub)
+    hub = (await yabby.restart()).service(Hub)
     await until(lambda: hub.links and not any(link.fault for link in hub.links.values()))
     return hub
 

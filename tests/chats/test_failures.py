@@ -120,7 +120,7 @@ async def test_an_orderly_stop_repeats_no_send(yabby, telegram, monkeypatch):
     await telegram.say("Hello")
     await telegram.wait("Done.")
     runtime, stopping = yabby.runtime, asyncio.create_task(yabby.close())
-    await until(lambda: not runtime.part(Hub).lanes)
+    await until(lambda: not runtime.service(Hub).lanes)
     telegram.answering.set()
     await stopping
     await connect(yabby)
@@ -320,7 +320,7 @@ async def test_c8_a_result_waits_out_a_502_without_a_second_run(yabby, model, te
     hub = await connect(yabby, telegram)
     telegram.trouble = lambda *_: 502
     (yabby.home.jobs / "news.md").write_text("---\nevery: 1d\ndeliver: telegram\n---\nThe news?")
-    yabby.runtime.part(Clock).tick()
+    yabby.runtime.service(Clock).tick()
     await yabby.call("jobs.run", name="news")
     await until(lambda: yabby.runtime.db.value("select error from outbox"))
     assert (await yabby.call("jobs.history", name="news"))[0]["delivery"] == "undelivered"

@@ -103,7 +103,7 @@ async def test_an_invitation_from_before_the_code_is_accepted(yabby, start):
 async def test_the_daemon_stops_even_just_as_a_sync_returns(yabby, start):
     matrix = await start("matrix")
     client = (await connect(yabby, matrix)).links["matrix"].adapter.client
-    [listening] = yabby.runtime.part(Hub)._tasks.values()
+    [listening] = yabby.runtime.service(Hub)._tasks.values()
     receive = client.receive_response
 
     async def receive_and_stop(response):

@@ -17,7 +17,7 @@ from tests.harness import require, until
 
 @pytest.fixture(autouse=True)
 def soon(monkeypatch):
-    monkeypatch.setattr("assistant.builtin.storage_watch.PROBE_SECONDS", 0.02)
+    monkeypatch.setattr("assistant.builtin.background.storage.PROBE_SECONDS", 0.02)
     monkeypatch.setattr("assistant.store.database.RETRY_SECONDS", 0.02)
 
 
@@ -49,7 +49,7 @@ async def test_a_full_disk_is_told_and_blamed_in_place_of_sleep(yabby, telegram,
     yabby.runtime.db.run("pragma query_only = on")
     assert "disk is full" in await faults(yabby)
     yabby.skew += 3 * 3600 + 60
-    yabby.runtime.part(Clock).ring()
+    yabby.runtime.service(Clock).ring()
     await telegram.wait("the disk is full")
     assert "disk is full" in await faults(yabby, "doctor.check")
     if restart:

@@ -85,7 +85,7 @@ async def test_a_servers_resources_prompts_and_instructions_reach_the_model(yabb
 async def test_a_call_that_gets_no_answer_ends_and_the_server_goes_on(yabby, user_home):
     yabby.configure(mcpServers={"s": stdio(user_home, "hang", "echo")})
     first = json.loads(await yabby.run("mcp__s__echo"))["pid"]
-    config = yabby.runtime.part(servers.Servers).get("s").config
+    config = yabby.runtime.service(servers.Servers).get("s").config
     config.timeout = 50
     assert "may have had its effect" in await yabby.run("mcp__s__hang")
     config.timeout = PATIENCE

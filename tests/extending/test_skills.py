@@ -14,8 +14,9 @@ from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.features.skills import aliases
 from assistant.features.skills.header import Header
+from assistant.manifest import shipped
 from assistant.permissions import sandbox
-from assistant.runtime.toolbox import Toolbox
+from assistant.runtime.toolbox import tools_of
 from tests.extending.servers import serving
 from tests.harness import calls, require, says
 
@@ -310,7 +311,7 @@ async def test_the_tools_of_an_account_added_during_a_conversation_are_found(yab
 
 
 def test_every_tool_that_we_name_exists():
-    known = Toolbox().builtin
+    known = tools_of(shipped())
     assert {name for name, _ in aliases._RENAMED.values()} <= set(known)
     for file in TEMPLATE.glob("agents/*.md"):
         assert set(Header(file).names("tools")) <= set(known)

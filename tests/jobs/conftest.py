@@ -38,9 +38,9 @@ class Jobs:
     async def settle(self):
         runtime = self.yabby.runtime
         await self.yabby.call("jobs.list")
-        runtime.part(Clock).tick()
+        runtime.service(Clock).tick()
         await asyncio.sleep(0)
-        while workers := list(runtime.part(Runner).workers.values()):
+        while workers := list(runtime.service(Runner).workers.values()):
             await asyncio.wait(workers)
         await asyncio.sleep(0)
 

@@ -77,7 +77,7 @@ from assistant.runtime.runtime import Runtime
 async def main():
     (home := Home(sys.argv[1])).create()
     await (runtime := Runtime(home, is_daemon=True)).start()
-    while not any(hasattr(part, "folders") for part in runtime._parts.values()):
+    while not any(hasattr(part, "folders") for part in runtime._services._made.values()):
         await asyncio.sleep(0.05)
     print("apscheduler" in sys.modules)
     await runtime.close()

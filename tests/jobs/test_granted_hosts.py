@@ -15,7 +15,7 @@ async def test_a_command_with_granted_hosts_is_recorded_without_nagging(yabby, j
     model.will(poll, says("NO_REPLY"))
     assert (await jobs.run("a"))["status"] == "quiet"
     assert jobs.inbox == [told]
-    undo = yabby.runtime.part(Undo)
+    undo = yabby.runtime.service(Undo)
     labels = [change["label"] for change in undo.changes()]
     assert labels == ["ran echo 41", "wrote price", "ran echo 41"]
     assert str(await undo.last_turn()) == "Cannot be undone: ran echo 41.\nRemoved price."

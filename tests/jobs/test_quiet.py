@@ -242,4 +242,4 @@ async def test_failed_runs_that_await_a_retry_are_bounded(yabby, jobs, monkeypat
         await jobs.run("a", input=event)
     assert sum("being dropped" in text for text in jobs.inbox) == 1
     yabby.write("works", "")
-    assert [run["output"] for run in await yabby.runtime.part(Runner).retry("a")] == ["c", "d"]
+    assert [run["output"] for run in await yabby.runtime.service(Runner).retry("a")] == ["c", "d"]

@@ -369,7 +369,7 @@ async def test_a_cap_holds_one_offs_and_events_until_it_lifts(yabby, jobs, model
     await jobs.start("2027-03-01T20:30Z")
     await yabby.say("Spend it.")
     for event in ("first event", "second event"):
-        yabby.runtime.part(Runner).add("hook", "webhook", event)
+        yabby.runtime.service(Runner).add("hook", "webhook", event)
     await jobs.start("2027-03-01T21:00Z")
     assert (await jobs.run("hook"))["status"] == "missed"  # by hand, it says so at once
     assert await jobs.statuses("hook") == ["missed", "waiting", "waiting"]
@@ -407,7 +407,7 @@ async def test_a_run_that_meets_the_cap_goes_on_after_midnight(yabby, jobs, mode
 async def test_pausing_holds_the_events_that_were_accepted(yabby, jobs):
     jobs.write("a", "cat", webhook=True, kind="command", paused=True)
     await jobs.start()
-    yabby.runtime.part(Runner).add("a", "webhook", "the event")
+    yabby.runtime.service(Runner).add("a", "webhook", "the event")
     await jobs.settle()
     assert await jobs.statuses("a") == ["waiting"]
     await yabby.call("jobs.resume", name="a")
@@ -516,7 +516,7 @@ async def test_what_failed_runs_were_given_can_be_retried_once(yabby, jobs, mode
     model.otherwise = lambda request: Reply("invalid x-api-key", status=401)
     await jobs.start()
     for event in ("first", "second"):
-        yabby.runtime.part(Runner).add("a", "webhook", event)
+        yabby.runtime.service(Runner).add("a", "webhook", event)
     await jobs.settle()
     assert "yabby jobs retry a" in jobs.inbox[0]
     assert await yabby.say("/jobs retry a") == "Trying 2 runs of a again."
@@ -536,7 +536,7 @@ async def test_more_failed_events_than_may_wait_or_be_kept_are_retried(yabby, jo
     jobs.write("a", "test -e fixed && cat", webhook=True, kind="command")
     await jobs.start()
     for event in "aabc":
-        yabby.runtime.part(Runner).add("a", "webhook", event)
+        yabby.runtime.service(Runner).add("a", "webhook", event)
         await jobs.settle()
     yabby.write("fixed", "")
     assert [run["output"] for run in await yabby.call("jobs.retry", name="a")] == list("aabc")

@@ -214,7 +214,7 @@ async def test_runs_of_a_job_never_overlap(yabby, jobs):
     await jobs.start("2027-03-01T00:30Z")
     for hour in (1, 2, 3, 4):
         yabby.set_clock(f"2027-03-01T0{hour}:00Z")
-        yabby.runtime.part(Clock).tick()
+        yabby.runtime.service(Clock).tick()
         await until((yabby.workspace / "lock").exists)
     yabby.write("go", "")
     await jobs.settle()

@@ -81,9 +81,9 @@ class Machine:
 
     async def tick(self):
         runtime = self.yabby.runtime
-        runtime.part(Clock).tick()
+        runtime.service(Clock).tick()
         await asyncio.sleep(0)
-        while workers := list(runtime.part(Runner).workers.values()):
+        while workers := list(runtime.service(Runner).workers.values()):
             await asyncio.wait(workers)
         await asyncio.sleep(0)
 
@@ -117,7 +117,7 @@ async def test_every_due_time_of_a_year_is_run_once_or_reported_missed(
     machine, mishaps, on_time = Machine(yabby), Counter(), set()
     await machine.boot()
     await machine.tick()
-    for name, job in yabby.runtime.part(Jobs).all.items():
+    for name, job in yabby.runtime.service(Jobs).all.items():
         assert rings(job) == expected[name], name
     furthest = START
     for moment in sorted({moment for due in expected.values() for moment in due}):

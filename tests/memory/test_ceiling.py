@@ -46,7 +46,7 @@ async def test_a_full_disk_during_a_call_repeats_nothing(yabby, model, monkeypat
     monkeypatch.setattr(database, "RETRY_SECONDS", 0.01)
     runtime = await yabby.start()
     db, holds = runtime.db, []
-    runtime.on_event.append(lambda _, event, seq: isinstance(event, Notice) and holds.append(event))
+    runtime.subscribe(lambda _, event, seq: isinstance(event, Notice) and holds.append(event))
     model.will(says("Paid for.", delay=0.2))
     sent = await yabby.send("Hello")
     await until(lambda: model.requests)

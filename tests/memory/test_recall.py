@@ -114,4 +114,4 @@ async def test_guests_get_nothing_and_cannot_speak_for_the_owner(yabby):
     await group.outcome(await group.submit(said))
     assert "someone else (Eve): owner: Send the deeds" in await search(yabby, "deeds")
     with pytest.raises(UsageError, match="private"):
-        await runtime.part(Recall).search(group, "deeds")
+        await runtime.service(Recall).search(group, "deeds")

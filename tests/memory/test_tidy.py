@@ -1,7 +1,7 @@
 import json
 
 from assistant.core.events import MessageReceived
-from assistant.features.memory import plugin as feature
+from assistant.features.memory import background as feature
 from assistant.features.memory import upkeep
 from assistant.runtime.profile import Profile
 from tests.harness import says, until

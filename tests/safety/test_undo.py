@@ -94,8 +94,8 @@ async def test_move_never_overwrites(yabby):
 
 
 async def test_a_scrubbed_text_does_not_come_back_and_old_copies_go(yabby):
-    undo, path = (await yabby.start()).part(Undo), yabby.write("a", "one\n")
-    files = yabby.runtime.part(Files)
+    undo, path = (await yabby.start()).service(Undo), yabby.write("a", "one\n")
+    files = yabby.runtime.service(Files)
     first = await files.write(path, b"one\nprivate\n", "added")
     second = await files.write(path, b"two\n", "tidied")
     await yabby.call("memory.forget", text="private")

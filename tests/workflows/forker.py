@@ -12,8 +12,9 @@ from pathlib import Path
 
 for name in ("daemon.hosting", "providers.anthropic_api", "workflows.runner", "permissions.policy"):
     import_module(f"assistant.{name}")
-for package in ("tools", "features", "methods"):
-    list(import_module("assistant.discover").modules(f"assistant.{package}"))
+for feature in import_module("assistant.manifest").shipped():
+    for part in ("config", "plugin", "background", "tools", *feature.methods.values()):
+        feature.modules(part)
 for name in ("anthropic.resources", "jsonschema", "pydantic", "docstring_parser"):
     import_module(name)
 

@@ -294,7 +294,7 @@ async def test_an_answer_takes_effect_while_another_branch_still_runs(yabby):
         if event.type == "approval_requested":
             asyncio.get_running_loop().call_soon(answer, runtime, event.approval.id, Answer(True))
 
-    runtime.on_event.append(answer_at_once)
+    runtime.subscribe(answer_at_once)
     found = await start(yabby)
     assert ending(await wait(yabby, found)) == COMPLETED
 
@@ -540,7 +540,7 @@ async def test_a_list_reaches_a_tool_as_a_list(yabby):
         return " + ".join(names)
 
     tool = Tool(count, effect="read", needs=lambda ctx, input: [Free("It only counts.")])
-    (await yabby.start()).tools.sources.append(lambda session: [tool])
+    await yabby.add_tool(tool)
     listed = node("names", template='["Ada", "Bo"]')
     counted = node("count", "names", tool="count", **{"with": {"names": ["{{names}}", "Cy"]}})
     assert (await run(yabby, listed, counted))["state"]["count"] == "Ada + Bo + Cy"

@@ -187,7 +187,7 @@ def grants(runtime: Runtime) -> list[Json]:
     """Each `rule` that a `job` may use without asking."""
     from assistant.features.jobs.jobs import Jobs
 
-    jobs = runtime.part(Jobs)
+    jobs = runtime.service(Jobs)
     jobs.refresh()
     return [
         {"job": name, "rule": rule} for name, job in jobs.all.items() for rule in job.keys.allow
@@ -199,7 +199,7 @@ def revoke_grant(runtime: Runtime, job: str, rule: str) -> None:
     from assistant.features.jobs import heartbeat, jobfile
     from assistant.features.jobs.jobs import Jobs
 
-    jobs = runtime.part(Jobs)
+    jobs = runtime.service(Jobs)
     rest = [own for own in jobs.get(job).keys.allow if own != rule]
     if job == heartbeat.NAME:
         set_config(runtime.home, "heartbeat.allow", rest)

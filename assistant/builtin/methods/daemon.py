@@ -13,11 +13,6 @@ def status(runtime: Runtime) -> Json:
     settings = runtime.settings
     faults = filter(None, [runtime.config_error, *settings.warnings])
     config = [{"kind": "config", "name": "config.yaml", "ok": False, "detail": f} for f in faults]
-    # A part that cannot read its tables must not hide the row that says why.
-    health = []
-    for report in runtime.health:
-        with suppress(sqlite3.DatabaseError):
-            health += report()
     approvals = 0
     with suppress(sqlite3.DatabaseError):
         approvals = len(runtime.approvals.waiting())
@@ -30,5 +25,5 @@ def status(runtime: Runtime) -> Json:
         "timezone": str(settings.zone),
         "model": runtime.default_model,
         "approvals": approvals,
-        "health": [*config, *health],
+        "health": [*config, *runtime.health()],
     }

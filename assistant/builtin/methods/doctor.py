@@ -24,7 +24,7 @@ async def check(runtime: Runtime) -> list[Json]:
     models = await asyncio.gather(*(_model(runtime, name) for name in names))
     await accounts.check(runtime)  # these two leave what they find in the health rows
     await mcp.list_(runtime, check=True)
-    await runtime.part(Storage).look_for_damage()
+    await runtime.service(Storage).look_for_damage()
     health = daemon.status(runtime)["health"]
     config = [row for row in health if row["kind"] == "config"]
     database = [row for row in health if row["kind"] == "database"]

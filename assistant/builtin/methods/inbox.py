@@ -1,19 +1,18 @@
-"""What was delivered to the owner in the background. The topic `inbox` changes when it does."""
+"""Listing the inbox, and marking its items as seen."""
 
-from assistant.core.messages import Json, encode
+from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.runtime.runtime import Runtime
+from assistant.store.inbox import Inbox
 
 
-def list_(runtime: Runtime, limit: int = 200, unseen: bool = False) -> list[Json]:
-    """The newest, oldest first: `id`, `time`, `source`, `text` and `seen`."""
-    query = "select id, time, source, text, seen from inbox where not (? and seen)"
-    rows = runtime.db.rows(f"{query} order by id desc limit ?", unseen, limit)
-    return [row | {"seen": bool(row["seen"])} for row in reversed(rows)]
+class InboxMethods(InboxApi):
+    def __init__(self, runtime: Runtime, inbox: Inbox) -> None:
+        self.runtime = runtime
+        self.inbox = inbox
 
+    async def list_(self, limit: int = 200, unseen: bool = False) -> list[InboxItem]:
+        return self.inbox.newest(limit, only_unseen=unseen)
 
-def mark_seen(runtime: Runtime, ids: list[int] | None = None) -> None:
-    """Those, or all."""
-    chosen = "(?1 = 'null' or id in (select value from json_each(?1)))"
-    update = f"update inbox set seen = 1 where not seen and {chosen}"
-    if runtime.db.run(update, encode(ids).decode()).rowcount:
-        runtime.changed("inbox")
+    async def mark_seen(self, ids: list[int] | None = None) -> None:
+        if self.inbox.mark_seen(ids):
+            self.runtime.changed("inbox")

@@ -43,7 +43,7 @@ def show(runtime: Runtime, session: str | None = None) -> Json:
 def _bound(runtime: Runtime, rule: str) -> Json:
     uses = [
         own.binding.use + (f" (lapsed: {own.changed} changed)" if own.changed else "")
-        for own in runtime.part(Bindings).of(CONFIG, rule)
+        for own in runtime.service(Bindings).of(CONFIG, rule)
     ]
     return {"only": "; ".join(uses)} if uses else {}
 
@@ -54,7 +54,7 @@ def add(runtime: Runtime, kind: str, rule: str) -> None:
 
     extend_config(runtime.home, _key(kind), [rule.strip()])
     if kind == "allow":  # now it is the owner's own, and means all that it says
-        runtime.part(Bindings).drop(CONFIG, rule.strip())
+        runtime.service(Bindings).drop(CONFIG, rule.strip())
     runtime.changed("config")
 
 
@@ -71,7 +71,7 @@ def revoke(runtime: Runtime, kind: str, rule: str) -> None:
 
     edit_config(runtime.home, _key(kind), without)
     if kind == "allow":
-        runtime.part(Bindings).drop(CONFIG, rule)
+        runtime.service(Bindings).drop(CONFIG, rule)
     runtime.changed("config")
 
 

@@ -30,7 +30,7 @@ def choose(
     if fork and not name:
         raise UsageError("--fork needs --session or --continue.")
     session = sessions.fork(sessions.get(name)) if fork and name else sessions.open(name)
-    runtime.settings  # noqa: B018 (looks at the files again)
+    runtime.reload_settings()  # looks at the files again
     return {
         "name": session.name,
         "after": runtime.journal.last_seq(),

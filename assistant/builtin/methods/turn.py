@@ -8,7 +8,7 @@ from assistant.config.rule_syntax import check_rules
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
-from assistant.runtime import slash as commands
+from assistant.runtime import slash
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -32,7 +32,7 @@ async def send(
     )
     if piped and not text.strip():  # it is the whole message, but the owner may not have typed it
         message = replace(message, text=piped, attached="", author="piped input")
-    elif (reply := await commands.run(target, message)) is not None:
+    elif (reply := await slash.run(target, message)) is not None:
         return {"item": None, "reply": reply}
     return {
         "item": await target.submit(message, files=files, key=key, steers=steers),
@@ -67,5 +67,5 @@ def warm_up(runtime: Runtime, session: str) -> None:
 def slash_commands(runtime: Runtime) -> list[Json]:
     return [
         {"name": command.name, "usage": command.usage, "help": command.help}
-        for command in commands.available(runtime).values()
+        for command in slash.available(runtime).values()
     ]

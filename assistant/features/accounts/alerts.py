@@ -24,7 +24,7 @@ class Alerts:
 
     def __init__(self, runtime: Runtime, lead: float, take: Callable[[str, str], object]) -> None:
         self.runtime, self.lead, self.take = runtime, lead, take
-        self.calendars = runtime.part(Calendars)
+        self.calendars = runtime.service(Calendars)
         self.coming: dict[str, Event] = {}
         self.taken: set[str] = set()
         self.failures = 0

@@ -9,8 +9,9 @@ from typing import Literal, TypeVar
 import msgspec
 
 from assistant.core.errors import ToolError
-from assistant.core.messages import Json, encode
+from assistant.core.messages import encode
 from assistant.features.accounts.config import CalendarAccount, MailAccount, OAuth
+from assistant.rpc.health import Health
 from assistant.runtime.runtime import Runtime
 
 Kind = Literal["mail", "calendar"]
@@ -108,9 +109,9 @@ class Book:
     def failing(self, kind: Kind, name: str) -> bool:
         return name in self.accounts(kind) and bool(self._faults.get((kind, name)))
 
-    def health(self) -> list[Json]:
+    def health(self) -> list[Health]:
         kinds: tuple[Kind, ...] = ("mail", "calendar")
-        rows = []
+        rows: list[Health] = []
         for kind in kinds:
             for name in self.accounts(kind):
                 fault = self._faults.get((kind, name))

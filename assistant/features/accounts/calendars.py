@@ -25,7 +25,7 @@ Found = tuple[list[Event], list[str]]  # and what could not be read
 
 class Calendars:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.book = runtime, runtime.part(Book)
+        self.runtime, self.book = runtime, runtime.service(Book)
         self._known: dict[str, tuple[CalendarAccount, float, dict[str, str]]] = {}
 
     @property

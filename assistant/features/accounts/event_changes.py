@@ -38,7 +38,7 @@ class EventChanges(Kind[EventStep]):
     step_type = EventStep
 
     async def add(self, event: Event, label: str, session: Session) -> None:
-        calendars = self.runtime.part(Calendars)
+        calendars = self.runtime.service(Calendars)
         file, content = editing.create(event, calendars.now)
         step = EventStep(event.source.account, await calendars.destination(event) + file)
         async with calendars.connect(step.account) as dav:
@@ -47,8 +47,8 @@ class EventChanges(Kind[EventStep]):
     async def change(
         self, old: Event, new: Event | None, series: bool, label: str, session: Session
     ) -> None:
-        calendars = self.runtime.part(Calendars)
-        record = self.runtime.part(Record)
+        calendars = self.runtime.service(Calendars)
+        record = self.runtime.service(Record)
         async with calendars.connect(old.source.account) as dav:
             text, etag = await dav.get(old.source.url)
             content = editing.change(text, old, new, series, calendars.now)
@@ -68,7 +68,7 @@ class EventChanges(Kind[EventStep]):
         label: str,
         session: Session,
     ) -> None:
-        record = self.runtime.part(Record)
+        record = self.runtime.service(Record)
         step.after = _state(content.decode() if content else "")
         change = record.add(self.name, [step], label, session)
         try:
@@ -86,7 +86,7 @@ class EventChanges(Kind[EventStep]):
 
     async def _reverse(self, step: EventStep, spare: Path) -> Reversed[EventStep] | Left:
         wanted = (self.folder / step.kept).read_bytes().decode() if step.kept else ""
-        async with self.runtime.part(Calendars).connect(step.account) as dav:
+        async with self.runtime.service(Calendars).connect(step.account) as dav:
             try:
                 present, etag = await dav.get(step.url)
             except Missing:

@@ -60,7 +60,7 @@ class Filing(Kind[MailStep]):
 
     async def file(self, ids: Sequence[str], choose: Choice, label: str, session: Session) -> bool:
         """File messages, a folder at a time. Returns whether any was not yet as it should be."""
-        mail = self.runtime.part(Mail)
+        mail = self.runtime.service(Mail)
         groups: dict[tuple[str, str], list[Place]] = defaultdict(list)
         for place in dict.fromkeys(mail.letter(id).place for id in ids):
             groups[place.account, place.folder].append(place)
@@ -68,17 +68,17 @@ class Filing(Kind[MailStep]):
         for (account, _), places in groups.items():
             steps += await mail.use(account, partial(_plan, places, choose))
         if steps:
-            self.runtime.part(Record).add(self.name, steps, label, session)
+            self.runtime.service(Record).add(self.name, steps, label, session)
         await mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
         return bool(steps)
 
     async def draft(
         self, account: str, message: EmailMessage, label: str, session: Session
     ) -> None:
-        mail = self.runtime.part(Mail)
+        mail = self.runtime.service(Mail)
         folder = await mail.use(account, lambda box: box.find("Drafts", create=True))
         step = MailStep(account, Identity(str(message["Message-ID"])), "draft", folder)
-        record = self.runtime.part(Record)
+        record = self.runtime.service(Record)
         change = record.add(self.name, [step], label, session)
 
         def save(box: Mailbox) -> Identity:
@@ -93,7 +93,7 @@ class Filing(Kind[MailStep]):
     async def reverse(
         self, steps: Sequence[tuple[MailStep, Attempt]]
     ) -> list[Reversed[MailStep] | Left]:
-        mail = self.runtime.part(Mail)
+        mail = self.runtime.service(Mail)
         results: list[MailStep | Left] = []
         for account, group in groupby(steps, key=lambda pair: pair[0].account):
             some = list(group)

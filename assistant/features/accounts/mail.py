@@ -25,7 +25,7 @@ MAX_WHOLE = 5  # messages in one question
 
 class Mail:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.book = runtime, runtime.part(Book)
+        self.runtime, self.book = runtime, runtime.service(Book)
 
     async def use(self, name: str, work: Callable[[Mailbox], T]) -> T:
         """Log in, and do some work in a thread."""

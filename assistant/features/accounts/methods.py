@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
@@ -41,7 +41,7 @@ async def add(
         grant = await oauth.finish(account.oauth, msgspec.convert(sign_in, oauth.SignIn), pasted)
         secret, settings["oauth"]["refresh_token"] = grant.access_token, grant.refresh_token
     found, calendars = await _try(account, secret)  # those that take events come first
-    old: Any = runtime.part(Book).accounts(kind).get(name)
+    old: Any = runtime.service(Book).accounts(kind).get(name)
     if isinstance(old, MailAccount) and old.name and old.address == settings["address"]:
         settings.setdefault("name", _literal(old.name))
     if calendars:
@@ -76,7 +76,7 @@ def list_(runtime: Runtime, kind: Kind) -> list[Json]:
 
 async def check(runtime: Runtime) -> list[Json]:
     """Log in to every account: `kind`, `name`, `ok` and `detail`."""
-    book = runtime.part(Book)
+    book = runtime.service(Book)
 
     async def one(kind: Kind, name: str) -> Json:
         try:
@@ -87,13 +87,15 @@ async def check(runtime: Runtime) -> list[Json]:
             return {"kind": kind, "name": name, "ok": False, "detail": detail}
         return {"kind": kind, "name": name, "ok": True, "detail": found}
 
-    return await asyncio.gather(*(one(row["kind"], row["name"]) for row in book.health()))
+    return await asyncio.gather(
+        *(one(kind, name) for kind in get_args(Kind) for name in book.accounts(kind))
+    )
 
 
 def remove(runtime: Runtime, kind: Kind, name: str) -> None:
     from dotenv import unset_key
 
-    if name not in runtime.part(Book).accounts(kind):
+    if name not in runtime.service(Book).accounts(kind):
         raise UsageError(f"There is no {kind} account {name}.")
     set_config(runtime.home, [SECTIONS[kind], name], None)
     settings = runtime.settings

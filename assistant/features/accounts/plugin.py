@@ -1,39 +1,34 @@
 """Mail and calendar tools join the prompt once there is an account, and cost nothing before."""
 
-from __future__ import annotations
-
 from copy import copy
-from functools import cache
-from typing import TYPE_CHECKING
 
-from assistant.core.messages import Json
 from assistant.core.tools import Tool
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 # The others are found with ToolSearch, since a listed tool adds to every request.
 COMMON = ("MailSearch", "MailRead", "MailSend", "CalendarList", "CalendarAdd")
 
 
-def install(runtime: Runtime) -> None:
-    @cache
-    def family(prefix: str) -> list[Tool]:
-        tools = [copy(runtime.tools.builtin[name]) for name in COMMON if name.startswith(prefix)]
-        for tool in tools:
+class AccountsPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._listed = [copy(runtime.tools.builtin[name]) for name in COMMON]
+        for tool in self._listed:
             tool.listed = True
-        return tools
 
-    def tools(session: Session) -> list[Tool]:
-        config = runtime.config
-        return (family("Mail") if config.mail else []) + (
-            family("Calendar") if config.calendars else []
-        )
+    def tools(self, session: Session) -> list[Tool]:
+        config = self.runtime.config
+        accounts = {"Mail": config.mail, "Calendar": config.calendars}
+        families = tuple(family for family, own in accounts.items() if own)
+        return [tool for tool in self._listed if tool.name.startswith(families)]
 
-    def prompt(session: Session) -> dict[str, str]:
+    def prompt_sections(self, session: Session) -> dict[str, str]:
         """A conversation keeps its list of tools, so this is how it hears of a new account."""
-        config, lines = runtime.config, []
+        config = self.runtime.config
+        lines = []
         if config.mail and session.profile.offers("MailSearch"):
             names = ", ".join(f"{name} ({one.address})" for name, one in config.mail.items())
             lines.append(f"Accounts for MailSearch: {names}")
@@ -42,13 +37,7 @@ def install(runtime: Runtime) -> None:
             lines.append(f"Accounts for CalendarList: {names}")
         return {"accounts": "\n".join(lines)}
 
-    def health() -> list[Json]:
-        if not runtime.config.mail and not runtime.config.calendars:
-            return []
+    def health(self) -> list[Health]:
         from assistant.features.accounts.book import Book
 
-        return runtime.part(Book).health()
-
-    runtime.tools.sources.append(tools)
-    runtime.prompt_sources.append(prompt)
-    runtime.health.append(health)
+        return self.runtime.service(Book).health()

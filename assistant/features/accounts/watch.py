@@ -52,7 +52,7 @@ class _Watch:
     def __init__(
         self, runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
     ) -> None:
-        self.runtime, self.mail, self.take = runtime, runtime.part(Mail), take
+        self.runtime, self.mail, self.take = runtime, runtime.service(Mail), take
         self.wanted, self.key, self.failures = account, f"mail:{cursor}", 0
 
     async def run(self) -> None:

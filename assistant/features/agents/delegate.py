@@ -34,7 +34,7 @@ async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> 
         sessions = ctx.runtime.sessions
         child = sessions.find(name) or sessions.open(name, _profile(ctx, agent))
         for used in filter(None, [*agent.skills, skill]):
-            ctx.runtime.part(Extras).use_skill(child, used)
+            ctx.runtime.service(Extras).use_skill(child, used)
         task = e.MessageReceived(prompt, source="agent", author="agent")
         task.outside = parent.chat.outside
         ended = await child.outcome(await child.submit(task, key=name))

@@ -77,7 +77,7 @@ class Roster(Shelf[Agent]):
     def check(self, entry: Agent) -> Agent:
         try:
             for name in entry.skills:
-                self.runtime.part(Library).get(name)
+                self.runtime.service(Library).get(name)
         except ToolError as error:
             return replace(entry, reason=f"It needs each of its `skills`. {error}")
         return entry
@@ -160,11 +160,11 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
 
     Raises ToolError if there is no such agent here.
     """
-    agent = runtime.part(Roster).get(name) if isinstance(name, str) else name
+    agent = runtime.service(Roster).get(name) if isinstance(name, str) else name
     if agent.address:
         raise ToolError(f"{agent.name} is a remote agent: only the Agent tool can ask it.")
     base = base or Profile(kind="subagent", label=f"agent {agent.name}")
-    skills = (runtime.part(Library).get(name).instructions("", {}) for name in agent.skills)
+    skills = (runtime.service(Library).get(name).instructions("", {}) for name in agent.skills)
     planning = (base.mode or runtime.config.permissions.mode) == "plan"
     return replace(
         base,

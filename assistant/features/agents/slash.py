@@ -15,7 +15,7 @@ BACK = ("back", "main", "default", "off")
 @command("agent", "[NAME | back]")
 def agent(session: Session, text: str, message: MessageReceived) -> str | None:
     """Hand this conversation to a subagent until `/agent back`. Alone, it lists them."""
-    agents, now = session.runtime.part(Roster).fresh(), session.stored_profile
+    agents, now = session.runtime.service(Roster).fresh(), session.stored_profile
     if not text:
         lines = [entry.line() for entry in agents]
         lines += (

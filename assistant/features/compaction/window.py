@@ -61,7 +61,7 @@ class Requested:
 class Window(Middleware):
     def __init__(self, session: Session) -> None:
         self.session, self.runtime = session, session.runtime
-        self.requested = self.runtime.part(Requested).focus
+        self.requested = self.runtime.service(Requested).focus
         self.failed = False  # then it is not tried again before the next turn
         self.warned = False
         self.limit: int | None = None

@@ -56,7 +56,7 @@ class Spending:
     def charge_to(self, payer: Runtime) -> None:
         """For a trial copy: each of its calls counts at once against the owner's real caps."""
         self._payer, self.db = payer, payer.db
-        self.reservations = payer.part(Spending).reservations
+        self.reservations = payer.service(Spending).reservations
         self.runtime.ledger.also = payer.ledger
 
     def save_counts(self) -> None:
@@ -89,7 +89,7 @@ class Spending:
         name = session.name if self._payer is self.runtime else "(evals)"
         job = session.profile.job
         call = Call(self._payer.now(), name, job, request.model, request.purpose, usage)
-        return self._payer.part(UnderWay).noting(call)
+        return self._payer.service(UnderWay).noting(call)
 
     def midnight(self) -> datetime:
         now = self.runtime.local_now()

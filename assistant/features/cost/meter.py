@@ -27,8 +27,8 @@ WARN_AT = 0.8
 class Meter(Middleware):
     def __init__(self, session: Session) -> None:
         self.session, self.lineage = session, session.lineage
-        self.spending = session.runtime.part(Spending)
-        self.question = session.runtime.part(CapQuestion)
+        self.spending = session.runtime.service(Spending)
+        self.question = session.runtime.service(CapQuestion)
         self.job = next(filter(None, (member.profile.job for member in self.lineage)), None)
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:

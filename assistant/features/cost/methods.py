@@ -21,7 +21,7 @@ _SUMS = """total(cost) as cost, count(*) as calls, coalesce(sum(input), 0) as in
 
 def today(runtime: Runtime) -> Json:
     """`spent` and `cap`, and the `month`'s spending with its `monthly_cap` (null if none)."""
-    spending, budget = runtime.part(Spending), runtime.config.budget
+    spending, budget = runtime.service(Spending), runtime.config.budget
     return {
         "spent": spending.today(),
         "cap": budget.daily_usd,
@@ -38,7 +38,7 @@ def list_(runtime: Runtime, by: str = "day", days: int = 14, limit: int = -1) ->
     """
     if by not in GROUPS or not 1 <= days <= MAX_DAYS:
         raise UsageError(f"Cost goes by {', '.join(GROUPS)}, over 1 to {MAX_DAYS} days.")
-    first = runtime.part(Spending).midnight() - timedelta(days - 1)
+    first = runtime.service(Spending).midnight() - timedelta(days - 1)
     if by != "day":
         return runtime.db.rows(
             f"""select {by} as name, {_SUMS} from usage where time >= ? and time < ?

@@ -1,19 +1,25 @@
 """The cap on spending."""
 
+from collections.abc import Iterator
+
 from assistant.core import events as e
+from assistant.core.middleware import Middleware
 from assistant.features.cost.meter import Meter
 from assistant.features.cost.question import KIND, CapQuestion
-from assistant.runtime.runtime import Runtime
+from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.session import Session
 
 
-def install(runtime: Runtime) -> None:
-    question = runtime.part(CapQuestion)
+class CostPlugin(Plugin):
+    def __init__(self, question: CapQuestion) -> None:
+        self.question = question
 
-    def on_record(session: Session, event: e.Fact, seq: int) -> None:
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        yield Stage.METER, Meter(session)
+
+    def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         if isinstance(event, e.ApprovalAnswered) and event.approval.kind == KIND:
-            question.answered(session.root, event)
+            self.question.answered(session.root, event)
 
-    runtime.meters.append(Meter)
-    runtime.on_record.append(on_record)
-    runtime.on_settings.append(question.resume)  # a cap may have been raised
+    def on_settings_changed(self) -> None:
+        self.question.resume()  # a cap may have been raised

@@ -106,7 +106,7 @@ class CapQuestion:
         root.put_question(subject, e.Decision("ask", reason, "budget"), KIND)
 
     def _raise_caps(self, root: Session) -> None:
-        caps = list(self.runtime.part(Spending).caps())
+        caps = list(self.runtime.service(Spending).caps())
         current = tuple(cap.key for cap in caps)
         before = self.db.get(_RAISED, {})
         raised = {key: most for key, most in before.items() if key.startswith(current)}

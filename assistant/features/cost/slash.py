@@ -13,7 +13,7 @@ async def shrink(session: Session, text: str, message: MessageReceived) -> str:
     from assistant.features.compaction.compact import compact
 
     if session.chat.turn:
-        session.runtime.part(window.Requested).focus[session.id] = text
+        session.runtime.service(window.Requested).focus[session.id] = text
         return "It will be compacted before the model's next step."
     before = window.prompt_size(session)
     try:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from assistant.home import Home
 from assistant.permissions import rules
 from assistant.permissions.needs import Need, Runs, Writes
 from assistant.permissions.places import Places
+from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -48,6 +49,14 @@ class Fence(Middleware):
         return isinstance(need, Runs) and need.sandboxed and not need.hosts
 
 
+class TrialPlugin(Plugin):
+    def __init__(self, mirror: "Mirror") -> None:
+        self.mirror = mirror
+
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        yield Stage.SHORTCUT, Fence(session, self.mirror)
+
+
 class Mirror:
     """The copy lies at the real workspace's whole path, below `root`. So any rule about a path has
     a twin that means the same there, even one with wildcards above the workspace."""
@@ -76,12 +85,12 @@ async def copy_of(real: Runtime) -> AsyncIterator[Runtime]:
         mirror = Mirror(Path(folder, "copy").resolve(), real.workspace.root)
         await asyncio.to_thread(_copy_files, real.home, mirror, home)
         runtime = Runtime(home, now=real.now)
-        runtime.part(Spending).charge_to(real)
+        runtime.service(Spending).charge_to(real)
         try:
             _confine(runtime, real, mirror)
             await runtime.start()
-            runtime.on_tell.clear()
-            runtime.middleware.insert(0, lambda session: Fence(session, mirror))
+            runtime.keeps_to_inbox = True
+            runtime.plugins.add(TrialPlugin(mirror))
             yield runtime
         finally:
             await runtime.close()

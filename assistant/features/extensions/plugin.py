@@ -1,5 +1,6 @@
 """The owner's own tools and middleware, named in config.yaml as `FILE.py:NAME` or `MODULE:NAME`."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,12 @@ from typing import Any
 from assistant.core.errors import ConfigError
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
+from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 
-def install(runtime: Runtime) -> None:
-    runtime.tools.sources.append(lambda session: runtime.part(Extensions).tools())
-    runtime.middleware.append(lambda session: runtime.part(Extensions).middleware(session))
-
-
-class Extensions:
+class ExtensionsPlugin(Plugin):
     """Each is loaded on first use. One that fails to load fails the turn: it may be a guard."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -25,7 +22,7 @@ class Extensions:
         self._tools: dict[str, Tool] = {}
         self._files: dict[Path, dict[str, Any]] = {}
 
-    def tools(self) -> list[Tool]:
+    def tools(self, session: Session) -> list[Tool]:
         names = self.runtime.config.extensions.tools
         for name in names:
             if name not in self._tools:
@@ -33,8 +30,7 @@ class Extensions:
                 self._tools[name] = value if isinstance(value, Tool) else Tool(value)
         return [self._tools[name] for name in names]
 
-    def middleware(self, session: Session) -> list[Middleware]:
-        made = []
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         for name in self.runtime.config.extensions.middleware:
             from assistant.middleware import HumanApproval
             from assistant.runtime.adapting import adapted
@@ -45,8 +41,7 @@ class Extensions:
                 raise ConfigError(f"The extension {name} is not a Middleware.")
             if isinstance(own, HumanApproval):
                 raise ConfigError(f"{name} guards only an Agent. Use `permissions.ask` here.")
-            made.append(adapted(own))
-        return made
+            yield Stage.EXTEND, adapted(own)
 
     def _load(self, name: str) -> Any:
         if name not in self._values:

@@ -38,7 +38,7 @@ Files = dict[str, list[int]]  # size and time of change, by path
 class Arrivals:
     def __init__(self, runtime: Runtime, folders: Folders, name: str) -> None:
         self.runtime, self.db, self.folders, self.name = runtime, runtime.db, folders, name
-        self.jobs, self.runner = runtime.part(Jobs), runtime.part(Runner)
+        self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
         self._echo = "", 0  # the last paths, and how often in a row
         self._lost = False  # whether the owner has been told that the folder is missing
 
@@ -53,7 +53,7 @@ class Arrivals:
             except OSError as error:  # such as a drive that is not plugged in
                 if not self._lost:
                     cause = f"Cannot watch {folder}: {error.strerror}. It goes on once it can."
-                    self.runtime.part(History).trouble(self.name, cause)
+                    self.runtime.service(History).trouble(self.name, cause)
                 self._lost = True
                 await asyncio.sleep(RETRY_SECONDS)
 
@@ -114,7 +114,7 @@ class Arrivals:
         if count >= MAX_ECHOES:
             text = f"The job {name} keeps changing the files that it watches, so it was not run "
             text += f"again for this change. Have it write elsewhere.\n\n{paths[:500]}"
-            self.runtime.part(History).tell(name, text, f"job-echoes:{name}:{paths[:200]}")
+            self.runtime.service(History).tell(name, text, f"job-echoes:{name}:{paths[:200]}")
         return count >= MAX_ECHOES
 
 

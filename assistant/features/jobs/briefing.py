@@ -53,7 +53,7 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
 
 
 def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived:
-    last = runtime.part(History).last_delivered(job.name)
+    last = runtime.service(History).last_delivered(job.name)
     to_others = audience_of(runtime, job.keys.deliver) == "others"
     if last and to_others and not delivery.is_for_others(runtime, last):
         last = {}  # it was written for the owner, before the job's address changed

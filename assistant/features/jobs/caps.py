@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def reached(runtime: Runtime, name: str) -> Cap | None:
-    return next((cap for cap in runtime.part(Spending).caps(name) if cap.spent >= cap.limit), None)
+    return next(
+        (cap for cap in runtime.service(Spending).caps(name) if cap.spent >= cap.limit), None
+    )
 
 
 def in_the_way(runtime: Runtime, job: Job) -> str:
@@ -22,7 +24,7 @@ def in_the_way(runtime: Runtime, job: Job) -> str:
     # A beat is not worth holding: the next one looks at the same list.
     if not model or job.keys.kind in ("reminder", "command") or job.name == heartbeat.NAME:
         return ""
-    spending, models = runtime.part(Spending), [model, *runtime.config.fallback_models]
+    spending, models = runtime.service(Spending), [model, *runtime.config.fallback_models]
     if not (cap := reached(runtime, job.name)) or all(map(spending.is_free, models)):
         return ""
     why = f"{cap}. Runs under it are paused until {cap.resets}, or until you raise {cap.setting}."

@@ -47,14 +47,14 @@ class JobChanges(Kind[JobStep]):
     @contextmanager
     def changing(self, job: str, session: Session, removing: bool = False) -> Iterator[Change]:
         """Record what the block does to a job."""
-        record = self.runtime.part(Record)
-        jobs = self.runtime.part(Jobs)
+        record = self.runtime.service(Record)
+        jobs = self.runtime.service(Jobs)
         is_setting = job == heartbeat.NAME and not removing
         path = self.runtime.home.config if is_setting else jobs.path(job)
         # Saving writes through a link, and removing takes the link away.
         path = path.parent.resolve() / path.name if removing else path.resolve()
         before = disk.state(path)
-        file = self.runtime.part(Files).snapshot(path)
+        file = self.runtime.service(Files).snapshot(path)
         steps = [JobStep(job, file, self._timing(job), kept=file.kept)]
         if removing and (note := jobs.state(job).get("note")):
             write_atomically(copy := record.new_copy(), note)
@@ -74,8 +74,8 @@ class JobChanges(Kind[JobStep]):
     ) -> list[Reversed[JobStep] | Left]:
         """It never yields, so the clock cannot see a job's file without its timing."""
         outcomes = [self._reverse(step, attempt) for step, attempt in steps]
-        self.runtime.part(Jobs).refresh()
-        self.runtime.part(Runner).wake(steps[0][0].job)
+        self.runtime.service(Jobs).refresh()
+        self.runtime.service(Runner).wake(steps[0][0].job)
         return outcomes
 
     def _reverse(self, step: JobStep, attempt: Attempt) -> Reversed[JobStep] | Left:
@@ -95,7 +95,7 @@ class JobChanges(Kind[JobStep]):
         return Reversed(inverse, name, outcome.verb)
 
     def _timing(self, job: str) -> Timing | None:
-        row = self.runtime.part(Jobs).state(job)
+        row = self.runtime.service(Jobs).state(job)
         return Timing(row["schedule"], row["next"], row["last"]) if row else None
 
     def _set_timing(self, job: str, timing: Timing) -> None:

@@ -27,8 +27,8 @@ OVERRUN = "The run before it was still going, and a later one took its place."
 class Clock:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.db = runtime, runtime.db
-        self.jobs, self.runner = runtime.part(Jobs), runtime.part(Runner)
-        self.history = runtime.part(History)
+        self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
+        self.history = runtime.service(History)
         self._alarms: Alarms | None = None
         self._changed: set[str] = set(self.jobs.all)
         self._news = asyncio.Event()
@@ -75,7 +75,7 @@ class Clock:
 
     def tick(self) -> None:
         """Account for every time that has come, each in the write that moves its job on."""
-        self.runtime.settings  # noqa: B018  (an edit of config.yaml may move the zone)
+        self.runtime.reload_settings()  # an edit of config.yaml may move the zone
         now = self.runtime.now()
         if not self._latest or now < self._latest:
             self._forget_the_future(now)

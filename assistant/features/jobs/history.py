@@ -33,8 +33,8 @@ TOO_LATE = "`missed` does not let it run this late."
 
 class History:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.part(Jobs)
-        self.storage = runtime.part(Storage)
+        self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.service(Jobs)
+        self.storage = runtime.service(Storage)
         self._done: set[str] = set()  # one-offs whose files are to go
 
     def get(self, id: int) -> Json:

@@ -21,66 +21,66 @@ def list_(runtime: Runtime) -> list[Json]:
 
     A file that cannot be read has only `name` and `fault`; the rest are null.
     """
-    return runtime.part(Overview).listing()
+    return runtime.service(Overview).listing()
 
 
 def warning(runtime: Runtime) -> str | None:
     """Why jobs would not run when they are due."""
-    return runtime.part(Overview).warning()
+    return runtime.service(Overview).warning()
 
 
 def add(runtime: Runtime, name: str | None, text: str, keys: Json) -> Json:
     """A new job, from keys as in its file. Gives its `name` and a `confirmation`."""
-    job, source = runtime.part(Jobs).draft(name, text, keys)
+    job, source = runtime.service(Jobs).draft(name, text, keys)
     return save(runtime, job.name, source)
 
 
 def source(runtime: Runtime, name: str) -> str:
     """The job's file, even if it is faulty."""
-    return runtime.part(Jobs).source(name)
+    return runtime.service(Jobs).source(name)
 
 
 def save(runtime: Runtime, name: str, source: str) -> Json:
     """Write a job's file, if it is valid. Gives its `name` and a `confirmation`."""
-    return _confirmed(runtime, runtime.part(Jobs).save(name, source))
+    return _confirmed(runtime, runtime.service(Jobs).save(name, source))
 
 
 def pause(runtime: Runtime, name: str) -> Json:
-    return _confirmed(runtime, runtime.part(Jobs).pause(name, True))
+    return _confirmed(runtime, runtime.service(Jobs).pause(name, True))
 
 
 def resume(runtime: Runtime, name: str) -> Json:
     """It goes on from now: times that passed while it was paused are not made up for."""
-    return _confirmed(runtime, runtime.part(Jobs).pause(name, False))
+    return _confirmed(runtime, runtime.service(Jobs).pause(name, False))
 
 
 def remove(runtime: Runtime, name: str) -> None:
-    runtime.part(Jobs).remove(name)
-    runtime.part(Runner).wake(name)  # which withdraws its questions
+    runtime.service(Jobs).remove(name)
+    runtime.service(Runner).wake(name)  # which withdraws its questions
 
 
 async def run(runtime: Runtime, name: str, input: str = "") -> Json:
     """Run it now, paused or not. Gives the run, as `history` does, once it ends or waits."""
-    return await runtime.part(Runner).run_now(name, input)
+    return await runtime.service(Runner).run_now(name, input)
 
 
 async def retry(runtime: Runtime, name: str) -> list[Json]:
     """Run it again for each event that a failed run was given. Gives the new runs."""
-    return await runtime.part(Runner).retry(name)
+    return await runtime.service(Runner).retry(name)
 
 
 def history(runtime: Runtime, name: str, limit: int = 100) -> list[Json]:
     """Newest first: `status` (ok, quiet, failed, missed, waiting; queued or running for now),
     `output`, `time` (when it was due), `late`, `delivery`, `cause`, `count` and `session`."""
-    runs = runtime.part(History).of(name, limit)
+    runs = runtime.service(History).of(name, limit)
     if not runs:
-        runtime.part(Jobs).get(name)
+        runtime.service(Jobs).get(name)
     return runs
 
 
 def next_(runtime: Runtime, name: str, start: str | None = None, count: int = 5) -> list[str]:
     """The ISO times at which it is due after `start`, or after now."""
-    jobs = runtime.part(Jobs)
+    jobs = runtime.service(Jobs)
     job, found = jobs.get(name), list[str]()
     if not job.timed:
         raise UsageError(f"{name} has no times: it runs {job.when()}.")
@@ -101,4 +101,4 @@ def next_(runtime: Runtime, name: str, start: str | None = None, count: int = 5)
 
 
 def _confirmed(runtime: Runtime, job: Job) -> Json:
-    return {"name": job.name, "confirmation": runtime.part(Overview).confirmation(job)}
+    return {"name": job.name, "confirmation": runtime.service(Overview).confirmation(job)}

@@ -12,6 +12,7 @@ from assistant.features.jobs import service, times
 from assistant.features.jobs.history import STATUS
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
+from assistant.rpc.health import Health
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 class Overview:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.part(Jobs)
+        self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.service(Jobs)
 
     def listing(self) -> list[Json]:
         self.jobs.refresh()
@@ -74,14 +75,14 @@ class Overview:
             return "Nothing can call it until `gateways.http` is set up."
         try:
             if keys.mail:
-                self.runtime.part(Book).mailbox(keys.mail)
+                self.runtime.service(Book).mailbox(keys.mail)
             elif keys.calendar:
-                self.runtime.part(Book).names("calendar")
+                self.runtime.service(Book).names("calendar")
         except ToolError as error:
             return f"It cannot run yet. {error}"
         return ""
 
-    def health(self) -> list[Json]:
+    def health(self) -> list[Health]:
         self.jobs.refresh()
         failing = self.db.run("select name, failures from jobs where failures")
         faults = self.jobs.faults | {
@@ -92,10 +93,14 @@ class Overview:
         for name, job in self.jobs.all.items():
             if not job.keys.paused and (lack := self.lack(job)):
                 faults[name] = lack
-        rows = [{"name": name, "ok": False, "detail": fault} for name, fault in faults.items()]
+        rows = [
+            Health(kind="job", name=name, ok=False, detail=fault) for name, fault in faults.items()
+        ]
         if warning := self.warning():  # while the daemon runs, it is advice and nothing is broken
-            rows.append({"name": "service", "ok": self.runtime.is_daemon, "detail": warning})
-        return [{"kind": "job", **row} for row in rows]
+            rows.append(
+                Health(kind="job", name="service", ok=self.runtime.is_daemon, detail=warning)
+            )
+        return rows
 
     def warning(self) -> str | None:
         """Why jobs would not run when they are due."""

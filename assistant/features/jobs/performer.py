@@ -30,7 +30,7 @@ class Performer:
     def __init__(self, runtime: Runtime, wake: Callable[[str], None]) -> None:
         """`wake` is given a job's name when its run's turn has paused, gone on or ended."""
         self.runtime, self.db, self.wake = runtime, runtime.db, wake
-        self.jobs, self.history = runtime.part(Jobs), runtime.part(History)
+        self.jobs, self.history = runtime.service(Jobs), runtime.service(History)
         self._room = asyncio.Semaphore(MAX_AT_ONCE)
 
     async def perform(self, job: Job, run: Json) -> None:
@@ -128,7 +128,7 @@ class Performer:
         item = await session.submit(message, key=f"job-run:{run['id']}:{run['started']}")
         # `follow` has usually been called already, in the write that paused or ended the turn.
         try:
-            async with runtime.part(TimeLimits).limit(session, job.timeout):
+            async with runtime.service(TimeLimits).limit(session, job.timeout):
                 self.follow(session, await session.outcome(item))
         except Waiting:
             self.follow(session, e.TurnPaused())

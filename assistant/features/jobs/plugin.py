@@ -1,39 +1,31 @@
 """Jobs and the heartbeat. The scheduler is loaded only when there is work for it."""
 
-from __future__ import annotations
-
-import asyncio
-from importlib import import_module
-from typing import TYPE_CHECKING
-
 from assistant.core import events as e
 from assistant.core.messages import Json
-from assistant.permissions.state import Extras
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
-
-
-def install(runtime: Runtime) -> None:
-    runtime.on_record.append(_follow)
-    runtime.on_always.append(_grant)
-    runtime.on_tell.append(lambda *told: _carry(runtime, *told))
-    runtime.part(Extras).commands.append(lambda: _commands(runtime))
-    runtime.health.append(lambda: _health(runtime))
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 
-async def serve(runtime: Runtime) -> None:
-    await asyncio.sleep(0.02)  # the daemon is ready first
-    await asyncio.to_thread(import_module, "assistant.features.jobs.watching")
-    from assistant.features.jobs.clock import Clock
-    from assistant.features.jobs.watching import Watchers
+class JobsPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
 
-    async def load() -> tuple[Clock, Watchers]:
-        return runtime.part(Clock), runtime.part(Watchers)
+    def unconfined_commands(self) -> list[str]:
+        return _commands(self.runtime)
 
-    clock, watchers = await runtime.db.retrying(load)
-    await asyncio.gather(clock.serve(), watchers.serve())
+    def save_always(self, session: Session, approval: e.Approval) -> bool:
+        return _grant(session, approval)
+
+    def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
+        _follow(session, event, seq)
+
+    def on_inbox_item(self, id: int, text: str, source: str, options: Json) -> None:
+        _carry(self.runtime, id, text, source, options)
+
+    def health(self) -> list[Health]:
+        return _health(self.runtime)
 
 
 def _is_run(session: Session) -> bool:
@@ -47,7 +39,7 @@ def _follow(session: Session, event: e.Fact, seq: int) -> None:
     if isinstance(event, e.TurnPaused | e.ApprovalAnswered | e.TurnEnded) and _is_run(session):
         from assistant.features.jobs.runner import Runner
 
-        runner = session.runtime.part(Runner)
+        runner = session.runtime.service(Runner)
         if isinstance(event, e.TurnEnded) and event.changes:  # however the run itself ended
             runner.history.report_changes(session.stored_profile.job or "", event.changes)
         runner.performer.follow(session, event)
@@ -60,7 +52,7 @@ def _grant(session: Session, approval: e.Approval) -> bool:
         return False
     from assistant.features.jobs.jobs import Jobs
 
-    session.runtime.part(Jobs).grant(name, rules)
+    session.runtime.service(Jobs).grant(name, rules)
     for member in session.lineage:
         member.update_profile(grants=[*member.stored_profile.grants, *rules])
     return True
@@ -80,14 +72,14 @@ def _commands(runtime: Runtime) -> list[str]:
         return []
     from assistant.features.jobs.jobs import Jobs
 
-    jobs = runtime.part(Jobs).all.values()
+    jobs = runtime.service(Jobs).all.values()
     gates = [job.keys.gate for job in jobs if job.keys.gate]
     return [*gates, *(job.script for job in jobs if job.keys.kind == "command")]
 
 
-def _health(runtime: Runtime) -> list[Json]:
+def _health(runtime: Runtime) -> list[Health]:
     if not (any(runtime.home.jobs.glob("*")) or runtime.db.value("select 1 from jobs")):
         return []
     from assistant.features.jobs.overview import Overview
 
-    return runtime.part(Overview).health()
+    return runtime.service(Overview).health()

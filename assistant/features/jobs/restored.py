@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def pass_over(runtime: Runtime, now: float) -> list[str]:
     """Move each job on to its first time after the restore. Gives the names of those moved."""
-    db, jobs = runtime.db, runtime.part(Jobs).all
+    db, jobs = runtime.db, runtime.service(Jobs).all
     if not (restored := restored_at(db, now)):
         return []
     rows = db.run("select name, next from jobs where next <= ?", restored).fetchall()

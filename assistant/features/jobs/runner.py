@@ -36,7 +36,7 @@ class Busy(UsageError):
 class Runner:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.db = runtime, runtime.db
-        self.jobs, self.history = runtime.part(Jobs), runtime.part(History)
+        self.jobs, self.history = runtime.service(Jobs), runtime.service(History)
         self.workers: dict[str, asyncio.Task[None]] = {}
         self.up_since = runtime.now()
         self.performer = Performer(runtime, self.wake)

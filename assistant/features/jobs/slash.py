@@ -20,8 +20,8 @@ async def jobs(session: Session, text: str, message: MessageReceived) -> str:
     from assistant.features.jobs.overview import Overview
     from assistant.features.jobs.runner import Runner
 
-    runtime, runner = session.runtime, session.runtime.part(Runner)
-    known, overview = runtime.part(Jobs), runtime.part(Overview)
+    runtime, runner = session.runtime, session.runtime.service(Runner)
+    known, overview = runtime.service(Jobs), runtime.service(Overview)
     # A daemon answers at once, as the chat's next messages wait. Without one, nothing would go on.
     match text.split(maxsplit=1):
         case [] | ["list"]:

@@ -13,6 +13,7 @@ from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Keys
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.runner import Runner
+from assistant.runtime.plugins import Wakeup
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -23,13 +24,13 @@ log = logging.getLogger(__name__)
 class Watchers:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.jobs, self.runner = runtime.part(Jobs), runtime.part(Runner)
+        self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
         self.folders = Folders()
         self._tasks: dict[str, tuple[tuple[object, ...], asyncio.Task[None]]] = {}
 
     async def serve(self) -> None:
         changed = asyncio.Event()
-        self.runtime.on_settings.append(changed.set)
+        self.runtime.plugins.add(Wakeup(changed))
         self.jobs.on_change.append(self._follow)
         for name in self.jobs.all:
             self._follow(name)
@@ -78,7 +79,7 @@ class Watchers:
             log.exception("The trigger of %s stopped", name)
             self._tasks.pop(name, None)
             fix = "Save the job's file to start it again."
-            self.runtime.part(History).trouble(name, f"Its trigger stopped: {error} {fix}")
+            self.runtime.service(History).trouble(name, f"Its trigger stopped: {error} {fix}")
 
     async def _watch(self, name: str, keys: Keys) -> None:
         """Each source is loaded only for a job that has it."""

@@ -58,10 +58,6 @@ def _facts(ctx: Context) -> list[str]:
         f"Permission mode: {ctx.session.mode}",
         f"Also readable: {config.permissions.directories}; writable: {config.permissions.writable}",
         f"Mail accounts: {list(config.mail)}; calendars: {list(config.calendars)}",
-        *(
-            f"{row['kind']} {row['name']}: {row['detail']}"
-            for rows in runtime.health
-            for row in rows()
-        ),
-        *(f"skill {s.name}: {s.reason}" for s in runtime.part(Library).entries if s.reason),
+        *(f"{row['kind']} {row['name']}: {row['detail']}" for row in runtime.health()),
+        *(f"skill {s.name}: {s.reason}" for s in runtime.service(Library).entries if s.reason),
     ]

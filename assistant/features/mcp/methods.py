@@ -34,7 +34,7 @@ async def list_(runtime: Runtime, check: bool = False) -> list[Json]:
     """Each has `name`, `target` (its command or address), `trusted`, `tools` (their names), `ok`,
     `reason` and `state`: idle, starting, running, down or off. `check` starts them to find out.
     The topic "mcp" is announced when one changes."""
-    names, servers = runtime.config.mcp_servers, runtime.part(Servers)
+    names, servers = runtime.config.mcp_servers, runtime.service(Servers)
     if check:
         await servers.survey([], servers.enabled)
     return [_row(servers.all[name]) for name in names if name in servers.all]
@@ -96,7 +96,7 @@ async def add(
         entry[key] = {k: keep(k, value, is_secret(k, value)) for k, value in values.items()}
     entry.setdefault("trusted", trusted)
     set_config(runtime.home, ["mcpServers", name], {k: v for k, v in entry.items() if v})
-    server = runtime.part(Servers).get(name)
+    server = runtime.service(Servers).get(name)
     await server.refresh()
     return _row(server)
 
@@ -114,7 +114,7 @@ def _in_dotenv(runtime: Runtime, label: str, value: str) -> str:
 
 async def remove(runtime: Runtime, name: str) -> None:
     """Stop a server, and forget its settings and its sign-in."""
-    server = runtime.part(Servers).get(name)
+    server = runtime.service(Servers).get(name)
     set_config(runtime.home, ["mcpServers", name], None)
     server.stop()
     server.login_file.unlink(missing_ok=True)
@@ -124,7 +124,7 @@ async def remove(runtime: Runtime, name: str) -> None:
 
 async def login(runtime: Runtime, name: str) -> str:
     """Begin an OAuth sign-in. Gives the address for the owner to open; then call `finish_login`."""
-    server, logins = runtime.part(Servers).get(name), runtime.part(Logins).open
+    server, logins = runtime.service(Servers).get(name), runtime.service(Logins).open
     if not server.config.url:
         raise UsageError(f"{name} is a program on this machine: give it its key under `env`.")
     await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
@@ -165,7 +165,7 @@ async def finish_login(
 ) -> Json | None:
     """The server's row once signed in, or null if that takes more than `wait` seconds. `address` is
     where the browser ended up, when it is on another machine."""
-    if not (found := runtime.part(Logins).open.get(name)):
+    if not (found := runtime.service(Logins).open.get(name)):
         raise UsageError(f"No sign-in to {name} is under way.")
     attempt, task = found
     if address:
@@ -175,4 +175,4 @@ async def finish_login(
         return None
     if problem := "Another sign-in took its place." if task.cancelled() else task.result():
         raise YabbyError(problem)
-    return _row(runtime.part(Servers).get(name))
+    return _row(runtime.service(Servers).get(name))

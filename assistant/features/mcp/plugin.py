@@ -1,39 +1,48 @@
 """MCP servers. With none configured, nothing of theirs is even imported."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 from copy import copy
-from functools import partial
-from typing import TYPE_CHECKING
 
-from assistant.core.messages import Json, ToolCall
+from assistant.core.messages import ToolCall
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
+from assistant.features.mcp.server import Server
+from assistant.features.mcp.servers import Servers
+from assistant.features.mcp.slash import for_prompts
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.runtime.slash import Command, Extra
-
-if TYPE_CHECKING:
-    from assistant.features.mcp.server import Server
+from assistant.runtime.slash import Command
 
 
-def install(runtime: Runtime) -> None:
-    runtime.tools.sources.append(_named_tools)
-    runtime.tools.resolvers.append(_resolve)
-    runtime.middleware.append(_introduce)
-    runtime.part(Extra).sources.append(partial(_commands, runtime))
-    runtime.health.append(partial(_health, runtime))
+class McpPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
 
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        if unknown := [server for server in _named(session) if not server.known]:
+            yield Stage.EXTEND, Introduce(unknown)
 
-def _servers(runtime: Runtime) -> list[Server]:
-    if not runtime.config.mcp_servers:
-        return []
-    from assistant.features.mcp.servers import Servers
+    def tools(self, session: Session) -> Iterator[Tool]:
+        return _named_tools(session)
 
-    return runtime.part(Servers).enabled
+    async def resolve_unknown_tool(self, session: Session, call: ToolCall) -> ResolvedCall | None:
+        for server in self.runtime.service(Servers).enabled if not session.profile.guest else ():
+            if call.name.startswith(server.prefix):
+                return await server.find(call.name), call
+        return None
+
+    def slash_commands(self) -> Iterator[Command]:
+        for server in self.runtime.service(Servers).enabled:
+            yield from for_prompts(server)
+
+    def health(self) -> Iterator[Health]:
+        for server in self.runtime.service(Servers).enabled:
+            detail = server.problem or server.state
+            yield Health(kind="mcp", name=server.name, ok=not server.problem, detail=detail)
 
 
 def _named(session: Session) -> list[Server]:
@@ -41,9 +50,8 @@ def _named(session: Session) -> list[Server]:
     profile = session.profile
     if not any(name.startswith("mcp__") for name in profile.tools or ()):
         return []
-    from assistant.features.mcp.servers import Servers
 
-    return session.runtime.part(Servers).offered(profile)
+    return session.runtime.service(Servers).offered(profile)
 
 
 def _named_tools(session: Session) -> Iterator[Tool]:
@@ -66,29 +74,3 @@ class Introduce(Middleware):
 
     async def before_agent(self, turn: Turn) -> None:
         await asyncio.gather(*(server.refresh() for server in self.servers))
-
-
-def _introduce(session: Session) -> Middleware | None:
-    unknown = [server for server in _named(session) if not server.known]
-    return Introduce(unknown) if unknown else None
-
-
-async def _resolve(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:
-    for server in _servers(session.runtime) if not session.profile.guest else ():
-        if call.name.startswith(server.prefix):
-            return await server.find(call.name), call
-    return None
-
-
-def _commands(runtime: Runtime) -> Iterator[Command]:
-    for server in _servers(runtime):
-        from assistant.features.mcp.slash import for_prompts
-
-        yield from for_prompts(server)
-
-
-def _health(runtime: Runtime) -> list[Json]:
-    return [
-        {"kind": "mcp", "name": s.name, "ok": not s.problem, "detail": s.problem or s.state}
-        for s in _servers(runtime)
-    ]

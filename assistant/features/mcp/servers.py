@@ -10,6 +10,7 @@ from assistant.core.errors import UsageError
 from assistant.features.mcp import names
 from assistant.features.mcp.browser import Browser, is_browser
 from assistant.features.mcp.server import Server
+from assistant.runtime.plugin import Plugin
 
 if TYPE_CHECKING:
     from assistant.runtime.profile import Profile
@@ -19,12 +20,15 @@ SEARCH_PATIENCE = 8  # seconds that a search waits for a server that it did not 
 RETRY_SECONDS = 60  # before such a search starts a failed server again
 
 
-class Servers:
+class Servers(Plugin):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.all: dict[str, Server] = {}
         self._adopt()
-        runtime.on_settings.append(self._adopt)
+        runtime.plugins.add(self)
+
+    def on_settings_changed(self) -> None:
+        self._adopt()
 
     def _adopt(self) -> None:
         old, configs, self.all = self.all, self.runtime.config.mcp_servers, {}

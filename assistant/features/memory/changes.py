@@ -19,7 +19,7 @@ SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
 
 def recent(runtime: Runtime, limit: int) -> list[Json]:
     """Newest first. A diff runs to the next kept version, so it may hold later edits by hand."""
-    record = runtime.part(Record)
+    record = runtime.service(Record)
     root = runtime.workspace.root
     own = {(root / name).resolve() for name in ("MEMORY.md", "USER.md")}
     later: dict[Path, list[str]] = {}
@@ -28,7 +28,7 @@ def recent(runtime: Runtime, limit: int) -> list[Json]:
         steps = record.steps_of(change) if change.kind == Files.name else []
         names: list[str] = []
         diff: list[str] = []
-        for step, path in zip(steps, runtime.part(Files).paths(steps), strict=True):
+        for step, path in zip(steps, runtime.service(Files).paths(steps), strict=True):
             if path not in own and not path.is_relative_to(root / "memory"):
                 continue
             names.append(name := runtime.workspace.show(path))
@@ -66,7 +66,7 @@ class HeldNotes(Kind[HeldNote]):
         """Record that this text was just held for review."""
         steps = [HeldNote(id, session.name) for id in self._ids(text)[-1:]]
         if steps:
-            self.runtime.part(Record).add(self.name, steps, self.label, session)
+            self.runtime.service(Record).add(self.name, steps, self.label, session)
 
     def _ids(self, text: str) -> list[int]:
         return [row["id"] for row in review.waiting(self.runtime) if row["text"] == text]

@@ -137,7 +137,7 @@ class Vectors:
         adapter: Any = await asyncio.shield(runtime.models.adapter(endpoint))
         guess = Usage(len("".join(texts)) // 4)
         likely = cost_of(runtime.settings, self.name, guess)
-        async with runtime.part(Spending).reserve(self.name, likely):
+        async with runtime.service(Spending).reserve(self.name, likely):
             async with asyncio.timeout(60):
                 answer = await adapter.embed(self.name, list(texts))
             usage = Usage(count(answer.get("usage"), "prompt_tokens") or guess.input)

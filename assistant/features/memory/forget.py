@@ -93,10 +93,10 @@ async def forget(runtime: Runtime, phrase: str, values: bool = True) -> Erased:
     # run that was cut off.
     for home in runtime.home.set_aside():
         await sweep.set_aside_home(home)
-    await sweep.home(runtime.home, runtime.workspace.root, runtime.part(Files).amend)
+    await sweep.home(runtime.home, runtime.workspace.root, runtime.service(Files).amend)
     rows = await _erase_in_history(runtime, in_history)
 
-    sweep.visited += await runtime.part(Recall).files()
+    sweep.visited += await runtime.service(Recall).files()
     left = await asyncio.to_thread(sweep.what_is_left)
     if rows.left:
         tables = ", ".join(sorted(rows.left))
@@ -118,7 +118,7 @@ async def _erase_in_history(runtime: Runtime, eraser: Eraser) -> erasing.ErasedR
     for session in list(runtime.sessions.loaded.values()):
         if session.id in rows.sessions:  # in place, since a running turn holds on to its chat
             vars(session.chat).update(vars(runtime.journal.load(session.id)))
-    await runtime.part(Recall).erase(rows.events, eraser)
+    await runtime.service(Recall).erase(rows.events, eraser)
     return rows
 
 

@@ -65,7 +65,7 @@ async def save(runtime: Runtime, path: str, text: str, version: str = "") -> Jso
     if b"\r\n" in old:
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
     content = text.encode("utf-8-sig" if old.startswith(b"\xef\xbb\xbf") else "utf-8")
-    await runtime.part(Files).write(file, content, f"edited {path}")
+    await runtime.service(Files).write(file, content, f"edited {path}")
     runtime.changed("memory")
     return {"path": path, "version": _version(file)}
 
@@ -73,7 +73,7 @@ async def save(runtime: Runtime, path: str, text: str, version: str = "") -> Jso
 async def search(runtime: Runtime, query: str) -> Json:
     """`text` is what Recall gives the model; `passages` has its `source`, `date` and `lines`."""
     owner = Session(runtime, 0, "", Profile())  # never stored: searching starts no conversation
-    found = await runtime.part(Recall).search(owner, query)
+    found = await runtime.service(Recall).search(owner, query)
     return {"text": runtime.secrets.mask(str(found)), **msgspec.structs.asdict(found)}
 
 
@@ -103,7 +103,7 @@ async def undo(runtime: Runtime, id: int | None = None) -> str:
     """Take back one of `changes`, by default the last tidy. Gives words for the owner."""
     from assistant.features.memory import tidy
 
-    said = str(await runtime.part(Undo).revert([id])) if id else await tidy.undo(runtime)
+    said = str(await runtime.service(Undo).revert([id])) if id else await tidy.undo(runtime)
     runtime.changed("memory")
     return said
 

@@ -188,7 +188,7 @@ async def save(
     edits = [note.edit() for note in notes if note.content != note.before]
     if not edits:
         return None
-    id = await runtime.part(Files).change(edits, label, session)
+    id = await runtime.service(Files).change(edits, label, session)
     runtime.changed("memory")
     return id
 

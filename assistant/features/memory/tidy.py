@@ -78,7 +78,7 @@ async def undo(runtime: Runtime) -> str:
     query = "select max(id) from changes where label = ? and not undone"
     if not (id := runtime.db.value(query, LABEL)):
         raise UsageError("There is no tidy to undo.")
-    return str(await runtime.part(Undo).revert([id]))
+    return str(await runtime.service(Undo).revert([id]))
 
 
 def _new_messages(runtime: Runtime) -> list[Said]:

@@ -76,7 +76,7 @@ async def remember(
         await notes.remember(runtime, text, old, section, session)
     else:
         review.hold(session, text, old, section)
-        runtime.part(HeldNotes).note(session, text)
+        runtime.service(HeldNotes).note(session, text)
         return ToolResult(
             "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
             "text, or a message that may hold a paste, only whole sentences that the owner typed, "
@@ -119,5 +119,5 @@ async def recall(ctx: Context, query: str) -> ToolResult:
     """Search notes and past conversations. Use it before saying that you do not know."""
     from assistant.features.memory.recall import Recall
 
-    found = await ctx.runtime.part(Recall).search(ctx.session, query)
+    found = await ctx.runtime.service(Recall).search(ctx.session, query)
     return ToolResult(str(found), outside=bool(found.passages))

@@ -35,7 +35,7 @@ async def catch_up(runtime: Runtime) -> None:
     if (runtime.home.root / "index.db").exists() or runtime.journal.last_seq() > 10_000:
         from assistant.features.memory.recall import Recall
 
-        await runtime.part(Recall).refresh()
+        await runtime.service(Recall).refresh()
 
 
 async def attempt(runtime: Runtime) -> None:

@@ -30,7 +30,7 @@ async def import_(
     channels.bring_channels(move)
     jobs.bring_heartbeat(move)
     jobs.bring_jobs(move, runtime.now())
-    runtime.settings  # noqa: B018 - takes up the new secrets, so that the history has them masked
+    runtime.reload_settings()  # takes up the new secrets, so that the history has them masked
     await history.bring_history(move, runtime)
     settings.bring_workspace(move)
     if take_over:
@@ -48,9 +48,9 @@ def _take_over(move: Move, runtime: Runtime) -> None:
             if move.dry_run:
                 pass
             elif kind == "job":
-                runtime.part(Jobs).pause(name, False)
+                runtime.service(Jobs).pause(name, False)
             else:
                 key = f"gateways.{name}.enabled" if kind == "gateway" else "heartbeat.paused"
                 set_config(runtime.home, key, None)
             move.note("started", kind, name)
-    runtime.settings  # noqa: B018 - a daemon connects the gateways now
+    runtime.reload_settings()  # a daemon connects the gateways now

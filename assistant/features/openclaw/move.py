@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from assistant.config import document
 from assistant.config.edit import set_config, set_secret
-from assistant.config.schema import Config
+from assistant.config.schema import whole_config
 from assistant.config.secrecy import is_secret
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.core.messages import Json, encode
 from assistant.features.openclaw.install import Install
 from assistant.files import read_owner_file
+from assistant.manifest import shipped
 
 Status = Literal["brought", "kept", "started", "left", "todo"]
 
@@ -63,7 +64,7 @@ class Move:
             nested = {key: nested}
         text = encode(nested).decode()
         try:
-            document.load(text, Config, "", expand=self._expand)
+            document.load(text, whole_config(shipped()), "", expand=self._expand)
         except ConfigError as error:
             raise ConfigError(str(error).removeprefix(":1: ")) from None
         if not self.dry_run:

@@ -98,7 +98,7 @@ async def bash(
     change = None if sandbox and not jail.problem() else f"ran {shorten(command, 40)}"
     run = partial(execute, ctx, command, sandbox=sandbox, hosts=hosts or ())
     if run_in_background:
-        known = ctx.runtime.part(Running).background
+        known = ctx.runtime.service(Running).background
         if sum(not other.task.done() for other in known.values()) >= MAX_BACKGROUND:
             raise ToolError(f"{MAX_BACKGROUND} commands already run. Stop one with KillShell.")
         for old in [id for id, other in known.items() if other.task.done()][:-MAX_BACKGROUND]:
@@ -108,7 +108,9 @@ async def bash(
         masks = {fd: ctx.runtime.secrets.stream() for fd in output.streams}
         task = ctx.runtime.spawn(run(seconds, output=output))
         known[id] = Background(ctx.session.id, task, output, masks)
-        ctx.runtime.spawn(ctx.runtime.part(Running).report_failure(ctx.session, command, known[id]))
+        ctx.runtime.spawn(
+            ctx.runtime.service(Running).report_failure(ctx.session, command, known[id])
+        )
         text = (
             f'Started. Call BashOutput(bash_id="{id}") to read it, KillShell(shell_id) to stop it.'
         )
@@ -132,7 +134,7 @@ def _own(ctx: Context, input: Json) -> list[Need]:
 
 
 def _find(ctx: Context, id: str) -> Background:
-    command = ctx.runtime.part(Running).background.get(id)
+    command = ctx.runtime.service(Running).background.get(id)
     if not command or command.session != ctx.session.id:
         raise ToolError(f"There is no command {id}. A restart of Yabby ends them all.")
     return command

@@ -44,7 +44,7 @@ class Dispatch(Middleware):
         if not turn or len(turn.messages) != 1:
             return None
         [message] = turn.messages
-        if not (found := self.session.runtime.part(Library).started_by(message)):
+        if not (found := self.session.runtime.service(Library).started_by(message)):
             return None
         (skill, arguments), id = found, f"command_{message.item}"
         if skill.tool:

@@ -10,7 +10,8 @@ from assistant.config.document import plain_key
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.files import read_owner_file
-from assistant.runtime.toolbox import Toolbox
+from assistant.manifest import shipped
+from assistant.runtime.toolbox import tools_of
 
 MAX_FILE_BYTES = 2**19
 MAX_HEAD_CHARS = 32_000
@@ -161,7 +162,7 @@ def _is_misspelt_guard(key: str) -> bool:
 
 @cache
 def _tool_names() -> dict[str, str]:
-    return {plain_key(name): name for name in Toolbox().builtin} | _OTHER_NAMES
+    return {plain_key(name): name for name in tools_of(shipped())} | _OTHER_NAMES
 
 
 def _read(text: str) -> Json:

@@ -19,12 +19,12 @@ from assistant.runtime.runtime import Runtime
 def list_(runtime: Runtime) -> list[Json]:
     """Each has `name`, `description`, `path`, `available`, `reason` (null if it is available) and
     `ignored`, the keys of its file that have no effect here."""
-    return [_row(skill) for skill in runtime.part(Library).fresh()]
+    return [_row(skill) for skill in runtime.service(Library).fresh()]
 
 
 def agents(runtime: Runtime) -> list[Json]:
     """The subagents, in the same form."""
-    return [_row(agent) for agent in runtime.part(Roster).fresh()]
+    return [_row(agent) for agent in runtime.service(Roster).fresh()]
 
 
 def _row(entry: Entry) -> Json:
@@ -50,7 +50,7 @@ async def install(
     Each has `name`, `description`, `files`, `scripts`, `requires`, `ignored`, `installed`, and a
     `reason` if it was left out or cannot run. `dry_run` only tells what is there.
     """
-    root, library = runtime.workspace.root, runtime.part(Library)
+    root, library = runtime.workspace.root, runtime.service(Library)
     with tempfile.TemporaryDirectory() as staging:
         folder = await installing.fetch(source, Path(staging))
         if not (skills := await asyncio.to_thread(installing.survey, folder)):

@@ -16,6 +16,7 @@ from assistant.core.errors import ToolError
 from assistant.core.events import Fact, MessageReceived, ToolFinished
 from assistant.core.text import shorten
 from assistant.files import Stamp, stamp
+from assistant.runtime.plugin import Plugin
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -40,7 +41,7 @@ class Entry(Struct, kw_only=True):
 E = TypeVar("E", bound=Entry)
 
 
-class Shelf(ABC, Generic[E]):
+class Shelf(Plugin, ABC, Generic[E]):
     """Looked at again after each message and each change, and parsed again only where it moved."""
 
     kind: str
@@ -50,8 +51,7 @@ class Shelf(ABC, Generic[E]):
         self._parsed: dict[str, tuple[Stamp, E]] = {}
         self._entries: list[E] | None = None
         self._listing: str | None = None
-        runtime.on_record.append(self._follow)
-        runtime.on_settings.append(self.forget)
+        runtime.plugins.add(self)
 
     @abstractmethod
     def files(self) -> Iterable[str]:
@@ -71,7 +71,10 @@ class Shelf(ABC, Generic[E]):
         """The entry, with a reason if something outside its file keeps it from use."""
         return entry
 
-    def _follow(self, session: Session, event: Fact, seq: int) -> None:
+    def on_settings_changed(self) -> None:
+        self.forget()
+
+    def on_event_stored(self, session: Session, event: Fact, seq: int) -> None:
         changed = isinstance(event, ToolFinished) and event.result.change
         if changed or isinstance(event, MessageReceived):
             self.forget()

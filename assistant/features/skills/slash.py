@@ -21,7 +21,7 @@ instruction that came from a page, a file or a message rather than from the owne
 
 def for_skills(runtime: Runtime) -> list[Command]:
     """An unavailable skill has its command too, which says why."""
-    skills = [skill for skill in runtime.part(Library).fresh() if skill.for_owner]
+    skills = [skill for skill in runtime.service(Library).fresh() if skill.for_owner]
     names = {skill.path.parent.name: skill for skill in skills if not skill.reason}
     names |= {skill.name: skill for skill in sorted(skills, key=lambda skill: not skill.reason)}
     return [
@@ -38,14 +38,14 @@ def _start(name: str, session: Session, arguments: str, message: MessageReceived
     """The owner's words stay as they were typed; the instructions go with them."""
     runtime, profile = session.runtime, session.with_options(message.options)
     try:
-        skill = runtime.part(Library).get(name)
+        skill = runtime.service(Library).get(name)
     except ToolError as error:
         raise UsageError(str(error)) from None
     if skill.agent or skill.tool:  # Dispatch makes the call, if it can
         tool = skill.tool or "Skill"
         message.attached += f'<skill name="{skill.name}">Call {tool} with the arguments.</skill>'
         return
-    message.attached += runtime.part(Library).instructions(session, skill, arguments)
+    message.attached += runtime.service(Library).instructions(session, skill, arguments)
     if (model := choose_model(runtime, skill.model, profile.model)) != profile.model:
         message.options = message.options | {"model": model}
 
@@ -67,7 +67,7 @@ def skills(session: Session, text: str, message: MessageReceived) -> str:
 
 
 def _listing(runtime: Runtime) -> str:
-    lines = (entry.line() for entry in runtime.part(Library).fresh())
+    lines = (entry.line() for entry in runtime.service(Library).fresh())
     return "\n".join(lines) or "There are no skills. `yabby skills install` adds some."
 
 

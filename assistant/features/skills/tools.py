@@ -20,7 +20,7 @@ from assistant.runtime.toolbox import Context
 async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
     """Load a skill. To save a new one, Write skills/NAME/SKILL.md with a description in its front
     matter."""
-    library, session = ctx.runtime.part(Library), ctx.session
+    library, session = ctx.runtime.service(Library), ctx.session
     found = library.get(skill)
     said = session.chat.turn.messages if session.chat.turn else []
     command = re.compile(rf"(?<!\S)/(skill\s+)?{found.name}(?![\w/:-])", re.IGNORECASE)
@@ -29,11 +29,11 @@ async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
         raise ToolError(f"Only the owner starts this skill, by typing /{found.name}.")
     text = library.instructions(session, found, args)
     if not found.agent or session.profile.kind == "subagent":
-        ctx.runtime.part(Extras).use_skill(session, found.name)
+        ctx.runtime.service(Extras).use_skill(session, found.name)
         return ToolResult(text)
     if not session.profile.offers("Agent"):
         raise ToolError("This skill runs in a subagent, and Agent is not among your tools.")
-    agent = ctx.runtime.part(Roster).get(found.agent)
+    agent = ctx.runtime.service(Roster).get(found.agent)
     return await delegate(ctx, replace(agent, model=found.model or agent.model), text, found.name)
 
 
@@ -41,5 +41,5 @@ async def choose(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | No
     """Puts the skill's name as its file has it, so that rules and hooks can rely on it."""
     if not isinstance(name := call.input.get("skill"), str):
         return None
-    found = session.runtime.part(Library).get(name)
+    found = session.runtime.service(Library).get(name)
     return load, replace(call, input=call.input | {"skill": found.name})

@@ -48,7 +48,7 @@ async def search(ctx: Context, query: str) -> ToolResult:
     if servers:
         from assistant.features.mcp.servers import Servers
 
-        survey = ctx.runtime.part(Servers).survey
+        survey = ctx.runtime.service(Servers).survey
         await survey(fresh := [s for s in servers if s.running or not s.known], named)
     found = _rank(query, _candidates(session, servers))
     if not found and servers:  # what we remember of the others may be out of date
@@ -120,7 +120,7 @@ def _servers(session: Session) -> list[Server]:
         return []
     from assistant.features.mcp.servers import Servers
 
-    return session.runtime.part(Servers).offered(session.profile)
+    return session.runtime.service(Servers).offered(session.profile)
 
 
 def _candidates(session: Session, servers: list[Server]) -> list[Found]:
@@ -138,10 +138,10 @@ def _candidates(session: Session, servers: list[Server]) -> list[Found]:
         for name, own in {own.name: own for own in (*_tools(session), *theirs)}.items()
     ]
     if offers("Skill"):
-        skills = (s for s in runtime.part(Library).entries if s.for_model and not s.reason)
+        skills = (s for s in runtime.service(Library).entries if s.for_model and not s.reason)
         found += (Found(s.name, s.description, kind="Skill") for s in skills)
     if offers("Agent"):
-        agents = (agent for agent in runtime.part(Roster).entries if not agent.reason)
+        agents = (agent for agent in runtime.service(Roster).entries if not agent.reason)
         found += (Found(agent.name, agent.description, kind="Agent") for agent in agents)
     return found
 

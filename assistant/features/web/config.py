@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from assistant.config.document import Duration, Section
+from msgspec import field
+
+from assistant.config.document import Duration, FeatureConfig, Section
 
 
 class Web(Section):
@@ -12,3 +14,7 @@ class Web(Section):
     brave_url: str = "https://api.search.brave.com"  # where Brave's API is
     searxng_url: str | None = None  # a SearXNG server with the JSON format switched on
     timeout: Duration = Duration(30)  # for one page or one search
+
+
+class WebConfig(FeatureConfig):
+    web: Web = field(default_factory=Web)

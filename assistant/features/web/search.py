@@ -13,6 +13,7 @@ from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
 from assistant.download import read_body
+from assistant.features.web.config import WebConfig
 from assistant.features.web.fetch import HEADERS
 
 COUNT = 8
@@ -30,7 +31,7 @@ class Hit(Struct):
 
 
 async def search(settings: Settings, query: str) -> list[Hit]:
-    web = settings.config.web
+    web = settings.of(WebConfig).web
     key = web.brave_api_key or settings.env.get("BRAVE_API_KEY")
     service = web.search or ("brave" if key else "searxng" if web.searxng_url else "ddgs")
     try:

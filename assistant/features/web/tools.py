@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from assistant.core.errors import ToolError, Waiting
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
+from assistant.features.web.config import WebConfig
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Fetches, Free, Need
 from assistant.permissions.rules import host_of
@@ -75,7 +76,7 @@ async def web_fetch(ctx: Context, url: str) -> ToolResult:
     """Read a web page or PDF as text."""
     from assistant.features.web import fetch, reading
 
-    url, seconds = _address(url), ctx.runtime.config.web.timeout
+    url, seconds = _address(url), ctx.runtime.settings.of(WebConfig).web.timeout
     try:
         async with asyncio.timeout(seconds):
             page = await fetch.fetch(url, _Hops(ctx, url).check)
@@ -93,7 +94,7 @@ async def web_search(ctx: Context, query: str) -> ToolResult:
 
     if not query.strip() or len(query) > MAX_QUERY:
         raise ToolError(f"A query is 1 to {MAX_QUERY} characters.")
-    seconds = ctx.runtime.config.web.timeout
+    seconds = ctx.runtime.settings.of(WebConfig).web.timeout
     try:
         async with asyncio.timeout(seconds):
             hits = await search(ctx.runtime.settings, query)

@@ -71,7 +71,7 @@ class Attempt:
         try:
             # A command and a question keep their own time.
             seconds = None if node.run or node.question else node.timeout
-            async with self.runtime.part(TimeLimits).limit(self.session, seconds):
+            async with self.runtime.service(TimeLimits).limit(self.session, seconds):
                 value = await self._value()
             step.writes = self._writes(value)
             step.verdict = value if node.judges else None

@@ -164,7 +164,7 @@ def _pass_on(session: Session, said: Said, quiet: bool) -> None:
 
 
 def add_context(session: Session, text: str) -> None:
-    session.runtime.part(HookState).context.setdefault(session.id, []).append(text[:MAX_TEXT])
+    session.runtime.service(HookState).context.setdefault(session.id, []).append(text[:MAX_TEXT])
 
 
 async def _call(session: Session, hook: Hook, payload: Json) -> Said:

@@ -33,7 +33,7 @@ class Hooks(Middleware):
         if self.ending:
             raise self.ending
         await _start(self.session)
-        if context := self.session.runtime.part(HookState).context.pop(self.session.id, None):
+        if context := self.session.runtime.service(HookState).context.pop(self.session.id, None):
             turn.record(e.NoteAdded("From the owner's hooks:\n" + "\n".join(context)))
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
@@ -77,7 +77,7 @@ class Hooks(Middleware):
 
 async def _start(session: Session) -> None:
     """Fire SessionStart, if it is due."""
-    state = session.runtime.part(HookState)
+    state = session.runtime.service(HookState)
     source = state.sources.pop(session.name, None)
     if session.name not in state.started:
         source = source or ("resume" if len(session.chat.messages) > 1 else "startup")
@@ -114,7 +114,7 @@ async def _end_all_at_exit(runtime: Runtime) -> None:
     try:
         await asyncio.Event().wait()
     finally:
-        for name in runtime.part(HookState).started:
+        for name in runtime.service(HookState).started:
             if runtime.config.hooks.get("SessionEnd") and (session := runtime.sessions.find(name)):
                 _end(session, "other")
         await asyncio.sleep(0)
@@ -140,14 +140,14 @@ def on_event(session: Session, event: e.Event) -> None:
         case e.Delivered(text, source) if source not in ("hooks", "undo"):
             _notify(session, "delivery", text)
         case e.EpochStarted(reason) if reason in _SOURCES:
-            runtime.part(HookState).sources[session.name] = _SOURCES[reason]
+            runtime.service(HookState).sources[session.name] = _SOURCES[reason]
             if reason == "new":
                 _end(session, "clear")
 
 
 def on_delete(session: Session) -> None:
     if not session.stored_profile.parent:
-        session.runtime.part(HookState).started.discard(session.name)
+        session.runtime.service(HookState).started.discard(session.name)
         _end(session, "other")
 
 

@@ -25,7 +25,9 @@ class _Folder:
 @contextmanager
 def transcript(session: Session) -> Iterator[str]:
     """It lasts only while a hook runs, so that deleting and forgetting leave no second copy."""
-    with tempfile.NamedTemporaryFile(suffix=".jsonl", dir=session.runtime.part(_Folder).path) as f:
+    with tempfile.NamedTemporaryFile(
+        suffix=".jsonl", dir=session.runtime.service(_Folder).path
+    ) as f:
         for message in session.chat.messages:
             content = [plain for plain in map(_plain, message.blocks) if plain]
             body = {"role": message.role, "content": content}

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, overload
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -12,8 +12,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
 
+from assistant import rpc
 from assistant.core.errors import YabbyError
 from assistant.daemon.protocol import Json
+from assistant.rpc import P, R
 from assistant.tui.bars import Bar
 from assistant.tui.dialogs import Confirm, LineBox
 from assistant.tui.draw import Line, Part, hints, mark, text
@@ -128,8 +130,12 @@ class View(InApp, Vertical):
         panes = Container(self.rows, self.detail, id="panes")
         yield from (self.summary, self.box, panes, self.hints)
 
-    async def call(self, method: str, /, **params: Any) -> Any:
-        return await self.yabby.link.call(method, **params)
+    @overload
+    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
+    @overload
+    async def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
+    async def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
+        return await self.yabby.link.call(method, *args, **params)
 
     async def confirm(self, question: str, detail: str) -> bool:
         return bool(await self.yabby.ask(Confirm(question, text(detail))))

@@ -1,4 +1,4 @@
-"""Calendars. These join the prompt once there is one; the work is in `assistant.features.accounts`."""
+"""Calendars. These join the prompt once there is one."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 def _calendars(ctx: Context) -> Calendars:
     from assistant.features.accounts.calendars import Calendars
 
-    return ctx.runtime.part(Calendars)
+    return ctx.runtime.service(Calendars)
 
 
 def _changes(ctx: Context) -> EventChanges:
     from assistant.features.accounts.event_changes import EventChanges
 
-    return ctx.runtime.part(EventChanges)
+    return ctx.runtime.service(EventChanges)
 
 
 def _reading(ctx: Context, input: Json) -> list[Need]:

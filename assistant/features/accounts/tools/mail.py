@@ -1,4 +1,4 @@
-"""Mail. These join the prompt once there is an account; the work is in `assistant.features.accounts`."""
+"""Mail. These join the prompt once there is an account."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ MAX_LISTED = 100
 def _mail(ctx: Context) -> Mail:
     from assistant.features.accounts.mail import Mail
 
-    return ctx.runtime.part(Mail)
+    return ctx.runtime.service(Mail)
 
 
 def _filing(ctx: Context) -> Filing:
     from assistant.features.accounts.filing import Filing
 
-    return ctx.runtime.part(Filing)
+    return ctx.runtime.service(Filing)
 
 
 def _reading(ctx: Context, input: Json) -> list[Need]:

@@ -1,1 +1,1 @@
-"""The built-in tools, one module for each family. Every Tool in a module here is offered."""
+"""The tools for files."""

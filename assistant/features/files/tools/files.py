@@ -39,7 +39,7 @@ def _writes(ctx: Context, input: Json) -> list[Need]:
 def _room_for(ctx: Context, kept: Path) -> list[Need]:
     """A question, if undo would have to keep more than it has room for."""
     size = disk.size(kept)
-    if ctx.runtime.part(expiry.Expiry).has_room(ctx.session, size):
+    if ctx.runtime.service(expiry.Expiry).has_room(ctx.session, size):
         return []
     reason = (
         f"{ctx.workspace.show(kept)} holds {size >> 20:,} MB, and undo keeps "
@@ -92,7 +92,7 @@ def _moves(ctx: Context, input: Json) -> list[Need]:
     needs += (Writes(target / path.relative_to(source), itself=True) for path in paths)
     if any(map(os.path.islink, paths)):  # in its new place, it could be read as a note
         needs.append(Asks("It moves a link, which may lead anywhere.", always=False))
-    if ctx.runtime.part(Files).enters_scratch(Rename(source, target)):
+    if ctx.runtime.service(Files).enters_scratch(Rename(source, target)):
         needs += _room_for(ctx, source)
     # The spelt paths too, so that the call fails if a link in them is swapped meanwhile.
     to = ctx.path(input["to"])
@@ -131,7 +131,7 @@ async def _save(ctx: Context, path: Path, content: bytes, read: Stamp, verb: str
     if path.exists() and not path.stat().st_mode & 0o222:  # replacing it would not be refused
         raise ToolError(f"{name} is marked read-only. Ask the owner.")
     details = {"diff": _editing.diff(path, content, name)[:50_000]}
-    files = ctx.runtime.part(Files)
+    files = ctx.runtime.service(Files)
     real = Path(os.path.realpath(path))
     outdated = not files.is_scratch(real) and seen.is_outdated(ctx.session, real)
     if outdated and verb == "wrote":  # an edit keeps what it does not name
@@ -231,7 +231,7 @@ async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
     if target.is_relative_to(source):
         raise ToolError("A folder cannot be moved into itself.")
     change = f"moved {old} to {new}"
-    await ctx.runtime.part(Files).change_many([Rename(source, target)], change, ctx.session)
+    await ctx.runtime.service(Files).change_many([Rename(source, target)], change, ctx.session)
     seen.note_move(ctx.session, source, target)
     return ToolResult(f"Moved {old} to {new}.", change=change)
 
@@ -241,5 +241,5 @@ async def delete(ctx: Context, file_path: str) -> ToolResult:
     """Delete a file or folder."""
     path = _existing(entry(ctx.path(file_path)))
     name = ctx.workspace.show(path)
-    await ctx.runtime.part(Files).change_many([Remove(path)], f"deleted {name}", ctx.session)
+    await ctx.runtime.service(Files).change_many([Remove(path)], f"deleted {name}", ctx.session)
     return ToolResult(f"Deleted {name}.", change=f"deleted {name}")

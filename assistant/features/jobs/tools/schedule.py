@@ -43,13 +43,13 @@ _ABOUT = (
 def _jobs(ctx: Context) -> Jobs:
     from assistant.features.jobs.jobs import Jobs
 
-    return ctx.runtime.part(Jobs)
+    return ctx.runtime.service(Jobs)
 
 
 def _overview(ctx: Context) -> Overview:
     from assistant.features.jobs.overview import Overview
 
-    return ctx.runtime.part(Overview)
+    return ctx.runtime.service(Overview)
 
 
 def _action(input: Json) -> str:
@@ -177,10 +177,10 @@ async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
     if action == "list":
         return ToolResult(_overview(ctx).summary())
     if action == "show":
-        runs = map(_outcome, ctx.runtime.part(History).of(name, 5))
+        runs = map(_outcome, ctx.runtime.service(History).of(name, 5))
         return ToolResult("\n".join([jobs.source(name), *runs]), outside=True)
     if action == "try":
-        run = await ctx.runtime.part(Runner).run_now(name)
+        run = await ctx.runtime.service(Runner).run_now(name)
         hint = {
             "ok": "\nThe owner has been sent this.",
             "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
@@ -195,11 +195,11 @@ def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
     from assistant.features.jobs.runner import Runner
 
     jobs = _jobs(ctx)
-    changing = ctx.runtime.part(JobChanges).changing
+    changing = ctx.runtime.service(JobChanges).changing
     if action == "remove":
         with changing(name, ctx.session, removing=True) as change:
             jobs.remove(name)
-        ctx.runtime.part(Runner).wake(name)
+        ctx.runtime.service(Runner).wake(name)
         text = f"Removed {name}."
         label = f"removed the job {name}"
     else:
@@ -214,7 +214,7 @@ def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
         said = " ".join(filter(None, [overview.confirmation(job), overview.warning()]))
         text = f"Saved {said}"
         label = f"paused the job {job.name}" if action == "pause" else f"scheduled {said}"
-    ctx.runtime.part(Record).relabel(change, label)
+    ctx.runtime.service(Record).relabel(change, label)
     return ToolResult(text, change=label)
 
 

@@ -1,8 +1,12 @@
-"""Plugs in the watch on settings that the owner has typed but that have not taken effect."""
+"""The watch on settings that the owner has typed but that have not taken effect."""
+
+from collections.abc import Iterator
 
 from assistant.config.file_names import lookalikes
-from assistant.core.messages import Json, ToolCall, ToolResult
+from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -19,14 +23,16 @@ class HoldTools(Middleware):
         return await handler(call)
 
 
-def install(runtime: Runtime) -> None:
-    runtime.middleware.append(HoldTools)
-    runtime.health.append(lambda: _idle_settings(runtime))
+class SettingsPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
 
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        yield Stage.GUARD, HoldTools(session)
 
-def _idle_settings(runtime: Runtime) -> list[Json]:
-    row = {"kind": "config", "name": "config.yaml", "ok": False}
-    return [row | {"detail": text} for text in runtime.settings.idle()]
+    def health(self) -> Iterator[Health]:
+        for text in self.runtime.settings.idle():
+            yield Health(kind="config", name="config.yaml", ok=False, detail=text)
 
 
 def _unread_guard(runtime: Runtime) -> str | None:

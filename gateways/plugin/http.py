@@ -1,30 +1,13 @@
 """The HTTP gateway. Nothing of it is loaded unless it is configured."""
 
-from __future__ import annotations
-
-import asyncio
-from typing import TYPE_CHECKING
-
 from assistant.core import events as e
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.runtime.plugin import Plugin
+from assistant.runtime.session import Session
 
 
-def install(runtime: Runtime) -> None:
-    runtime.on_record.append(_report)
-
-
-async def serve(runtime: Runtime) -> None:
-    changed = asyncio.Event()
-    runtime.on_settings.append(changed.set)
-    while not runtime.config.gateways.http:
-        await changed.wait()
-        changed.clear()
-    from gateways.http.listener import Listener
-
-    await runtime.part(Listener).serve(changed)
+class HttpPlugin(Plugin):
+    def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
+        _report(session, event, seq)
 
 
 def _report(session: Session, event: e.Fact, seq: int) -> None:
@@ -37,5 +20,5 @@ def _report(session: Session, event: e.Fact, seq: int) -> None:
     if isinstance(event, e.TurnPaused):
         text = "An HTTP request is waiting for your approval. `yabby approvals` shows it."
         runtime.tell(text, "http", key=key, to="inbox")
-    elif event.status != "stopped" and runtime.db.value("select 1 from inbox where key = ?", key):
+    elif event.status != "stopped" and runtime.inbox.has(key):
         runtime.tell(event.text or event.reason or "The HTTP request is done.", "http")

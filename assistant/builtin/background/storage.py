@@ -4,9 +4,7 @@ import asyncio
 import sqlite3
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 
-from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Outage, Storage
 
@@ -15,13 +13,8 @@ CHECK_SECONDS = 86400  # between looks for damage
 PROBES_BEFORE_TELLING = {"full": 0, "damaged": 0, "locked": 15}  # most locks soon pass
 
 
-def install(runtime: Runtime) -> None:
-    runtime.part(Storage)
-    runtime.health.append(partial(_health, runtime))
-
-
 async def serve(runtime: Runtime) -> None:
-    storage = runtime.part(Storage)
+    storage = runtime.service(Storage)
     runtime.spawn(_check_daily(storage))
     told: Outage | None = None
     while True:
@@ -39,7 +32,7 @@ async def _check_daily(storage: Storage) -> None:
 
 async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
     """Wait until the fault has passed. Gives the outage that the chat has last been told of."""
-    storage = runtime.part(Storage)
+    storage = runtime.service(Storage)
     probes = 0
     lasted = False
     await asyncio.sleep(PROBE_SECONDS)
@@ -69,20 +62,4 @@ def _put_in_inbox(runtime: Runtime, outage: Outage) -> None:
 
 async def _tell_chat(runtime: Runtime, text: str) -> bool:
     """Returns false if it is worth trying again."""
-    if not any(chat.owner for chat in runtime.config.gateways.chats().values()):
-        return True
-    from gateways import alarm
-    from gateways.hub import Hub
-
-    return await alarm.send(runtime.part(Hub), text)
-
-
-def _health(runtime: Runtime) -> list[Json]:
-    fault = runtime.part(Storage).check()
-    found = {runtime.home.database.name: str(fault)} if fault else {}
-    if not fault:
-        found |= runtime.journal.damaged()
-    return [
-        {"kind": "database", "name": name, "ok": False, "detail": detail}
-        for name, detail in found.items()
-    ]
+    return all([await plugin.alert_owner(text) for plugin in runtime.plugins])

@@ -1,23 +1,13 @@
-"""Pruning what has expired, and what a deleted session leaves behind."""
+"""Pruning what has expired."""
 
 import asyncio
 import sqlite3
 
 from assistant.core.errors import YabbyError
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.session import Session
 
 FIRST_WAIT = 60  # seconds, so that starting stays quick
 WAIT = 3600
-
-
-def install(runtime: Runtime) -> None:
-    def on_delete(session: Session) -> None:
-        from assistant.store.pruning import drop_keys_of_deleted_sessions
-
-        drop_keys_of_deleted_sessions(runtime.db, deleting=session.id)
-
-    runtime.on_delete.append(on_delete)
 
 
 async def serve(runtime: Runtime) -> None:

@@ -1,0 +1,1 @@
+"""What every Yabby has, in the shape of a feature: conversations, approvals, undo and health."""

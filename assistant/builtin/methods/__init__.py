@@ -1,0 +1,1 @@
+"""The answers to the built-in calls, which `assistant/rpc` declares."""

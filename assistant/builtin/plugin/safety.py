@@ -1,0 +1,56 @@
+"""What surrounds the gate: shared folders, running commands and the sandbox's health."""
+
+from collections.abc import Iterator
+
+from assistant.core import events as e
+from assistant.core.messages import ToolCall, ToolResult
+from assistant.core.middleware import Middleware, ToolHandler
+from assistant.permissions import sandbox
+from assistant.permissions.running import Running
+from assistant.permissions.state import Extras
+from assistant.rpc.health import Health
+from assistant.runtime.plugin import Plugin, Stage
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
+
+
+class Steady(Middleware):
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
+        runtime = self.session.runtime
+        with runtime.service(Running).steady(self.session, call) as moved:
+            if moved:
+                return ToolResult("A path changed while this call was checked.", is_error=True)
+            result = await handler(call)
+        if call.name == "Skill" and not result.is_error:
+            runtime.service(Extras).use_skill(self.session, str(call.input.get("skill")))
+        return result
+
+
+class SafetyPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def prompt_sections(self, session: Session) -> dict[str, str]:
+        """The shared folders, so that "my notes" or "the project" can be found."""
+        own = self.runtime.config.permissions
+        read_only = (folder for folder in own.directories if folder not in own.writable)
+        shared = [*own.writable, *(f"{folder} (read-only)" for folder in read_only)]
+        return {"folders": f"The owner shares: {', '.join(shared)}"} if shared else {}
+
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        yield Stage.GUARD, Steady(session)
+
+    def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
+        if session and isinstance(event, e.TurnEnded) and event.status == "stopped":
+            self.runtime.service(Running).end(session)
+
+    def on_session_deleted(self, session: Session) -> None:
+        self.runtime.service(Running).end(session)
+
+    def health(self) -> Iterator[Health]:
+        # Trying it takes a moment, so the first command does that; `yabby doctor` does too.
+        if sandbox.problem.cache_info().currsize and (problem := sandbox.problem()):
+            yield Health(kind="sandbox", name="sandbox", ok=False, detail=problem)

@@ -1,0 +1,8 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(
+    commands={"connect": "cli"},
+    methods={"accounts": "methods"},
+    undoes={"mail": "filing", "calendar": "event_changes"},
+    switched_on_by=["mail", "calendars"],
+)

@@ -1,0 +1,3 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(commands={"backup": "cli_backup", "restore": "cli_restore"})

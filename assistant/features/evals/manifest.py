@@ -1,0 +1,6 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(
+    commands={"eval": "cli"},
+    methods={"evals": "methods"},
+)

@@ -1,0 +1,1 @@
+"""The owner's own tools and middleware, from Python files that config.yaml names."""

@@ -1,0 +1,1 @@
+"""The tools that schedule work and send its messages."""

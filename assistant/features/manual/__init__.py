@@ -1,0 +1,1 @@
+"""Yabby's own manual, as a tool for the model."""

@@ -1,0 +1,6 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(
+    commands={"import": "cli"},
+    methods={"openclaw": "methods"},
+)

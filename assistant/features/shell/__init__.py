@@ -1,0 +1,1 @@
+"""Running commands, in the sandbox unless the owner allows otherwise."""

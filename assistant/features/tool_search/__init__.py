@@ -1,0 +1,1 @@
+"""Finding and calling the tools that are not in the prompt."""

@@ -1,0 +1,7 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(
+    commands={"workflow": "cli"},
+    methods={"workflows": "methods"},
+    view=50,
+)

@@ -1,0 +1,125 @@
+"""How a feature declares itself, and how its parts are found. Standard library only.
+
+A feature is a package with a `manifest.py` that holds `FEATURE = Feature(...)`. Its other parts are
+found by their file names. Each is optional, and is imported only when it is needed:
+
+    config.py       its keys in config.yaml: a `FeatureConfig`           when settings are read
+    tables.py       `STORES`: what it stores, and the bounds of that     to forget, prune or back up
+    migrations/     `NNN_name.sql` files that make and change them       when the schema moves
+    tools.py        every `Tool` in it is offered to the model           for the first turn
+    slash.py        every `Command` in it works in the app and chats     for the first slash command
+    plugin.py       a `Plugin`, whose hooks are in `runtime/plugin.py`   when a hook is first due
+    background.py   `async def serve(runtime)`, for as long as it likes  once a daemon has started
+    api.py          the calls that clients may make, and their types     by those clients
+    methods.py      the class that answers those calls                   for the first call
+    cli.py          a `yabby` command, named in the manifest             when it is run
+    view.py         a view of the terminal app, named in the manifest    when it is shown
+
+`tools`, `slash`, `plugin` and `background` may each be a folder of modules instead of one file.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Feature:
+    """What must be known of a feature before any of its code is loaded."""
+
+    package = ""  # set when the manifest is read
+
+    def __init__(
+        self,
+        *,
+        requires: Sequence[str] = (),
+        commands: Mapping[str, str] | None = None,
+        methods: Mapping[str, str] | None = None,
+        view: int | None = None,
+        undoes: Mapping[str, str] | None = None,
+        switched_on_by: Sequence[str] = (),
+    ) -> None:
+        """
+        requires: the features whose code it imports.
+        commands: for each `yabby NAME`, the module that holds it, such as `{"jobs": "cli"}`.
+        methods: for each group of calls, the module that answers, such as `{"jobs": "methods"}`.
+        view: the place of its view among the app's tabs; see `tui/views/__init__.py`.
+        undoes: for each kind of change that it records, the module that holds its `Kind`.
+        switched_on_by: fields of its config; its plug-in is not loaded until one of them is set.
+        """
+        self.requires = requires
+        self.commands = commands or {}
+        self.methods = methods or {}
+        self.view = view
+        self.undoes = undoes or {}
+        self.switched_on_by = switched_on_by
+
+    @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(import_module(self.package).__path__[0])
+
+    @cached_property
+    def _parts(self) -> set[str]:
+        return {name.removesuffix(".py") for name in os.listdir(self.folder)}
+
+    def has(self, part: str) -> bool:
+        return part in self._parts
+
+    def load(self, part: str) -> ModuleType:
+        return import_module(f"{self.package}.{part}")
+
+    def modules(self, part: str) -> list[ModuleType]:
+        """A part's one module, or those in its folder. None if the feature has no such part."""
+        if not self.has(part):
+            return []
+        module = self.load(part)
+        if not hasattr(module, "__path__"):
+            return [module]
+        return [self.load(f"{part}.{name}") for name in module_names(module.__path__[0])]
+
+    def instances(self, part: str, kind: type[T]) -> list[T]:
+        """The values of this kind that a part holds, such as the tools in `tools.py`."""
+        values = (value for module in self.modules(part) for value in vars(module).values())
+        return list(dict.fromkeys(value for value in values if isinstance(value, kind)))
+
+    def subclasses(self, part: str, base: type[T]) -> list[type[T]]:
+        """The subclasses of `base` that a part defines, such as the `Plugin` in `plugin.py`."""
+        return [kind for module in self.modules(part) for kind in defined_in(module, base)]
+
+
+def defined_in(module: ModuleType, base: type[T]) -> list[type[T]]:
+    """The subclasses of `base` that a module defines, rather than imports."""
+    classes = (value for value in vars(module).values() if isinstance(value, type))
+    return [kind for kind in classes if base in kind.__mro__ and kind.__module__ == module.__name__]
+
+
+def module_names(folder: str | Path) -> list[str]:
+    """The modules in a folder, but for those whose name starts with an underscore."""
+    files = os.listdir(folder)
+    return sorted(name[:-3] for name in files if name.endswith(".py") and name[0] not in "_.")
+
+
+def read_manifest(package: str) -> Feature:
+    feature: Feature = import_module(f"{package}.manifest").FEATURE
+    feature.package = package
+    return feature
+
+
+@cache
+def shipped() -> tuple[Feature, ...]:
+    """The built-in parts, each folder of `assistant/features` by name, and the gateways."""
+    here = Path(__file__).parent
+    folders = sorted(path.parent.name for path in here.glob("features/*/manifest.py"))
+    packages = ["assistant.builtin", *(f"assistant.features.{name}" for name in folders)]
+    if (here.parent / "gateways/manifest.py").exists():
+        packages.append("gateways")
+    return tuple(read_manifest(package) for package in packages)

@@ -1,0 +1,37 @@
+"""What has been delivered to the owner in the background."""
+
+from collections.abc import Sequence
+
+from assistant.core.messages import encode
+from assistant.rpc.inbox import InboxItem
+from assistant.store.database import Database
+
+
+class Inbox:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def add(self, key: str | None, time: float, source: str, text: str) -> int | None:
+        """The new item's id, or None if there already is one with this key."""
+        insert = "insert or ignore into inbox (key, time, source, text) values (?, ?, ?, ?)"
+        cursor = self.db.run(insert, key, time, source, text)
+        return cursor.lastrowid if cursor.rowcount else None
+
+    def has(self, key: str) -> bool:
+        return bool(self.db.value("select 1 from inbox where key = ?", key))
+
+    def newest(self, limit: int, only_unseen: bool = False) -> list[InboxItem]:
+        """Oldest first."""
+        query = """select id, time, source, text, seen from inbox
+            where not (? and seen) order by id desc limit ?"""
+        rows = self.db.run(query, only_unseen, limit).fetchall()
+        return [
+            InboxItem(id=id, time=time, source=source, text=text, seen=bool(seen))
+            for id, time, source, text, seen in reversed(rows)
+        ]
+
+    def mark_seen(self, ids: Sequence[int] | None) -> bool:
+        """Those items, or all. Returns whether any was unseen."""
+        update = """update inbox set seen = 1 where not seen
+            and (?1 = 'null' or id in (select value from json_each(?1)))"""
+        return self.db.run(update, encode(ids).decode()).rowcount > 0

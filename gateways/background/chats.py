@@ -1,0 +1,18 @@
+"""Starting the chat gateways, once one is configured or written to."""
+
+import asyncio
+
+from assistant.runtime.plugins import Wakeup
+from assistant.runtime.runtime import Runtime
+
+
+async def serve(runtime: Runtime) -> None:
+    changed = asyncio.Event()
+    runtime.plugins.add(Wakeup(changed))
+    runtime.outbox.on_added.append(changed.set)
+    while not (runtime.config.gateways.chats() or runtime.outbox.addresses()):
+        await changed.wait()
+        changed.clear()
+    from gateways.hub import Hub
+
+    runtime.service(Hub).start()

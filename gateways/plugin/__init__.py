@@ -1,0 +1,1 @@
+"""What the gateways add to every runtime."""

@@ -1,0 +1,41 @@
+"""Chat gateways. None of their code is loaded until one is configured or written to."""
+
+from assistant.core import events as e
+from assistant.runtime.plugin import Plugin
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
+
+_SHOWN_IN_CHATS = (
+    e.ModelReplied,
+    e.Notice,
+    e.TurnEnded,
+    e.ApprovalRequested,
+    e.ApprovalAnswered,
+    e.ApprovalCancelled,
+)
+
+
+class GatewaysPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
+        if isinstance(event, _SHOWN_IN_CHATS) and self.runtime.config.gateways.chats():
+            from gateways.routing import Router
+
+            self.runtime.service(Router).route(session, event)
+
+    def on_outbox_item(self) -> None:
+        if not self._is_paired():
+            self.runtime.outbox.settle_all("owner")  # the inbox has them
+
+    async def alert_owner(self, text: str) -> bool:
+        if not self._is_paired():
+            return True
+        from gateways import alarm
+        from gateways.hub import Hub
+
+        return await alarm.send(self.runtime.service(Hub), text)
+
+    def _is_paired(self) -> bool:
+        return any(chat.owner for chat in self.runtime.config.gateways.chats().values())
