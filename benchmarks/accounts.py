@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.kit import heading, isolate, row
-from tests.accounts import servers
+from tests.features.accounts import servers
 from tests.harness import Model, Yabby
 
 MESSAGES, EVENTS, CONVERSATIONS, TURNS = 1000, 5000, 200, 100

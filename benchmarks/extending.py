@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.kit import heading, row
-from tests.extending.servers import crowd
+from tests.features.mcp.servers import crowd
 from tests.harness import Model, Yabby, calls
 
 RUNS = 5

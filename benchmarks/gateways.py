@@ -13,9 +13,9 @@ import time
 import psutil
 
 from benchmarks.kit import heading, row
-from tests.chats.conftest import FAKES
-from tests.chats.helpers import configure, until_connected
-from tests.chats.soak import FAULTS, soak
+from tests.gateways.chats.conftest import FAKES
+from tests.gateways.chats.helpers import configure, until_connected
+from tests.gateways.chats.soak import FAULTS, soak
 from tests.harness import Model, Yabby, says, until
 
 WARM_UP, RUNS = 3, 30

@@ -35,8 +35,8 @@ from statistics import median
 
 from assistant.features.workflows import cli as workflow
 from benchmarks.kit import heading, isolate, row, scratch
+from tests.features.workflows.kit import node, save
 from tests.harness import says
-from tests.workflows.kit import node, save
 
 RUNS = 15  # after the first
 PEER = Path(__file__).parents[1] / ".cache/langgraph"

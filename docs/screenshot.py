@@ -12,9 +12,9 @@ from itertools import groupby, product
 from pathlib import Path
 
 from assistant.tui.views import VIEWS
-from tests.app.scene import sound_machine, stage
-from tests.app.window import running
 from tests.harness import Model, Yabby
+from tests.tui.scene import sound_machine, stage
+from tests.tui.window import running
 
 W, H, MARGIN = 9, 19, 14  # a cell, and the space around them all
 FONTS = "ui-monospace,SFMono-Regular,Menlo,Consolas,'DejaVu Sans Mono',monospace"

@@ -12,9 +12,9 @@ from starlette.routing import Route
 
 from assistant.features.jobs.clock import Clock
 from assistant.permissions import sandbox
-from tests.chats.fake_telegram import FakeTelegram
-from tests.chats.helpers import connect, quiet
-from tests.extending.servers import serving
+from tests.features.mcp.servers import serving
+from tests.gateways.chats.fake_telegram import FakeTelegram
+from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import calls, require, says, until
 
 FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Coast news</title>

@@ -13,12 +13,12 @@ from assistant import network
 from assistant.features.accounts import imap, smtp
 from assistant.features.web import fetch
 from assistant.permissions import addresses
-from tests.accounts import servers
-from tests.chats.fake_discord import FakeDiscord
-from tests.chats.fake_slack import FakeSlack
-from tests.chats.fake_telegram import FakeTelegram
-from tests.chats.helpers import connect
-from tests.extending.servers import serving
+from tests.features.accounts import servers
+from tests.features.mcp.servers import serving
+from tests.gateways.chats.fake_discord import FakeDiscord
+from tests.gateways.chats.fake_slack import FakeSlack
+from tests.gateways.chats.fake_telegram import FakeTelegram
+from tests.gateways.chats.helpers import connect
 from tests.harness import KEY, Model
 from tests.proxy import Proxy
 

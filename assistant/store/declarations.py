@@ -2,7 +2,7 @@
 
 Each package lists its tables, its keys in the `state` table and its files as `STORES` in a
 `tables.py` of its own. Forgetting, deleting, pruning and backup walk those lists, and
-`tests/test_declarations.py` fails for whatever is stored without being declared.
+`tests/store/test_declarations.py` fails for whatever is stored without being declared.
 """
 
 from collections.abc import Sequence

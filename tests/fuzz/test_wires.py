@@ -12,7 +12,10 @@ from assistant.daemon.server import Server
 from assistant.providers.chat_reply import Draft
 from assistant.providers.endpoint import Endpoint
 from tests.fuzz.parsers import REQUEST
-from tests.http_gateway.conftest import http, url  # noqa: F401 (fixtures)
+from tests.gateways.http.conftest import (
+    http,  # noqa: F401 (fixtures)
+    url,  # noqa: F401 (fixtures)
+)
 
 ENDPOINT = Endpoint("local", "openai", None, None)
 ODD = [None, True, -1, 10**30, 1.5, "", "a", "\0", [], [None], [[]], {}, {"a": None}]

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.chats.soak import FAULTS, soak
-
-
-@pytest.mark.timeout(400)
-async def test_a_thousand_messages_in_twenty_chats_survive_kills_and_trouble(yabby, telegram):
-    found = await soak(yabby, telegram)
-    assert not any(found[fault] for fault in FAULTS), found

@@ -1,0 +1,149 @@
+"""What is particular to Matrix, on a real server."""
+
+import asyncio
+
+import pytest
+
+from assistant.core.errors import UsageError
+from gateways.hub import Hub
+from tests.gateways.chats.helpers import connect, heard, inbox, quiet, touches
+from tests.gateways.chats.synapse import PASSWORD
+from tests.harness import says, until
+
+
+async def encrypted(yabby, start):
+    matrix = await start("matrix", encrypted=True)
+    await connect(yabby, matrix)
+    owner = matrix.clients[matrix.owner]
+    await until(lambda: list(owner.device_store.active_user_devices(matrix.bot)))
+    return matrix
+
+
+async def test_an_encrypted_room_works_across_a_restart(yabby, model, start):
+    matrix = await encrypted(yabby, start)
+    await matrix.say("Read this", file=("list.txt", b"buy milk"))
+    await matrix.wait("Done.")
+    assert "buy milk" in heard(model)
+    await quiet(yabby)
+    await yabby.close()
+    await matrix.say("While you were out")
+    model.will(says('"😀" ' * 3000 + "end."))  # the most that an event can swell
+    await connect(yabby)
+    await matrix.wait("end.")
+    assert "".join(matrix.texts()).count("😀") == 3000
+    yabby.runtime.outbox.add("matrix", {"files": [str(yabby.write("a.txt", "secret"))]})
+    await until(lambda: matrix.chat()[-1].file == ("a.txt", b"secret"))
+    assert len(model.requests) == 2
+
+
+async def test_g8_a_message_that_cannot_be_decrypted_raises_a_warning(yabby, model, start):
+    matrix = await start("matrix", encrypted=True)
+    hub = await connect(yabby, matrix)
+    owner = matrix.clients[matrix.owner]
+    for device in await until(lambda: list(owner.device_store.active_user_devices(matrix.bot))):
+        owner.blacklist_device(device)
+    await matrix.say("You will not get the key to this")
+    await matrix.wait("could not decrypt")
+    assert "could not decrypt" in inbox(yabby)
+    assert not model.requests and not hub.links["matrix"].fault
+
+
+async def test_set_up_logs_in_joins_when_invited_and_pairs(yabby, model, start, user_home):
+    matrix = await start("matrix")
+    login = {"name": "matrix", "homeserver": matrix.url, "user": matrix.bot}
+    with pytest.raises(UsageError, match="refuses the login"):
+        await yabby.call("gateways.add", **login, password="wrong")
+    await yabby.call("gateways.add", **login, password=PASSWORD)
+    assert PASSWORD not in yabby.home.env.read_text() + yabby.home.config.read_text()
+    await connect(yabby)
+    code = (await yabby.call("gateways.pair"))["code"]
+    room = await matrix.room(matrix.owner, matrix.bot, join=False)
+    await matrix.say(code, chat=room)
+    await matrix.wait("Paired.", room)
+    model.will(touches(marker := user_home / "marker"))
+    await matrix.say("Go", chat=room)
+    await matrix.wait("Reply yes, always, no or turn.", room)
+    await until(lambda: not yabby.runtime.outbox.addresses())
+    await matrix.say("Yes!", chat=room)
+    done = await matrix.wait("Done.", room)
+    assert marker.exists()
+    model.will(says("In the thread."))
+    await matrix.say("And here?", chat=room, thread=done.id)
+    assert (await matrix.wait("In the thread.", room)).thread == done.id
+    yabby.runtime.tell("News.", "test")  # to the room in use, of the two that they share
+    await matrix.wait("News.", room)
+
+
+async def test_g3_a_throttled_reply_waits_as_long_as_the_server_asks(yabby, start):
+    matrix = await start("matrix")
+    await matrix.throttle()
+    hub = await connect(yabby, matrix)
+    await matrix.say("Go")
+    query = "select not_before from outbox where error like 'rate limited%'"
+    pause = await until(lambda: yabby.runtime.db.value(query)) - yabby.now()
+    assert pause > 60
+    await matrix.lift_limit()
+    yabby.skew += pause
+    hub.wake()
+    await matrix.wait("Done.")
+    assert matrix.texts() == ["Done."]
+
+
+async def test_an_invitation_from_before_the_code_is_accepted(yabby, start):
+    matrix = await start("matrix")
+    link = (await connect(yabby, matrix, owner=[])).links["matrix"]
+    room = await matrix.room(matrix.owner, matrix.bot, join=False)
+    await until(lambda: link.recall("invitations"))
+    code = (await yabby.call("gateways.pair"))["code"]
+    await connect(yabby)
+    await matrix.say(code, chat=room)
+    await matrix.wait("Paired.", room)
+
+
+async def test_the_daemon_stops_even_just_as_a_sync_returns(yabby, start):
+    matrix = await start("matrix")
+    client = (await connect(yabby, matrix)).links["matrix"].adapter.client
+    [listening] = yabby.runtime.service(Hub)._tasks.values()
+    receive = client.receive_response
+
+    async def receive_and_stop(response):
+        await receive(response)
+        client.receive_response = receive
+        asyncio.get_running_loop().call_soon(listening.cancel)
+
+    client.receive_response = receive_and_stop
+    await matrix.say("Hello", chat=await matrix.room(matrix.owner, matrix.bot))
+    await until(listening.done, timeout=25)
+
+
+async def test_a_yes_is_for_a_card_that_waited_out_the_night(yabby, model, start, user_home):
+    matrix = await start("matrix")
+    yabby.configure(notifications={"quiet_hours": "09:00-11:00"})
+    hub = await connect(yabby, matrix)
+    model.will(touches(marker := user_home / "marker"))
+    await yabby.call("jobs.add", name="notes", text="Write.", keys={"every": "1d"})
+    await yabby.call("jobs.run", name="notes")
+    await matrix.say("Hello")
+    await matrix.wait("Done.")
+    yabby.skew += 3600
+    hub.wake()
+    await matrix.wait("Allow Write?")
+    await until(lambda: not yabby.runtime.outbox.addresses())
+    await matrix.say("yes")
+    await until(marker.exists)
+
+
+async def test_a_sticker_is_answered_and_a_reaction_is_not(yabby, model, start):
+    matrix = await start("matrix")
+    await connect(yabby, matrix)
+    owner = matrix.clients[matrix.owner]
+    room = matrix.direct(matrix.owner)
+    sticker = {"body": "Wave", "url": "mxc://example.org/wave", "info": {}}
+    sent = await owner.room_send(room, "m.sticker", sticker)
+    reaction = {"rel_type": "m.annotation", "event_id": sent.event_id, "key": "👍"}
+    await owner.room_send(room, "m.reaction", {"m.relates_to": reaction})
+    await matrix.say("Hello")
+    await matrix.wait("Done.")
+    answer, _ = matrix.texts()
+    assert "message" in answer
+    assert len(model.requests) == 1

@@ -1,0 +1,124 @@
+import pytest
+
+from assistant.core import events as e
+from tests.harness import calls, until
+from tests.tui.window import opened, running, serving
+
+
+async def ask(yabby, command="touch ~/made", session="main"):
+    yabby.model.will(calls("Bash", command=command, sandbox=False))
+    assert await yabby.say("Go", session) is None
+
+
+async def answers(yabby):
+    return [event.answer for event in await until(lambda: yabby.events(e.ApprovalAnswered))]
+
+
+@pytest.mark.parametrize(
+    ("key", "allow", "scope"),
+    [("y", True, "once"), ("t", True, "turn"), ("a", True, "always"), ("n", False, "once")],
+)
+async def test_one_key_answers(yabby, key, allow, scope):
+    await ask(yabby)
+    async with running(yabby) as window:
+        await window.shows("asked by chat main", "touch ~/made", "sandbox", "Always saves Bash(")
+        await window.answer(key)
+        assert await answers(yabby) == [e.Answer(allow, scope, surface="app")]
+        await window.hides("Allow once")
+        await window.shows("Message Yabby")
+
+
+async def test_no_frame_offers_the_choices_without_the_command(yabby):
+    async with running(yabby) as window:
+        frames, display = [], window.app._display
+        window.app._display = lambda *what: frames.append(window.screen) or display(*what)
+        await ask(yabby)
+        await window.until(lambda: "Allow once" in "".join(frames))
+    assert all("│   touch ~/made" in frame for frame in frames if "Allow once" in frame)
+
+
+async def test_t5_a_sentence_that_starts_with_a_choice_is_only_text(yabby):
+    await ask(yabby)
+    async with running(yabby) as window:
+        await window.read()
+        await window.type("ya1 ")
+        await window.press("enter")
+        await window.shows("Done.")
+    assert yabby.events(e.MessageReceived)[-1].text == "ya1 "
+    assert len(yabby.approvals) == 1
+
+
+async def test_a_key_that_lands_as_the_panel_opens_is_only_text(yabby):
+    async with running(yabby) as window:
+        early = window.key("y")
+        await ask(yabby)
+        await window.shows("Allow once")
+        window.app.post_message(early)
+        await window.shows("│ y ")
+    assert len(yabby.approvals) == 1
+
+
+async def test_with_a_draft_it_takes_tab_first_and_the_draft_stays(yabby):
+    await ask(yabby)
+    async with running(yabby) as window:
+        await window.type("wh")
+        await window.shows("│ wh")
+        await window.read()
+        await window.press("y")
+        await window.shows("│ why", "Tab to answer")
+        await window.press("tab")
+        await window.answer("n")
+        assert not (await answers(yabby))[0].allow
+        await window.shows("│ why")
+
+
+async def test_a_call_is_edited_before_it_runs(yabby, user_home):
+    await ask(yabby)
+    async with running(yabby) as window:
+        await window.answer("e")
+        await window.shows("Edit Bash")
+        await window.press("end", "2", "ctrl+s")
+        await window.shows("Done.")
+    assert [file.name for file in user_home.glob("made*")] == ["made2"]
+
+
+async def test_a_denial_can_say_why(yabby, model):
+    await ask(yabby)
+    async with running(yabby) as window:
+        await window.answer("m")
+        await window.shows("What should it do instead?")
+        await window.send("Use scratch")
+        await window.shows("Done.")
+    assert "Use scratch" in model.results[-1]
+
+
+async def test_questions_queue_and_an_answer_in_one_window_clears_the_other(yabby):
+    await ask(yabby, "touch ~/first", "other")
+    await ask(yabby, "touch ~/second", "another")
+    async with serving(yabby), opened(yabby) as one, opened(yabby) as two:
+        await one.shows("1 of 2", "touch ~/first")
+        await one.answer("l")
+        await one.shows("touch ~/second", "2 waiting")
+        await two.read()
+        await two.pilot.click("#choices", offset=(5, 0))
+        await two.shows("touch ~/second")
+        await one.shows("1 waiting")
+    assert [card["session"] for card in yabby.approvals] == ["another"]
+
+
+async def test_a_long_command_says_how_much_is_out_of_sight(yabby):
+    await ask(yabby, "\n".join(f"echo {n}" for n in range(9)) + "\ntouch ~/last")
+    async with running(yabby, size=(80, 24)) as window:
+        await window.shows("4 more lines", "Allow once")
+        await window.press("pagedown")
+        await window.shows("touch ~/last", "Allow once")
+        await window.hides("more lines")
+
+
+async def test_so_does_a_long_list_of_rules_that_always_would_save(yabby):
+    await ask(yabby, "; ".join(f"echo {n} {'long words ' * 11}" for n in range(3)))
+    async with running(yabby, size=(80, 24)) as window:
+        await window.shows("more line")
+        await window.press("pagedown", "pagedown")
+        await window.shows("Bash(echo 2", "words)")
+        await window.hides("more line")
