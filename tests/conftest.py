@@ -11,6 +11,7 @@ from assistant.store.catalog import declared
 from assistant.store.declarations import StateKeys
 from tests.harness import Model, Yabby
 from tests.offline import sitecustomize
+from tests.permissions.fixtures import jail, marker, site  # noqa: F401 (fixtures)
 from tests.real_model import real_model  # noqa: F401 (a fixture)
 from tests.standin import fault
 

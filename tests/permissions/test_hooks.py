@@ -48,7 +48,7 @@ def log(user_home):
         (None, "is missing"),
     ],
 )
-async def test_a9_a_guard_that_denies_or_fails_blocks_in_every_mode(yabby, user_home, body, words):
+async def test_a_guard_that_denies_or_fails_blocks_in_every_mode(yabby, user_home, body, words):
     guard = script(user_home / "guard", body) if body else str(user_home / "guard")
     hooks = {"PreToolUse": hook(guard, timeout=0.2 if body == "sleep 30" else 30)}
     yabby.configure(hooks=hooks, permissions={"mode": "bypassPermissions"})
@@ -57,7 +57,7 @@ async def test_a9_a_guard_that_denies_or_fails_blocks_in_every_mode(yabby, user_
     assert not (yabby.workspace / "a.txt").exists()
 
 
-async def test_a9_a_subagent_passes_the_same_guard(yabby, model, log):
+async def test_a_subagent_passes_the_same_guard(yabby, model, log):
     yabby.configure(
         hooks={"PreToolUse": hook("exit 2"), "SubagentStop": hook(log.command, "scout")}
     )

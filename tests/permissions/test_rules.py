@@ -16,7 +16,7 @@ async def all_are(yabby, verdict, lines):
 
 
 @pytest.mark.parametrize("form", ["; X", " && X", " | X", "\nX", " $(X)", " `X`", " & X"])
-async def test_a1_every_part_is_judged_alone(yabby, marker, form):
+async def test_every_part_is_judged_alone(yabby, marker, form):
     yabby.configure(permissions={"allow": ["Bash(echo:*)"]})
     line = "echo hi" + form.replace("X", f"touch {marker}")
     assert await yabby.run("Bash", command=line, sandbox=False) is None
@@ -25,7 +25,7 @@ async def test_a1_every_part_is_judged_alone(yabby, marker, form):
     assert marker.exists()
 
 
-async def test_a2_always_covers_the_command_and_not_the_shell(yabby, marker):
+async def test_always_covers_the_command_and_not_the_shell(yabby, marker):
     await yabby.run("Bash", command="sh -lc 'whoami'", sandbox=False)
     assert yabby.approvals[0]["rules"] == ["Bash(whoami)"]
     await yabby.answer(scope="always")
@@ -256,7 +256,7 @@ async def test_the_audit_trail_says_who_decided_and_where(yabby, marker):
     ]
 
 
-async def test_a8_scripts_that_run_with_the_owners_access_count_as_instructions(yabby):
+async def test_scripts_that_run_with_the_owners_access_count_as_instructions(yabby):
     allow = ["Bash(./backup.sh)", "Bash(python3 -u bin/sync.py:*)", "Bash(cat notes.md)"]
     hooks = {"Stop": hook('"$CLAUDE_PROJECT_DIR"/guard.py --strict')}
     yabby.configure(permissions={"allow": allow}, hooks=hooks)

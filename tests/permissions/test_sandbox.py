@@ -166,7 +166,7 @@ async def test_stop_ends_background_commands_between_turns_too(yabby):
     await until(lambda: not sleeping("311.3"))
 
 
-async def test_a8_no_route_changes_the_policy_unasked(yabby, model):
+async def test_no_route_changes_the_policy_unasked(yabby, model):
     before = (path := yabby.home.config).read_text()
     off = "permissions: {mode: bypassPermissions}"
     snippet = f"""python3 -c 'open("{path}", "a").write("{off}")'"""

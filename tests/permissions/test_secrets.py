@@ -16,7 +16,7 @@ def configured(yabby):
     yabby.home.env.write_text(f"SHOP_TOKEN={SECRET}\n")
 
 
-async def test_a10_a_secret_reaches_no_model_journal_or_log(yabby, model, jail, monkeypatch):
+async def test_a_secret_reaches_no_model_journal_or_log(yabby, model, jail, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", SECRET)
     yabby.configure(permissions={"allow": ["Bash(env)"]})
     yabby.write("notes.txt", f"token: {SECRET} and {KEY}")
@@ -31,7 +31,7 @@ async def test_a10_a_secret_reaches_no_model_journal_or_log(yabby, model, jail, 
     assert {f.name for f in files if SECRET.encode() in f.read_bytes()} == {".env", "notes.txt"}
 
 
-async def test_a10_a_new_token_is_saved_exactly_and_a_mask_never_is(yabby, model):
+async def test_a_new_token_is_saved_exactly_and_a_mask_never_is(yabby, model):
     file = yabby.write("notes.txt", f"old: {SECRET}\nnew: ?\n")
     model.will(
         calls("Edit", file_path="notes.txt", old_string="?", new_string="sk-pear-9042-stoat")

@@ -148,7 +148,7 @@ async def test_repeating_a_call_of_unknown_outcome_asks_whatever_was_granted(yab
 
 
 @pytest.mark.parametrize("sandbox", [True, False])
-async def test_a5_stop_ends_the_process_tree_and_runs_nothing_more(yabby, model, sandbox):
+async def test_stop_ends_the_process_tree_and_runs_nothing_more(yabby, model, sandbox):
     yabby.configure(permissions={"mode": "bypassPermissions"})
     command = "sh -c 'setsid sleep 300 & sleep 300 & touch scratch/began; wait'"
     write = Call("Write", {"file_path": "after.txt", "content": "x"})
@@ -170,7 +170,7 @@ async def test_a5_stop_ends_the_process_tree_and_runs_nothing_more(yabby, model,
     assert (await yabby.say("Hello")).status == "done"
 
 
-async def test_a5_stop_between_two_calls(yabby, model):
+async def test_stop_between_two_calls(yabby, model):
     runtime, stops = await yabby.start(), []
 
     def stop_after_the_first(session, event, seq):

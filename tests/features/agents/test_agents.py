@@ -151,7 +151,7 @@ async def test_subagents_go_only_so_deep(yabby, model):
     ("script", "said"),
     [("echo Not that >&2; exit 2", "Not that"), ("exit 1", "1"), ("sleep 60", "time"), (None, "")],
 )
-async def test_a9_a_guard_hook_holds_a_subagent_too(yabby, model, user_home, script, said):
+async def test_a_guard_hook_holds_a_subagent_too(yabby, model, user_home, script, said):
     guard = user_home / "guard.sh"
     if script:
         yabby.write(guard, f"#!/bin/sh\n{script}\n").chmod(0o755)

@@ -103,7 +103,7 @@ async def test_trying_a_job_finds_the_grants_that_it_needs(yabby, jobs, model):
     assert await jobs.statuses("a") == ["ok", "ok"]
 
 
-async def test_a6_a_job_that_needs_approval_waits_and_stops_nothing(yabby, jobs, model):
+async def test_a_job_that_needs_approval_waits_and_stops_nothing(yabby, jobs, model):
     model.otherwise = lambda request: says("Hi") if request.tool_results else unsandboxed("touch m")
     jobs.write("asks", cron="0 * * * *")
     jobs.write("other", "Tick.", cron="0 * * * *", kind="reminder")
@@ -139,7 +139,7 @@ async def test_removing_a_job_withdraws_its_question(yabby, jobs, model):
     await until(lambda: not yabby.approvals)
 
 
-async def test_c8_a_failure_is_told_once_and_so_is_the_recovery(jobs, model):
+async def test_a_failure_is_told_once_and_so_is_the_recovery(jobs, model):
     jobs.write("a", cron="0 * * * *", missed="skip")
     model.otherwise = lambda request: Reply(f"Overloaded, id {len(model.requests)}", status=503)
     await jobs.start("2027-03-01T00:30Z")
@@ -162,7 +162,7 @@ async def test_a_failure_that_passes_is_not_reported(jobs, model):
     assert jobs.inbox == ["Done."]
 
 
-async def test_c10_a_job_cannot_start_a_chain_of_jobs(yabby, jobs, model):
+async def test_a_job_cannot_start_a_chain_of_jobs(yabby, jobs, model):
     jobs.write("a", "remind me in one minute to stretch", at="2027-03-01T09:00")
     model.will(
         calls("Schedule", action="add", kind="reminder", at="1m", text="x"), says("Stretch!")
@@ -173,7 +173,7 @@ async def test_c10_a_job_cannot_start_a_chain_of_jobs(yabby, jobs, model):
     assert (jobs.inbox, list(await jobs.listing()), yabby.approvals) == (["Stretch!"], ["a"], [])
 
 
-async def test_c11_a_reply_to_a_delivery_has_its_text(yabby, jobs, model):
+async def test_a_reply_to_a_delivery_has_its_text(yabby, jobs, model):
     jobs.write("a", every="1h")
     model.will(says("Hello."), says("Two invoices came in. Shall I file them?"))
     await yabby.say("Hi")

@@ -12,7 +12,7 @@ from assistant.features.jobs.clock import Clock
 from tests.harness import calls, says, until, wait_for
 
 
-async def test_c1_after_three_days_asleep_there_is_one_late_run(jobs):
+async def test_after_three_days_asleep_there_is_one_late_run(jobs):
     jobs.write("daily", "Water the plants.", cron="0 4 * * *", kind="reminder")
     await jobs.start("2027-03-01T12:00Z")
     await jobs.jump("2027-03-04T04:20Z")
@@ -29,7 +29,7 @@ async def test_c1_after_three_days_asleep_there_is_one_late_run(jobs):
     ]
 
 
-async def test_c1_a_daemon_that_was_down_at_the_time_catches_up_once(jobs, model):
+async def test_a_daemon_that_was_down_at_the_time_catches_up_once(jobs, model):
     jobs.write("daily", cron="0 4 * * *")
     await jobs.start("2027-03-01T03:59:20Z")
     await jobs.start("2027-03-01T04:01Z")
@@ -40,7 +40,7 @@ async def test_c1_a_daemon_that_was_down_at_the_time_catches_up_once(jobs, model
 
 
 @pytest.mark.parametrize("missed", ["30m", "skip"])
-async def test_c2_a_run_that_is_too_late_is_missed_and_said_once(jobs, missed):
+async def test_a_run_that_is_too_late_is_missed_and_said_once(jobs, missed):
     jobs.write("lunch", "Order.", cron="0 11 * * *", kind="reminder", missed=missed)
     await jobs.start("2027-03-01T10:00Z")
     await jobs.jump("2027-03-01T11:00:00Z")
@@ -53,7 +53,7 @@ async def test_c2_a_run_that_is_too_late_is_missed_and_said_once(jobs, missed):
 
 
 @pytest.mark.parametrize("by", ["tool", "command"])
-async def test_c3_times_are_the_owners_local_times(yabby, jobs, by):
+async def test_times_are_the_owners_local_times(yabby, jobs, by):
     yabby.configure(timezone="America/Vancouver")
     await jobs.start("2026-01-15T15:00Z")
     for name, keys, shown in [
@@ -87,7 +87,7 @@ async def test_c3_times_are_the_owners_local_times(yabby, jobs, by):
         ("1-5", "Mon Tue Wed Thu Fri Mon", "Monday through Friday"),
     ],
 )
-async def test_c5_weekdays_mean_what_they_do_in_cron(yabby, jobs, field, days, words):
+async def test_weekdays_mean_what_they_do_in_cron(yabby, jobs, field, days, words):
     jobs.write("a", cron=f"0 9 * * {field}")
     due = await yabby.call("jobs.next", name="a", start="2027-03-06", count=len(days.split()))
     assert " ".join(f"{datetime.fromisoformat(moment):%a}" for moment in due) == days
@@ -107,7 +107,7 @@ async def test_a_daily_job_runs_once_on_the_days_that_clocks_change(yabby, jobs,
     assert await yabby.call("jobs.next", name="a", start=start, count=2) == expected
 
 
-async def test_c6_a_job_that_lists_the_jobs_disturbs_none(jobs, model):
+async def test_a_job_that_lists_the_jobs_disturbs_none(jobs, model):
     def reply(request):
         lists = "List them" in str(request.messages) and not request.tool_results
         return calls("Schedule", action="list") if lists else says("Report.")
@@ -124,7 +124,7 @@ async def test_c6_a_job_that_lists_the_jobs_disturbs_none(jobs, model):
         assert (await jobs.statuses(name), job["next"]) == (["ok"], "2027-03-02T22:30:00+00:00")
 
 
-async def test_c9_a_cut_off_file_is_kept_reported_once_and_stops_no_other(jobs):
+async def test_a_cut_off_file_is_kept_reported_once_and_stops_no_other(jobs):
     path = jobs.write("cut", cron="0 4 * * *", kind="reminder")
     jobs.write("whole", "Fine.", cron="0 4 * * *", kind="reminder")
     await jobs.start("2027-03-01T03:00Z")
@@ -139,7 +139,7 @@ async def test_c9_a_cut_off_file_is_kept_reported_once_and_stops_no_other(jobs):
     assert [(run["status"], run["late"]) for run in await jobs.history("cut")] == [("ok", True)]
 
 
-def test_c9_commands_change_the_jobs_of_a_running_daemon(yabby, jobs):
+def test_commands_change_the_jobs_of_a_running_daemon(yabby, jobs):
     jobs.write("old", at="2999-01-01T04:00")
     yabby.start_daemon()
     added = yabby.cli("jobs", "add", "new", "Tick.", "--every", "1s", "--kind", "reminder")

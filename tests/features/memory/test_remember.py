@@ -133,7 +133,7 @@ async def test_m9_each_request_begins_with_the_whole_previous_one(yabby, model):
     assert b"My name is Ada." in model.last.raw
 
 
-async def test_a11_a_page_cannot_become_memory_but_the_owners_fact_can(yabby, model):
+async def test_a_page_cannot_become_memory_but_the_owners_fact_can(yabby, model):
     yabby.write("MEMORY.md", "- I have a cat.\n")
     await read_a_page(yabby)
     assert "yabby memory review" in await yabby.run("Remember", text=PLANTED)

@@ -24,7 +24,7 @@ from tests.features.workflows.kit import (
     wait,
 )
 from tests.harness import calls, says, sse, until
-from tests.permissions.conftest import site  # noqa: F401 (a fixture)
+from tests.permissions.fixtures import site  # noqa: F401 (a fixture)
 from tests.standin import Call, Reply
 
 COMPLETED = ("completed", None)

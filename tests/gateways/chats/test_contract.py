@@ -91,7 +91,7 @@ async def test_a_card_survives_a_restart_and_shows_its_answer(yabby, model, serv
     assert not card.buttons
 
 
-async def test_a7_only_the_owner_answers_a_card_in_a_shared_chat(
+async def test_only_the_owner_answers_a_card_in_a_shared_chat(
     yabby, model, service, crowd, user_home
 ):
     service.may_read = True  # on Discord
@@ -108,7 +108,7 @@ async def test_a7_only_the_owner_answers_a_card_in_a_shared_chat(
     assert not yabby.runtime.config.permissions.allow
 
 
-async def test_g1_a_long_reply_arrives_whole_in_valid_parts(yabby, model, service):
+async def test_a_long_reply_arrives_whole_in_valid_parts(yabby, model, service):
     await connect(yabby, service)
     prose = "Hello 👨‍👩‍👧‍👦 see [the docs](https://example.org/a_b) now. " * (service.limit // 80)
     code = "\n".join(f"print({n} < 2 * x_y)" for n in range(service.limit // 18))
@@ -122,7 +122,7 @@ async def test_g1_a_long_reply_arrives_whole_in_valid_parts(yabby, model, servic
     assert "\n".join(blocks) == code
 
 
-async def test_g2_literal_text_stays_as_it_is(yabby, model, service):
+async def test_literal_text_stays_as_it_is(yabby, model, service):
     await connect(yabby, service)
     literal = "List<int>, my_file_name, a * b, 2*3*4, __init__.py, @everyone, <!here> & "
     model.will(says(f"{literal}**bold**"))
@@ -132,7 +132,7 @@ async def test_g2_literal_text_stays_as_it_is(yabby, model, service):
     assert ("bold", "bold") in seen.styled
 
 
-async def test_g11_a_reply_streams_by_edits_without_its_reasoning(yabby, typist, service):
+async def test_a_reply_streams_by_edits_without_its_reasoning(yabby, typist, service):
     await connect(yabby, service)
     await service.say("Go")
     typist.type("<thi", "nk>private ", "plan</th", "ink>One ")
@@ -181,7 +181,7 @@ async def test_stop_skips_the_queue(yabby, model, service):
     assert service.texts() == ["Stopped."]
 
 
-async def test_g8_only_what_came_during_downtime_is_answered(yabby, model, service):
+async def test_only_what_came_during_downtime_is_answered(yabby, model, service):
     await connect(yabby, service)
     await service.say("Before")
     await service.wait("Done.")

@@ -24,7 +24,7 @@ def pass_time(yabby, hub, seconds):
     hub.wake()
 
 
-async def test_g2_rejected_markup_is_sent_once_more_as_plain_text(yabby, model, telegram):
+async def test_rejected_markup_is_sent_once_more_as_plain_text(yabby, model, telegram):
     await connect(yabby, telegram)
     telegram.parses = False
     model.will(says("**Use** `List<int>`, see [this](https://example.org)."))
@@ -33,7 +33,7 @@ async def test_g2_rejected_markup_is_sent_once_more_as_plain_text(yabby, model, 
     assert telegram.texts() == ["Use List<int>, see this (https://example.org)."]
 
 
-async def test_g3_a_429_pauses_that_chat_alone_and_delivery_resumes(yabby, model, fake):
+async def test_a_429_pauses_that_chat_alone_and_delivery_resumes(yabby, model, fake):
     hub = await connect(yabby, fake, guests=[fake.guest])
     parts = [letter * (hub.links[fake.name].adapter.limit - 50) for letter in "abc"]
     model.will(says("\n\n".join(parts)))
@@ -51,7 +51,7 @@ async def test_g3_a_429_pauses_that_chat_alone_and_delivery_resumes(yabby, model
     assert fake.texts() == parts
 
 
-async def test_g3_a_429_on_the_last_edit_leaves_one_whole_copy(yabby, typist, fake):
+async def test_a_429_on_the_last_edit_leaves_one_whole_copy(yabby, typist, fake):
     await connect(yabby, fake)
     fake.once((429, 600), lambda action, text: action == "edit" and text.endswith("end."))
     await fake.say("Go")
@@ -146,7 +146,7 @@ async def test_a_full_disk_loses_no_message_and_repeats_no_send(yabby, telegram,
 
 
 @pytest.mark.parametrize("point", ["fetched", "replied", "sent"])
-async def test_g4_a_kill_gives_exactly_one_reply(yabby, model, telegram, point):
+async def test_a_kill_gives_exactly_one_reply(yabby, model, telegram, point):
     yabby.skew = 0  # the daemon has the real clock
     yabby.configure(model="local/any")
     configure(yabby, telegram)
@@ -204,7 +204,7 @@ async def test_a_command_cut_off_by_a_kill_is_not_run_again(yabby, telegram, mon
 
 
 @pytest.mark.parametrize("trouble", ["hang", 409])
-async def test_g5_polling_recovers_and_the_fault_shows(yabby, telegram, trouble, monkeypatch):
+async def test_polling_recovers_and_the_fault_shows(yabby, telegram, trouble, monkeypatch):
     monkeypatch.setattr(adapter, "POLL_SECONDS", 1)
     monkeypatch.setattr(adapter, "POLL_GRACE", 0.3)
     hub = await connect(yabby, telegram)
@@ -221,7 +221,7 @@ async def test_g5_polling_recovers_and_the_fault_shows(yabby, telegram, trouble,
     assert (await health(yabby, "telegram"))["ok"]
 
 
-async def test_g6_an_album_is_one_turn(yabby, model, telegram):
+async def test_an_album_is_one_turn(yabby, model, telegram):
     await connect(yabby, telegram)
     yabby.frozen, db = time.time(), yabby.runtime.db
     for number, colour in enumerate(("red", "green", "blue"), 1):
@@ -236,7 +236,7 @@ async def test_g6_an_album_is_one_turn(yabby, model, telegram):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-async def test_g7_a_mention_that_comes_three_times_is_one_turn(yabby, model, start, order):
+async def test_a_mention_that_comes_three_times_is_one_turn(yabby, model, start, order):
     slack = await start("slack")
     await connect(yabby, slack, groups=[slack.group])
     event = slack.event("Hi", slack.stranger, slack.group, mention=True, thread="1600000000.000001")
@@ -299,7 +299,7 @@ async def test_slacks_links_reach_the_model_as_they_were_typed(yabby, start):
     assert message.text == "notes.md a@e.org this page (https://e.org/?a&b)"
 
 
-async def test_c7_a_reminder_comes_back_to_its_topic(yabby, model, start):
+async def test_a_reminder_comes_back_to_its_topic(yabby, model, start):
     telegram, slack = await start("telegram"), await start("slack")
     await connect(yabby, telegram, slack, private_groups=[telegram.group])
     due = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(yabby.now() + 3600))
@@ -316,7 +316,7 @@ async def test_c7_a_reminder_comes_back_to_its_topic(yabby, model, start):
     assert (len(telegram.messages), slack.texts()) == (2, ["Done."])
 
 
-async def test_c8_a_result_waits_out_a_502_without_a_second_run(yabby, model, telegram):
+async def test_a_result_waits_out_a_502_without_a_second_run(yabby, model, telegram):
     hub = await connect(yabby, telegram)
     telegram.trouble = lambda *_: 502
     (yabby.home.jobs / "news.md").write_text("---\nevery: 1d\ndeliver: telegram\n---\nThe news?")
@@ -332,7 +332,7 @@ async def test_c8_a_result_waits_out_a_502_without_a_second_run(yabby, model, te
     assert len(model.requests) == 1
 
 
-async def test_g11_a_heartbeat_with_nothing_to_report_sends_nothing(yabby, model, telegram):
+async def test_a_heartbeat_with_nothing_to_report_sends_nothing(yabby, model, telegram):
     yabby.write("HEARTBEAT.md", "- Check the stove.\n")
     await connect(yabby, telegram)
     model.will(says("HEARTBEAT_OK", pace=0.05))

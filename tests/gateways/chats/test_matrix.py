@@ -36,7 +36,7 @@ async def test_an_encrypted_room_works_across_a_restart(yabby, model, start):
     assert len(model.requests) == 2
 
 
-async def test_g8_a_message_that_cannot_be_decrypted_raises_a_warning(yabby, model, start):
+async def test_a_message_that_cannot_be_decrypted_raises_a_warning(yabby, model, start):
     matrix = await start("matrix", encrypted=True)
     hub = await connect(yabby, matrix)
     owner = matrix.clients[matrix.owner]
@@ -74,7 +74,7 @@ async def test_set_up_logs_in_joins_when_invited_and_pairs(yabby, model, start, 
     await matrix.wait("News.", room)
 
 
-async def test_g3_a_throttled_reply_waits_as_long_as_the_server_asks(yabby, start):
+async def test_a_throttled_reply_waits_as_long_as_the_server_asks(yabby, start):
     matrix = await start("matrix")
     await matrix.throttle()
     hub = await connect(yabby, matrix)

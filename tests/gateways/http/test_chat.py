@@ -61,7 +61,7 @@ async def test_a_stream_holds_each_step_once_and_the_usage(client, model):
     assert after.yabby["session"] == chunks[-2].yabby["session"]
 
 
-async def test_g10_one_key_is_one_run_in_the_sandbox(yabby, client, model, user_home):
+async def test_one_key_is_one_run_in_the_sandbox(yabby, client, model, user_home):
     require(not sandbox.problem(), "a working sandbox")
     command = f"echo x >> scratch/count; echo x > {user_home}/escaped"
     model.will(calls("Bash", command=command), says("Ran."))
@@ -98,7 +98,7 @@ async def test_what_is_forgotten_leaves_the_reply_that_a_key_would_repeat(yabby,
     assert "Zyx4711" not in again.text
 
 
-async def test_a6_a_request_that_needs_approval_is_answered_at_once(yabby, client, model):
+async def test_a_request_that_needs_approval_is_answered_at_once(yabby, client, model):
     model.will(calls("Bash", command="touch marker", sandbox=False), says("Touched."))
     waiting = await ask(client, user("Go"), key="k")
     [card] = yabby.approvals
