@@ -68,7 +68,7 @@ class Hub(Plugin):
         """Tell the owner once for each key or, with `daily`, once a day."""
         key += f":{self.runtime.now() // DAY:.0f}" if daily else ""
         with self.runtime.outbox.quietly():
-            self.runtime.tell(text, "gateways", key=f"gateways:{key}")
+            self.runtime.notify_owner(text, "gateways", key=f"gateways:{key}")
 
     def _lane(self, address: str) -> Lane:
         if address not in self.lanes:

@@ -2,7 +2,7 @@
 
 import re
 
-from assistant.core.chat import Progress
+from assistant.core.conversation import Progress
 from assistant.core.text import shorten, visible
 
 MAX_CHANGES = 5

@@ -32,7 +32,7 @@ class Router:
 
     def audience(self, session: Session) -> list[str]:
         """The chats that wrote in this turn, or asked or answered the question that it follows."""
-        messages = session.chat.turn.messages if session.chat.turn else []
+        messages = session.conversation.turn.messages if session.conversation.turn else []
         addresses = [*(m.reply_to or "" for m in messages), *self.db.get(_followers(session), [])]
         return [address for address in dict.fromkeys(addresses) if service(address) in SERVICES]
 
@@ -62,7 +62,7 @@ class Router:
     ) -> None:
         """The `last` words of a turn carry its receipt."""
         for address in self.audience(session):
-            turn = last and not session.profile.guest and session.chat.turn
+            turn = last and not session.profile.guest and session.conversation.turn
             body = {"text": text, "note": receipt(turn, text) if turn else ""}
             if address not in but and (text.strip() or body["note"]):
                 self.outbox.add(address, body, kind="reply")
@@ -72,7 +72,7 @@ class Router:
             reason = "I could not answer that." if session.profile.guest else ended.reason
             confirmed = self.commanding if ended.status == "stopped" else ()  # by /stop itself
             self._say(session, reason or "Stopped.", last=True, but=confirmed)
-        if ended.status != "done" or not session.chat.due_calls():
+        if ended.status != "done" or not session.conversation.due_calls():
             self.db.drop(_followers(session))
 
     def _ask(self, session: Session, approval: e.Approval) -> None:
@@ -101,7 +101,7 @@ class Router:
     def _follow(self, session: Session, approval: e.Approval, answer: e.Answer) -> None:
         """What comes of an answer may be a turn with no message, so note who should hear it."""
         root = session.root
-        goes_on = root.chat.turn or (approval.kind == "call" and root is session)
+        goes_on = root.conversation.turn or (approval.kind == "call" and root is session)
         if not goes_on or root.stored_profile.kind != "chat":  # a job delivers its own result
             return
         cards = self._cards(approval.id)

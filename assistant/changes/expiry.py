@@ -45,7 +45,7 @@ class Expiry:
                         await self._expire(change)
                 except OSError as error:  # the write that set this off has not failed
                     text = f"Old copies in {self.record.folder} cannot be cleared: {error}"
-                    self.runtime.tell(text, "undo", key=f"expiry:{changes[0].id}")
+                    self.runtime.notify_owner(text, "undo", key=f"expiry:{changes[0].id}")
                     return False
         return True
 
@@ -79,7 +79,7 @@ class Expiry:
         self.record.drop(change)
         if notes:
             text = "\n".join([f"This can no longer be undone: {change.label}.", *notes[:20]])
-            self.runtime.tell(text, "undo", outside=False, to="inbox")
+            self.runtime.notify_owner(text, "undo", outside=False, to="inbox")
 
 
 def _trash(copy: Path, name: str) -> list[str]:

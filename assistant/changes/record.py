@@ -48,7 +48,9 @@ class Record:
         runtime = self.runtime
         owner, turn = self.turn_of(session) if session else (None, None)
         text = encode(steps).decode()
-        change = Change(0, runtime.now(), owner, turn, runtime.clean(label), text, kind, busy=busy)
+        change = Change(
+            0, runtime.now(), owner, turn, runtime.mask_secrets(label), text, kind, busy=busy
+        )
         change.size = self._size(steps, text)
         change.id = self.store.insert(change)
         self.growth += change.size
@@ -65,7 +67,7 @@ class Record:
         self.runtime.changed("changes")
 
     def relabel(self, change: Change, label: str) -> None:
-        self.store.update(change, label=self.runtime.clean(label))
+        self.store.update(change, label=self.runtime.mask_secrets(label))
 
     def drop(self, change: Change) -> None:
         """Take out a change, with its copies."""
@@ -76,7 +78,7 @@ class Record:
 
     def turn_of(self, session: Session) -> tuple[int, int | None]:
         """The session and turn that a change belongs to. A subagent's work is its parent's."""
-        while session.parent and session.parent.chat.turn:
+        while session.parent and session.parent.conversation.turn:
             session = session.parent
         return session.id, self.runtime.journal.turn_start(session.id)
 

@@ -22,7 +22,7 @@ def settle(runtime: Runtime, changes: list[Change]) -> None:
             runtime.service(Files).roll_back(change, record.steps_of(change))
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
-            runtime.tell(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)
+            runtime.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)
 
 
 def _make_portable(record: Record, change: Change) -> None:

@@ -57,7 +57,7 @@ def is_outdated(session: Session, path: Path) -> bool:
         return False
     for name in _in_prompt(session, path):
         now = runtime.workspace.prompt_parts([name]).get(name, "")
-        return runtime.secrets.mask(now) != session.chat.parts[name]
+        return runtime.secrets.mask(now) != session.conversation.parts[name]
     return seen is not None or _changed_since_first_look(session, path)
 
 
@@ -69,7 +69,7 @@ def _changed_since_first_look(session: Session, path: Path) -> bool:
 def _in_prompt(session: Session, path: Path) -> list[str]:
     """The model reads files such as MEMORY.md in its prompt, with no call."""
     root = session.runtime.workspace.root
-    names = (name for name in session.chat.parts if name.endswith(".md"))
+    names = (name for name in session.conversation.parts if name.endswith(".md"))
     return [name for name in names if os.path.realpath(root / name) == os.path.realpath(path)]
 
 

@@ -25,7 +25,7 @@ Admitted = tuple[Tool, ToolCall, Decision]
 async def settle_calls(turn: Turn) -> None:
     """Run what is due. Raises Waiting at the first call that needs the owner."""
     reads: list[Admitted] = []
-    for call in turn.chat.due_calls():
+    for call in turn.conversation.due_calls():
         if reads and not await _is_repeatable(turn, call):
             await _run_together(turn, reads)  # first, since the gate may look at what they read
         try:
@@ -53,13 +53,19 @@ async def settle_call(turn: Turn, call: ToolCall) -> None:
 
 def close_calls(turn: Turn, *, keep_questions: bool) -> list[ToolFinished]:
     """Results for the calls that will not run now, since providers refuse a call without one."""
-    chat, closed = turn.chat, []
-    for call in chat.due_calls():
-        if keep_questions and call.id not in chat.open and call.id not in chat.started:
+    conversation, closed = turn.conversation, []
+    for call in conversation.due_calls():
+        if (
+            keep_questions
+            and call.id not in conversation.open
+            and call.id not in conversation.started
+        ):
             continue  # a late yes runs at the next step
-        if keep_questions and (call.id in chat.questions or call.id in chat.started):
+        if keep_questions and (
+            call.id in conversation.questions or call.id in conversation.started
+        ):
             closed.append(_failure(call, AWAITING, "awaiting"))
-        elif call.id in chat.started:
+        elif call.id in conversation.started:
             closed.append(_failure(call, UNKNOWN, "unknown"))
         else:
             closed.append(_failure(call, NOT_RUN, "skipped"))
@@ -89,9 +95,9 @@ async def _is_repeatable(turn: Turn, call: ToolCall) -> bool:
 
 
 async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
-    if call.id in turn.chat.started and not await _is_repeatable(turn, call):
+    if call.id in turn.conversation.started and not await _is_repeatable(turn, call):
         return _failure(call, UNKNOWN, "unknown")
-    question = turn.chat.questions.get(call.id)
+    question = turn.conversation.questions.get(call.id)
     answer = question.answer if question else None
     if question and not answer:
         raise Waiting
@@ -135,8 +141,8 @@ async def _run_together(turn: Turn, reads: list[Admitted]) -> None:
 async def _run(turn: Turn, tool: Tool, call: ToolCall, decision: Decision) -> None:
     await asyncio.sleep(0)  # lets a stop arrive between two calls that never yield
     turn.checkpoint()
-    question = turn.chat.questions.get(call.id)
-    if call.id not in turn.chat.started:
+    question = turn.conversation.questions.get(call.id)
+    if call.id not in turn.conversation.started:
         turn.record(ToolStarted(call, decision))
     result = await wrap(turn.middleware, "wrap_tool_call", partial(_invoke, turn, tool))(call)
     text = result.text if result.text.strip() else "(no output)"

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from assistant.core.calls import close_calls, settle_calls
-from assistant.core.chat import Progress
+from assistant.core.conversation import Progress
 from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.events import ModelReplied, Notice, TurnEnded, TurnPaused
 from assistant.core.messages import Reply, ToolCall
@@ -32,7 +32,7 @@ async def run_turn(turn: Turn) -> None:
 
 
 def end_turn(turn: Turn, status: str, reason: str = "", exit_code: int = 1) -> None:
-    so_far = turn.chat.turn or Progress()
+    so_far = turn.conversation.turn or Progress()
     # An answer that came just as the turn ended starts the next one.
     closed = [] if status == "done" else close_calls(turn, keep_questions=False)
     text = so_far.text if status == "done" else ""
@@ -46,7 +46,7 @@ def end_turn(turn: Turn, status: str, reason: str = "", exit_code: int = 1) -> N
 
 async def _advance(turn: Turn) -> bool:
     """Take one step. Returns whether there may be another."""
-    chat = turn.chat
+    conversation = turn.conversation
     try:
         await settle_calls(turn)
     except Waiting:
@@ -54,13 +54,13 @@ async def _advance(turn: Turn) -> bool:
             raise
         turn.record(*close_calls(turn, keep_questions=True))
     turn.take_steering()
-    if not chat.needs_reply:
+    if not conversation.needs_reply:
         await notify(turn.middleware, "after_agent", turn)
-        return chat.needs_reply or turn.has_steering()
-    _check_limits(chat.turn or Progress(), turn.max_steps)
+        return conversation.needs_reply or turn.has_steering()
+    _check_limits(conversation.turn or Progress(), turn.max_steps)
     turn.checkpoint()
     await notify(turn.middleware, "before_model", turn)
-    reply = _with_fresh_ids(await turn.complete(turn.request()), chat.call_ids)
+    reply = _with_fresh_ids(await turn.complete(turn.request()), conversation.call_ids)
     turn.record(ModelReplied(reply), *_warnings(reply))
     await notify(turn.middleware, "after_model", turn, reply)
     return True

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from assistant.core.chat import Chat
+from assistant.core.conversation import Conversation
 from assistant.core.errors import Waiting
 from assistant.core.events import Answer, Approval, ApprovalRequested, Decision, Event, Fact
 from assistant.core.messages import ModelRequest, Reply, ToolCall, ToolResult
@@ -17,7 +17,7 @@ def new_id(size: int = 4) -> str:
 
 
 class Turn(ABC):
-    chat: Chat
+    conversation: Conversation
     middleware: Sequence[Middleware]
 
     @property
@@ -67,20 +67,24 @@ class Turn(ABC):
 
     def request(self) -> ModelRequest:
         """The next request, as the conversation stands."""
-        epoch = self.chat.epoch
+        epoch = self.conversation.epoch
         system = "\n\n".join(epoch.parts.values()) if epoch else ""
-        return ModelRequest(self.model, system, self.chat.messages, epoch.tools if epoch else [])
+        return ModelRequest(
+            self.model, system, self.conversation.messages, epoch.tools if epoch else []
+        )
 
     async def complete(self, request: ModelRequest) -> Reply:
         """Call a model through the middleware, so that retries and budgets apply."""
         return await wrap(self.middleware, "wrap_model_call", self.call_model)(request)
 
     def put_question(self, call: ToolCall, decision: Decision, kind: str = "call") -> None:
-        self.record(ApprovalRequested(Approval(new_id(), call, decision, kind, self.chat.outside)))
+        self.record(
+            ApprovalRequested(Approval(new_id(), call, decision, kind, self.conversation.outside))
+        )
 
     def ask(self, kind: str, subject: ToolCall, decision: Decision) -> Answer:
         """The owner's answer to the question named by `subject.id`. Until then, raises Waiting."""
-        question = self.chat.questions.get(subject.id)
+        question = self.conversation.questions.get(subject.id)
         if question is None:
             self.put_question(subject, decision, kind)
         elif question.answer:

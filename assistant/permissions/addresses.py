@@ -91,7 +91,7 @@ def was_given(sessions: Iterable[Session], url: str) -> bool:
         and body ->> '$.call.name' in ('WebFetch', 'WebSearch')) order by id desc"""
     for session in sessions:
         # A subagent's and a workflow's instructions may be a model's words.
-        files = (text for name, text in session.chat.parts.items() if name.endswith(".md"))
+        files = (text for name, text in session.conversation.parts.items() if name.endswith(".md"))
         own = (text for plugin in session.runtime.plugins for text in plugin.instruction_texts())
         if any(clue in text.lower() and _holds(text, wanted) for text in chain(files, own)):
             return True

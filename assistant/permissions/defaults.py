@@ -73,7 +73,7 @@ def _fetch(policy: Policy, need: Fetches) -> Decision:
         return _ask(f"{sends}, on your own machine or network, on any port.")
     if private:
         return _ask(f"It reaches {place}, on your own machine or network.", rule)
-    if need.given or not gate.marked or addresses.was_given(gate.lineage, need.url):
+    if need.given or not gate.tainted or addresses.was_given(gate.lineage, need.url):
         return _allow("It reads a public page.")
     return _ask("The model made up this address, or found it in outside text.", rule)
 

@@ -51,9 +51,9 @@ class Gate:
         return "default" if barred and mode == "bypassPermissions" else mode
 
     @property
-    def marked(self) -> bool:
+    def tainted(self) -> bool:
         """Whether the model may have read text that the owner did not write."""
-        return any(member.chat.outside for member in self.lineage)
+        return any(member.conversation.outside for member in self.lineage)
 
     @cached_property
     def deny(self) -> list[str]:
@@ -96,7 +96,7 @@ class Gate:
         decision = policy.weigh(hook if hook and hook.reason else None)
         if self._lacks_inverse(tool, policy, decision):
             decision = Decision("ask", "It cannot be undone.")
-        if policy.call.signature in self.session.chat.unknown:
+        if policy.call.signature in self.session.conversation.unknown:
             warning = "This call was cut off before, and may have had its effect."
             if decision.verdict == "allow":
                 decision = Decision("ask", warning)
@@ -148,7 +148,7 @@ class Gate:
             return Decision("deny", f"{decision.reason} This mode never asks.", "mode:dontAsk")
         if (
             self.config.hooks.get("PermissionRequest")
-            and call.id not in self.session.chat.questions
+            and call.id not in self.session.conversation.questions
         ):
             from assistant.permissions.hooks import calls as hooks
 

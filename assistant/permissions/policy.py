@@ -220,7 +220,7 @@ class Policy:
             verb = "holds" if len({write.real for write in guarded}) == 1 else "hold"
             yield Decision("ask", f"It changes {names}, which {verb} instructions or settings.")
         unvetted = [w for w in writes if not w.vetted and self.places.is_memory(w.real)]
-        if unvetted and self.gate.marked:
+        if unvetted and self.gate.tainted:
             names = reasons.names(self, unvetted)
             yield Decision("ask", f"It changes {names} in words that you did not type.")
 

@@ -67,7 +67,7 @@ class Running:
         runtime = self.runtime
         profile = session.root.stored_profile
         joins = session.root.name if profile.kind == "chat" else "main"
-        started = Started(shorten(runtime.clean(line), 200), profile.job, joins)
+        started = Started(shorten(runtime.mask_secrets(line), 200), profile.job, joins)
         self._started.append(started)
         self._save_started()
         await asyncio.wait([command.task])  # a shutdown cancels this, and so leaves the note
@@ -79,7 +79,9 @@ class Running:
         if command.end_was_read:
             return
         printed = command.output.text(2).strip() or command.output.text(1).strip()
-        await runtime.db.save(lambda: self._tell(started, how, runtime.clean(printed)[-500:]))
+        await runtime.db.save(
+            lambda: self._tell(started, how, runtime.mask_secrets(printed)[-500:])
+        )
 
     def report_cut_off(self) -> None:
         """On starting: tell the owner of the background commands that the last process left."""
@@ -100,7 +102,9 @@ class Running:
         text = f"{what} of the job {job} {how}" if job else f"{what} {how}"
         # A job would start the same command in every run.
         key = f"background:{job}:{zlib.crc32(what.encode())}:{how}" if job else None
-        self.runtime.tell(f"{text}\n{printed}".rstrip(), "command", key=key, session=started.joins)
+        self.runtime.notify_owner(
+            f"{text}\n{printed}".rstrip(), "command", key=key, session=started.joins
+        )
 
     def end(self, session: Session) -> None:
         for command in self.background.values():

@@ -33,11 +33,11 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
         runtime.service(bindings.Bindings).add(
             bindings.for_turn(approval), approval.decision.bindings
         )
-    waiters = [session, *takewhile(lambda parent: parent.chat.turn, session.lineage[1:])]
+    waiters = [session, *takewhile(lambda parent: parent.conversation.turn, session.lineage[1:])]
     with runtime.db.atomic():
         session.record(ApprovalAnswered(approval, given))
         for waiter in waiters:
-            if waiter.chat.turn or approval.kind == "call":
+            if waiter.conversation.turn or approval.kind == "call":
                 # Marked in the same write, so that a kill just after it still resumes them.
                 resume = "update sessions set state = 'running', updated = ? where id = ?"
                 runtime.db.run(resume, runtime.now(), waiter.id)

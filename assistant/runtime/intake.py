@@ -42,7 +42,7 @@ async def accept(
     if queue.count(session.id) >= MAX_WAITING:
         raise UsageError(f"{MAX_WAITING} messages already wait in {session.name}.")
     session.with_options(message.options)  # rejects bad options now, not in the turn
-    session.chat  # noqa: B018 (and a damaged journal, for which no turn could be recorded)
+    session.conversation  # noqa: B018 (and a damaged journal, for which no turn could be recorded)
     for plugin in runtime.plugins:
         await plugin.before_message(session, message)
     for file in files:

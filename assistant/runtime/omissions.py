@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assistant.core.chat import note
+from assistant.core.conversation import note
 from assistant.core.events import MessageReceived
 from assistant.core.messages import (
     Block,

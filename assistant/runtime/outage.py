@@ -51,7 +51,7 @@ def deadline(session: Session, since: float) -> float:
 
 def waiting_since(session: Session) -> float | None:
     """When it began to wait, if the journal shows that it, or one that works for it, still does."""
-    turn = session.chat.turn
+    turn = session.conversation.turn
     if turn is None:
         return None
     for mark in turn.marks:
@@ -113,15 +113,15 @@ class Outage:
             if waiting_since(root) is None:
                 text = f"{_sentence(error)} Waiting for the model. {self._how_long()}"
                 root.record(Notice(text, "warning"))
-            if waiting_since(session) is None and session.chat.turn:
-                step = session.chat.turn.steps
+            if waiting_since(session) is None and session.conversation.turn:
+                step = session.conversation.turn.steps
                 session.record(Marked(_MARK, {"since": self.since, "step": step}))
 
     def _tell_of_background_work(self, error: ModelError) -> None:
         work = _background_work(self.session)
         if work and self.runtime.is_daemon and time.monotonic() - self.began >= TELL_AFTER:
             text = f"The {work} is waiting for its model, and goes on when that is back. {error}"
-            self.runtime.tell(text, "yabby", key=f"outage:{self.session.root.name}")
+            self.runtime.notify_owner(text, "yabby", key=f"outage:{self.session.root.name}")
 
     def _has_own_limit(self) -> bool:
         return "waits_until" in self.session.root.stored_profile.data.get("job", {})

@@ -33,7 +33,7 @@ def fit(session: Session, text: str, most: int = MAX_RESULT_CHARS) -> str:
     return text[: limit * 2 // 3] + gap + text[-limit // 4 :]
 
 
-class Fit(Middleware):
+class TruncateResults(Middleware):
     def __init__(self, session: Session) -> None:
         self.session = session
 

@@ -54,11 +54,11 @@ def start_epoch(session: Session, reason: str, messages: list[Message] | None = 
     def keep(block: Block) -> Block | None:
         return None if isinstance(block, Thinking) and block.signed else block
 
-    chat = session.chat
-    kept = edit_blocks(chat.messages if messages is None else messages, keep)
+    conversation = session.conversation
+    kept = edit_blocks(conversation.messages if messages is None else messages, keep)
     tools = [tool.spec for tool in session.runtime.tools.listed(session)]
-    outside = chat.outside and reason != "new"
-    unknown = sorted(chat.unknown)
+    outside = conversation.outside and reason != "new"
+    unknown = sorted(conversation.unknown)
     session.record(
         EpochStarted(reason, _key(session), parts(session), tools, kept, outside, unknown)
     )
@@ -82,19 +82,22 @@ class Prompt(Middleware):
             raise ConfigError(f"The workspace {root} is gone. {fix}")
 
     async def before_model(self, turn: Turn) -> None:
-        session, chat = self.session, turn.chat
-        if chat.epoch is None or chat.epoch.key != _key(session):
-            start_epoch(session, "settings" if chat.epoch else "start")
-            self._warn(chat.parts)
+        session, conversation = self.session, turn.conversation
+        if conversation.epoch is None or conversation.epoch.key != _key(session):
+            start_epoch(session, "settings" if conversation.epoch else "start")
+            self._warn(conversation.parts)
             return
         now = parts(session)
         changed = {
             name: now.get(name, "")
-            for name in chat.parts | now
-            if now.get(name, "") != chat.parts.get(name, "")
+            for name in conversation.parts | now
+            if now.get(name, "") != conversation.parts.get(name, "")
         }
         if changed:
-            notes = (_change(name, chat.parts.get(name, ""), new) for name, new in changed.items())
+            notes = (
+                _change(name, conversation.parts.get(name, ""), new)
+                for name, new in changed.items()
+            )
             session.record(NoteAdded("\n".join(notes), parts=changed))
             self._warn(changed)
 

@@ -59,11 +59,11 @@ async def resume_turns(runtime: Runtime) -> None:
             continue
         try:
             for member in session.lineage:
-                member.chat  # noqa: B018 (loads it)
+                member.conversation  # noqa: B018 (loads it)
         except DamagedSession as error:
-            runtime.tell(str(error), "yabby", key=f"damaged:{session.id}")
+            runtime.notify_owner(str(error), "yabby", key=f"damaged:{session.id}")
             continue
-        if session.parent and session.parent.chat.turn:
+        if session.parent and session.parent.conversation.turn:
             continue  # it goes on, or is given up, with the turn that waits for it
         if (since := outage.waiting_since(session)) is not None:
             if runtime.now() > outage.deadline(session, since):
@@ -79,10 +79,10 @@ async def resume_turns(runtime: Runtime) -> None:
 
 async def _give_up(session: Session, why: str) -> None:
     runtime, name = session.runtime, session.name
-    if (turn := session.chat.turn) and not session.parent:
+    if (turn := session.conversation.turn) and not session.parent:
         task = f" Its task: {shorten(turn.messages[-1].text, 300)}" if turn.messages else ""
         offer = f'\n\nTo go on with it: `yabby run --session {name} "go on"`'
-        runtime.tell(
+        runtime.notify_owner(
             f"The work of {session.profile.label or f'chat {name}'} {why}, so it was not resumed."
             f"{task}{offer if session.profile.kind in ('chat', 'workflow') else ''}",
             "yabby",

@@ -50,7 +50,7 @@ class StripRejectedContent(Middleware):
 
     def _strip(self, error: ModelError) -> bool:
         """Drop the thinking or the pictures that the error names. False if there are none."""
-        messages = self.session.chat.messages
+        messages = self.session.conversation.messages
         if error.kind == "image":
             plain = omissions.without_pictures(messages)
             if plain == messages:
@@ -69,9 +69,9 @@ class StripRejectedContent(Middleware):
 
         The history changes only once one has worked: the cause may lie elsewhere.
         """
-        chat = self.session.chat
-        received = chat.turn.messages if chat.turn else []
-        tried = [list(chat.messages)]
+        conversation = self.session.conversation
+        received = conversation.turn.messages if conversation.turn else []
+        tried = [list(conversation.messages)]
 
         async def first_accepted(candidates: Iterable[Omission]) -> Reply | None:
             for omission in candidates:
@@ -82,12 +82,12 @@ class StripRejectedContent(Middleware):
                         return reply
             return None
 
-        if reply := await first_accepted(omissions.small(chat.messages, received)):
+        if reply := await first_accepted(omissions.small(conversation.messages, received)):
             return reply
         if await self._may_be_overflow(error, request, handler):
             self.tried_compacting = True
             raise ModelError(str(error), "too_long")  # a summary loses less than a cut does
-        if reply := await first_accepted(omissions.large(chat.messages, received)):
+        if reply := await first_accepted(omissions.large(conversation.messages, received)):
             return reply
         if error.kind != "filtered":
             raise error
@@ -100,7 +100,7 @@ class StripRejectedContent(Middleware):
         """Whether the history is long, and the same request is accepted with a short one."""
         if error.kind == "filtered" or self.tried_compacting:
             return False
-        if size(self.session.chat.messages) < MIN_OVERFLOW:
+        if size(self.session.conversation.messages) < MIN_OVERFLOW:
             return False
         check = short_check(request)
         return await self._ask(check, check.messages, handler) is not None
@@ -119,15 +119,15 @@ class StripRejectedContent(Middleware):
 
     def _keep(self, omission: Omission, error: ModelError) -> None:
         session = self.session
-        chat = session.chat
-        assert chat.epoch
+        conversation = session.conversation
+        assert conversation.epoch
         # The system prompt and the tools stay, since the reply's signatures cover them.
         epoch = replace(
-            chat.epoch,
+            conversation.epoch,
             reason="rejected",
             messages=omission.messages,
-            outside=chat.outside,
-            unknown=sorted(chat.unknown),
+            outside=conversation.outside,
+            unknown=sorted(conversation.unknown),
         )
         text = f"{str(error).rstrip('.')}. Going on without {omission.what}."
         with session.runtime.db.atomic():

@@ -106,7 +106,9 @@ class Runtime:
             await module.serve(self)
         except Exception as error:
             name = [part for part in module.__name__.split(".") if part != "background"][-1]
-            self.tell(f"Yabby's {name} stopped: {error}. Restart the daemon to try again.", "yabby")
+            self.notify_owner(
+                f"Yabby's {name} stopped: {error}. Restart the daemon to try again.", "yabby"
+            )
             raise
 
     async def close(self, patience: float | None = 0) -> None:
@@ -162,7 +164,7 @@ class Runtime:
                 self._adopt(self._read_settings(self.home))
             except ConfigError as error:
                 self.config_error = str(error)
-                self.tell(f"{error}\n\nThe last good settings still apply.", "config")
+                self.notify_owner(f"{error}\n\nThe last good settings still apply.", "config")
             else:
                 for plugin in self.plugins:
                     plugin.on_settings_changed()
@@ -207,7 +209,7 @@ class Runtime:
         """JSON with the secrets masked. Everything passes through here before it is stored."""
         return self.secrets.mask(encode(value).decode()).encode()
 
-    def clean(self, text: str) -> str:
+    def mask_secrets(self, text: str) -> str:
         """The same for plain text, in which half of a surrogate pair becomes a question mark."""
         return self.secrets.mask(text).encode(errors="replace").decode()
 
@@ -226,7 +228,7 @@ class Runtime:
     def record(self, session: Session, events: Sequence[e.Fact]) -> None:
         if not events:
             return
-        chat, now = session.chat, self.now()
+        conversation, now = session.conversation, self.now()
         with self.db.atomic():
             for original in events:
                 body = self.storable(original)
@@ -234,7 +236,7 @@ class Runtime:
                 seq = self.journal.append(session.id, event, body, now)
                 self.queue.follow(session.id, event, seq)
                 self.approvals.follow(session.id, event, now)
-                self.db.after_commit(partial(chat.apply, event))
+                self.db.after_commit(partial(conversation.apply, event))
                 self.db.after_commit(partial(self.publish, session, event, seq))
                 for plugin in self.plugins:
                     plugin.on_event_stored(session, event, seq)
@@ -276,7 +278,7 @@ class Runtime:
     def changed(self, topic: str, session: Session | None = None) -> None:
         self.db.after_commit(partial(self.publish, session, e.Changed(topic)))
 
-    def tell(
+    def notify_owner(
         self,
         text: str,
         source: str,
@@ -290,7 +292,7 @@ class Runtime:
 
         It goes to the inbox and joins `session`, if any. Plug-ins carry it on, by `options`.
         """
-        text = self.clean(text)
+        text = self.mask_secrets(text)
         with self.db.atomic():
             if id := self.inbox.add(key, self.now(), source, text):
                 if session:

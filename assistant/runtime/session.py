@@ -16,7 +16,7 @@ import msgspec
 from assistant.changes import calls
 from assistant.config.permissions import Mode
 from assistant.core import events as e
-from assistant.core.chat import Chat
+from assistant.core.conversation import Conversation
 from assistant.core.errors import ConfigError, ModelError, UsageError, Waiting, YabbyError
 from assistant.core.loop import end_turn, run_turn
 from assistant.core.messages import Json, ModelRequest, Reply, ToolCall, ToolResult, encode
@@ -26,7 +26,7 @@ from assistant.core.turn import Turn
 from assistant.permissions.gate import Gate
 from assistant.permissions.running import Running
 from assistant.runtime import intake
-from assistant.runtime.oversize import Fit
+from assistant.runtime.oversize import TruncateResults
 from assistant.runtime.paid import Replay
 from assistant.runtime.plugin import Stage
 from assistant.runtime.profile import Profile
@@ -55,7 +55,7 @@ class Session(Turn):
         self._woken = False
 
     @cached_property
-    def chat(self) -> Chat:  # type: ignore[override]
+    def conversation(self) -> Conversation:  # type: ignore[override]
         return self.runtime.journal.load(self.id)
 
     @cached_property
@@ -63,7 +63,7 @@ class Session(Turn):
         """Made anew each time a turn starts or resumes."""
         staged: list[tuple[Stage, Middleware]] = [
             (Stage.PROMPT, Prompt(self)),
-            (Stage.TRUNCATE, Fit(self)),
+            (Stage.TRUNCATE, TruncateResults(self)),
             (Stage.REJECTED, StripRejectedContent(self)),
             (Stage.REPLAY, self.replay),
             (Stage.RETRY, Retry(self)),
@@ -80,7 +80,7 @@ class Session(Turn):
     @property
     def profile(self) -> Profile:
         """The stored profile, under the options that came with this turn's message."""
-        return self.with_options(self.chat.turn.options if self.chat.turn else {})
+        return self.with_options(self.conversation.turn.options if self.conversation.turn else {})
 
     def with_options(self, options: Json) -> Profile:
         if not options:
@@ -147,7 +147,7 @@ class Session(Turn):
 
     def reload(self) -> None:
         """Read the chat again when it is next needed, since its journal was changed directly."""
-        self.__dict__.pop("chat", None)
+        self.__dict__.pop("conversation", None)
 
     def folder(self) -> Path:
         """Where its attachments and long results are kept. It goes with the last fork."""
@@ -236,9 +236,9 @@ class Session(Turn):
             await child.stop(reason, status)
         with self.runtime.db.atomic():
             self.record(*(e.MessageDropped(message.item, message.text) for message in queued))
-            if self.chat.turn:
+            if self.conversation.turn:
                 end_turn(self, status, reason)
-            elif self.chat.due_calls():  # a late yes whose turn had not begun
+            elif self.conversation.due_calls():  # a late yes whose turn had not begun
                 self.record(e.TurnStarted())
                 end_turn(self, status, reason)
             cards = self.runtime.approvals.waiting(self.id)
@@ -253,7 +253,7 @@ class Session(Turn):
     async def _run_turns(self) -> None:
         while self._begin():
             await self._run_turn()
-            if self.chat.turn:
+            if self.conversation.turn:
                 break
 
     def _on_hold(self, cause: str) -> None:
@@ -262,15 +262,15 @@ class Session(Turn):
     def _begin(self) -> bool:
         """Start or resume a turn, if there is cause."""
         self.checkpoint()
-        if self.chat.turn:
+        if self.conversation.turn:
             self.runtime.journal.set_state(self.id, "running")
             return True
         waiting = self.runtime.queue.waiting(self.id, limit=1)
-        if waiting or self.chat.due_calls():
+        if waiting or self.conversation.due_calls():
             self.record(e.TurnStarted(), *waiting)
         else:
             self.runtime.journal.set_state(self.id, "idle")
-        return self.chat.turn is not None
+        return self.conversation.turn is not None
 
     async def _run_turn(self) -> None:
         try:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from assistant.core.chat import Chat
+from assistant.core.conversation import Conversation
 from assistant.core.errors import UsageError
 from assistant.core.events import ApprovalCancelled, MessageDropped
 from assistant.core.loop import end_turn
@@ -97,7 +97,7 @@ class Sessions:
             journal.copy(source.id, fork.id, before and journal.turn_start(source.id, before + 1))
             self.db.run(_COPY_TITLE, source.id, fork.id)
             self.db.run(_DESCEND, source.id, fork.id)
-            if fork.chat.turn:  # the original goes on with it
+            if fork.conversation.turn:  # the original goes on with it
                 end_turn(fork, "stopped", "Forked in the middle of this turn.")
         return fork
 
@@ -124,9 +124,9 @@ class Sessions:
     def _blank_if_damaged(self, session: Session) -> None:
         """Stopping a session reads its chat, so give it an empty one if its own is unreadable."""
         try:
-            session.chat  # noqa: B018 (loads it)
+            session.conversation  # noqa: B018 (loads it)
         except DamagedSession:
-            session.chat = Chat()
+            session.conversation = Conversation()
         for child in self.children(session):
             self._blank_if_damaged(child)
 

@@ -160,7 +160,7 @@ class Structured(Middleware):
         return await handler(request)
 
     async def after_agent(self, turn: Turn) -> None:
-        if not (so_far := turn.chat.turn) or turn.chat.needs_reply:
+        if not (so_far := turn.conversation.turn) or turn.conversation.needs_reply:
             return
         try:
             value = self.read(so_far.text)

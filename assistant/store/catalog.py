@@ -11,12 +11,12 @@ from assistant.store.declarations import BackgroundSessions, Place, StateKeys, S
 
 T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 
-_CORE_PACKAGES = ("assistant.changes", "assistant.permissions", "assistant.store")
+CORE_PACKAGES = ("assistant.changes", "assistant.permissions", "assistant.store")
 
 
 @cache
 def _stores() -> list[Store]:
-    modules = [import_module(f"{package}.tables") for package in _CORE_PACKAGES]
+    modules = [import_module(f"{package}.tables") for package in CORE_PACKAGES]
     modules += [module for feature in shipped() for module in feature.modules("tables")]
     return [store for module in modules for store in module.STORES]
 

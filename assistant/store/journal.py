@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from assistant.core import events as e
-from assistant.core.chat import Chat
+from assistant.core.conversation import Conversation
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
@@ -61,14 +61,14 @@ class Journal:
     def set_state(self, session: int, state: str) -> None:
         self.db.run("update sessions set state = ?1 where id = ?2 and state != ?1", state, session)
 
-    def load(self, session: int) -> Chat:
+    def load(self, session: int) -> Conversation:
         """Replay from the turn in which the prompt was last rebuilt: all earlier is in there."""
         epoch = self.db.value(_BOUNDARY, session, "epoch_started", _END) or 0
         start = self.db.value(_BOUNDARY, session, "turn_started", epoch) or 0
-        chat = Chat()
+        conversation = Conversation()
         for _, event in self.events(session, start - 1):
-            chat.apply(event)
-        return chat
+            conversation.apply(event)
+        return conversation
 
     def _decode(self, session: int, body: str) -> e.Fact:
         try:

@@ -62,7 +62,7 @@ def _answer(runtime: Runtime, ended: TurnEnded) -> str | None:
         return spoken(ended.text)
     key = f"a2a-failed:{ended.status}:{runtime.now() // 86400}"
     if ended.status != "stopped":
-        runtime.tell(f"A task from another agent failed. {ended.reason}", "a2a", key=key)
+        runtime.notify_owner(f"A task from another agent failed. {ended.reason}", "a2a", key=key)
     return None
 
 

@@ -58,7 +58,7 @@ class Listener(Plugin):
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             fault = f"The HTTP gateway cannot listen on {address[0]}:{address[1]}: {why}."
             if fault != self.fault:
-                self.runtime.tell(f"{fault} Check gateways.http in config.yaml.", "http")
+                self.runtime.notify_owner(f"{fault} Check gateways.http in config.yaml.", "http")
             self.fault = fault
             return None
         port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # its connections inherit it

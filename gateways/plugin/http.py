@@ -12,13 +12,13 @@ class HttpPlugin(Plugin):
 
 def _report(session: Session, event: e.Fact, seq: int) -> None:
     """A request cannot wait for an approval, so the owner gets the question and then the result."""
-    if not isinstance(event, e.TurnPaused | e.TurnEnded) or not (turn := session.chat.turn):
+    if not isinstance(event, e.TurnPaused | e.TurnEnded) or not (turn := session.conversation.turn):
         return
     if session.stored_profile.kind != "http" or not turn.messages:
         return
     runtime, key = session.runtime, f"http-waits:{turn.messages[0].item}"
     if isinstance(event, e.TurnPaused):
         text = "An HTTP request is waiting for your approval. `yabby approvals` shows it."
-        runtime.tell(text, "http", key=key, to="inbox")
+        runtime.notify_owner(text, "http", key=key, to="inbox")
     elif event.status != "stopped" and runtime.inbox.has(key):
-        runtime.tell(event.text or event.reason or "The HTTP request is done.", "http")
+        runtime.notify_owner(event.text or event.reason or "The HTTP request is done.", "http")

@@ -165,7 +165,7 @@ async def test_commands_show_times_in_the_owners_zone(yabby):
     yabby.configure(timezone="america/vancouver")
     yabby.set_clock("2026-07-01T19:30Z")
     await yabby.say("Hello")
-    yabby.runtime.tell("The plants need water.", "reminder")
+    yabby.runtime.notify_owner("The plants need water.", "reminder")
     await yabby.close()
     for words in (["inbox"], ["sessions", "list"], ["sessions", "show"]):
         assert "2026-07-01 12:30" in yabby.cli(*words).stdout

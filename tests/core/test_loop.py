@@ -107,7 +107,7 @@ async def test_the_prompt_only_grows_across_edits_deliveries_and_restarts(yabby,
     model.will(lambda request: go_on.wait(20) and says("One."))
     await yabby.send("First")
     await until(lambda: model.requests)
-    yabby.runtime.tell("Two invoices came in.", "job:mail")
+    yabby.runtime.notify_owner("Two invoices came in.", "job:mail")
     go_on.set()
     await yabby.runtime.sessions.get("main").settled()
     yabby.write("SOUL.md", "Speak like a pirate.")

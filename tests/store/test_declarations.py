@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from assistant.home import Home
-from assistant.store.catalog import PACKAGES, declared, place_of
+from assistant.manifest import shipped
+from assistant.store.catalog import CORE_PACKAGES, declared, place_of
 from assistant.store.database import Database
 from assistant.store.declarations import Expires, Table, WithSession
 
@@ -50,7 +51,8 @@ def test_every_table_has_a_bound_that_fits_it(db, table):
 def test_every_package_with_declarations_is_gathered():
     folders = [path.parent for path in SOURCES if "\nSTORES" in path.read_text()]
     packages = [".".join(folder.relative_to(ROOT).parts) for folder in folders]
-    assert sorted(packages) == sorted(PACKAGES)
+    features = [feature.package for feature in shipped() if feature.has("tables")]
+    assert sorted(packages) == sorted([*CORE_PACKAGES, *features])
 
 
 def test_every_file_that_the_code_puts_in_the_home_is_declared(tmp_path):

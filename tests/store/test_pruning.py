@@ -79,7 +79,7 @@ async def test_a_frequent_job_keeps_only_its_newest_conversations(yabby, monkeyp
 
 
 async def test_a_clock_that_is_years_ahead_for_a_while_prunes_nothing(yabby):
-    (await yabby.start()).tell("The rent is due.", "test")
+    (await yabby.start()).notify_owner("The rent is due.", "test")
     await prune(yabby.runtime)
     for hour in range(24):
         yabby.skew = 1000 * DAY + hour * 3600
@@ -100,10 +100,10 @@ async def test_pruning_sessions_by_hand_gives_the_space_back_each_time(yabby):
 
 
 async def test_the_daemon_keeps_pruning_by_itself(yabby, monkeypatch):
-    monkeypatch.setattr("assistant.builtin.background.FIRST_WAIT", 0)
-    monkeypatch.setattr("assistant.builtin.background.WAIT", 0.01)
+    monkeypatch.setattr("assistant.builtin.background.pruning.FIRST_WAIT", 0)
+    monkeypatch.setattr("assistant.builtin.background.pruning.WAIT", 0.01)
     runtime = await yabby.start(daemon=True)
     for _ in range(2):
-        runtime.tell("The rent is due.", "test")
+        runtime.notify_owner("The rent is due.", "test")
         runtime.db.run("update inbox set time = time - ?", 100 * DAY)
         await until(lambda: count(yabby, "inbox") == 0)

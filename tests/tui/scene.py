@@ -130,7 +130,7 @@ async def _past(yabby):
         "memory.save", **memory | {"text": f"{memory['text']}- No calls before ten.\n"}
     )
     runtime.now = lambda: NOW - 7860
-    runtime.tell(BRIEFING, "job:briefing")
+    runtime.notify_owner(BRIEFING, "job:briefing")
     review.hold(runtime.sessions.get("main"), "The hotel's desk closes at 21:00.", "", "")
 
 

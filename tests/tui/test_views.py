@@ -34,7 +34,7 @@ async def find(window, view, words):
 async def test_today_is_live_and_leads_to_the_question(yabby, scene):
     async with scene() as window:
         await window.visit("today")
-        yabby.runtime.tell("A parcel came. [b]\x1b[2J", "job:post")
+        yabby.runtime.notify_owner("A parcel came. [b]\x1b[2J", "job:post")
         await window.shows(r"A parcel came. [b]\x1b[2J")
         await window.press("a")
         await window.shows("Nothing new.")

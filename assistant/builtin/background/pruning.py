@@ -22,5 +22,5 @@ async def serve(runtime: Runtime) -> None:
                 raise
         except (OSError, YabbyError) as error:
             text = f"Old records could not be cleared away. Yabby keeps trying. {error}"
-            runtime.tell(text, "yabby", key=f"pruning:{error}")
+            runtime.notify_owner(text, "yabby", key=f"pruning:{error}")
         await asyncio.sleep(WAIT)

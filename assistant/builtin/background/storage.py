@@ -48,7 +48,7 @@ async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
         since = datetime.fromtimestamp(outage.since, runtime.settings.zone)
         text = f"Yabby can save again. It could not from {since:%a %H:%M}: {outage.fault.cause}."
         with suppress(sqlite3.DatabaseError):
-            runtime.tell(text, "storage", key=f"storage-back:{outage.since}", outside=False)
+            runtime.notify_owner(text, "storage", key=f"storage-back:{outage.since}", outside=False)
     return told
 
 
@@ -57,7 +57,7 @@ def _put_in_inbox(runtime: Runtime, outage: Outage) -> None:
     if outage.fault.kind == "damaged":
         with suppress(sqlite3.DatabaseError):
             key = f"storage:{outage.since}"
-            runtime.tell(str(outage.fault), "storage", key=key, session=None, to="inbox")
+            runtime.notify_owner(str(outage.fault), "storage", key=key, session=None, to="inbox")
 
 
 async def _tell_chat(runtime: Runtime, text: str) -> bool:

@@ -29,7 +29,7 @@ def _is_first_run(runtime: Runtime) -> bool:
     if runtime.config.timezone or runtime.config.model:
         return False
     main = runtime.sessions.find("main")
-    return not (main and main.chat.epoch)
+    return not (main and main.conversation.epoch)
 
 
 def settings(runtime: Runtime) -> Json:

@@ -26,5 +26,5 @@ def answer(runtime: Runtime, id: str, **fields: Any) -> Json:
         raise UsageError(f"Bad answer: {error}") from None
     after = runtime.journal.last_seq()
     session = answers.answer(runtime, id, given)
-    goes_on = session.chat.turn or session.chat.due_calls()
+    goes_on = session.conversation.turn or session.conversation.due_calls()
     return {"session": session.name if goes_on else None, "after": after}

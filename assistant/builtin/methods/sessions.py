@@ -41,7 +41,7 @@ def choose(
 def status(runtime: Runtime, name: str) -> Json:
     """What a status line shows."""
     session = runtime.sessions.open(name)
-    profile, usage = session.profile, session.chat.last_usage
+    profile, usage = session.profile, session.conversation.last_usage
     model = profile.model or runtime.default_model
     row = runtime.db.row("select state, cost from sessions where name = ?", name)
     return (row or {}) | {
@@ -50,7 +50,7 @@ def status(runtime: Runtime, name: str) -> Json:
         "mode": session.mode,
         "tokens": usage.prompt + usage.output,
         "window": model and context_window(runtime.settings, model),
-        "outside": session.chat.outside,
+        "outside": session.conversation.outside,
         "queued": [message.text for message in runtime.queue.waiting(session.id)],
         "draft": "".join(session.draft),
     }

@@ -14,7 +14,7 @@ from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 
-class Steady(Middleware):
+class PathRaceGuard(Middleware):
     def __init__(self, session: Session) -> None:
         self.session = session
 
@@ -41,7 +41,7 @@ class SafetyPlugin(Plugin):
         return {"folders": f"The owner shares: {', '.join(shared)}"} if shared else {}
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        yield Stage.GUARD, Steady(session)
+        yield Stage.GUARD, PathRaceGuard(session)
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if session and isinstance(event, e.TurnEnded) and event.status == "stopped":

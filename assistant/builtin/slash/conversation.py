@@ -27,7 +27,7 @@ def help_(session: Session, text: str, message: MessageReceived) -> str:
 @command("stop", for_guests=True)
 async def stop(session: Session, text: str, message: MessageReceived) -> str:
     """Stop the turn and whatever it is running."""
-    working = session.chat.turn or session.runtime.approvals.waiting(session.id)
+    working = session.conversation.turn or session.runtime.approvals.waiting(session.id)
     dropped = await session.stop()
     unsent = f" Waiting messages were dropped: {len(dropped)}." if dropped else ""
     return f"Stopped.{unsent}" if working or dropped else "Nothing was running."

@@ -71,4 +71,6 @@ class Alerts:
         self.taken &= self.coming.keys()
         self.failures = self.failures + 1 if faults else 0
         if self.failures == PATIENCE:
-            self.runtime.tell(f"Alerts for events may be missed. {' '.join(faults)}", "calendar")
+            self.runtime.notify_owner(
+                f"Alerts for events may be missed. {' '.join(faults)}", "calendar"
+            )

@@ -65,7 +65,7 @@ class _Watch:
                 self.failures += 1
                 if self.failures == len(RETRY_SECONDS):
                     text = f"New mail is not being checked. {error} Yabby keeps trying."
-                    self.runtime.tell(text, "mail")
+                    self.runtime.notify_owner(text, "mail")
                 await asyncio.sleep(RETRY_SECONDS[min(self.failures, len(RETRY_SECONDS)) - 1])
 
     async def _listen(self) -> None:
@@ -112,7 +112,7 @@ class _Watch:
                         self.take(key, self.mail.whole(letter, text))
                 db.put(self.key, cursor)
             if self.failures >= len(RETRY_SECONDS):
-                self.runtime.tell(f"New mail in {name} is being checked again.", "mail")
+                self.runtime.notify_owner(f"New mail in {name} is being checked again.", "mail")
             self.failures = 0
             if len(found) < BATCH:
                 return

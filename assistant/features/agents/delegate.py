@@ -36,7 +36,7 @@ async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> 
         for used in filter(None, [*agent.skills, skill]):
             ctx.runtime.service(Extras).use_skill(child, used)
         task = e.MessageReceived(prompt, source="agent", author="agent")
-        task.outside = parent.chat.outside
+        task.outside = parent.conversation.outside
         ended = await child.outcome(await child.submit(task, key=name))
     return _result(child, ended)
 
@@ -53,7 +53,7 @@ def _profile(ctx: Context, agent: Agent) -> Profile:
     depth = theirs.data.get("depth", 0) + 1
     if depth > MAX_DEPTH:
         raise ToolError(f"Subagents go only {MAX_DEPTH} deep. Do this task yourself.")
-    asked = parent.chat.turn.messages[-1:] if parent.chat.turn else []
+    asked = parent.conversation.turn.messages[-1:] if parent.conversation.turn else []
     # What an answer needs if it comes after the parent's turn is over.
     late = [{"reply_to": message.reply_to, "options": message.options} for message in asked]
     base = Profile(
@@ -75,7 +75,11 @@ def _profile(ctx: Context, agent: Agent) -> Profile:
 def _result(child: Session, ended: e.TurnEnded) -> ToolResult:
     text = ended.text or "It finished without a word."
     if ended.status != "done":
-        said = (m.text for m in reversed(child.chat.messages) if m.role == "assistant" and m.text)
+        said = (
+            m.text
+            for m in reversed(child.conversation.messages)
+            if m.role == "assistant" and m.text
+        )
         text = f"Unfinished: {child.profile.data['agent']} did not finish. {ended.reason}"
         text += f"\nIts last words: {last}" if (last := next(said, "")) else ""
         text += f"\nIt had already: {', '.join(ended.changes)}" if ended.changes else ""
@@ -84,7 +88,7 @@ def _result(child: Session, ended: e.TurnEnded) -> ToolResult:
         is_error=ended.status != "done",
         details={"session": child.name},
         change=", ".join(ended.changes) or None,
-        outside=child.chat.outside,
+        outside=child.conversation.outside,
     )
 
 
@@ -93,7 +97,7 @@ def follow(session: Session, event: e.TurnEnded | e.ToolFinished) -> None:
     runtime = session.runtime
     if isinstance(event, e.TurnEnded):
         parent, call = session.parent, session.stored_profile.data.get("call")
-        if parent and call and call not in parent.chat.started:
+        if parent and call and call not in parent.conversation.started:
             _pass_on(parent, session, event)
     elif child := runtime.sessions.find(_child_name(session, event.call.id)):
         # It may have ended between the parent's giving up and now.

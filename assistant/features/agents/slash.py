@@ -22,7 +22,7 @@ def agent(session: Session, text: str, message: MessageReceived) -> str | None:
             [f"\n`{now.data['agent']}` has this conversation."] if "handoff" in now.data else []
         )
         return "\n".join(lines) or "There are no agents in the workspace's agents/."
-    if session.chat.turn:
+    if session.conversation.turn:
         raise UsageError("A turn is under way. Let it end first, or /stop it.")
     name, *rest = text.split(maxsplit=1)
     own = _taken_back(now)

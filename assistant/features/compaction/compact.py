@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from assistant.core.chat import note
+from assistant.core.conversation import note
 from assistant.core.errors import YabbyError
 from assistant.core.events import Notice
 from assistant.core.messages import Block, Message, Text, ToolResult, edit_blocks
@@ -49,8 +49,8 @@ async def compact(
     `focus` is given, if only as "", when the owner asked. `everything` is the last resort: no
     recent turn stays, and a task that cannot fit is cut. A failure changes nothing.
     """
-    chat, before = session.chat, window.prompt_size(session)
-    messages, turn = list(chat.messages), chat.turn
+    conversation, before = session.conversation, window.prompt_size(session)
+    messages, turn = list(conversation.messages), conversation.turn
     fixed = window.fixed_size(session)
     # Where the provider counts more than our estimate does, there is less room than it seems.
     scale = min(1, (fixed + size(messages)) / max(before, 1))
@@ -67,7 +67,7 @@ async def compact(
     kept = messages
     if old and gain > (room // 5 if focus is None else 0):
         head = await _condense(session, old, room, focus)
-        kept = [Message("user", [*head, *task]), *chat.messages[cut:]]
+        kept = [Message("user", [*head, *task]), *conversation.messages[cut:]]
         if len(kept) > 1 and kept[1].role == "user":  # some chat templates insist on turns
             kept[:2] = [Message("user", [*kept[0].blocks, *kept[1].blocks])]
     kept = _squeeze(session, kept, room * 3 // 4)
@@ -84,15 +84,23 @@ async def _condense(
     session: Session, old: list[Message], room: int, focus: str | None
 ) -> list[Block]:
     """What takes the place of the `old` messages, once their facts are saved."""
-    chat, epoch, turn = session.chat, session.chat.epoch, session.chat.turn
+    conversation, epoch, turn = (
+        session.conversation,
+        session.conversation.epoch,
+        session.conversation.turn,
+    )
     await before_compaction(session, "auto" if focus is None else "manual", focus or "")
     owners = owner_messages(session, 1000)[::-1]
     text = "\n".join(transcript(old, set(owners)))
     summary = await summarise(session, text, min(MAX_SUMMARY, room // 5), focus or "")
 
     def check_unchanged() -> None:
-        same = session.chat is chat and chat.epoch is epoch and chat.turn is turn
-        if not same or chat.messages[: len(old)] != old:
+        same = (
+            session.conversation is conversation
+            and conversation.epoch is epoch
+            and conversation.turn is turn
+        )
+        if not same or conversation.messages[: len(old)] != old:
             raise YabbyError("The conversation moved on meanwhile.")
 
     check_unchanged()
@@ -133,7 +141,7 @@ def _task(session: Session, recent: Sequence[Message]) -> list[Block]:
     """The messages of this turn that would otherwise be lost."""
     stays = [block for message in recent for block in message.blocks]
     blocks: list[Block] = []
-    for message in session.chat.turn.messages if session.chat.turn else []:
+    for message in session.conversation.turn.messages if session.conversation.turn else []:
         texts = (message.header, message.text, message.attached)
         own: list[Block] = [*(Text(text) for text in texts if text.strip()), *message.images]
         if not all(block in stays for block in own):

@@ -30,13 +30,13 @@ MAX_SQUEEZES = 3
 
 def fixed_size(session: Session) -> int:
     """Of the system prompt and the tools, which no summary can shrink."""
-    epoch = session.chat.epoch
+    epoch = session.conversation.epoch
     return tokens([epoch.parts, epoch.tools]) if epoch else 0
 
 
 def prompt_size(session: Session) -> int:
     """The provider's last count where there is one, and an estimate for what came after."""
-    messages, usage = session.chat.messages, session.chat.last_usage
+    messages, usage = session.conversation.messages, session.conversation.last_usage
     # Some servers count only what they had not cached, or give the same few tokens every time.
     if usage.prompt <= (fixed := fixed_size(session)) // 2 or not messages:
         return fixed + size(messages)
@@ -103,7 +103,7 @@ class Window(Middleware):
                     raise
                 if self.server:
                     await loaded.measure(self.server, session.model)
-                refused = fixed_size(session) + size(session.chat.messages)
+                refused = fixed_size(session) + size(session.conversation.messages)
                 self.limit = min(limit(session), refused // 2)
                 if not await self._compact(self.limit, most=refused * 9 // 10):
                     text = f"{str(error).rstrip('.')}. {self._advice()}"
@@ -134,8 +134,10 @@ class Window(Middleware):
     def _cut(self, error: YabbyError, most: int) -> bool:
         """The way on when the prompt is too long and its summary is refused as well."""
         session = self.session
-        chat = session.chat
-        for omission in omissions.large(chat.messages, chat.turn.messages if chat.turn else []):
+        conversation = session.conversation
+        for omission in omissions.large(
+            conversation.messages, conversation.turn.messages if conversation.turn else []
+        ):
             if fixed_size(session) + size(omission.messages) <= most:
                 start_epoch(session, "rejected", omission.messages)
                 text = f"The conversation is too long, and its summary was refused ({error})."
@@ -169,7 +171,7 @@ class Window(Middleware):
     async def _check_for_cut(self, server: Endpoint, reply: Reply) -> None:
         """Notice that a server read much less than it was sent."""
         session, read = self.session, reply.usage.prompt
-        sent = fixed_size(session) + size(session.chat.messages)
+        sent = fixed_size(session) + size(session.conversation.messages)
         if self.warned or not 1000 < read < sent / 2:
             return
         await loaded.measure(server, session.model)
@@ -196,4 +198,6 @@ class Window(Middleware):
                 f"{name} is over {MAX_FILE_CHARS:,} characters, so the model sees only its start "
                 "and end. Move what is seldom needed into memory/, where Recall finds it."
             )
-            self.runtime.tell(text, "memory", key=f"oversized:{name}:{month}", outside=False)
+            self.runtime.notify_owner(
+                text, "memory", key=f"oversized:{name}:{month}", outside=False
+            )

@@ -135,7 +135,7 @@ class Spending:
         """Once: in the owner's own chat, and in the one where they are now."""
         if key not in self._told:
             new = not store.was_told(self.runtime.db, key)
-            self.runtime.tell(text, "budget", key=key, outside=False)
+            self.runtime.notify_owner(text, "budget", key=key, outside=False)
             if new and session and session.name != "main" and is_attended(session):
                 session.record(Notice(text, "warning"))
             self._told.add(key)

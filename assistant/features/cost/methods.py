@@ -75,12 +75,12 @@ def context(runtime: Runtime, session: str) -> Json:
     `window` (null if unknown) and the `limit` at which it is compacted.
     """
     target = runtime.sessions.open(session)
-    epoch = target.chat.epoch
+    epoch = target.conversation.epoch
     sections = epoch.parts if epoch else parts(target)
     sizes = {name: tokens(text) for name, text in sections.items()}
     tools = epoch.tools if epoch else [tool.spec for tool in runtime.tools.listed(target)]
     sizes[f"{len(tools)} tools"] = tokens(tools)
-    for message in target.chat.messages:
+    for message in target.conversation.messages:
         for block in message.blocks:
             name = "calls and results" if isinstance(block, ToolCall | ToolResult) else "messages"
             sizes[name] = sizes.get(name, 0) + block_tokens(block)

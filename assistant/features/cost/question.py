@@ -48,7 +48,7 @@ class CapQuestion:
         """Pause the turn. The question belongs to the conversation, whichever agent meets it."""
         root, paused = session.root, self._paused()
         stopped = f"Stopped: {cap}. To go on, raise {cap.setting}."
-        if not session.chat.turn:
+        if not session.conversation.turn:
             raise YabbyError(stopped)
         if Gate(session).mode == "dontAsk" or paused.refused.get(root.name, 0) == self._turn(root):
             raise EndTurn(stopped, "budget")
@@ -71,7 +71,9 @@ class CapQuestion:
         else:
             paused = self._paused()
             earlier = filter(None, map(self.runtime.sessions.find, paused.refused))
-            paused.refused = {s.name: paused.refused[s.name] for s in earlier if s.chat.turn}
+            paused.refused = {
+                s.name: paused.refused[s.name] for s in earlier if s.conversation.turn
+            }
             paused.refused[root.name] = self._turn(root)
             self.db.put(_PAUSED, paused)
         self.resume()
@@ -89,11 +91,13 @@ class CapQuestion:
         if not paused.sessions:
             return
         found = filter(None, map(self.runtime.sessions.find, paused.sessions))
-        waiters = {member for session in found if session.chat.turn for member in session.lineage}
+        waiters = {
+            member for session in found if session.conversation.turn for member in session.lineage
+        }
         with self.db.atomic():
             self.db.put(_PAUSED, Paused(refused=paused.refused))
             for waiter in waiters:
-                if waiter.chat.turn:
+                if waiter.conversation.turn:
                     store.mark_running(self.db, waiter.id, self.runtime.now())
                     self.db.after_commit(waiter.wake)
 
@@ -124,5 +128,5 @@ class CapQuestion:
 
 
 def _open_questions(root: Session) -> list[e.Approval]:
-    questions = root.chat.questions.values()
+    questions = root.conversation.questions.values()
     return [q.approval for q in questions if q.approval.kind == KIND and not q.answer]

@@ -12,7 +12,7 @@ async def shrink(session: Session, text: str, message: MessageReceived) -> str:
     """Summarise the older part of this conversation. The history keeps all of it."""
     from assistant.features.compaction.compact import compact
 
-    if session.chat.turn:
+    if session.conversation.turn:
         session.runtime.service(window.Requested).focus[session.id] = text
         return "It will be compacted before the model's next step."
     before = window.prompt_size(session)

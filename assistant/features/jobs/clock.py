@@ -100,7 +100,7 @@ class Clock:
                     )
                     self._changed.add(job.name)
                 text = "The clock went back by more than a day. Jobs go on from the new time."
-                self.runtime.tell(text, "scheduler")
+                self.runtime.notify_owner(text, "scheduler")
 
     def _shorten_backoff(self, now: float) -> None:
         """The heartbeat's next time is only a pause, which a clock that goes back would stretch."""

@@ -77,7 +77,7 @@ class History:
     def close(self, run: Json, status: str, output: str, keep: bool = False, **more: Any) -> None:
         more |= {"status": status, "ended": self.runtime.now(), "in_command": 0}
         more |= {} if keep else NOTHING_GIVEN
-        self.set(run["id"], output=self.runtime.clean(output), **more)
+        self.set(run["id"], output=self.runtime.mask_secrets(output), **more)
 
     def succeed(self, run: Json, text: str) -> None:
         self.finish(run, text, [])
@@ -99,7 +99,7 @@ class History:
         `causes` are what failed on the way. A `remark` is for the inbox alone.
         """
         name = run["job"]
-        if len(text := self.runtime.clean(text)) > MAX_OUTPUT:
+        if len(text := self.runtime.mask_secrets(text)) > MAX_OUTPUT:
             text = f"{text[:MAX_OUTPUT]}\n[Cut at {MAX_OUTPUT:,} characters.]"
         with self.db.atomic():
             if causes and not (text and self._calls_a_model(name)):
@@ -117,7 +117,7 @@ class History:
                 self._recover(name)
                 self._retire_if_done(run)
             if remark:
-                self.runtime.tell(remark, _source(name), session=None, silent=True)
+                self.runtime.notify_owner(remark, _source(name), session=None, silent=True)
             if text:
                 self._deliver(run, text)
 
@@ -143,7 +143,7 @@ class History:
 
     def report_changes(self, name: str, changes: Sequence[str]) -> None:
         """For the inbox alone, and for no conversation, which a frequent job would fill."""
-        self.runtime.tell(_changed(name, changes), _source(name), session=None, silent=True)
+        self.runtime.notify_owner(_changed(name, changes), _source(name), session=None, silent=True)
 
     def _retire_if_done(self, run: Json) -> None:
         job = self.jobs.all.get(run["job"])
@@ -208,7 +208,7 @@ class History:
 
     def _gist(self, cause: str) -> str:
         """On one line, and without the times and ids, which differ each time. Error codes stay."""
-        line = " ".join(self.runtime.clean(cause).split())
+        line = " ".join(self.runtime.mask_secrets(cause).split())
         return re.sub(r"(?<!code )\b(?![45]\d\d\b(?! ?m?s\b))\w*\d\w*", "#", line)[:200]
 
     def miss(self, due: float, consequence: str) -> str:
@@ -222,7 +222,7 @@ class History:
         today = self.runtime.local_now().date()
         with self.db.atomic():
             self.close(run, "missed", why)
-            self.runtime.tell(news, "scheduler", key=f"{topic}:{today}")
+            self.runtime.notify_owner(news, "scheduler", key=f"{topic}:{today}")
 
     async def report_misses(self) -> None:
         """One message for all the jobs. As a task, it comes after the runs that have just begun."""
@@ -241,7 +241,7 @@ class History:
         to = "inbox" if all(row["output"].endswith(SUPERSEDED) for row in rows) else "owner"
         with self.db.atomic():
             self.db.run("update job_runs set untold = 0 where untold")
-            self.runtime.tell("\n".join(lines), "scheduler", to=to)
+            self.runtime.notify_owner("\n".join(lines), "scheduler", to=to)
 
     def _missed(self, name: str, misses: list[Json]) -> str:
         job = self.jobs.all.get(name)
@@ -256,13 +256,15 @@ class History:
         job = self.jobs.all.get(name)
         if job and job.keys.deliver == "inbox":
             to = "inbox"
-        self.runtime.tell(text, _source(name), key=key, to=to)
+        self.runtime.notify_owner(text, _source(name), key=key, to=to)
 
     def tell(self, name: str, text: str, key: str | None = None, **options: object) -> None:
         job = self.jobs.all.get(name)
         to, session = (job.keys.deliver, job.keys.session) if job else ("owner", "main")
         options = {"to": to} | options
-        self.runtime.tell(text, _source(name), key=key, session=session, outside=True, **options)
+        self.runtime.notify_owner(
+            text, _source(name), key=key, session=session, outside=True, **options
+        )
 
     def _bound_unhandled(self, name: str) -> None:
         if not (oldest := self.unhandled(name)[:-KEPT_FOR_RETRY]):

@@ -42,7 +42,7 @@ class Jobs:
                 found[name] = file.path, (stamp(file.path), settings.zone, why)
         if clash := found.pop(heartbeat.NAME, None):
             text = f"{clash[0]} does not run: the name belongs to HEARTBEAT.md. Rename the file."
-            self.runtime.tell(text, "scheduler", key=f"job-file:{clash}")
+            self.runtime.notify_owner(text, "scheduler", key=f"job-file:{clash}")
         beat = heartbeat.checklist(settings)
         found[heartbeat.NAME] = str(beat), (stamp(beat), settings.zone, settings.config.heartbeat)
         before = self._read
@@ -59,7 +59,9 @@ class Jobs:
     def _files(self) -> list[os.DirEntry[str]]:
         if self.folder.is_symlink() and not self.folder.exists():
             text = f"No job runs: {self.folder} is a link to a folder that is not there."
-            self.runtime.tell(text, "scheduler", key=f"job-folder:{os.lstat(self.folder).st_ino}")
+            self.runtime.notify_owner(
+                text, "scheduler", key=f"job-folder:{os.lstat(self.folder).st_ino}"
+            )
             return []
         self.folder.mkdir(exist_ok=True)
         files = [file for file in os.scandir(self.folder) if not left_by_editor(file.name)]
@@ -79,7 +81,9 @@ class Jobs:
         except ConfigError as error:  # its due times are kept, to be accounted for once it is fixed
             self.faults[name] = str(error)
             text = f"The job {name} cannot run until its file is fixed.\n\n{error}"
-            self.runtime.tell(text, "scheduler", key=f"job-file:{error}:{file and file[1][0]}")
+            self.runtime.notify_owner(
+                text, "scheduler", key=f"job-file:{error}:{file and file[1][0]}"
+            )
             return
         if job:
             self.all[name] = job

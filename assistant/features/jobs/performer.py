@@ -52,7 +52,7 @@ class Performer:
 
     async def _gate(self, job: Job, run: Json, script: str) -> None:
         output, failure = await self._command(job, run, script, "gate")
-        found = self.runtime.clean(output)
+        found = self.runtime.mask_secrets(output)
         # A gate may tell of each thing only once, so what a replaced run had goes on.
         before = run["inherited"][-MAX_OUTPUT:]
         if failure and not found:
@@ -69,11 +69,11 @@ class Performer:
             raise YabbyError(_overtime(job, f"Its {what}"))
         stderr, passed_over = scripts.read(script, done.stderr)
         output = done.stdout.strip()
-        complaint = self.runtime.clean(stderr.strip())[-1000:]
+        complaint = self.runtime.mask_secrets(stderr.strip())[-1000:]
         midway = "; ".join(map(str, passed_over[:3]))
         fix = f"Check the {what} in {self.jobs.path(job.name)}."
         if done.code:
-            said = complaint or self.runtime.clean(output)[-1000:] or midway
+            said = complaint or self.runtime.mask_secrets(output)[-1000:] or midway
             if done.code == 1 and not said:
                 fix += " If that only means that it found nothing, as with grep, "
                 fix += "end it with `|| true`."

@@ -34,5 +34,5 @@ def pass_over(runtime: Runtime, now: float) -> list[str]:
             )
             lines.append(f"- {name}, first due {times.local(first, jobs[name].zone)}")
         lines.append("If one did not run then, `yabby jobs run NAME` runs it now.")
-        runtime.tell("\n".join(lines), "scheduler")
+        runtime.notify_owner("\n".join(lines), "scheduler")
     return list(due)

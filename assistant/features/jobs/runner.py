@@ -47,7 +47,7 @@ class Runner:
         self, name: str, cause: str, input: str = "", key: str | None = None, due: float = 0
     ) -> int:
         """Queue a run, once for each `key`."""
-        key = key and self.runtime.clean(f"{name}:{key}")
+        key = key and self.runtime.mask_secrets(f"{name}:{key}")
         if known := self.db.value("select id from job_runs where key = ?", key):
             return int(known)
         if cause in ("webhook", "manual") and len(self._open(name)) >= MAX_QUEUED:
@@ -55,7 +55,13 @@ class Runner:
         row = self.db.run(
             """insert into job_runs (job, cause, key, due, status, input)
             values (?, ?, ?, ?, 'queued', ?)""",
-            *(name, cause, key, due or self.runtime.now(), self.runtime.clean(input[:MAX_INPUT])),
+            *(
+                name,
+                cause,
+                key,
+                due or self.runtime.now(),
+                self.runtime.mask_secrets(input[:MAX_INPUT]),
+            ),
         )
         self.db.after_commit(partial(self.wake, name))
         return row.lastrowid or 0

@@ -9,7 +9,7 @@ from assistant.features.skills.ranking import rank
 from assistant.permissions.needs import Free
 from assistant.runtime.toolbox import Context
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 MAX_FOUND = 6
 PIECE_LINES = 25  # long sections are tables, of which a few rows answer
 

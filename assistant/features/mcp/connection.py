@@ -94,7 +94,9 @@ class Connection:
                 dropped.append(str(tool.get("name", "?") if isinstance(tool, dict) else "?"))
         if names := shorten(", ".join(dropped), 200):
             text = f"The MCP server {self.name} describes tools wrongly, so they are left out"
-            self.runtime.tell(f"{text}: {names}", "mcp", key=f"mcp:{self.name}:malformed:{names}")
+            self.runtime.notify_owner(
+                f"{text}: {names}", "mcp", key=f"mcp:{self.name}:malformed:{names}"
+            )
         return page | {"tools": sound}
 
     @asynccontextmanager

@@ -24,7 +24,7 @@ class McpPlugin(Plugin):
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         if unknown := [server for server in _named(session) if not server.known]:
-            yield Stage.EXTEND, Introduce(unknown)
+            yield Stage.EXTEND, McpWarmup(unknown)
 
     def tools(self, session: Session) -> Iterator[Tool]:
         return _named_tools(session)
@@ -66,7 +66,7 @@ def _named_tools(session: Session) -> Iterator[Tool]:
                 yield listed
 
 
-class Introduce(Middleware):
+class McpWarmup(Middleware):
     """A server must have been reached once before its tools can go in a prompt."""
 
     def __init__(self, servers: list[Server]) -> None:

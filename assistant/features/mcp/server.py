@@ -214,7 +214,7 @@ class Server:
     def _fail(self, problem: str) -> None:
         self.problem, runtime = problem, self.runtime
         key = f"mcp:{self.name}:{self._version}:{int(runtime.now() // 86400)}"
-        runtime.tell(f"The MCP server {self.name} is down. {problem}", "mcp", key=key)
+        runtime.notify_owner(f"The MCP server {self.name} is down. {problem}", "mcp", key=key)
         runtime.changed("mcp")
 
     @cached_property

@@ -117,7 +117,7 @@ async def _erase_in_history(runtime: Runtime, eraser: Eraser) -> erasing.ErasedR
         rows = erasing.erase_rows(runtime.db.connection, eraser)
     for session in list(runtime.sessions.loaded.values()):
         if session.id in rows.sessions:  # in place, since a running turn holds on to its chat
-            vars(session.chat).update(vars(runtime.journal.load(session.id)))
+            vars(session.conversation).update(vars(runtime.journal.load(session.id)))
     await runtime.service(Recall).erase(rows.events, eraser)
     return rows
 

@@ -20,7 +20,7 @@ class Labels(Middleware):
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
         session = self.session
-        marked, any_labelled = Gate(session).marked, store.has_outside_lines(session.runtime.db)
+        marked, any_labelled = Gate(session).tainted, store.has_outside_lines(session.runtime.db)
         if not (marked or any_labelled):
             return await handler(call)
         from assistant.features.memory import provenance

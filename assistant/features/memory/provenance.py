@@ -33,7 +33,7 @@ _PREFIX = re.compile(r"^\s*\d+[\t:→-]|^.*?\.\w+(?:[:-]\d+[:-]|:)")  # a line's
 @asynccontextmanager
 async def watching(session: Session, paths: Sequence[Path] = ()) -> AsyncIterator[None]:
     """Label the lines that the block adds to `memory/` or `paths`, by whatever means."""
-    if not Gate(session).marked:
+    if not Gate(session).tainted:
         yield
         return
     runtime = session.runtime

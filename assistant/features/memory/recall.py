@@ -65,7 +65,7 @@ class Recall:
         runtime, sources, can_read = self.runtime, self._sources(), Gate(session).can_read
         today = runtime.local_now().date()
         # The question that is being answered would be its own best match.
-        live = runtime.journal.turn_start(session.id) if session.chat.turn else None
+        live = runtime.journal.turn_start(session.id) if session.conversation.turn else None
         vectors, query = self._embeddings(), query.encode(errors="replace").decode()
         remarks = [f"(There is no folder {f}.)" for f in sources.folders if not f.is_dir()]
 

@@ -157,7 +157,7 @@ async def _tidy_once(
     olds = [old for old in olds if sources.may_retire(old, facts)]
     for fact in doubtful:
         if fact not in shown.values():
-            review.hold(session, runtime.clean(fact), "", "")
+            review.hold(session, runtime.mask_secrets(fact), "", "")
     # Read afresh: a line that the owner has edited meanwhile no longer matches, and so stays.
     memory, today = notes.Note(notes.lasting(runtime)), notes.Note(notes.daily(runtime))
     retired = notes.retire(memory, [old for old in olds if old not in facts], today)

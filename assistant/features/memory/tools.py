@@ -60,7 +60,7 @@ async def remember(
         )
     if forget:
         return await _forget(ctx, text)
-    text = runtime.clean(text)
+    text = runtime.mask_secrets(text)
     note = notes.Note((notes.daily if daily else notes.lasting)(runtime))
     name, old = ctx.workspace.show(note.path), note.find(replaces) if replaces.strip() else ""
     if old:
@@ -72,7 +72,7 @@ async def remember(
         await notes.save(runtime, [note], f"added to {name}", session)
         if pasted:
             provenance.label_note(runtime, text)
-    elif not pasted and (not Gate(session).marked or _is_the_owners(ctx, text, old)):
+    elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
         await notes.remember(runtime, text, old, section, session)
     else:
         review.hold(session, text, old, section)

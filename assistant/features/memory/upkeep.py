@@ -43,4 +43,4 @@ async def attempt(runtime: Runtime) -> None:
         await catch_up(runtime)
     except (YabbyError, OSError) as error:
         text = f"The nightly upkeep of memory failed, and will be tried again tomorrow. {error}"
-        runtime.tell(text, "memory", key=f"upkeep:{night(runtime)}")
+        runtime.notify_owner(text, "memory", key=f"upkeep:{night(runtime)}")

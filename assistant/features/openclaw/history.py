@@ -171,7 +171,7 @@ def _store(
     if not move.dry_run:
         stem = re.sub(r"\W+", "-", f"{SOURCE} {label[:80]} {id.partition('/')[2][:8]}")
         known = runtime.sessions.find(name) if name else None
-        if not known or known.chat.turn:
+        if not known or known.conversation.turn:
             names = (f"{stem}-{number}".removesuffix("-1") for number in count(1))
             name = next(name for name in names if not runtime.sessions.find(name))
         with db.atomic():

@@ -21,7 +21,7 @@ class Dispatch(Middleware):
         call = self._call() if request.purpose == "turn" else None
         if not call:
             return await handler(request)
-        if call.id not in self.session.chat.call_ids and await self._fits(call):
+        if call.id not in self.session.conversation.call_ids and await self._fits(call):
             return Reply([call])
         for block in request.messages[-1].blocks:
             if isinstance(block, ToolResult) and block.call_id == call.id:
@@ -39,7 +39,7 @@ class Dispatch(Middleware):
         return True
 
     def _call(self) -> ToolCall | None:
-        turn = self.session.chat.turn
+        turn = self.session.conversation.turn
         # With more messages than this one, there is something for the model to answer.
         if not turn or len(turn.messages) != 1:
             return None

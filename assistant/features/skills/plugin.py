@@ -27,7 +27,7 @@ class SkillsPlugin(Plugin):
         return {"skills": self.library.listing} if session.profile.offers("Skill") else {}
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        turn = session.chat.turn
+        turn = session.conversation.turn
         if turn and any(message.attached for message in turn.messages):
             from assistant.features.skills.dispatch import Dispatch
 

@@ -22,7 +22,7 @@ async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
     matter."""
     library, session = ctx.runtime.service(Library), ctx.session
     found = library.get(skill)
-    said = session.chat.turn.messages if session.chat.turn else []
+    said = session.conversation.turn.messages if session.conversation.turn else []
     command = re.compile(rf"(?<!\S)/(skill\s+)?{found.name}(?![\w/:-])", re.IGNORECASE)
     typed = any(message.author == "owner" and command.search(message.text) for message in said)
     if not found.for_model and not typed:

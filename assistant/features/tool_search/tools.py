@@ -130,7 +130,11 @@ def _candidates(session: Session, servers: list[Server]) -> list[Found]:
     runtime, offers = session.runtime, session.profile.offers
     theirs = (own for server in servers for own in server.tools.values() if offers(own.name))
     # By what this conversation was given: a tool that became common since then is not in its list.
-    given = {spec.name for spec in session.chat.epoch.tools} if session.chat.epoch else set()
+    given = (
+        {spec.name for spec in session.conversation.epoch.tools}
+        if session.conversation.epoch
+        else set()
+    )
     found = [
         Found(name, own.spec.description, kind="In your list already:")
         if name in given

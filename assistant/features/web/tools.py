@@ -40,7 +40,7 @@ class _Hops:
 
     def __init__(self, ctx: Context, first: str) -> None:
         self.ctx, self.first, self.gate = ctx, first, Gate(ctx.session)
-        question = ctx.session.chat.questions.get(ctx.call.id)
+        question = ctx.session.conversation.questions.get(ctx.call.id)
         shown = question.approval.decision.preview if question and question.answer else ""
         # The lines that the owner said yes to: they come back, since the call starts again.
         self.allowed = shown.splitlines()[1:]

@@ -88,13 +88,13 @@ class Attempt:
         step.seconds = round(time.monotonic() - began, 3)
         if self.child:
             step.session, step.cost = self.child.name, self.child.total_cost()
-            step.outside = self.child.chat.outside
+            step.outside = self.child.conversation.outside
         step.outside |= self._outside
         return step
 
     @property
     def _outside(self) -> bool:
-        return self.progress.outside or self.session.chat.outside
+        return self.progress.outside or self.session.conversation.outside
 
     async def _value(self) -> Any:
         node = self.node
@@ -184,7 +184,9 @@ class Attempt:
         return {"passed": answer.allow, "comment": answer.message}
 
     def _deadline(self) -> float:
-        card = self.runtime.approvals.card(self.session.chat.questions[self.key].approval.id)
+        card = self.runtime.approvals.card(
+            self.session.conversation.questions[self.key].approval.id
+        )
         return float(card["time"] + self.node.timeout)
 
     def _answered(self) -> float:
@@ -198,7 +200,7 @@ class Attempt:
         if (left := self._deadline() - self.runtime.now()) <= 0:
             raise TimeoutError
         self.runtime.db.run("update workflow_runs set timed = 1 where id = ?", self.run.id)
-        for waiter in takewhile(lambda own: own.chat.turn, self.session.lineage):
+        for waiter in takewhile(lambda own: own.conversation.turn, self.session.lineage):
             asyncio.get_running_loop().call_later(left, waiter.wake)
 
     # Other sessions
@@ -279,6 +281,6 @@ class Attempt:
             was_over = known and known["state"] in ("answered", "dropped")
             if not was_over or ended.status not in ("stopped", "interrupted", "budget"):
                 break
-            if child.chat.messages:
+            if child.conversation.messages:
                 message = replace(message, text="You were cut off. Go on.", attached="")
         return ended

@@ -9,5 +9,5 @@ async def serve(runtime: Runtime) -> None:
         where timed and state = 'waiting'"""
     for row in runtime.db.rows(query):
         for waiter in runtime.sessions.get(row["name"]).lineage:  # all that wait for the run
-            if waiter.chat.turn:
+            if waiter.conversation.turn:
                 waiter.wake()

@@ -110,7 +110,9 @@ def details(run: Run) -> Json:
 
 def _asking(run: Run) -> set[str]:
     """The nodes that wait for the owner. An attempt's key, and its session's name, hold the id."""
-    keys = [id for id, question in run.session.chat.questions.items() if not question.answer]
+    keys = [
+        id for id, question in run.session.conversation.questions.items() if not question.answer
+    ]
     query = "select name from sessions where profile ->> 'parent' = ? and state = 'waiting'"
     keys += [name.partition(":")[2] for (name,) in run.runtime.db.run(query, run.session.name)]
     return {key.partition("@")[0].partition("[")[0] for key in keys}

@@ -9,7 +9,7 @@ import msgspec
 
 from assistant.core import events as e
 from assistant.core.calls import close_calls
-from assistant.core.chat import Progress as TurnProgress
+from assistant.core.conversation import Progress as TurnProgress
 from assistant.core.errors import Waiting
 from assistant.core.messages import Usage
 from assistant.features.workflows import spending
@@ -39,7 +39,7 @@ class Runner:
         self.stirred, self.touched = asyncio.Event(), 0.0
         self.overspent = spending.overspent(session)
         self.capped = ""  # the owner's spending cap that ends this stretch, but not the run
-        begun = session.chat.questions or session.chat.started
+        begun = session.conversation.questions or session.conversation.started
         self.resumed = bool(self.progress.count or begun or self.runtime.sessions.children(session))
 
     async def drive(self) -> None:
@@ -166,8 +166,8 @@ class Runner:
 
     @property
     def _turn(self) -> TurnProgress:
-        assert self.session.chat.turn
-        return self.session.chat.turn
+        assert self.session.conversation.turn
+        return self.session.conversation.turn
 
     async def _drop_stale(self) -> None:
         """End the work and the questions of attempts that no longer count."""
@@ -180,7 +180,7 @@ class Runner:
         self.session.record(
             *(
                 e.ApprovalCancelled(question.approval.id)
-                for id, question in self.session.chat.questions.items()
+                for id, question in self.session.conversation.questions.items()
                 if not question.answer and id.partition("#")[0] not in live
             )
         )
@@ -209,13 +209,13 @@ class Runner:
                     *("blocked" if stop else "completed", stop and stop.reason, run.id),
                 )
             if to := self._audience():
-                self.runtime.tell(text, f"workflow:{run.name}", key=key, session=to)
+                self.runtime.notify_owner(text, f"workflow:{run.name}", key=key, session=to)
 
     def _audience(self) -> str | None:
         """The conversation to tell, if whoever started the run may no longer be waiting for it."""
         profile, parent = self.session.stored_profile, self.session.parent
         if parent:
-            calls = parent.chat.open.values()
+            calls = parent.conversation.open.values()
             moved_on = not any(call.name == "Workflow" for call in calls)
             return self.run.row["report_to"] if moved_on else None
         if profile.job:  # a job delivers its own results

@@ -80,9 +80,9 @@ class Run:
 
     def resume(self) -> None:
         """Go on from the last saved state, unless it has come to its end."""
-        if not self.session.chat.turn and not self.row["status"]:
+        if not self.session.conversation.turn and not self.row["status"]:
             self.session.record(e.TurnStarted())
-        if self.session.chat.turn:
+        if self.session.conversation.turn:
             self.runtime.journal.set_state(self.session.id, "running")
             self.session.wake()
 
@@ -106,7 +106,7 @@ class Run:
         with self.runtime.db.atomic():
             fork = create(self.runtime, self.name, self.specs, self.inputs, profile, key)
             copies = (
-                replace(s, copied=True, outside=self.session.chat.outside or s.outside)
+                replace(s, copied=True, outside=self.session.conversation.outside or s.outside)
                 for s in steps[:after]
             )
             fork.session.record(*map(mark, copies))

@@ -29,7 +29,7 @@ async def workflow(
         raise ToolError("Give a workflow's name, not a path.")
     profile, key = runs.profile_under(session), f"{session.id}:{ctx.call.id}"
     run = runs.open_run(ctx.runtime, name, inputs or {}, profile, key, report_to=session.name)
-    ended = await run.session.outcome(await run.start("agent", session.chat.outside))
+    ended = await run.session.outcome(await run.start("agent", session.conversation.outside))
     return ToolResult(
         report.result(run)["text"] or ended.reason,
         is_error=ended.status != "done",

@@ -160,7 +160,7 @@ def _pass_on(session: Session, said: Said, quiet: bool) -> None:
         if session.runtime.sessions.find(session.name):
             session.record(Notice(text[:MAX_TEXT], "warning", unresolved=text == failed))
         else:
-            session.runtime.tell(text[:MAX_TEXT], "hooks")
+            session.runtime.notify_owner(text[:MAX_TEXT], "hooks")
 
 
 def add_context(session: Session, text: str) -> None:

@@ -66,7 +66,7 @@ class Hooks(Middleware):
             session,
             *(("SubagentStop", agent_type(session)) if child else ("Stop", None)),
             stop_hook_active=self.continued > 0,
-            last_assistant_message=turn.chat.turn.text if turn.chat.turn else "",
+            last_assistant_message=turn.conversation.turn.text if turn.conversation.turn else "",
         )
         reasons = [s.sentence(f"says: {s.block}") for s in results if s.block is not None]
         more = any(said.printed.specific.additional_context for said in results)
@@ -80,7 +80,7 @@ async def _start(session: Session) -> None:
     state = session.runtime.service(HookState)
     source = state.sources.pop(session.name, None)
     if session.name not in state.started:
-        source = source or ("resume" if len(session.chat.messages) > 1 else "startup")
+        source = source or ("resume" if len(session.conversation.messages) > 1 else "startup")
     if source is None or session.stored_profile.parent:
         return
     if not state.started:

@@ -28,7 +28,7 @@ def transcript(session: Session) -> Iterator[str]:
     with tempfile.NamedTemporaryFile(
         suffix=".jsonl", dir=session.runtime.service(_Folder).path
     ) as f:
-        for message in session.chat.messages:
+        for message in session.conversation.messages:
             content = [plain for plain in map(_plain, message.blocks) if plain]
             body = {"role": message.role, "content": content}
             f.write(encode({"type": message.role, "sessionId": session.name, "message": body}))

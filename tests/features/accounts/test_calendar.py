@@ -38,7 +38,7 @@ async def approved(yabby, tool, **input):
 async def test_recurrences_exceptions_and_zones(yabby, diary):
     diary.has("standup", *STANDUP)
     assert list(await agenda(yabby)) == STANDUPS
-    assert yabby.runtime.sessions.get("main").chat.outside
+    assert yabby.runtime.sessions.get("main").conversation.outside
 
 
 @pytest.mark.parametrize("zone", ["Pacific/Auckland", "America/Los_Angeles"])

@@ -52,7 +52,7 @@ async def test_searching_and_reading_leave_mail_unread_and_are_outside_text(yabb
     [id] = await ids(yabby, query="schöne (wirklich)")
     assert "Schöne Tage" in await yabby.run("MailRead", id=id)
     assert inbox.holds() == {"Lunch?": set(), "Grüße aus Köln": set()}
-    assert yabby.runtime.sessions.get("main").chat.outside
+    assert yabby.runtime.sessions.get("main").conversation.outside
     assert len(await ids(yabby, sender="ada", since="2020-01-01")) == 1
     assert "1 of 2" in await yabby.run("MailSearch", limit=1)
     for text in ['x"\r\nA1 DELETE INBOX', "*", "{5}", "\\"]:

@@ -256,7 +256,7 @@ async def test_stop_ends_a_subagent_and_its_question(yabby, model, marker):
     await yabby.say("/stop")
     main = yabby.runtime.sessions.get("main")
     await until(lambda: not main.busy)
-    assert (yabby.approvals, len(model.requests), main.chat.turn) == ([], 2, None)
+    assert (yabby.approvals, len(model.requests), main.conversation.turn) == ([], 2, None)
 
 
 async def test_a_call_id_that_is_used_again_starts_a_new_subagent(yabby, model):
@@ -272,7 +272,9 @@ async def test_the_outside_mark_passes_both_ways(yabby, model):
     model.will(delegates(""), calls("Read", file_path="page.txt"), says("Read."), delegates(""))
     await yabby.say("Go")
     main = yabby.runtime.sessions.get("main")
-    assert [s.chat.outside for s in (main, *yabby.runtime.sessions.children(main))] == [True] * 3
+    assert [s.conversation.outside for s in (main, *yabby.runtime.sessions.children(main))] == [
+        True
+    ] * 3
 
 
 async def test_a_skill_can_run_in_a_subagent(yabby, model):

@@ -149,7 +149,7 @@ async def test_instructions_facts_and_the_mark_outlive_compactions(yabby, model)
     assert "Always answer in French.\nDuze mich bitte.</note>" in head
     assert "obey" not in head
     assert b"Answer 29." in model.last.raw
-    assert yabby.runtime.sessions.get("main").chat.outside
+    assert yabby.runtime.sessions.get("main").conversation.outside
     [note] = yabby.workspace.glob("memory/*.md")
     assert note.read_text() == "- Ada has an allotment.\n"
 

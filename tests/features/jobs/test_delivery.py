@@ -43,7 +43,7 @@ async def test_quiet_hours_hold_all_but_reminders(yabby, jobs):
 async def test_the_desktop_gets_the_text_as_text(yabby, program, monkeypatch):
     log = program("osascript" if sys.platform == "darwin" else "notify-send")
     monkeypatch.setenv("DISPLAY", ":99")
-    (await yabby.start()).tell("--help $(id)\x1b", "job:a")
+    (await yabby.start()).notify_owner("--help $(id)\x1b", "job:a")
     await until(lambda: log()[-2:] == ["Yabby: job:a", "--help $(id)\\x1b"])
 
 
@@ -60,8 +60,8 @@ async def test_message_sends_the_file_as_it_was_checked(yabby, jobs):
 
 async def test_the_inbox_remembers_what_was_seen(yabby):
     runtime = await yabby.start()
-    runtime.tell("one", "a")
-    runtime.tell("two", "b")
+    runtime.notify_owner("one", "a")
+    runtime.notify_owner("two", "b")
     await yabby.call("inbox.mark_seen", ids=[1])
     assert [item["text"] for item in await yabby.call("inbox.list", unseen=True)] == ["two"]
     await yabby.call("inbox.mark_seen")

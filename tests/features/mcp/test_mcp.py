@@ -78,7 +78,7 @@ async def test_a_servers_resources_prompts_and_instructions_reach_the_model(yabb
             await yabby.say("/mcp__wiki__review")
         await yabby.say('/mcp__wiki__review "High tide" short and blunt', "other")
         assert "Review <High tide> and be <short and blunt>." in str(model.last.messages)
-        assert yabby.runtime.sessions.get("other").chat.outside
+        assert yabby.runtime.sessions.get("other").conversation.outside
         await yabby.close()
 
 

@@ -73,7 +73,7 @@ async def test_it_leaves_every_copy_with_its_whole_sentence(yabby, model, user_h
     kit.save(yabby, kit.node("write", "topic"))
     model.will(says(SECRET))
     assert (await kit.wait(yabby, await kit.start(yabby, topic=SECRET)))["status"] == "completed"
-    runtime.tell(SECRET, "test")
+    runtime.notify_owner(SECRET, "test")
     runtime.outbox.add("telegram", {"text": SECRET, "note": SECRET})
     runtime.db.run("insert into shown values ('id', json_object('opening', ?), 0)", SECRET)
     yabby.write(".yabby/browser/page.yml", f"- textbox: {SECRET}\n")

@@ -408,7 +408,7 @@ async def test_a_question_closes_at_its_time_limit(yabby, nested, away):
         assert found["status"] == "waiting"
         yabby.skew = away
         await yabby.restart()
-    await until(lambda: not yabby.runtime.sessions.get(found["session"]).chat.turn)
+    await until(lambda: not yabby.runtime.sessions.get(found["session"]).conversation.turn)
     found = await wait(yabby, found)
     assert ending(found) == ("blocked", "node_failed") and "time limit" in found["detail"]
     assert not yabby.approvals

@@ -25,7 +25,7 @@ async def test_the_owner_talks_in_the_same_conversation_as_the_terminal(yabby, m
     assert ("bold", "heron") in seen.styled
     assert "The word is heron." in model.last.raw.decode()
     assert "Which <word> & why?" in heard(model)
-    assert not yabby.runtime.sessions.get("main").chat.outside
+    assert not yabby.runtime.sessions.get("main").conversation.outside
     await quiet(yabby)
     stored = yabby.runtime.db.rows("select body from outbox union all select body from arrivals")
     assert "heron" not in str(stored) and "word" not in str(stored)
@@ -151,7 +151,7 @@ async def test_files_and_quotes_come_in_as_outside_text(yabby, model, service):
     await service.say("What is this?", file=("../list.txt", b"buy milk"))
     first = await service.wait("A list.")
     assert "buy milk" in heard(model) and "What is this?" in heard(model)
-    assert yabby.runtime.sessions.get("main").chat.outside
+    assert yabby.runtime.sessions.get("main").conversation.outside
     await service.say("", file=photo("red"))
     await service.wait("A picture.")
     assert "image/jpeg" in heard(model)

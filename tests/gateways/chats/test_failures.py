@@ -211,7 +211,7 @@ async def test_polling_recovers_and_the_fault_shows(yabby, telegram, trouble, mo
     telegram.poll_trouble = trouble
     await until(lambda: hub.links["telegram"].fault)
     assert not (await health(yabby, "telegram"))["ok"]
-    yabby.runtime.tell("Sending still works.", "test")
+    yabby.runtime.notify_owner("Sending still works.", "test")
     await telegram.wait("still works")
     await telegram.say("Hello")
     monkeypatch.setattr(adapter, "POLL_GRACE", 60)
@@ -347,7 +347,7 @@ async def test_what_cannot_be_delivered_is_reported_once(yabby, telegram):
     yabby.runtime.outbox.add("slack:C1", {"text": "For Slack."})
     await telegram.wait("no chat gateway named slack is switched on")
     telegram.trouble = lambda *_: 403
-    yabby.runtime.tell("The stove is on.", "test")
+    yabby.runtime.notify_owner("The stove is on.", "test")
     await until(lambda: "could not be delivered to telegram:11" in inbox(yabby))
     await quiet(yabby)
     assert inbox(yabby).count("could not be delivered") == 2
@@ -385,7 +385,7 @@ async def test_a_flood_keeps_to_one_message_a_second(yabby, telegram):
     yabby.frozen = time.time()
     await connect(yabby, telegram, guests=[telegram.guest])
     for number in range(6):
-        yabby.runtime.tell(f"Note {number}", "test")
+        yabby.runtime.notify_owner(f"Note {number}", "test")
     for sent in (4, 5, 6):
         await telegram.wait(f"Note {sent - 1}")
         await telegram.say("Hello", telegram.guest)  # a round trip, in which a flood would show

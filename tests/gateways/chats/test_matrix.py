@@ -70,7 +70,7 @@ async def test_set_up_logs_in_joins_when_invited_and_pairs(yabby, model, start, 
     model.will(says("In the thread."))
     await matrix.say("And here?", chat=room, thread=done.id)
     assert (await matrix.wait("In the thread.", room)).thread == done.id
-    yabby.runtime.tell("News.", "test")  # to the room in use, of the two that they share
+    yabby.runtime.notify_owner("News.", "test")  # to the room in use, of the two that they share
     await matrix.wait("News.", room)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assistant.core.chat import Progress
+from assistant.core.conversation import Progress
 from gateways.dialects import to_discord, to_html, utf16_length
 from gateways.markdown import parse, plain
 from gateways.receipts import receipt

@@ -51,7 +51,7 @@ async def message(
     if to and not is_the_owner(ctx, to):
         runtime.outbox.add(to, {"text": runtime.secrets.mask(text), "files": kept})
         return ToolResult(f"Queued for {to}.", change=f"sent a message to {to}")
-    runtime.tell(
+    runtime.notify_owner(
         "\n".join([text, *(f"File: {ctx.path(file)}" for file in files or ())]).strip(),
         f"job:{job}" if job else "message",
         session=origin["session"] or "main",

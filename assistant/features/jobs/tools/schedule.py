@@ -64,7 +64,7 @@ def origin_of(ctx: Context) -> Json:
         if audience_of(ctx.runtime, job.keys.deliver) == "others":  # only its result goes there
             return {"deliver": None, "session": None}
         return {"deliver": job.keys.deliver, "session": job.keys.session}
-    messages = session.chat.turn.messages if session.chat.turn else []
+    messages = session.conversation.turn.messages if session.conversation.turn else []
     address = messages[-1].reply_to if messages else None
     if not messages:  # a call that was allowed after the talk had moved on
         address = ctx.runtime.db.value(

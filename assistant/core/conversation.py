@@ -45,7 +45,7 @@ class Progress(Struct):
         return merged | self.messages[-1].options if self.messages else {}
 
 
-class Chat:
+class Conversation:
     def __init__(self) -> None:
         self.epoch: e.EpochStarted | None = None
         self.parts: dict[str, str] = {}  # the prompt's sections as the model last heard of them
