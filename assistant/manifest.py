@@ -16,6 +16,9 @@ found by their file names. Each is optional, and is imported only when it is nee
     view.py         a view of the terminal app, named in the manifest    when it is shown
 
 `tools`, `slash`, `plugin` and `background` may each be a folder of modules instead of one file.
+
+A package from outside has the same shape. It names itself in the entry point group `yabby.plugins`,
+and none of its code is loaded until the owner lists it under `plugins` in config.yaml.
 """
 
 import os
@@ -27,6 +30,7 @@ from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
+ENTRY_POINT_GROUP = "yabby.plugins"
 
 
 class Feature:
@@ -123,3 +127,27 @@ def shipped() -> tuple[Feature, ...]:
     if (here.parent / "gateways/manifest.py").exists():
         packages.append("gateways")
     return tuple(read_manifest(package) for package in packages)
+
+
+_outside: dict[str, Feature] = {}
+
+
+def outside(name: str) -> Feature:
+    """The feature that an installed package offers under this name. This runs its manifest.
+
+    Raises LookupError if there is none.
+    """
+    if name not in _outside:
+        from importlib.metadata import entry_points  # slow, and needless without plug-ins
+
+        offered = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+        if name not in offered:
+            installed = ", ".join(sorted(offered)) or "none"
+            raise LookupError(f"no installed package offers `{name}` (installed: {installed})")
+        _outside[name] = read_manifest(offered[name])
+    return _outside[name]
+
+
+def loaded() -> tuple[Feature, ...]:
+    """The shipped features, and those from outside that this process has been told to load."""
+    return (*shipped(), *_outside.values())

@@ -10,30 +10,51 @@ import argparse
 import gc
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
 from assistant import __version__, manifest
-from assistant.core.errors import UsageError, YabbyError
+from assistant.core.errors import ConfigError, UsageError, YabbyError
 from assistant.core.text import visible
+from assistant.home import Home
 
 
 def command_names() -> list[str]:
-    return sorted([*_own_commands(), *_feature_commands()])
+    return sorted({*_own_commands(), *_commands_of(_enabled_features())})
 
 
 def _own_commands() -> list[str]:
     return manifest.module_names(__path__[0])
 
 
-def _feature_commands() -> dict[str, str]:
-    """The module of each command that a feature brings."""
+def _commands_of(features: Iterable[manifest.Feature]) -> dict[str, str]:
+    """The module of each command that these features bring."""
     return {
         name: f"{feature.package}.{module}"
-        for feature in manifest.shipped()
+        for feature in features
         for name, module in feature.commands.items()
     }
+
+
+def _enabled_features() -> tuple[manifest.Feature, ...]:
+    from assistant.config.settings import Settings
+
+    try:
+        return Settings(Home()).features
+    except ConfigError:  # whatever needs the settings reports it
+        return manifest.shipped()
+
+
+def _find(name: str) -> ModuleType | None:
+    """Looks in the cheapest place first: manifests take a moment, and config.yaml longer."""
+    if name in _own_commands():
+        return import_module(f"{__name__}.{name}")
+    for features in (manifest.shipped, _enabled_features):
+        if module := _commands_of(features()).get(name):
+            return import_module(module)
+    return None
 
 
 def whole_parser() -> argparse.ArgumentParser:
@@ -50,9 +71,9 @@ def whole_parser() -> argparse.ArgumentParser:
 
 
 def _module(name: str) -> ModuleType:
-    if name in _own_commands():  # the commonest, for which no manifest need be read
-        return import_module(f"{__name__}.{name}")
-    return import_module(_feature_commands()[name])
+    if module := _find(name):
+        return module
+    raise UsageError(f"There is no command {name!r}. {_advice(name)}")
 
 
 def _configure(module: ModuleType, parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -87,10 +108,9 @@ def _dispatch(words: list[str]) -> int:
     if first in ("-V", "--version"):
         print(f"yabby {__version__}")
         return 0
-    if first in _own_commands() or (first and first in _feature_commands()):
-        name, words = first, words[1:]
-    elif first and not first.startswith("-"):
-        raise UsageError(f"There is no command {first!r}. {_advice(first)}")
+    if first and not first.startswith("-"):
+        name = first
+        words = words[1:]
     else:
         name = "run" if {"-p", "--print"} & set(words) else "app"
     module = _module(name)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cache
 from pathlib import Path
 
 from assistant.config import forms
@@ -13,7 +12,7 @@ from assistant.config.schema import Config
 from assistant.core.errors import ConfigError
 from assistant.core.tools import Tool
 from assistant.features.cost.config import JOB_NAME
-from assistant.manifest import shipped
+from assistant.manifest import loaded
 
 _SHARING = ("permissions", "memory", "skills")  # the sections whose folders must exist
 # Most guards name one of these, which spares loading every tool at start-up.
@@ -29,9 +28,8 @@ _CLAUDE_CODES = (
 )
 
 
-@cache
 def _all_tools() -> list[str]:
-    ours = [tool.name for feature in shipped() for tool in feature.instances("tools", Tool)]
+    ours = [tool.name for feature in loaded() for tool in feature.instances("tools", Tool)]
     return [*ours, *_CLAUDE_CODES]
 
 

@@ -8,9 +8,10 @@ from msgspec import NODEFAULT, Meta, defstruct, field, structs
 
 from assistant.config.app import App
 from assistant.config.document import FeatureConfig, Section
-from assistant.config.forms import Folder, Title
+from assistant.config.forms import Folder, Title, Word
 from assistant.config.models import ModelName, Provider
 from assistant.config.permissions import Event, HookGroup, Permissions
+from assistant.core.errors import ConfigError
 from assistant.features.accounts.config import CalendarAccount, MailAccount
 from assistant.features.cost.config import Budget, Price
 from assistant.features.jobs.config import Heartbeat, Notifications
@@ -72,6 +73,7 @@ class Config(Section):
     mail: dict[str, MailAccount] = {}  # by account name
     calendars: dict[str, CalendarAccount] = {}  # by account name
     extensions: Extensions = field(default_factory=Extensions)
+    plugins: list[Word] = []  # installed plug-ins to switch on, by name; they run as you
     app: App = field(default_factory=App)
 
 
@@ -82,6 +84,9 @@ def whole_config(features: tuple[Feature, ...]) -> type[Config]:
     keys = [
         (key.name, key.type, _declaration(key)) for part in parts for key in structs.fields(part)
     ]
+    names = [*Config.__struct_fields__, *(name for name, _, _ in keys)]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise ConfigError(f"Two features use the setting {min(repeated)}. Switch one plug-in off.")
     guards = (*Config.guards, *(guard for part in parts for guard in part.guards))
     whole = defstruct("Config", keys, bases=(Config,), namespace={"guards": guards}, kw_only=True)
     return cast("type[Config]", whole)

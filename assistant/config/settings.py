@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 from assistant.config import document, names, slips
 from assistant.config.file_names import lookalikes
 from assistant.config.forms import without_curly_quotes
+from assistant.config.plugins import enabled_features
 from assistant.config.schema import Config, whole_config
 from assistant.config.zones import name_of, system_zone
 from assistant.core.errors import ConfigError
 from assistant.files import read_owner_file
 from assistant.home import Home
-from assistant.manifest import shipped
 
 _REFERENCE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
 # Without braces, only where it cannot be part of a password or a shell's command.
@@ -39,9 +39,10 @@ class Settings:
             text = read_owner_file(home.config) if os.path.lexists(home.config) else ""
         self.text = text
         self.reader = document.Reader(str(home.config), self._expand, _with_braces)
-        self.features = shipped()
+        root = self.reader.compose(text)
+        self.features = enabled_features(root, str(home.config))
         self.schema = whole_config(self.features)
-        self.config: Config = self.reader.read(self.reader.compose(text), self.schema, "")
+        self.config: Config = self.reader.read(root, self.schema, "")
         self.warnings = self.reader.warnings
         names.check_guards(self.config, self.reader.entered)
         for path, why in lookalikes(home.config).items():

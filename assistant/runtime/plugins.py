@@ -19,14 +19,17 @@ class Plugins:
         self._services = services
         self._settings = settings
         self._loaded_for: Settings | None = None
-        self._packages: set[str] = set()
+        self._by_feature: dict[Feature, list[Plugin]] = {}
 
     def __iter__(self) -> Iterator[Plugin]:
-        """All of them, after loading those of each feature that the settings switch on."""
+        """All of them, after following the features that the settings switch on."""
         settings = self._settings()
         if settings is not self._loaded_for:
+            for feature in self._by_feature.keys() - set(settings.features):
+                for plugin in self._by_feature.pop(feature):
+                    self.remove(plugin)
             for feature in settings.features:
-                if feature.package not in self._packages and _is_on(feature, settings):
+                if feature not in self._by_feature and _is_on(feature, settings):
                     self._load(feature)
             self._loaded_for = settings
         return iter(self.loaded)
@@ -39,7 +42,7 @@ class Plugins:
 
     def _load(self, feature: Feature) -> None:
         plugins = [self._services.get(kind) for kind in feature.subclasses("plugin", Plugin)]
-        self._packages.add(feature.package)
+        self._by_feature[feature] = plugins
         self.loaded = (*self.loaded, *plugins)
 
 

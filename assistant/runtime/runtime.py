@@ -10,7 +10,6 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from functools import partial
-from types import ModuleType
 from typing import Any, TypeVar
 
 from assistant import network
@@ -31,6 +30,7 @@ from assistant.providers.endpoint import default_model, endpoint_for
 from assistant.providers.models import Models
 from assistant.rpc.health import Health
 from assistant.runtime import recovery
+from assistant.runtime.background import Background
 from assistant.runtime.paid import Ledger
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.plugins import Listener, Plugins, Subscription
@@ -43,6 +43,7 @@ from assistant.store import journal
 from assistant.store.approvals import Approvals
 from assistant.store.database import Database
 from assistant.store.inbox import Inbox
+from assistant.store.migrate import migrate
 from assistant.store.outbox import Outbox
 from assistant.store.queue import Queue
 
@@ -97,19 +98,7 @@ class Runtime:
                 raise
             self.spawn(self.db.retrying(partial(recovery.resume_turns, self)))
         if self.is_daemon:
-            for feature in self.features:
-                for module in feature.modules("background"):
-                    self.spawn(self._serve(module))
-
-    async def _serve(self, module: ModuleType) -> None:
-        try:
-            await module.serve(self)
-        except Exception as error:
-            name = [part for part in module.__name__.split(".") if part != "background"][-1]
-            self.notify_owner(
-                f"Yabby's {name} stopped: {error}. Restart the daemon to try again.", "yabby"
-            )
-            raise
+            self.service(Background).follow_features()
 
     async def close(self, patience: float | None = 0) -> None:
         """Leave every turn for the next runtime, waiting `patience` seconds for steps to end."""
@@ -160,15 +149,24 @@ class Runtime:
         stamps = stamp(self.home.config), stamp(self.home.env)
         if stamps != self._stamps and not self.db.connection.in_transaction:
             self._stamps = stamps
+            features = self.features
             try:
                 self._adopt(self._read_settings(self.home))
             except ConfigError as error:
                 self.config_error = str(error)
                 self.notify_owner(f"{error}\n\nThe last good settings still apply.", "config")
             else:
+                if self.features != features:
+                    self._follow_features()
                 for plugin in self.plugins:
                     plugin.on_settings_changed()
             self.changed("config")
+
+    def _follow_features(self) -> None:
+        """The owner has switched a plug-in on or off."""
+        migrate(self.db.connection, self.db.path, self.features)
+        if self.is_daemon:
+            self.service(Background).follow_features()
 
     def _adopt(self, settings: Settings) -> None:
         if self.home.root.is_relative_to(settings.workspace):

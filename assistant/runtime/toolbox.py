@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +29,8 @@ class Context:
         return self.workspace.resolve(text)
 
 
-def tools_of(features: Iterable[Feature]) -> dict[str, Tool]:
+@cache
+def tools_of(features: tuple[Feature, ...]) -> dict[str, Tool]:
     """The tools in these features' `tools` modules, by name."""
     return {tool.name: tool for feature in features for tool in feature.instances("tools", Tool)}
 
@@ -39,7 +39,7 @@ class Toolbox:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
-    @cached_property
+    @property
     def builtin(self) -> dict[str, Tool]:
         return tools_of(self.runtime.features)
 

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
-from assistant.manifest import shipped
+from assistant.manifest import Feature, loaded
 from assistant.store.declarations import BackgroundSessions, Place, StateKeys, Store, Table
 
 T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
@@ -15,14 +15,14 @@ CORE_PACKAGES = ("assistant.changes", "assistant.permissions", "assistant.store"
 
 
 @cache
-def _stores() -> list[Store]:
+def _stores(features: tuple[Feature, ...]) -> list[Store]:
     modules = [import_module(f"{package}.tables") for package in CORE_PACKAGES]
-    modules += [module for feature in shipped() for module in feature.modules("tables")]
+    modules += [module for feature in features for module in feature.modules("tables")]
     return [store for module in modules for store in module.STORES]
 
 
 def declared(kind: type[T]) -> list[T]:
-    return [store for store in _stores() if isinstance(store, kind)]
+    return [store for store in _stores(loaded()) if isinstance(store, kind)]
 
 
 def place_of(parts: Sequence[str], inside: str = "home") -> Place | None:

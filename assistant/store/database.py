@@ -12,7 +12,7 @@ import msgspec
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json, encode
-from assistant.manifest import Feature, shipped
+from assistant.manifest import Feature, loaded
 from assistant.store.faults import CannotOpen, Fault, damaged, fault_of, is_truncated
 from assistant.store.migrate import migrate
 
@@ -38,7 +38,7 @@ class Database:
                 "pragma journal_mode = wal; pragma synchronous = normal;"
                 "pragma foreign_keys = on; pragma secure_delete = on;"
             )
-            migrate(self.connection, path, features or shipped())
+            migrate(self.connection, path, features or loaded())
             self._file = path.stat()
         except sqlite3.Error as error:
             raise _cannot_open(path, fault_of(error) or damaged(str(error))) from None

@@ -1,0 +1,1 @@
+"""An example of a Yabby plug-in: it rolls dice."""
