@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from assistant.core.errors import ConfigError
-from assistant.features.agents.roster import Roster
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.jobs import jobfile
 from assistant.features.skills.library import Library
 from assistant.features.workflows.library import catalogue
@@ -71,7 +71,7 @@ async def test_copies_and_misnamed_jobs_are_reported_and_backups_are_not(yabby):
 )
 async def test_a_limit_holds_however_it_is_listed(yabby, limit):
     yabby.write("agents/scout.md", AGENT.format(limit).encode("cp1252"))
-    assert (await yabby.start()).service(Roster).get("scout").without == ["Bash", "WebFetch"]
+    assert (await yabby.start()).service(AgentCatalog).get("scout").without == ["Bash", "WebFetch"]
 
 
 @pytest.mark.parametrize(
@@ -101,9 +101,9 @@ async def test_misnamed_skills_agents_and_workflows_are_reported(yabby):
     ]
     yabby.write("workflows/trip.yaml.txt", "nodes: []")
     runtime = await yabby.start()
-    entries = [*runtime.service(Roster).entries, *runtime.service(Library).entries]
+    entries = [*runtime.service(AgentCatalog).entries, *runtime.service(Library).entries]
     assert {entry.path for entry in entries if "is not " in (entry.reason or "")} == set(strays)
-    assert runtime.service(Roster).get("scout").tools == ["Read"]
+    assert runtime.service(AgentCatalog).get("scout").tools == ["Read"]
     assert "trip.yaml.txt is not used" in catalogue(runtime)
 
 

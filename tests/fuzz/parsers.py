@@ -23,7 +23,7 @@ from assistant.config.settings import Settings
 from assistant.core.errors import YabbyError
 from assistant.core.messages import ModelRequest, Reply, Text, ToolCall, ToolSpec, encode
 from assistant.features.accounts import times as days
-from assistant.features.agents.roster import Roster
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.evals import cases
 from assistant.features.jobs import jobfile, times
 from assistant.features.jobs.cron import Cron
@@ -31,7 +31,8 @@ from assistant.features.memory import authorship, notes, words
 from assistant.features.openclaw import history
 from assistant.features.openclaw.install import Install
 from assistant.features.skills import patches, skill
-from assistant.features.workflows import checks, contract, values
+from assistant.features.workflows import checks, values
+from assistant.features.workflows.spec import Spec
 from assistant.home import Home
 from assistant.permissions import rules
 from assistant.permissions.needs import Fetches, Reads, Runs
@@ -203,7 +204,7 @@ def skill_file(text, folder):
     500_000,
 )
 def agent_file(text, folder):
-    found = Roster.parse(None, saved(folder / "critic.md", text))
+    found = AgentCatalog.parse(None, saved(folder / "critic.md", text))
     assert found.reason or (found.description and found.max_steps > 0)
     if not found.reason and re.search(r"\A---\n(\w+: [\w ]+\n)*tools: Read", text):
         assert found.tools is not None  # a limit is never lost
@@ -225,7 +226,7 @@ nodes:
     [*YAML, "{{", "not "],
 )
 def workflow(text, folder):
-    graph = checks.check("w", document.load(text, contract.Spec, "w.yaml")[0])
+    graph = checks.check("w", document.load(text, Spec, "w.yaml")[0])
     place = {id: at for at, id in enumerate(graph.order)}
     assert all(place[other] < place[id] for id in graph.nodes for other in graph.before[id])
 

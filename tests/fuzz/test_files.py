@@ -5,7 +5,7 @@ import pytest
 from assistant.config.edit import set_config
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
-from assistant.features.agents.roster import Roster
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.home import Home
 from tests.fuzz.parsers import saved
 
@@ -51,4 +51,4 @@ def test_a_faulty_config_names_its_cause(tmp_path, text, cause):
 )
 def test_a_faulty_agent_is_unavailable(tmp_path, line, cause):
     path = saved(tmp_path / "a.md", f"---\ndescription: A\n{line}\n---\nB")
-    assert cause in Roster.parse(None, path).reason
+    assert cause in AgentCatalog.parse(None, path).reason

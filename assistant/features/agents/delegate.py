@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from assistant.core import events as e
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.features.agents.roster import Agent, profile_for
+from assistant.features.agents.catalog import Agent, profile_for
 from assistant.permissions.state import Extras
 from assistant.runtime.oversize import fit
 from assistant.runtime.profile import Profile

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 from assistant.core import events as e
 from assistant.core.messages import ToolCall
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.agents.delegate import follow
-from assistant.features.agents.roster import Roster
 from assistant.features.agents.tools import choose
 from assistant.runtime.plugin import Plugin, ResolvedCall
 from assistant.runtime.session import Session
 
 
 class AgentsPlugin(Plugin):
-    def __init__(self, roster: Roster) -> None:
-        self.roster = roster
+    def __init__(self, agents: AgentCatalog) -> None:
+        self.agents = agents
 
     def prompt_sections(self, session: Session) -> dict[str, str]:
-        return {"subagents": self.roster.listing} if session.profile.offers("Agent") else {}
+        return {"subagents": self.agents.listing} if session.profile.offers("Agent") else {}
 
     async def redirect_call(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         if call.name != "Agent" or session.profile.guest:
@@ -24,7 +24,7 @@ class AgentsPlugin(Plugin):
         return await choose(session, call)
 
     def instruction_texts(self) -> Iterable[str]:
-        return (agent.body for agent in self.roster.entries)
+        return (agent.body for agent in self.agents.entries)
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         match event:

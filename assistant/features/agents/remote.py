@@ -14,7 +14,7 @@ from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.features.agents.roster import Agent
+from assistant.features.agents.catalog import Agent
 
 TIMEOUT = 600  # seconds
 

@@ -4,7 +4,7 @@ import msgspec
 
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
-from assistant.features.agents.roster import Roster, profile_for
+from assistant.features.agents.catalog import AgentCatalog, profile_for
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.slash import command
@@ -15,7 +15,7 @@ BACK = ("back", "main", "default", "off")
 @command("agent", "[NAME | back]")
 def agent(session: Session, text: str, message: MessageReceived) -> str | None:
     """Hand this conversation to a subagent until `/agent back`. Alone, it lists them."""
-    agents, now = session.runtime.service(Roster).fresh(), session.stored_profile
+    agents, now = session.runtime.service(AgentCatalog).fresh(), session.stored_profile
     if not text:
         lines = [entry.line() for entry in agents]
         lines += (

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.tools import Tool, tool
+from assistant.features.agents.catalog import GENERAL, AgentCatalog
 from assistant.features.agents.delegate import delegate
-from assistant.features.agents.roster import GENERAL, Roster
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.session import Session
 from assistant.runtime.toolbox import Context
@@ -17,7 +17,9 @@ from assistant.runtime.toolbox import Context
 @tool("Agent", effect="delegate", needs=lambda ctx, input: [Free("Its calls pass the gate too.")])
 async def agent(ctx: Context, prompt: str, subagent_type: str = "") -> ToolResult:
     """Give a whole task to a subagent that sees only the prompt. Calls run in parallel."""
-    return await delegate(ctx, ctx.runtime.service(Roster).get(subagent_type or GENERAL), prompt)
+    return await delegate(
+        ctx, ctx.runtime.service(AgentCatalog).get(subagent_type or GENERAL), prompt
+    )
 
 
 async def choose(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:
@@ -25,7 +27,9 @@ async def choose(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | No
 
     The agent's name is also put as its file has it, so that rules and hooks can rely on it.
     """
-    found = session.runtime.service(Roster).get(str(call.input.get("subagent_type") or GENERAL))
+    found = session.runtime.service(AgentCatalog).get(
+        str(call.input.get("subagent_type") or GENERAL)
+    )
     call = replace(call, input=call.input | {"subagent_type": found.name})
     if not found.address:
         return agent, call

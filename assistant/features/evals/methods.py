@@ -6,8 +6,8 @@ from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.features.evals import cases
 from assistant.features.evals.trial import Trial
-from assistant.features.workflows.contract import Invalid
 from assistant.features.workflows.library import Loader
+from assistant.features.workflows.spec import Invalid
 from assistant.runtime.runtime import Runtime
 
 

@@ -15,11 +15,11 @@ from assistant.core.errors import ConfigError, Waiting
 from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.features.evals.cases import Case, Expect, Suite
-from assistant.features.evals.throwaway import copy_of
-from assistant.features.workflows import briefs, report
-from assistant.features.workflows.contract import Invalid
+from assistant.features.evals.isolation import copy_of
+from assistant.features.workflows import prompts, report
 from assistant.features.workflows.library import Loader
 from assistant.features.workflows.runs import open_run
+from assistant.features.workflows.spec import Invalid
 from assistant.features.workflows.values import as_text
 from assistant.runtime import answers
 from assistant.runtime.profile import Profile
@@ -107,19 +107,21 @@ class Trial:
         case, root = self.case, runtime.workspace.root
         shown = {"task": case.prompt or case.inputs, "answer": answer}
         shown |= {name: (root / name).read_text("utf-8", "replace") for name in case.expect.files}
-        blocks = (briefs.block(name, value) for name, value in shown.items())
+        blocks = (prompts.block(name, value) for name, value in shown.items())
         profile = Profile(
             model=self.suite.judge,
             tools=[],
             bare=True,
-            instructions=briefs.ROLE,
-            output_schema=briefs.verdict_schema([]),
+            instructions=prompts.ROLE,
+            output_schema=prompts.verdict_schema([]),
         )
-        task = "\n\n".join([briefs.JUDGE, f"Rubric: {case.expect.rubric}", *blocks, briefs.VERDICT])
+        task = "\n\n".join(
+            [prompts.JUDGE, f"Rubric: {case.expect.rubric}", *blocks, prompts.VERDICT]
+        )
         ended = await _turn(runtime.sessions.open("judge", profile), task)
         if ended.status != "done":
             return [f"The rubric could not be judged. {ended.reason}"]
-        verdict = briefs.verdict(ended.output)
+        verdict = prompts.verdict(ended.output)
         issues = " ".join(map(as_text, verdict["issues"]))
         return [] if verdict["passed"] else [f"It fails the rubric. {issues}".strip()]
 

@@ -16,8 +16,8 @@ from assistant.core.errors import ToolError
 from assistant.core.events import MessageReceived
 from assistant.features.skills import skill as files
 from assistant.features.skills.config import SkillEntry
-from assistant.features.skills.shelf import Shelf, catalogue
 from assistant.features.skills.skill import Skill, strings
+from assistant.runtime.catalog import Catalog, prompt_list
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -27,7 +27,7 @@ PROMPT_BYTES = 4000
 TITLE = "Skills (when one fits, load it with Skill and follow it):"
 
 
-class Library(Shelf[Skill]):
+class Library(Catalog[Skill]):
     kind = "skill"
     _config: dict[str, SkillEntry] = {}  # as it was at the last look
 
@@ -37,7 +37,7 @@ class Library(Shelf[Skill]):
 
     def files(self) -> Iterable[str]:
         self._config = self.runtime.config.skills.entries
-        own = (files.shelved(f"{self.runtime.workspace.root}/{name}") for name in FOLDERS)
+        own = (files.in_skills_folder(f"{self.runtime.workspace.root}/{name}") for name in FOLDERS)
         others = (files.find(str(folder)) for folder in self.directories())
         return dict.fromkeys(chain(*own, *others))
 
@@ -52,7 +52,7 @@ class Library(Shelf[Skill]):
 
     def render(self) -> str:
         usable = {s.name: s.description for s in self.entries if s.for_model and not s.reason}
-        return catalogue(TITLE, usable, PROMPT_BYTES)
+        return prompt_list(TITLE, usable, PROMPT_BYTES)
 
     def check(self, entry: Skill) -> Skill:
         if not entry.gate and entry.name not in self._config:

@@ -9,10 +9,10 @@ from pathlib import Path
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
-from assistant.features.agents.roster import Roster
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.skills import install as installing
 from assistant.features.skills.library import Library
-from assistant.features.skills.shelf import Entry
+from assistant.runtime.catalog import Entry
 from assistant.runtime.runtime import Runtime
 
 
@@ -24,7 +24,7 @@ def list_(runtime: Runtime) -> list[Json]:
 
 def agents(runtime: Runtime) -> list[Json]:
     """The subagents, in the same form."""
-    return [_row(agent) for agent in runtime.service(Roster).fresh()]
+    return [_row(agent) for agent in runtime.service(AgentCatalog).fresh()]
 
 
 def _row(entry: Entry) -> Json:

@@ -11,8 +11,8 @@ from assistant.config.file_names import lookalikes, why_a_copy
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.features.skills.header import Header
-from assistant.features.skills.shelf import Entry
+from assistant.runtime.catalog import Entry
+from assistant.runtime.front_matter import FrontMatter
 
 MAX_DEPTH = 6
 MAX_QUOTED = 20_000  # characters; longer arguments are a pasted text, and shlex is slow on them
@@ -87,12 +87,12 @@ def read(path: Path) -> Skill:
             return Skill(name=path.parent.name, path=path, reason=why)
         return Skill(name=path.stem, path=path, reason=f"Move {path} to {path.stem}/SKILL.md.")
     try:
-        return _read(Header(path))
+        return _read(FrontMatter(path))
     except ConfigError as error:
         return Skill(name=path.parent.name, path=path, reason=str(error))
 
 
-def _read(header: Header) -> Skill:
+def _read(header: FrontMatter) -> Skill:
     header.check_hooks()
     path, metadata = header.path, header.mapping("metadata")
     name = re.sub(r"[^\w:-]+", "-", header.text("name") or path.parent.name).strip("-")[:64]
@@ -136,7 +136,7 @@ def find(folder: str, depth: int = MAX_DEPTH, seen: set[int] | None = None) -> I
             yield from find(entry.path, depth - 1, seen)
 
 
-def shelved(folder: str) -> Iterator[str]:
+def in_skills_folder(folder: str) -> Iterator[str]:
     """What a folder of skills holds. A stray file at its top hides nothing, and is reported."""
     seen = set[int]()
     for entry in _entries(folder, seen):

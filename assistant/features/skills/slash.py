@@ -5,7 +5,7 @@ from functools import partial
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
-from assistant.features.agents.roster import choose_model
+from assistant.features.agents.catalog import choose_model
 from assistant.features.skills.library import Library
 from assistant.features.skills.skill import Skill
 from assistant.runtime.runtime import Runtime

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.tools import Tool, tool
+from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.agents.delegate import delegate
-from assistant.features.agents.roster import Roster
 from assistant.features.skills.library import Library
 from assistant.permissions.needs import Free
 from assistant.permissions.state import Extras
@@ -33,7 +33,7 @@ async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
         return ToolResult(text)
     if not session.profile.offers("Agent"):
         raise ToolError("This skill runs in a subagent, and Agent is not among your tools.")
-    agent = ctx.runtime.service(Roster).get(found.agent)
+    agent = ctx.runtime.service(AgentCatalog).get(found.agent)
     return await delegate(ctx, replace(agent, model=found.model or agent.model), text, found.name)
 
 

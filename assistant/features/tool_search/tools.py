@@ -124,7 +124,7 @@ def _servers(session: Session) -> list[Server]:
 
 
 def _candidates(session: Session, servers: list[Server]) -> list[Found]:
-    from assistant.features.agents.roster import Roster
+    from assistant.features.agents.catalog import AgentCatalog
     from assistant.features.skills.library import Library
 
     runtime, offers = session.runtime, session.profile.offers
@@ -145,7 +145,7 @@ def _candidates(session: Session, servers: list[Server]) -> list[Found]:
         skills = (s for s in runtime.service(Library).entries if s.for_model and not s.reason)
         found += (Found(s.name, s.description, kind="Skill") for s in skills)
     if offers("Agent"):
-        agents = (agent for agent in runtime.service(Roster).entries if not agent.reason)
+        agents = (agent for agent in runtime.service(AgentCatalog).entries if not agent.reason)
         found += (Found(agent.name, agent.description, kind="Agent") for agent in agents)
     return found
 

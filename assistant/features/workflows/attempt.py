@@ -17,10 +17,10 @@ from assistant.core.calls import settle_call
 from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import shorten
-from assistant.features.agents.roster import profile_for
-from assistant.features.workflows import briefs, command, runs, spending
-from assistant.features.workflows.contract import ITEM
+from assistant.features.agents.catalog import profile_for
+from assistant.features.workflows import command, prompts, runs, spending
 from assistant.features.workflows.progress import Progress, Step, Unit
+from assistant.features.workflows.spec import ITEM
 from assistant.features.workflows.values import as_text, fill
 from assistant.runtime.intake import MAX_PROMPT_CHARS
 from assistant.runtime.outage import TimeLimits
@@ -225,11 +225,11 @@ class Attempt:
             mode="plan" if verifies else own.mode,
             files=[],
             bare=own.tools == [],  # the usual prompt is all about tools and the workspace
-            instructions="\n\n".join(filter(None, [briefs.ROLE, own.instructions])),
-            output_schema=briefs.verdict_schema(parts) if verifies else node.shape,
+            instructions="\n\n".join(filter(None, [prompts.ROLE, own.instructions])),
+            output_schema=prompts.verdict_schema(parts) if verifies else node.shape,
         )
         self.child = child = self.runtime.sessions.open(child_name(self.run, self.key), own)
-        text, attached = briefs.write(self.progress, self.unit, self.inputs)
+        text, attached = prompts.write(self.progress, self.unit, self.inputs)
         if len(attached) > (most := room(child, MAX_PROMPT_CHARS)) and not own.offers("Read"):
             fault = f"its inputs pass the limit of {most:,} characters. Give it the Read tool."
             raise Failed(fault, "node_failed")
@@ -239,7 +239,7 @@ class Attempt:
                 raise Failed(spent, "budget_exhausted")
             raise Capped(ended.reason) if ended.status == "budget" else Failed(ended.reason)
         if verifies:
-            return briefs.verdict(ended.output)
+            return prompts.verdict(ended.output)
         if node.shape is not None:
             return ended.output
         if unfinished := _UNFINISHED.get(self._last_stop(child)):

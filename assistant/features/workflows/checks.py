@@ -4,7 +4,7 @@ import re
 from graphlib import CycleError
 
 from assistant.core.errors import YabbyError
-from assistant.features.workflows.contract import ITEM, Graph, Invalid, Node, Spec, reach
+from assistant.features.workflows.spec import ITEM, Graph, Invalid, Node, Spec, reach
 from assistant.features.workflows.values import NAME, PATH, Condition, placeholders, root
 from assistant.runtime.structured import checker
 

@@ -7,7 +7,7 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.core.tools import Tool
 from assistant.features.shell import tools as shell
-from assistant.features.workflows.contract import Node
+from assistant.features.workflows.spec import Node
 from assistant.processes import MAX_OUTPUT
 from assistant.runtime.toolbox import Context
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from assistant.config import document
 from assistant.config.file_names import left_by_editor, why_a_copy
 from assistant.core.errors import YabbyError
-from assistant.features.agents.roster import profile_for
+from assistant.features.agents.catalog import profile_for
 from assistant.features.workflows.checks import check, fault
-from assistant.features.workflows.contract import Graph, Invalid, Node, Spec
+from assistant.features.workflows.spec import Graph, Invalid, Node, Spec
 from assistant.files import read_owner_file
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session

@@ -9,8 +9,8 @@ events named `workflow_node_started` and `workflow_step` (with `node` and `item`
 
 from assistant.core.messages import Json
 from assistant.features.workflows import library, report
-from assistant.features.workflows.contract import Invalid
 from assistant.features.workflows.runs import TOPIC, Run, open_run
+from assistant.features.workflows.spec import Invalid
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 

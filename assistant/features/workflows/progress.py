@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.features.workflows.contract import ITEM, Graph, Node, OnFail, reach
+from assistant.features.workflows.spec import ITEM, Graph, Node, OnFail, reach
 from assistant.features.workflows.values import as_text, look_up, root, structured
 
 MAX_ITEMS = 1000

@@ -3,9 +3,9 @@
 import msgspec
 
 from assistant.core.messages import Json
-from assistant.features.workflows.contract import Graph, Invalid, Node
 from assistant.features.workflows.progress import Progress, Step
 from assistant.features.workflows.runs import Run
+from assistant.features.workflows.spec import Graph, Invalid, Node
 from assistant.features.workflows.values import as_text
 from assistant.store.journal import FAMILY
 

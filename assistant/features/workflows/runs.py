@@ -13,9 +13,9 @@ from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
-from assistant.features.workflows.contract import Graph, Invalid, Spec
 from assistant.features.workflows.library import MAX_NESTING, Loader
 from assistant.features.workflows.progress import Progress, Step
+from assistant.features.workflows.spec import Graph, Invalid, Spec
 from assistant.runtime.profile import Profile
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from assistant.context.workspace import TEMPLATE
 from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.features.skills import aliases
-from assistant.features.skills.header import Header
 from assistant.manifest import shipped
 from assistant.permissions import sandbox
+from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.toolbox import tools_of
 from tests.features.mcp.servers import serving
 from tests.harness import calls, require, says
@@ -314,7 +314,7 @@ def test_every_tool_that_we_name_exists():
     known = tools_of(shipped())
     assert {name for name, _ in aliases._RENAMED.values()} <= set(known)
     for file in TEMPLATE.glob("agents/*.md"):
-        assert set(Header(file).names("tools")) <= set(known)
+        assert set(FrontMatter(file).names("tools")) <= set(known)
     for file in TEMPLATE.glob("skills/*/SKILL.md"):
         assert set(re.findall(r"`([A-Z][a-z]\w+)`", file.read_text())) <= set(known)
 

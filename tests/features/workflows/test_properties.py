@@ -5,8 +5,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from assistant.features.workflows.checks import check
-from assistant.features.workflows.contract import Invalid, Spec, reach
 from assistant.features.workflows.progress import Progress, Step
+from assistant.features.workflows.spec import Invalid, Spec, reach
 from tests.features.workflows.kit import node
 
 INPUTS = {"list": ["a", "b"]}

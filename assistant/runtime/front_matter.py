@@ -34,7 +34,7 @@ _OTHER_NAMES = {
 }
 
 
-class Header:
+class FrontMatter:
     """Keys match in any letter case, with hyphens, underscores or neither."""
 
     def __init__(self, path: Path) -> None:

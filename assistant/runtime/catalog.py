@@ -41,7 +41,7 @@ class Entry(Struct, kw_only=True):
 E = TypeVar("E", bound=Entry)
 
 
-class Shelf(Plugin, ABC, Generic[E]):
+class Catalog(Plugin, ABC, Generic[E]):
     """Looked at again after each message and each change, and parsed again only where it moved."""
 
     kind: str
@@ -132,7 +132,7 @@ class Shelf(Plugin, ABC, Generic[E]):
         raise ToolError(f"There is no {self.kind} called {shorten(name)}.{hint}")
 
 
-def catalogue(title: str, descriptions: Mapping[str, str], room: int) -> str:
+def prompt_list(title: str, descriptions: Mapping[str, str], room: int) -> str:
     """A list within `room` bytes: descriptions shrink first, then go, and then the last names."""
     if not descriptions:
         return ""

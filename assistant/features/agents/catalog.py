@@ -14,10 +14,10 @@ from assistant.config.document import plain_key
 from assistant.config.file_names import left_by_editor
 from assistant.config.permissions import Mode
 from assistant.core.errors import ConfigError, ToolError
-from assistant.features.skills.header import Header
 from assistant.features.skills.library import Library
-from assistant.features.skills.shelf import Entry, Shelf, catalogue
 from assistant.providers.endpoint import KNOWN, background_model
+from assistant.runtime.catalog import Catalog, Entry, prompt_list
+from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.profile import Profile
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ BUILT_IN = {
 }
 
 
-class Roster(Shelf[Agent]):
+class AgentCatalog(Catalog[Agent]):
     kind = "agent"
 
     def files(self) -> Iterator[str]:
@@ -70,7 +70,7 @@ class Roster(Shelf[Agent]):
             why = f"{path} is not used: its name must end in .md. Rename it."
             return Agent(name=path.name.partition(".")[0], path=path, reason=why)
         try:
-            return _read(Header(path))
+            return _read(FrontMatter(path))
         except ConfigError as error:
             return Agent(name=path.stem, path=path, reason=str(error))
 
@@ -84,7 +84,7 @@ class Roster(Shelf[Agent]):
 
     def render(self) -> str:
         usable = {agent.name: agent.description for agent in self.entries if not agent.reason}
-        return catalogue("Subagents:", usable, PROMPT_BYTES)
+        return prompt_list("Subagents:", usable, PROMPT_BYTES)
 
     def get(self, name: str) -> Agent:
         key = name.strip().lower()
@@ -104,7 +104,7 @@ def _walk(root: Path) -> Iterator[tuple[str, list[str]]]:
         yield folder, [file for file in files if not left_by_editor(file)]
 
 
-def _read(header: Header) -> Agent:
+def _read(header: FrontMatter) -> Agent:
     path, steps = header.path, header.text("maxTurns") or str(DEFAULT_STEPS)
     if not header.text("description"):
         raise header.fault("description", "its front matter needs a `description`.")
@@ -160,7 +160,7 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
 
     Raises ToolError if there is no such agent here.
     """
-    agent = runtime.service(Roster).get(name) if isinstance(name, str) else name
+    agent = runtime.service(AgentCatalog).get(name) if isinstance(name, str) else name
     if agent.address:
         raise ToolError(f"{agent.name} is a remote agent: only the Agent tool can ask it.")
     base = base or Profile(kind="subagent", label=f"agent {agent.name}")
