@@ -1,6 +1,6 @@
 """How one part of Yabby is doing."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Health(TypedDict):
@@ -8,3 +8,4 @@ class Health(TypedDict):
     name: str
     ok: bool
     detail: str  # for a fault, its cause and its cure
+    warning: NotRequired[bool]  # it works, but the owner should look at it

@@ -67,7 +67,7 @@ class Catalog(Plugin, ABC, Generic[E]):
     @abstractmethod
     def render(self) -> str: ...
 
-    def check(self, entry: E) -> E:
+    def check_requirements(self, entry: E) -> E:
         """The entry, with a reason if something outside its file keeps it from use."""
         return entry
 
@@ -114,7 +114,7 @@ class Catalog(Plugin, ABC, Generic[E]):
                 if entry.path.is_relative_to(TEMPLATE):
                     continue
                 entry = replace(entry, reason=f"{winner.path} has the same name and comes first.")
-            entries.append(entry if entry.reason else self.check(entry))
+            entries.append(entry if entry.reason else self.check_requirements(entry))
         return sorted(entries, key=lambda entry: entry.name.lower())
 
     def get(self, name: str) -> E:

@@ -140,6 +140,13 @@ class Plugin:
         """Rows for `yabby status`, `yabby doctor` and the app."""
         return ()
 
+    async def check(self) -> Iterable[Health]:
+        """More rows for `yabby doctor`. This hook alone may take time, or use the network.
+
+        `health` is asked afterwards, so leave out whatever that will then report.
+        """
+        return ()
+
     async def alert_owner(self, text: str) -> bool:
         """Reach the owner while nothing can be stored. False if it is worth trying again."""
         return True

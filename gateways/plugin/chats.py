@@ -1,6 +1,7 @@
 """Chat gateways. None of their code is loaded until one is configured or written to."""
 
 from assistant.core import events as e
+from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -28,6 +29,14 @@ class GatewaysPlugin(Plugin):
     def on_outbox_item(self) -> None:
         if not self._is_paired():
             self.runtime.outbox.settle_all("owner")  # the inbox has them
+
+    async def check(self) -> list[Health]:
+        if self.runtime.is_daemon:
+            return []
+        gateways = self.runtime.config.gateways
+        names = [*gateways.chats(), "http"] if gateways.http else [*gateways.chats()]
+        detail = "It needs the daemon. Start that with `yabby` or `yabby daemon`."
+        return [Health(kind="gateway", name=name, ok=False, detail=detail) for name in names]
 
     async def alert_owner(self, text: str) -> bool:
         if not self._is_paired():

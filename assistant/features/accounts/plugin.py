@@ -41,3 +41,10 @@ class AccountsPlugin(Plugin):
         from assistant.features.accounts.book import Book
 
         return self.runtime.service(Book).health()
+
+    async def check(self) -> list[Health]:
+        """Log in to every account. `health` reports what is found."""
+        from assistant.features.accounts import methods
+
+        await methods.check(self.runtime)
+        return []

@@ -74,7 +74,7 @@ class AgentCatalog(Catalog[Agent]):
         except ConfigError as error:
             return Agent(name=path.stem, path=path, reason=str(error))
 
-    def check(self, entry: Agent) -> Agent:
+    def check_requirements(self, entry: Agent) -> Agent:
         try:
             for name in entry.skills:
                 self.runtime.service(Library).get(name)

@@ -7,6 +7,7 @@ from assistant.core.messages import ToolCall
 from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.agents.delegate import follow
 from assistant.features.agents.tools import choose
+from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall
 from assistant.runtime.session import Session
 
@@ -25,6 +26,13 @@ class AgentsPlugin(Plugin):
 
     def instruction_texts(self) -> Iterable[str]:
         return (agent.body for agent in self.agents.entries)
+
+    async def check(self) -> list[Health]:
+        return [
+            Health(kind="skill", name=agent.name, ok=True, detail=f"not in use: {agent.reason}")
+            for agent in self.agents.fresh()
+            if agent.reason
+        ]
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         match event:

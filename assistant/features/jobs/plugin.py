@@ -24,6 +24,11 @@ class JobsPlugin(Plugin):
     def on_inbox_item(self, id: int, text: str, source: str, options: Json) -> None:
         _carry(self.runtime, id, text, source, options)
 
+    async def check(self) -> list[Health]:
+        from assistant.features.jobs import service
+
+        return [service.check(self.runtime.home, self.runtime.is_daemon)]
+
     def health(self) -> list[Health]:
         return _health(self.runtime)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from assistant.core.errors import YabbyError
 from assistant.files import write_atomically
 from assistant.home import Home
+from assistant.rpc.health import Health
 
 _UNIT = """[Unit]
 Description=Yabby, the personal assistant
@@ -35,6 +36,19 @@ def definition(home: Home) -> Path:
 
 def installed(home: Home) -> bool:
     return definition(home).exists()
+
+
+def check(home: Home, is_running: bool) -> Health:
+    """The row of `yabby doctor` that tells whether the daemon starts at login."""
+    cure = "`yabby service install` starts it at login."
+    if not installed(home):
+        state = "running" if is_running else "not running"
+        detail = f"{state}. Jobs and gateways will be down after a reboot. {cure}"
+        return Health(kind="service", name="daemon", ok=True, detail=detail)
+    if is_running:
+        return Health(kind="service", name="daemon", ok=True, detail="running, and starts at login")
+    detail = f"It is installed, but not running. {cure}"
+    return Health(kind="service", name="daemon", ok=False, detail=detail)
 
 
 def install(home: Home) -> str | None:

@@ -39,6 +39,12 @@ class McpPlugin(Plugin):
         for server in self.runtime.service(Servers).enabled:
             yield from for_prompts(server)
 
+    async def check(self) -> list[Health]:
+        """Start every server. `health` reports what is found."""
+        servers = self.runtime.service(Servers)
+        await servers.survey([], servers.enabled)
+        return []
+
     def health(self) -> Iterator[Health]:
         for server in self.runtime.service(Servers).enabled:
             detail = server.problem or server.state

@@ -54,7 +54,7 @@ class Library(Catalog[Skill]):
         usable = {s.name: s.description for s in self.entries if s.for_model and not s.reason}
         return prompt_list(TITLE, usable, PROMPT_BYTES)
 
-    def check(self, entry: Skill) -> Skill:
+    def check_requirements(self, entry: Skill) -> Skill:
         if not entry.gate and entry.name not in self._config:
             return entry
         return replace(entry, reason=" ".join(self._lacks(entry)) or None)

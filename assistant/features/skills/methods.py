@@ -73,6 +73,6 @@ async def install(
             if row["installed"]:
                 spare = runtime.workspace.kept / "replaced" / f"{skill.name}-{new_id()}"
                 await asyncio.to_thread(installing.copy, skill, target, spare)
-            row["reason"] = row["reason"] or library.check(skill).reason
+            row["reason"] = row["reason"] or library.check_requirements(skill).reason
     runtime.changed("skills")
     return rows

@@ -10,6 +10,7 @@ from assistant.core.middleware import Middleware
 from assistant.features.skills.library import Library
 from assistant.features.skills.tools import choose
 from assistant.permissions.state import Extras
+from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -63,6 +64,13 @@ class SkillsPlugin(Plugin):
             return self.library.variables(self.library.get(skill))
         except ToolError:
             return {}
+
+    async def check(self) -> list[Health]:
+        return [
+            Health(kind="skill", name=skill.name, ok=True, detail=f"not in use: {skill.reason}")
+            for skill in self.library.fresh()
+            if skill.reason
+        ]
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         """A slash command's skill is in use once a turn takes the message, not while that waits."""
