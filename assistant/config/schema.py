@@ -10,11 +10,11 @@ from assistant.config.app import App
 from assistant.config.document import FeatureConfig, Section
 from assistant.config.forms import Folder, Title, Word
 from assistant.config.models import ModelName, Provider
+from assistant.config.notifications import Notifications
 from assistant.config.permissions import Event, HookGroup, Permissions
 from assistant.core.errors import ConfigError
 from assistant.features.accounts.config import CalendarAccount, MailAccount
 from assistant.features.cost.config import Budget, Price
-from assistant.features.jobs.config import Heartbeat, Notifications
 from assistant.features.mcp.config import McpServer
 from assistant.features.memory.config import Compaction, Memory
 from assistant.features.skills.config import Skills
@@ -65,7 +65,6 @@ class Config(Section):
     prices: dict[str, Price] = {}  # by provider/model, over the built-in table
     memory: Memory = field(default_factory=Memory)
     compaction: Compaction = field(default_factory=Compaction)
-    heartbeat: Heartbeat = field(default_factory=Heartbeat)
     notifications: Notifications = field(default_factory=Notifications)
     gateways: Gateways = field(default_factory=Gateways)
     skills: Skills = field(default_factory=Skills)

@@ -19,6 +19,7 @@ from assistant.core.messages import Json, ToolCall
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.rpc.health import Health
+from assistant.runtime.webhooks import WebhookReceiver
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -85,6 +86,10 @@ class Plugin:
     def slash_commands(self) -> Iterable[Command]:
         """Slash commands that come and go. Those in a `slash.py` win over them."""
         return ()
+
+    def webhook(self, name: str) -> WebhookReceiver | None:
+        """What takes `POST /hooks/NAME`, if anything. Both may raise `WebhookRefused`."""
+        return None
 
     # What the gate needs to know
 

@@ -29,6 +29,7 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     instructions: str | None = None  # more for its system prompt
     bare: bool = False  # whether `instructions` is all of its system prompt
     output_schema: Json | None = None  # what its answers must fit; see TurnEnded.output
+    auto_named: bool = False  # nobody named it, as for one `yabby run`, so nobody goes back to it
     parent: str | None = None  # the session that waits for this one
     job: str | None = None  # the job that its spending counts against
     data: Json = {}  # for features, each under its own key

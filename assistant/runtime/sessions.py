@@ -52,11 +52,13 @@ class Sessions:
 
     def open(self, name: str | None = None, profile: Profile | None = None) -> Session:
         """The session of that name, made with `profile` if it is new."""
+        auto_named = not name
         name = name or self._fresh_name()
         if not self.find(name):
+            profile = msgspec.structs.replace(profile or Profile(), auto_named=auto_named)
             self._check_name(name)
             insert = "insert into sessions (name, profile, created, updated) values (?, ?, ?3, ?3)"
-            self.db.run(insert, name, encode(profile or Profile()).decode(), self.runtime.now())
+            self.db.run(insert, name, encode(profile).decode(), self.runtime.now())
             self.runtime.changed("sessions")
         return self.get(name)
 
@@ -82,6 +84,7 @@ class Sessions:
         with self.db.atomic():
             for child in self.children(session):
                 child.update_profile(parent=name)
+            session.update_profile(auto_named=False)
             self.db.run("update sessions set name = ? where id = ?", name, session.id)
             self.db.run("update usage set session = ? where session = ?", name, session.name)
         self.loaded[name], session.name = self.loaded.pop(session.name), name

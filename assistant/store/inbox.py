@@ -20,6 +20,13 @@ class Inbox:
     def has(self, key: str) -> bool:
         return bool(self.db.value("select 1 from inbox where key = ?", key))
 
+    def is_unseen(self, id: int) -> bool:
+        return bool(self.db.value("select not seen from inbox where id = ?", id))
+
+    def id_of(self, key: str) -> int | None:
+        id: int | None = self.db.value("select id from inbox where key = ?", key)
+        return id
+
     def newest(self, limit: int, only_unseen: bool = False) -> list[InboxItem]:
         """Oldest first."""
         query = """select id, time, source, text, seen from inbox

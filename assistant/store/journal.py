@@ -115,6 +115,15 @@ class Journal:
             and body ->> 'reply_to' = ? limit 1"""
         return bool(self.db.value(query, address))
 
+    def reply_address_before(self, session: int, call_id: str) -> str | None:
+        """Where the message came from that led to the approval of this call."""
+        query = """select body ->> 'reply_to' from events where session = ?1 and id < (
+                select min(id) from events where session = ?1 and type = 'approval_requested'
+                and body ->> '$.approval.call.id' = ?2
+            ) and type = 'message_received' order by id desc"""
+        address: str | None = self.db.value(query, session, call_id)
+        return address
+
     def last_seq(self) -> int:
         return int(self.db.value("select max(id) from events") or 0)
 

@@ -47,6 +47,11 @@ class Outbox:
             yield
             self.db.run("update outbox set quiet = 1 where id > ?", newest)
 
+    def progress(self, key: str) -> tuple[str | None, str | None]:
+        """The state and the last error of the row with this key. Both are None without one."""
+        row = self.db.run("select state, error from outbox where key = ?", key).fetchone()
+        return (row[0], row[1]) if row else (None, None)
+
     def addresses(self) -> list[str]:
         """Those that something waits for."""
         query = (

@@ -181,27 +181,3 @@ def models(runtime: Runtime) -> list[Json]:
             row["fault"] = str(error)
         rows.append(row)
     return rows
-
-
-def grants(runtime: Runtime) -> list[Json]:
-    """Each `rule` that a `job` may use without asking."""
-    from assistant.features.jobs.jobs import Jobs
-
-    jobs = runtime.service(Jobs)
-    jobs.refresh()
-    return [
-        {"job": name, "rule": rule} for name, job in jobs.all.items() for rule in job.keys.allow
-    ]
-
-
-def revoke_grant(runtime: Runtime, job: str, rule: str) -> None:
-    from assistant.config.edit import set_config
-    from assistant.features.jobs import heartbeat, jobfile
-    from assistant.features.jobs.jobs import Jobs
-
-    jobs = runtime.service(Jobs)
-    rest = [own for own in jobs.get(job).keys.allow if own != rule]
-    if job == heartbeat.NAME:
-        set_config(runtime.home, "heartbeat.allow", rest)
-    else:
-        jobs.save(job, jobfile.edited(jobs.path(job), lambda keys: keys.update(allow=rest)))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
-from assistant.features.jobs import delivery, heartbeat, times
-from assistant.features.jobs.history import History
+from assistant.features.jobs import heartbeat, times
+from assistant.features.jobs.history import History, is_for_others
 from assistant.features.jobs.jobfile import Job
 from assistant.providers.endpoint import background_model
 from assistant.runtime.audience import audience_of
@@ -55,7 +55,7 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
 def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived:
     last = runtime.service(History).last_delivered(job.name)
     to_others = audience_of(runtime, job.keys.deliver) == "others"
-    if last and to_others and not delivery.is_for_others(runtime, last):
+    if last and to_others and not is_for_others(runtime, last):
         last = {}  # it was written for the owner, before the job's address changed
         note = ""
     report = last and f"{times.local(last['ended'], job.zone)}: {last['output'][:MAX_NOTE]}"

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from assistant.features.jobs import heartbeat, restored
+from assistant.features.jobs.config import JobsConfig
 from assistant.features.jobs.history import SUPERSEDED, History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
@@ -147,7 +148,7 @@ class Clock:
             "update jobs set next = ?, last = ? where name = ?", job.after(now), now, job.name
         )
         self._changed.add(job.name)
-        hours = self.runtime.config.heartbeat.active_hours
+        hours = self.runtime.settings.of(JobsConfig).heartbeat.active_hours
         active = not hours or hours.until(datetime.fromtimestamp(now, job.zone))
         if active and job.name not in self.runner.workers:
             self.runner.add(job.name, "schedule")

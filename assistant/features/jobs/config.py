@@ -1,32 +1,13 @@
-"""Settings for work in the background."""
+"""Settings for the heartbeat."""
 
-import re
-from datetime import datetime, time, timedelta
 from typing import ClassVar
 
-from assistant.config.document import Duration, Section
+from msgspec import field
+
+from assistant.config.document import Duration, FeatureConfig, Section
 from assistant.config.forms import Grant
 from assistant.config.models import ModelName
-
-
-class Hours(str):
-    """A part of each day, such as `22:00-07:00`."""
-
-    @classmethod
-    def parse(cls, text: str) -> "Hours":
-        clock = r"\s*([01]?\d|2[0-4])(?::([0-5]\d))?\s*"
-        if not (found := re.fullmatch(f"{clock}(?:-|–|to){clock}", text)):
-            raise ValueError(f"expected hours such as 22:00-07:00, not {text!r}")
-        a, b, c, d = (int(part or 0) for part in found.groups())
-        return cls(f"{a % 24:02}:{b:02}-{c % 24:02}:{d:02}")
-
-    def until(self, now: datetime) -> datetime | None:
-        """When these hours end, if `now` is within them."""
-        start, end = map(time.fromisoformat, self.split("-"))
-        clock = now.time()
-        if not (start <= clock < end if start < end else clock >= start or clock < end):
-            return None
-        return datetime.combine(now.date() + timedelta(days=clock >= end), end, now.tzinfo)
+from assistant.config.notifications import Hours
 
 
 class Heartbeat(Section):
@@ -44,6 +25,5 @@ class Heartbeat(Section):
             raise ValueError("`every` is at least 1s")
 
 
-class Notifications(Section):
-    desktop: bool = True  # whether background messages raise a desktop notification
-    quiet_hours: Hours | None = None  # such as 22:00-07:00: all but reminders wait until they end
+class JobsConfig(FeatureConfig):
+    heartbeat: Heartbeat = field(default_factory=Heartbeat)

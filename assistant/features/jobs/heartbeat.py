@@ -5,6 +5,7 @@ from pathlib import Path
 
 from assistant.config.document import Duration
 from assistant.config.settings import Settings
+from assistant.features.jobs.config import JobsConfig
 from assistant.features.jobs.jobfile import MAX_BYTES, Job, Keys
 from assistant.files import read_owner_file
 
@@ -30,7 +31,7 @@ def tasks(source: str) -> str:
 
 
 def job(settings: Settings) -> Job | None:
-    config, path = settings.config.heartbeat, checklist(settings)
+    config, path = settings.of(JobsConfig).heartbeat, checklist(settings)
     if config.every == Duration(0) or not path.exists():
         return None
     if not (text := tasks(read_owner_file(path, MAX_BYTES))):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from assistant.core.messages import Json
 from assistant.core.text import counted
-from assistant.features.jobs import delivery, heartbeat, times
+from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.jobs import Jobs
 from assistant.runtime.storage import Storage
 
@@ -132,7 +132,7 @@ class History:
             due = times.local(run["due"], job.zone if job else self.runtime.settings.zone)
             text = f"(Late: this was due {due}.)\n\n{text}"
         urgent = bool(job and job.keys.kind == "reminder")
-        for_others = delivery.is_for_others(self.runtime, run)
+        for_others = is_for_others(self.runtime, run)
         self.tell(run["job"], text, f"run:{run['id']}", urgent=urgent, for_others=for_others)
 
     def _recover(self, name: str) -> None:
@@ -304,3 +304,10 @@ def _source(name: str) -> str:
 
 def _changed(name: str, changes: Sequence[str]) -> str:
     return "\n".join([f"The job {name} made changes:", *(f"- {change}" for change in changes)])
+
+
+def is_for_others(runtime: Runtime, run: Json) -> bool:
+    """Whether a run's result may go to a group: not if a model wrote it for the owner's eyes, as
+    when the job's `deliver` changed while the run waited."""
+    session = runtime.sessions.find(run["session"]) if run["session"] else None
+    return session is None or session.stored_profile.audience == "others"

@@ -12,6 +12,7 @@ from assistant.config.file_names import left_by_editor
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
 from assistant.features.jobs import heartbeat, jobfile, times
+from assistant.features.jobs.config import JobsConfig
 from assistant.features.jobs.jobfile import Job
 from assistant.files import read_owner_file, stamp
 
@@ -44,7 +45,10 @@ class Jobs:
             text = f"{clash[0]} does not run: the name belongs to HEARTBEAT.md. Rename the file."
             self.runtime.notify_owner(text, "scheduler", key=f"job-file:{clash}")
         beat = heartbeat.checklist(settings)
-        found[heartbeat.NAME] = str(beat), (stamp(beat), settings.zone, settings.config.heartbeat)
+        found[heartbeat.NAME] = (
+            str(beat),
+            (stamp(beat), settings.zone, settings.of(JobsConfig).heartbeat),
+        )
         before = self._read
         if changed := [name for name in found | before if found.get(name) != before.get(name)]:
             with self.db.atomic():

@@ -1,6 +1,7 @@
 from assistant.manifest import Feature
 
 FEATURE = Feature(
+    requires=["accounts", "cost", "workflows"],
     commands={"jobs": "cli", "service": "cli_service"},
     methods={"jobs": "methods"},
     view=30,

@@ -1,11 +1,11 @@
 """Jobs and the heartbeat. The scheduler is loaded only when there is work for it."""
 
 from assistant.core import events as e
-from assistant.core.messages import Json
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.runtime.webhooks import WebhookReceiver
 
 
 class JobsPlugin(Plugin):
@@ -21,13 +21,10 @@ class JobsPlugin(Plugin):
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         _follow(session, event, seq)
 
-    def on_inbox_item(self, id: int, text: str, source: str, options: Json) -> None:
-        _carry(self.runtime, id, text, source, options)
+    def webhook(self, name: str) -> WebhookReceiver | None:
+        from assistant.features.jobs.webhooks import Webhooks
 
-    async def check(self) -> list[Health]:
-        from assistant.features.jobs import service
-
-        return [service.check(self.runtime.home, self.runtime.is_daemon)]
+        return self.runtime.service(Webhooks).receiver(name)
 
     def health(self) -> list[Health]:
         return _health(self.runtime)
@@ -61,14 +58,6 @@ def _grant(session: Session, approval: e.Approval) -> bool:
     for member in session.lineage:
         member.update_profile(grants=[*member.stored_profile.grants, *rules])
     return True
-
-
-def _carry(runtime: Runtime, id: int, text: str, source: str, options: Json) -> None:
-    if options.get("silent"):  # for the inbox alone: no chat, and no desktop notification
-        return
-    from assistant.features.jobs.delivery import carry
-
-    carry(runtime, id, text, source, options)
 
 
 def _commands(runtime: Runtime) -> list[str]:

@@ -11,6 +11,7 @@ from assistant.config.document import Duration
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.features.jobs import heartbeat, jobfile
+from assistant.features.jobs.config import JobsConfig
 from assistant.features.openclaw.channels import SERVICES, owners
 from assistant.features.openclaw.install import dig, read_json, section
 from assistant.features.openclaw.move import Move
@@ -188,7 +189,7 @@ def bring_heartbeat(move: Move) -> None:
 
 def _hold_checklist(move: Move) -> None:
     """An older workspace's HEARTBEAT.md would be worked through by both programs."""
-    folder, paused = move.install.workspace(), move.settings.config.heartbeat.paused
+    folder, paused = move.install.workspace(), move.settings.of(JobsConfig).heartbeat.paused
     file = folder and folder / "HEARTBEAT.md"
     if file and file.exists() and heartbeat.tasks(read_owner_file(file)):
         if folder != move.settings.workspace:

@@ -31,7 +31,7 @@ class Permissions(View):
     async def load(self, query: str) -> list[Group]:
         now = await self.call("permissions.show", session=self.yabby.chat.session)
         audit = await self.call("permissions.audit", limit=200)
-        grants = await self.call("app.grants")
+        grants = await self.call("jobs.grants")
         self.summary.show(
             tiles(
                 ("mode", (now["mode"], "bad" if now["mode"] == "bypassPermissions" else "")),
@@ -110,7 +110,7 @@ class Permissions(View):
     async def revoke(self, row: Row) -> None:
         item = row.data
         if row.kind == "grant":
-            await self.call("app.revoke_grant", job=item["job"], rule=item["rule"])
+            await self.call("jobs.revoke_grant", job=item["job"], rule=item["rule"])
         elif item["kind"] not in ("ask", "deny") or await self.confirm(
             f"Remove {item['rule']}?", "This rule holds calls back, so more could run without it."
         ):

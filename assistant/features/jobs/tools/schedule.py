@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any
 
 from assistant.core.errors import ToolError
@@ -67,15 +66,9 @@ def origin_of(ctx: Context) -> Json:
     messages = session.conversation.turn.messages if session.conversation.turn else []
     address = messages[-1].reply_to if messages else None
     if not messages:  # a call that was allowed after the talk had moved on
-        address = ctx.runtime.db.value(
-            """select body ->> 'reply_to' from events where session = ?1 and id < (select min(id)
-            from events where session = ?1 and type = 'approval_requested'
-            and body ->> '$.approval.call.id' = ?2)
-            and type = 'message_received' order by id desc""",
-            *(session.id, ctx.call.id),
-        )
-    # Nobody goes back to the session of a single `yabby run` or HTTP request.
-    lasts = session.profile.kind == "chat" and not re.fullmatch("[0-9a-f]{8}|main", session.name)
+        address = ctx.runtime.journal.reply_address_before(session.id, ctx.call.id)
+    profile = session.profile
+    lasts = profile.kind == "chat" and not profile.auto_named and session.name != "main"
     return {"deliver": address, "session": session.name if lasts else None}
 
 
