@@ -325,7 +325,9 @@ class Reader:
         [nearest] = get_close_matches(key.value[:100], names, 1, 0)
         text = f"unknown key `{key.value}`; the nearest is `{nearest}`"
         guards = slips.guard_keys(self._within[0])
-        if plain_key(key.value) in guards:
+        if home := slips.section_with(key.value, self._within[0]):
+            text = f"`{key.value}` belongs under `{home}`, so check its indentation"
+        elif plain_key(key.value) in guards:
             text += ". If it belongs to another section, check its indentation"
         strict = kind.strict or (kind.strict_lists and not isinstance(value, yaml.ScalarNode))
         near_guard = get_close_matches(key.value[:100].lower(), kind.guards, 1, 0.75)
@@ -390,8 +392,9 @@ def _scalar(text: str, kind: Any) -> Any:
         if plain_key(text) not in choices:
             raise ValueError(f"expected one of {', '.join(choices.values())}, not {text!r}")
         return choices[plain_key(text)]
+    amount = re.fullmatch(r"\$\s*([\d.]+)", text) if float in get_args(kind) else None
     try:
-        value = msgspec.convert(text, kind, strict=False)
+        value = msgspec.convert(amount[1] if amount else text, kind, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(str(error).replace("got `str`", f"not {text!r}")) from None
     if isinstance(value, float) and math.isnan(value):  # no amount would ever be over it

@@ -8,17 +8,21 @@ _RULE = re.compile(r"\s*([\w*.:-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # As in Read(*.pem, *.key) or Edit(~/a, ~/b). A comma alone may be part of a name.
 _SEVERAL_PATHS = re.compile(r"(?i)\s*(read|edit|write)\s*\(.*, *(\*[.*]|~/|\./)")
 _NEXT_RULE = re.compile(r"""["'”’`]?\s*(?:[,;|]|[-•]\s|(?=["'“‘`]?[\w*-]+\s*(?:[(,]|$)))""")
-_PATHS = ("read", "edit", "write", "glob", "grep", "move", "delete")
+PATH_TOOLS = ("read", "edit", "write", "glob", "grep", "move", "delete")
 _ONE_EACH = "names several; write one rule for each"
 # Patterns that are valid, but that no call would match: the tools, the sign, and what is wrong.
 _NEVER_MATCHES = [
     (None, r"^[^(\"']*\)|[,;] *[A-Z]\w+\(", "has a bracket too many or too few"),
     (None, r"^\^|\\\.\w+\$$|\.\*\\\.", "is a regular expression; write * for any text"),
-    (_PATHS, r"\||[ ;](\*[.*]|~/)|, */|\.\w+, *\.\w", _ONE_EACH),
-    (_PATHS, r"^(?!\$\{?HOME\b)\$[A-Z]|^%\w+%", "holds a variable; write it as ${NAME}"),
-    (_PATHS, r"^([A-Za-z]:|~)\\|\*\\\*|^(file|path):", "is no path; write one such as ~/Notes/**"),
-    (_PATHS, r"^[a-z_.-]+(, *[a-z_.-]+)+$|^\.[\w.*]+ \.\w", _ONE_EACH),
-    (_PATHS, r"^~[A-Z]\w*(/|$)", "lacks the / after its ~"),
+    (PATH_TOOLS, r"\||[ ;](\*[.*]|~/)|, */|\.\w+, *\.\w", _ONE_EACH),
+    (PATH_TOOLS, r"^(?!\$\{?HOME\b)\$[A-Z]|^%\w+%", "holds a variable; write it as ${NAME}"),
+    (
+        PATH_TOOLS,
+        r"^([A-Za-z]:|~)\\|\*\\\*|^(file|path):",
+        "is no path; write one such as ~/Notes/**",
+    ),
+    (PATH_TOOLS, r"^[a-z_.-]+(, *[a-z_.-]+)+$|^\.[\w.*]+ \.\w", _ONE_EACH),
+    (PATH_TOOLS, r"^~[A-Z]\w*(/|$)", "lacks the / after its ~"),
     (("bash",), r":\*\s*[,|;]|^[\w*-]+( \*)?(, *|\|(?! *(ba|z)?sh\b))[\w*-]+", _ONE_EACH),
     (("bash",), r"^[\w *-]+, +[a-z]", _ONE_EACH),
     (("bash",), r"[：＊]\*?$", "has a wide colon or star; write :*"),

@@ -62,7 +62,7 @@ class Config(Section):
     budget: Budget = field(default_factory=Budget)
     permissions: Permissions = field(default_factory=Permissions)
     hooks: dict[Event, list[HookGroup]] = {}  # by event, in Claude Code's shape
-    prices: dict[str, Price] = {}  # by provider/model, over the built-in table
+    prices: dict[Word, Price] = {}  # by provider/model, over the built-in table
     memory: Memory = field(default_factory=Memory)
     compaction: Compaction = field(default_factory=Compaction)
     notifications: Notifications = field(default_factory=Notifications)

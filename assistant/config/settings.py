@@ -3,14 +3,15 @@
 import io
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 from zoneinfo import ZoneInfo
 
-from assistant.config import document, names, slips
+from assistant.config import document, letter_case, names, slips
 from assistant.config.file_names import lookalikes
-from assistant.config.forms import without_curly_quotes
+from assistant.config.forms import GUARD, without_curly_quotes
 from assistant.config.plugins import enabled_features
 from assistant.config.schema import Config, whole_config
 from assistant.config.zones import name_of, system_zone
@@ -45,6 +46,9 @@ class Settings:
         self.config: Config = self.reader.read(root, self.schema, "")
         self.warnings = self.reader.warnings
         names.check_guards(self.config, self.reader.entered)
+        for entry in self.reader.entered:
+            if entry.form is GUARD:
+                letter_case.check_path(entry, self.workspace)
         for path, why in lookalikes(home.config).items():
             if not home.config.exists() or self.lacks_guards_of(path):
                 raise ConfigError(why)
@@ -66,7 +70,23 @@ class Settings:
         """What the owner has typed that has no effect for now. It depends on other files too."""
         home = self.home
         absent = names.idle(self.config, self.reader.entered, self.workspace, home.jobs)
+        absent = [*absent, *self._unused_prices()]
         return [*absent, *lookalikes(home.config).values(), *lookalikes(home.env).values()]
+
+    def _unused_prices(self) -> Iterator[str]:
+        """A price that just misses a configured model leaves the cap on another price."""
+        from difflib import get_close_matches
+
+        config = self.config
+        models = {config.model, config.background_model, *config.fallback_models}
+        unpriced = [str(model) for model in models if model and model not in config.prices]
+        keys = [one for one in self.reader.entered if one.where.lower() == "prices"]
+        for name in config.prices.keys() - models:
+            meant = [model for model in unpriced if model.endswith(f"/{name}")]
+            meant += get_close_matches(name, unpriced, 1, 0.88)
+            if meant:
+                [place] = (one.place for one in keys if one.value == name)
+                yield f"{place}: no configured model is called {name}. Did you mean {meant[0]}?"
 
     def place_of(self, key: str) -> str:
         """The file and line of a setting that has a form."""

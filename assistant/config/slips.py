@@ -30,6 +30,16 @@ def guard_keys(kind: Any) -> frozenset[str]:
     return frozenset(map(plain_key, getattr(kind, "guards", ()))).union(*inner)
 
 
+def section_with(key: str, root: type[msgspec.Struct]) -> str | None:
+    """The top-level section that has this key, if just one has."""
+    found = [
+        field.encode_name
+        for field in msgspec.structs.fields(root)
+        if plain_key(key) in map(plain_key, getattr(field.type, "__struct_encode_fields__", ()))
+    ]
+    return found[0] if len(found) == 1 else None
+
+
 def resembles(key: str, names: frozenset[str]) -> bool:
     from difflib import get_close_matches
 

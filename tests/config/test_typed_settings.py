@@ -224,3 +224,26 @@ def test_rules_that_claude_code_takes_load(yabby):
     text = f"permissions: {{allow: {allow}, deny: {deny}}}\nsandbox: {{enabled: true}}"
     permissions = read(yabby, text).config.permissions
     assert (permissions.allow, permissions.deny) == (allow, deny)
+
+
+def test_a_guard_that_misses_a_folder_by_letter_case_is_an_error(yabby):
+    (yabby.user_home / "Documents").mkdir()
+    if (yabby.user_home / "documents").exists():
+        pytest.skip("this file system ignores letter case")
+    with pytest.raises(ConfigError, match=r"config.yaml:2: .*Did you mean `Documents`"):
+        read(yabby, "permissions:\n  deny: [Read(~/documents/letter.txt)]")
+    read(yabby, "permissions:\n  deny: [Read(~/Documents/later.txt), Read(~/Secret/**)]")
+
+
+@pytest.mark.parametrize("typed", ["big", "local/bgi"])
+def test_a_price_that_just_misses_the_model_is_reported(yabby, typed):
+    text = "model: local/big\nprices:\n  NAME: {input: 1, output: 2}"
+    [report] = read(yabby, text.replace("NAME", typed)).idle()
+    assert re.search(r"config.yaml:3: .*Did you mean local/big", report)
+    assert read(yabby, text.replace("NAME", "local/big")).idle() == []
+
+
+def test_a_cap_takes_a_dollar_sign_and_says_where_it_belongs(yabby):
+    assert read(yabby, "budget:\n  daily_usd: $0.50").config.budget.daily_usd == 0.5
+    with pytest.raises(ConfigError, match=r"config.yaml:2: .*belongs under `budget`"):
+        read(yabby, "budget:\ndaily_usd: 1")
