@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.scheduler import Scheduler
 from assistant.permissions import sandbox
 from tests.features.mcp.servers import serving
 from tests.gateways.chats.fake_telegram import FakeTelegram
@@ -51,7 +51,7 @@ class Owner:
         before = db.value(ended)
         self.yabby.model.will(*steps)
         self.yabby.skew += seconds
-        self.yabby.runtime.service(Clock).tick()
+        self.yabby.runtime.service(Scheduler).tick()
         await until(lambda: db.value(ended) > before)
         await quiet(self.yabby)
         return "\n".join(self.telegram.texts()[sent:])

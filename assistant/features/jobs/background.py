@@ -8,12 +8,12 @@ from assistant.runtime.runtime import Runtime
 
 async def serve(runtime: Runtime) -> None:
     await asyncio.sleep(0.02)  # the daemon is ready first
-    await asyncio.to_thread(import_module, "assistant.features.jobs.watching")
-    from assistant.features.jobs.clock import Clock
-    from assistant.features.jobs.watching import Watchers
+    await asyncio.to_thread(import_module, "assistant.features.jobs.triggers")
+    from assistant.features.jobs.scheduler import Scheduler
+    from assistant.features.jobs.triggers import Triggers
 
-    async def load() -> tuple[Clock, Watchers]:
-        return runtime.service(Clock), runtime.service(Watchers)
+    async def load() -> tuple[Scheduler, Triggers]:
+        return runtime.service(Scheduler), runtime.service(Triggers)
 
     clock, watchers = await runtime.db.retrying(load)
     await asyncio.gather(clock.serve(), watchers.serve())

@@ -21,7 +21,7 @@ from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
 from assistant.features.jobs import times
 from assistant.features.jobs.cron import Cron
-from assistant.features.jobs.times import Moment, Patience
+from assistant.features.jobs.times import Grace, Moment
 from assistant.files import as_saved, read_note, read_owner_file, write_atomically
 
 TRIGGERS = ("cron", "every", "at", "watch", "webhook", "mail", "calendar")
@@ -47,7 +47,7 @@ class Keys(Section):
     deliver: str = "owner"  # an outbox address, or `inbox` for no chat
     session: str = "main"  # the conversation that its results join
     allow: list[Grant] = []
-    missed: Patience | None = None
+    missed: Grace | None = None
     model: ModelName | None = None
     timeout: Duration | None = None
     max_steps: Annotated[int, Meta(ge=1)] = 30
@@ -88,7 +88,7 @@ class Job(Struct):
         return bool(self.keys.at and not self.keys.every)
 
     @property
-    def patience(self) -> float:
+    def grace(self) -> float:
         return math.inf if self.keys.missed is None else self.keys.missed
 
     @property

@@ -5,5 +5,5 @@ FEATURE = Feature(
     commands={"jobs": "cli", "service": "cli_service"},
     methods={"jobs": "methods"},
     view=30,
-    undoes={"jobs": "changes"},
+    undoes={"jobs": "undo"},
 )

@@ -44,7 +44,7 @@ def _follow(session: Session, event: e.Fact, seq: int) -> None:
         runner = session.runtime.service(Runner)
         if isinstance(event, e.TurnEnded) and event.changes:  # however the run itself ended
             runner.history.report_changes(session.stored_profile.job or "", event.changes)
-        runner.performer.follow(session, event)
+        runner.executor.follow(session, event)
 
 
 def _grant(session: Session, approval: e.Approval) -> bool:

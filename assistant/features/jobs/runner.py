@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.features.jobs import caps, heartbeat
+from assistant.features.jobs.executor import Executor, joined
 from assistant.features.jobs.history import NOTHING_GIVEN, TOO_LATE, History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.performer import Performer, joined
 from assistant.store.faults import fault_of
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Runner:
         self.jobs, self.history = runtime.service(Jobs), runtime.service(History)
         self.workers: dict[str, asyncio.Task[None]] = {}
         self.up_since = runtime.now()
-        self.performer = Performer(runtime, self.wake)
+        self.executor = Executor(runtime, self.wake)
         self._progress = asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
@@ -137,7 +137,7 @@ class Runner:
             await self._replace(run, self.history.get(runs[1]["id"]))
         elif run["status"] == "running" or self._begin(job, run):
             try:
-                await self.performer.perform(job, run)
+                await self.executor.perform(job, run)
             except (YabbyError, OSError) as error:
                 self.history.fail(run, str(error))
             except Exception as error:
@@ -169,10 +169,10 @@ class Runner:
         late = delay > (1 if run["due"] < self.up_since else ON_TIME)
         if job.keys.paused and run["cause"] != "manual":
             self.history.close(run, "missed", "The job was paused.")
-        elif scheduled and late and delay > job.patience and run["output"]:
+        elif scheduled and late and delay > job.grace and run["output"]:
             news = f"A spending cap held the job {job.name} for longer than its `missed` allows."
             self.history.skip(run, news, f"job-capped:{job.name}", news)
-        elif scheduled and late and delay > job.patience:
+        elif scheduled and late and delay > job.grace:
             self.history.close(run, "missed", self.history.miss(run["due"], TOO_LATE), untold=1)
             self.runtime.spawn(self.history.report_misses())
         else:

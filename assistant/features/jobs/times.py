@@ -30,11 +30,11 @@ class Moment(str):
         return instant(moment.replace(tzinfo=moment.tzinfo or zone))
 
 
-class Patience(float):
+class Grace(float):
     """How late a run may start: `run` (however late), `skip` or a duration."""
 
     @classmethod
-    def parse(cls, text: str) -> "Patience":
+    def parse(cls, text: str) -> "Grace":
         named = {"run": "inf", "skip": "0"}.get(text.strip().lower())
         try:
             return cls(named or Duration.parse(text))

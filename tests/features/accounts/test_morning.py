@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.scheduler import Scheduler
 from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import calls, says, until
@@ -56,7 +56,7 @@ async def test_a_whole_morning(yabby, model, inbox, diary, smtp, telegram):
     gather = Reply(calls=[Call("CalendarList", {}), Call("MailSearch", {"unread": True})])
     model.will(calls("Skill", skill="briefing"), gather, brief)
     set_clock("2030-03-04T07:30:01+01:00")
-    yabby.runtime.service(Clock).tick()
+    yabby.runtime.service(Scheduler).tick()
     briefing = (await telegram.wait("Your bill")).text
     assert "Today: 09:00-09:15 Standup\n" in briefing
     assert "Ada: Lunch today?" in briefing

@@ -241,7 +241,7 @@ async def test_a_restore_calls_off_runs_that_were_queued(yabby, backup):
 
 
 async def test_a_restore_does_not_make_watched_files_new(yabby, backup, monkeypatch):
-    monkeypatch.setattr("assistant.features.jobs.arrivals.SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr("assistant.features.jobs.file_trigger.SETTLE_SECONDS", 0.05)
     yabby.write("in/old.txt", "x")
     yabby.home.create()
     (yabby.home.jobs / "file.md").write_text("---\nwatch: in\nkind: command\n---\ncat")

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from assistant.features.jobs import arrivals, jobfile
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs import file_trigger, jobfile
 from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.scheduler import Scheduler
 from assistant.store.outbox import Outbox
 from tests.standin import Call, Reply
 
@@ -38,7 +38,7 @@ class Jobs:
     async def settle(self):
         runtime = self.yabby.runtime
         await self.yabby.call("jobs.list")
-        runtime.service(Clock).tick()
+        runtime.service(Scheduler).tick()
         await asyncio.sleep(0)
         while workers := list(runtime.service(Runner).workers.values()):
             await asyncio.wait(workers)
@@ -70,8 +70,8 @@ class Jobs:
 def jobs(yabby, monkeypatch):
     monkeypatch.setattr("assistant.runtime.outage.PAUSES", (0,))
     monkeypatch.setattr("assistant.runtime.resilience.PAUSES", (0, 0, 0))
-    monkeypatch.setattr(arrivals, "SETTLE_SECONDS", 0.2)
-    monkeypatch.setattr(arrivals, "RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(file_trigger, "SETTLE_SECONDS", 0.2)
+    monkeypatch.setattr(file_trigger, "RETRY_SECONDS", 0.1)
     jobs, add = Jobs(yabby), Outbox.add
 
     def noted(outbox, address, body, **options):

@@ -10,7 +10,7 @@ import pytest
 from assistant.core import events as e
 from assistant.core.messages import Usage
 from assistant.features.jobs import history
-from assistant.features.jobs.briefing import read_reply
+from assistant.features.jobs.prompt import read_reply
 from assistant.features.jobs.runner import Runner
 from tests.harness import calls, says, until, wait_for
 from tests.standin import Call, Reply

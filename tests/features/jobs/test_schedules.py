@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from assistant.core.errors import ConfigError, UsageError
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.scheduler import Scheduler
 from tests.harness import calls, says, until, wait_for
 
 
@@ -155,7 +155,7 @@ def test_commands_change_the_jobs_of_a_running_daemon(yabby, jobs):
 
 
 async def test_a_file_saved_while_the_daemon_runs_rings_by_itself(yabby, jobs, monkeypatch):
-    monkeypatch.setattr("assistant.features.jobs.clock.GLANCE_SECONDS", 3600)
+    monkeypatch.setattr("assistant.features.jobs.scheduler.CHECK_SECONDS", 3600)
     yabby.frozen = None
     await yabby.start(daemon=True)
     await asyncio.sleep(0.2)
@@ -164,7 +164,7 @@ async def test_a_file_saved_while_the_daemon_runs_rings_by_itself(yabby, jobs, m
 
 
 async def test_a_sleep_is_noticed_without_any_timer_running_out(yabby, jobs, monkeypatch):
-    monkeypatch.setattr("assistant.features.jobs.clock.GLANCE_SECONDS", 0.05)
+    monkeypatch.setattr("assistant.features.jobs.scheduler.CHECK_SECONDS", 0.05)
     jobs.write("a", every="1h", kind="reminder")
     await jobs.start()
     await asyncio.sleep(0.2)
@@ -214,7 +214,7 @@ async def test_runs_of_a_job_never_overlap(yabby, jobs):
     await jobs.start("2027-03-01T00:30Z")
     for hour in (1, 2, 3, 4):
         yabby.set_clock(f"2027-03-01T0{hour}:00Z")
-        yabby.runtime.service(Clock).tick()
+        yabby.runtime.service(Scheduler).tick()
         await until((yabby.workspace / "lock").exists)
     yabby.write("go", "")
     await jobs.settle()

@@ -14,9 +14,9 @@ from croniter import croniter
 
 from assistant.features.jobs import history
 from assistant.features.jobs.alarms import Trigger
-from assistant.features.jobs.clock import Clock
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.scheduler import Scheduler
 from assistant.runtime.runtime import Runtime
 
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]
@@ -81,7 +81,7 @@ class Machine:
 
     async def tick(self):
         runtime = self.yabby.runtime
-        runtime.service(Clock).tick()
+        runtime.service(Scheduler).tick()
         await asyncio.sleep(0)
         while workers := list(runtime.service(Runner).workers.values()):
             await asyncio.wait(workers)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from assistant.core.events import MessageReceived, ModelReplied
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.scheduler import Scheduler
 from gateways import lane, receiver
 from gateways import telegram as adapter
 from gateways.hub import Hub
@@ -320,7 +320,7 @@ async def test_a_result_waits_out_a_502_without_a_second_run(yabby, model, teleg
     hub = await connect(yabby, telegram)
     telegram.trouble = lambda *_: 502
     (yabby.home.jobs / "news.md").write_text("---\nevery: 1d\ndeliver: telegram\n---\nThe news?")
-    yabby.runtime.service(Clock).tick()
+    yabby.runtime.service(Scheduler).tick()
     await yabby.call("jobs.run", name="news")
     await until(lambda: yabby.runtime.db.value("select error from outbox"))
     assert (await yabby.call("jobs.history", name="news"))[0]["delivery"] == "undelivered"

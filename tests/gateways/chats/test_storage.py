@@ -10,7 +10,7 @@ import pytest
 
 from assistant.core.errors import YabbyError
 from assistant.features.jobs import jobfile
-from assistant.features.jobs.clock import Clock
+from assistant.features.jobs.scheduler import Scheduler
 from tests.gateways.chats.helpers import configure, connect, inbox, until_connected
 from tests.harness import require, until
 
@@ -49,7 +49,7 @@ async def test_a_full_disk_is_told_and_blamed_in_place_of_sleep(yabby, telegram,
     yabby.runtime.db.run("pragma query_only = on")
     assert "disk is full" in await faults(yabby)
     yabby.skew += 3 * 3600 + 60
-    yabby.runtime.service(Clock).ring()
+    yabby.runtime.service(Scheduler).ring()
     await telegram.wait("the disk is full")
     assert "disk is full" in await faults(yabby, "doctor.check")
     if restart:

@@ -184,8 +184,8 @@ async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
 
 def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
     from assistant.changes.record import Record
-    from assistant.features.jobs.changes import JobChanges
     from assistant.features.jobs.runner import Runner
+    from assistant.features.jobs.undo import JobChanges
 
     jobs = _jobs(ctx)
     changing = ctx.runtime.service(JobChanges).changing

@@ -36,7 +36,7 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
     what, token = (BEAT, "HEARTBEAT_OK") if beat else (JOB, "NO_REPLY")
     about: Json = {"run": run["id"]}
     if run["cause"] != "manual":  # a run by hand waits for its model as long as a message does
-        about["waits_until"] = run["due"] + job.patience if job.patience < math.inf else None
+        about["waits_until"] = run["due"] + job.grace if job.grace < math.inf else None
     audience = audience_of(runtime, keys.deliver)
     return Profile(
         kind="job",

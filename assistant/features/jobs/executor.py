@@ -13,7 +13,7 @@ from assistant.core import events as e
 from assistant.core.errors import Waiting, YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import headline
-from assistant.features.jobs import briefing, caps, failures, heartbeat, scripts, times
+from assistant.features.jobs import caps, failures, heartbeat, prompt, scripts, times
 from assistant.features.jobs.history import MAX_OUTPUT, History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MAX_AT_ONCE = 16  # runs of all jobs that call a model or run a command
 
 
-class Performer:
+class Executor:
     def __init__(self, runtime: Runtime, wake: Callable[[str], None]) -> None:
         """`wake` is given a job's name when its run's turn has paused, gone on or ended."""
         self.runtime, self.db, self.wake = runtime, runtime.db, wake
@@ -113,7 +113,7 @@ class Performer:
         """A prompt or a workflow. Its time limit starts anew after a wait for the owner."""
         runtime, state = self.runtime, self.jobs.state(job.name)
         name = f"job:{job.name}:{run['id']}"
-        profile = briefing.profile(runtime, job, run)
+        profile = prompt.profile(runtime, job, run)
         if job.keys.kind == "workflow" and not runtime.sessions.find(name):
             from assistant.features.workflows.runs import open_run
 
@@ -121,7 +121,7 @@ class Performer:
             open_run(runtime, job.text, inputs, profile, session=name)
         session = runtime.sessions.open(name, profile)
         self.history.set(run["id"], session=name)
-        message = briefing.message(runtime, job, run, state["note"])
+        message = prompt.message(runtime, job, run, state["note"])
         if runtime.db.value("select 1 from queue where session = ?", session.id):
             message.header += " A spending cap cut it off. Go on from there, and repeat nothing."
         # The same key after a kill, so that the turn just goes on; a new one after a hold.
@@ -159,7 +159,7 @@ class Performer:
     def _conclude(self, session: Session, run: Json, ended: e.TurnEnded) -> None:
         self.history.set(run["id"], disposable=not ended.changes)
         if ended.status == "done":
-            text, note = briefing.read_reply(ended.text)
+            text, note = prompt.read_reply(ended.text)
             update = "update jobs set note = coalesce(?, note) where name = ?"
             self.db.run(update, note, run["job"])
             job = self.jobs.all.get(run["job"])

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Watchers:
+class Triggers:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
@@ -88,9 +88,9 @@ class Watchers:
             self.runner.add(name, "mail" if keys.mail else "event", text, key)
 
         if keys.watch:
-            from assistant.features.jobs.arrivals import Arrivals
+            from assistant.features.jobs.file_trigger import FileTrigger
 
-            await Arrivals(self.runtime, self.folders, name).watch(keys.watch)
+            await FileTrigger(self.runtime, self.folders, name).watch(keys.watch)
         elif keys.mail:
             from assistant.features.accounts.watch import watch_mail
 

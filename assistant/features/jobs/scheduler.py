@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from assistant.features.jobs.alarms import Alarms
     from assistant.runtime.runtime import Runtime
 
-GLANCE_SECONDS = 15  # timers stop while a machine sleeps, so look at the wall clock this often
+CHECK_SECONDS = 15  # timers stop while a machine sleeps, so look at the wall clock this often
 MAX_MISSES = 50  # rows for one absence; one more stands for all before them
 MAX_COUNTED = 20_000  # due times of one job that are counted one by one after an absence
 MAX_SETBACK = 86400  # seconds; a clock that goes back further was wrong before
 OVERRUN = "The run before it was still going, and a later one took its place."
 
 
-class Clock:
+class Scheduler:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.db = runtime, runtime.db
         self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
@@ -44,7 +44,7 @@ class Clock:
                 self._news.clear()
                 await self.db.retrying(self._glance)  # a tick that fails leaves all still due
                 timed = any(job.timed and not job.keys.paused for job in self.jobs.all.values())
-                timer = timed and asyncio.get_running_loop().call_later(GLANCE_SECONDS, self.ring)
+                timer = timed and asyncio.get_running_loop().call_later(CHECK_SECONDS, self.ring)
                 await self._news.wait()
                 if timer:
                     timer.cancel()

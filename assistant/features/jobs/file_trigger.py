@@ -35,7 +35,7 @@ _GLOB = wild.GLOBSTAR | wild.BRACE | wild.IGNORECASE  # a scanner may well write
 Files = dict[str, list[int]]  # size and time of change, by path
 
 
-class Arrivals:
+class FileTrigger:
     def __init__(self, runtime: Runtime, folders: Folders, name: str) -> None:
         self.runtime, self.db, self.folders, self.name = runtime, runtime.db, folders, name
         self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
