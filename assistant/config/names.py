@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from assistant.config import forms
 from assistant.config.document import Entered
@@ -33,6 +34,18 @@ def _all_tools() -> list[str]:
     return [*ours, *_CLAUDE_CODES]
 
 
+@runtime_checkable
+class ToolSource(Protocol):
+    """A top-level section that may add tools whose names are known only once they load."""
+
+    def adds_tools(self) -> bool: ...
+
+
+def _adds_tools(config: Config) -> bool:
+    values = (getattr(config, key) for key in config.__struct_fields__)
+    return any(isinstance(value, ToolSource) and value.adds_tools() for value in values)
+
+
 def check_guards(config: Config, entered: Iterable[Entered]) -> None:
     """Raises ConfigError for a rule or a hook's matcher that names no tool."""
     for entry in entered:
@@ -48,7 +61,7 @@ def _check_matcher(entry: Entered, config: Config) -> None:
             _check_tool(name, entry, config)
         return
     matches = HookGroup(matcher=entry.value).matches
-    if any(map(matches, _USUAL)) or "__" in entry.value or config.extensions.tools:
+    if any(map(matches, _USUAL)) or "__" in entry.value or _adds_tools(config):
         return
     if not any(map(matches, _all_tools())) and not matches("mcp__server__tool"):
         problem = f"`{entry.value}` matches no tool, so its hooks would never run"
@@ -74,7 +87,7 @@ def _check_tool(name: str, entry: Entered, config: Config) -> None:
         return
     else:
         near = get_close_matches(name[:100].capitalize(), _all_tools(), 1, 0.75)
-        if config.extensions.tools and not near:  # their names are known only once they run
+        if _adds_tools(config) and not near:  # their names are known only once they run
             return
     hint = f"Did you mean {near[0]}?" if near else f"For a command, write Bash({name[:100]}:*)."
     raise ConfigError(f"{entry.place}: `{name[:100]}` names no tool, so it guards nothing. {hint}")

@@ -8,7 +8,7 @@ from msgspec import NODEFAULT, Meta, defstruct, field, structs
 
 from assistant.config.app import App
 from assistant.config.document import FeatureConfig, Section
-from assistant.config.forms import Folder, Title, Word
+from assistant.config.forms import Folder, Word
 from assistant.config.models import ModelName, Provider
 from assistant.config.notifications import Notifications
 from assistant.config.permissions import Event, HookGroup, Permissions
@@ -17,7 +17,6 @@ from assistant.features.accounts.config import CalendarAccount, MailAccount
 from assistant.features.cost.config import Budget, Price
 from assistant.features.mcp.config import McpServer
 from assistant.features.memory.config import Compaction, Memory
-from assistant.features.skills.config import Skills
 from assistant.manifest import Feature
 from gateways.config import Gateways
 
@@ -42,13 +41,6 @@ class Zone(str):
             raise ValueError(f"{text!r} is no time zone; use one like Europe/Berlin") from None
 
 
-class Extensions(Section):
-    strict = True
-
-    tools: list[Title] = []  # functions, as FILE.py:NAME or MODULE:NAME; they ask unless allowed
-    middleware: list[Title] = []  # Middleware classes or objects, named the same way
-
-
 class Config(Section):
     guards: ClassVar = ("permissions", "hooks", "budget", "pretooluse")
 
@@ -67,11 +59,9 @@ class Config(Section):
     compaction: Compaction = field(default_factory=Compaction)
     notifications: Notifications = field(default_factory=Notifications)
     gateways: Gateways = field(default_factory=Gateways)
-    skills: Skills = field(default_factory=Skills)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
     mail: dict[str, MailAccount] = {}  # by account name
     calendars: dict[str, CalendarAccount] = {}  # by account name
-    extensions: Extensions = field(default_factory=Extensions)
     plugins: list[Word] = []  # installed plug-ins to switch on, by name; they run as you
     app: App = field(default_factory=App)
 

@@ -19,6 +19,7 @@ from assistant.core.messages import Json, ToolCall
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.rpc.health import Health
+from assistant.runtime.profile import Profile
 from assistant.runtime.webhooks import WebhookReceiver
 
 if TYPE_CHECKING:
@@ -90,6 +91,20 @@ class Plugin:
     def webhook(self, name: str) -> WebhookReceiver | None:
         """What takes `POST /hooks/NAME`, if anything. Both may raise `WebhookRefused`."""
         return None
+
+    # What one feature asks of another, without importing it
+
+    def skill_instructions(self, skill: str) -> str | None:
+        """A skill's text, for a subagent that lists it. Raises ToolError if it cannot be used."""
+        return None
+
+    def open_workflow(self, name: str, inputs: Json, profile: Profile, session: str) -> bool:
+        """Make `session` a run of a workflow, which any message then starts. True if it did."""
+        return False
+
+    def setup_facts(self) -> Iterable[str]:
+        """Lines about this installation, for the model, which may not read config.yaml."""
+        return ()
 
     # What the gate needs to know
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import shlex
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from assistant.core.events import MessageReceived
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
+
+MAX_QUOTED = 20_000  # characters; longer arguments are a pasted text, and shlex is slow on them
 
 # Gets the session, the text after the name, and the whole message. Returns the reply in Markdown,
 # or None to have the message, which it may have rewritten, sent to the model.
@@ -31,6 +34,14 @@ class Command(Struct, frozen=True):
 
 def command(name: str, usage: str = "", for_guests: bool = False) -> Callable[[Handler], Command]:
     return lambda handler: Command(name, handler, inspect.getdoc(handler) or "", usage, for_guests)
+
+
+def split_arguments(text: str) -> list[str]:
+    """As a shell would, so that quotes keep words together."""
+    try:
+        return shlex.split(text) if len(text) < MAX_QUOTED else text.split()
+    except ValueError:  # an apostrophe
+        return text.split()
 
 
 def available(runtime: Runtime) -> dict[str, Command]:

@@ -37,6 +37,10 @@ class AccountsPlugin(Plugin):
             lines.append(f"Accounts for CalendarList: {names}")
         return {"accounts": "\n".join(lines)}
 
+    def setup_facts(self) -> list[str]:
+        config = self.runtime.config
+        return [f"Mail accounts: {list(config.mail)}; calendars: {list(config.calendars)}"]
+
     def health(self) -> list[Health]:
         from assistant.features.accounts.book import Book
 

@@ -14,7 +14,6 @@ from assistant.config.document import plain_key
 from assistant.config.file_names import left_by_editor
 from assistant.config.permissions import Mode
 from assistant.core.errors import ConfigError, ToolError
-from assistant.features.skills.library import Library
 from assistant.providers.endpoint import KNOWN, background_model
 from assistant.runtime.catalog import Catalog, Entry, prompt_list
 from assistant.runtime.front_matter import FrontMatter
@@ -77,7 +76,7 @@ class AgentCatalog(Catalog[Agent]):
     def check_requirements(self, entry: Agent) -> Agent:
         try:
             for name in entry.skills:
-                self.runtime.service(Library).get(name)
+                _skill_instructions(self.runtime, name)
         except ToolError as error:
             return replace(entry, reason=f"It needs each of its `skills`. {error}")
         return entry
@@ -91,6 +90,13 @@ class AgentCatalog(Catalog[Agent]):
         if key in BUILT_IN and all(agent.name.lower() != key for agent in self.entries):
             return BUILT_IN[key]
         return super().get(name)
+
+
+def _skill_instructions(runtime: Runtime, name: str) -> str:
+    for plugin in runtime.plugins:
+        if text := plugin.skill_instructions(name):
+            return text
+    raise ToolError(f"There is no skill called {name}.")
 
 
 def _walk(root: Path) -> Iterator[tuple[str, list[str]]]:
@@ -164,7 +170,7 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
     if agent.address:
         raise ToolError(f"{agent.name} is a remote agent: only the Agent tool can ask it.")
     base = base or Profile(kind="subagent", label=f"agent {agent.name}")
-    skills = (runtime.service(Library).get(name).instructions("", {}) for name in agent.skills)
+    skills = (_skill_instructions(runtime, name) for name in agent.skills)
     planning = (base.mode or runtime.config.permissions.mode) == "plan"
     return replace(
         base,

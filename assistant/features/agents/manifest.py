@@ -1,3 +1,3 @@
 from assistant.manifest import Feature
 
-FEATURE = Feature(requires=["skills"])
+FEATURE = Feature()

@@ -12,6 +12,7 @@ from assistant.config.edit import set_config
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
 from assistant.features.cost.budget import Spending
+from assistant.features.extensions.config import ExtensionsConfig
 from assistant.home import Home
 from assistant.permissions import rules
 from assistant.permissions.needs import Need, Runs, Writes
@@ -134,5 +135,6 @@ def _confine(runtime: Runtime, real: Runtime, mirror: Mirror) -> None:
     config.hooks = {
         event: groups for event, groups in config.hooks.items() if event == "PreToolUse"
     }
-    for names in (config.extensions.tools, config.extensions.middleware):
+    extensions = runtime.settings.of(ExtensionsConfig).extensions
+    for names in (extensions.tools, extensions.middleware):
         names[:] = [str(real.home.root / Path(n).expanduser()) if ".py:" in n else n for n in names]

@@ -8,6 +8,7 @@ from typing import Any
 from assistant.core.errors import ConfigError
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
+from assistant.features.extensions.config import ExtensionsConfig
 from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -23,7 +24,7 @@ class ExtensionsPlugin(Plugin):
         self._files: dict[Path, dict[str, Any]] = {}
 
     def tools(self, session: Session) -> list[Tool]:
-        names = self.runtime.config.extensions.tools
+        names = self.runtime.settings.of(ExtensionsConfig).extensions.tools
         for name in names:
             if name not in self._tools:
                 value = self._load(name)
@@ -31,7 +32,7 @@ class ExtensionsPlugin(Plugin):
         return [self._tools[name] for name in names]
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        for name in self.runtime.config.extensions.middleware:
+        for name in self.runtime.settings.of(ExtensionsConfig).extensions.middleware:
             from assistant.middleware import HumanApproval
             from assistant.runtime.adapting import adapted
 

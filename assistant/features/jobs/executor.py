@@ -115,10 +115,10 @@ class Executor:
         name = f"job:{job.name}:{run['id']}"
         profile = prompt.profile(runtime, job, run)
         if job.keys.kind == "workflow" and not runtime.sessions.find(name):
-            from assistant.features.workflows.runs import open_run
-
             inputs = {"input": run["gated"] or run["input"]} | job.keys.inputs
-            open_run(runtime, job.text, inputs, profile, session=name)
+            plugins = runtime.plugins
+            if not any(plugin.open_workflow(job.text, inputs, profile, name) for plugin in plugins):
+                raise YabbyError("This installation has no workflows.")
         session = runtime.sessions.open(name, profile)
         self.history.set(run["id"], session=name)
         message = prompt.message(runtime, job, run, state["note"])

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from assistant import __version__
 from assistant.core.errors import ToolError
 from assistant.core.tools import tool
 from assistant.features.skills.ranking import rank
@@ -46,9 +47,6 @@ def _search(query: str, sections: list[tuple[str, str]]) -> list[tuple[str, str]
 
 
 def _facts(ctx: Context) -> list[str]:
-    from assistant import __version__
-    from assistant.features.skills.library import Library
-
     runtime, config = ctx.runtime, ctx.runtime.config
     return [
         f"Yabby {__version__}, {'with' if runtime.is_daemon else 'without'} a daemon",
@@ -57,7 +55,6 @@ def _facts(ctx: Context) -> list[str]:
         f"Time zone: {runtime.settings.zone}",
         f"Permission mode: {ctx.session.mode}",
         f"Also readable: {config.permissions.directories}; writable: {config.permissions.writable}",
-        f"Mail accounts: {list(config.mail)}; calendars: {list(config.calendars)}",
         *(f"{row['kind']} {row['name']}: {row['detail']}" for row in runtime.health()),
-        *(f"skill {s.name}: {s.reason}" for s in runtime.service(Library).entries if s.reason),
+        *(fact for plugin in runtime.plugins for fact in plugin.setup_facts()),
     ]

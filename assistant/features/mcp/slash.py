@@ -10,9 +10,8 @@ from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
 from assistant.features.mcp import names
-from assistant.features.skills.skill import split_arguments
 from assistant.runtime.session import Session
-from assistant.runtime.slash import Command
+from assistant.runtime.slash import Command, split_arguments
 
 if TYPE_CHECKING:
     from assistant.features.mcp.server import Prompt, Server

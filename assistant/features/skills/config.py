@@ -2,7 +2,9 @@
 
 from typing import ClassVar
 
-from assistant.config.document import Section
+from msgspec import field
+
+from assistant.config.document import FeatureConfig, Section
 from assistant.config.forms import Folder
 
 
@@ -17,3 +19,7 @@ class SkillEntry(Section):
 class Skills(Section):
     directories: list[Folder] = []  # more folders of skills, after the workspace's own
     entries: dict[str, SkillEntry] = {}  # by skill name
+
+
+class SkillsConfig(FeatureConfig):
+    skills: Skills = field(default_factory=Skills)

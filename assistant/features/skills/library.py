@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError
 from assistant.core.events import MessageReceived
 from assistant.features.skills import skill as files
-from assistant.features.skills.config import SkillEntry
+from assistant.features.skills.config import SkillEntry, SkillsConfig
 from assistant.features.skills.skill import Skill, strings
 from assistant.runtime.catalog import Catalog, prompt_list
 
@@ -32,11 +32,14 @@ class Library(Catalog[Skill]):
     _config: dict[str, SkillEntry] = {}  # as it was at the last look
 
     def directories(self) -> list[Path]:
-        root, names = self.runtime.workspace.root, self.runtime.config.skills.directories
+        root, names = (
+            self.runtime.workspace.root,
+            self.runtime.settings.of(SkillsConfig).skills.directories,
+        )
         return [*(root / Path(name).expanduser() for name in names), *self.bundled()]
 
     def files(self) -> Iterable[str]:
-        self._config = self.runtime.config.skills.entries
+        self._config = self.runtime.settings.of(SkillsConfig).skills.entries
         own = (files.in_skills_folder(f"{self.runtime.workspace.root}/{name}") for name in FOLDERS)
         others = (files.find(str(folder)) for folder in self.directories())
         return dict.fromkeys(chain(*own, *others))

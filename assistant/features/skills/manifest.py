@@ -1,6 +1,7 @@
 from assistant.manifest import Feature
 
 FEATURE = Feature(
+    requires=["agents"],
     commands={"skills": "cli"},
     methods={"skills": "methods"},
 )

@@ -59,6 +59,12 @@ class SkillsPlugin(Plugin):
     def instruction_texts(self) -> Iterable[str]:
         return (skill.body for skill in self.library.entries if not skill.reason)
 
+    def skill_instructions(self, skill: str) -> str:
+        return self.library.get(skill).instructions("", {})
+
+    def setup_facts(self) -> Iterable[str]:
+        return (f"skill {one.name}: {one.reason}" for one in self.library.entries if one.reason)
+
     def skill_variables(self, skill: str) -> Mapping[str, str]:
         try:
             return self.library.variables(self.library.get(skill))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,9 @@ from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.runtime.catalog import Entry
 from assistant.runtime.front_matter import FrontMatter
+from assistant.runtime.slash import split_arguments
 
 MAX_DEPTH = 6
-MAX_QUOTED = 20_000  # characters; longer arguments are a pasted text, and shlex is slow on them
 _GATES = ("yabby", "openclaw", "clawdbot", "moltbot", "clawdis")
 _SKIPPED = ("node_modules", "__pycache__", "readme.md")
 _IGNORED = ("allowed-tools", "hooks")  # a skill never widens its own permissions
@@ -66,14 +65,6 @@ class Skill(Entry):
         if given and "$ARGUMENTS" not in self.body:
             body += f"\n\nARGUMENTS: {given}"
         return f'<skill name="{self.name}" folder="{folder}">\n{body}\n</skill>'
-
-
-def split_arguments(text: str) -> list[str]:
-    """As a shell would, so that quotes keep words together."""
-    try:
-        return shlex.split(text) if len(text) < MAX_QUOTED else text.split()
-    except ValueError:  # an apostrophe
-        return text.split()
 
 
 def strings(value: Any) -> list[str]:
