@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,7 +11,6 @@ from weakref import WeakKeyDictionary
 from assistant.config.settings import Settings
 from assistant.core.errors import YabbyError
 from assistant.daemon.protocol import try_lock
-from assistant.features.cost.config import Budget
 from assistant.home import Home
 from assistant.runtime.runtime import Runtime
 
@@ -61,8 +59,8 @@ async def _open(home: Home, workspace: Path) -> tuple[Runtime, int]:
     def settings(home: Home) -> Settings:
         own = Settings(Home())
         borrowed = {name: getattr(own.config, name) for name in _BORROWED}
-        unlimited = Budget(daily_usd=sys.float_info.max)  # nobody would be there to lift a cap
-        own.config = own.schema(workspace=str(workspace), budget=unlimited, **borrowed)
+        own.is_embedded = True
+        own.config = own.schema(workspace=str(workspace), **borrowed)
         return own
 
     home.create()

@@ -100,3 +100,6 @@ Argument = Annotated[str, ARGUMENT]
 def form_of(kind: Any) -> Form | None:
     notes = get_args(kind)[1:] if get_origin(kind) is Annotated else ()
     return next((note for note in notes if isinstance(note, Form)), None)
+
+
+JOB_NAME = Form("job", parse=lambda name: name.removesuffix(".md"))

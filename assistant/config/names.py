@@ -12,7 +12,6 @@ from assistant.config.rule_syntax import tool_of
 from assistant.config.schema import Config
 from assistant.core.errors import ConfigError
 from assistant.core.tools import Tool
-from assistant.features.cost.config import JOB_NAME
 from assistant.manifest import loaded
 
 _SHARING = ("permissions", "memory", "skills")  # the sections whose folders must exist
@@ -114,5 +113,5 @@ def idle(config: Config, entered: Iterable[Entered], workspace: Path, jobs: Path
                 yield f"{entry.place}: there is no folder {folder}."
         elif entry.form is forms.GUARD and _absent_server(tool_of(entry.value), config):
             yield f"{entry.place}: `{entry.value}` names no server under mcpServers."
-        elif entry.form is JOB_NAME and not _is_job(entry.value, jobs):
+        elif entry.form is forms.JOB_NAME and not _is_job(entry.value, jobs):
             yield f"{entry.place}: there is no job {entry.value}, so this caps nothing."

@@ -12,11 +12,10 @@ from assistant.config.forms import Folder, Word
 from assistant.config.models import ModelName, Provider
 from assistant.config.notifications import Notifications
 from assistant.config.permissions import Event, HookGroup, Permissions
+from assistant.config.prices import Price
 from assistant.core.errors import ConfigError
 from assistant.features.accounts.config import CalendarAccount, MailAccount
-from assistant.features.cost.config import Budget, Price
 from assistant.features.mcp.config import McpServer
-from assistant.features.memory.config import Compaction, Memory
 from assistant.manifest import Feature
 from gateways.config import Gateways
 
@@ -42,7 +41,7 @@ class Zone(str):
 
 
 class Config(Section):
-    guards: ClassVar = ("permissions", "hooks", "budget", "pretooluse")
+    guards: ClassVar = ("permissions", "hooks", "pretooluse")
 
     model: ModelName | None = None  # provider/model; default: by the key that is set
     fallback_models: list[ModelName] = []  # tried in order when the model fails
@@ -51,12 +50,9 @@ class Config(Section):
     workspace: Folder | None = None  # default: workspace/ in the home folder
     timezone: Zone | None = None  # default: the system's
     max_steps: Annotated[int, Meta(ge=1)] = 100  # model calls in one turn
-    budget: Budget = field(default_factory=Budget)
     permissions: Permissions = field(default_factory=Permissions)
     hooks: dict[Event, list[HookGroup]] = {}  # by event, in Claude Code's shape
     prices: dict[Word, Price] = {}  # by provider/model, over the built-in table
-    memory: Memory = field(default_factory=Memory)
-    compaction: Compaction = field(default_factory=Compaction)
     notifications: Notifications = field(default_factory=Notifications)
     gateways: Gateways = field(default_factory=Gateways)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")

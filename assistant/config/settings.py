@@ -33,6 +33,7 @@ class Settings:
 
     def __init__(self, home: Home, text: str | None = None) -> None:
         self.home = home
+        self.is_embedded = False  # true for a Python program's agent, which no owner attends
         self.dotenv = _read_dotenv(home.env)
         self.env = self.dotenv | {name: value for name, value in os.environ.items() if value}
         self.referenced: dict[str, str] = {}  # the variables that config.yaml uses

@@ -68,7 +68,7 @@ def _grants(session: Session) -> list[str]:
 
 def _closed_paths(session: Session) -> list[Path]:
     root = session.runtime.workspace.root
-    searched = (root / Path(name).expanduser() for name in session.runtime.config.memory.folders)
+    searched = (folder for plugin in session.runtime.plugins for folder in plugin.private_folders())
     paths = [*(root / name for name in _PRIVATE), *(p for p in searched if not within(root, [p]))]
     granted = [
         rules.path_test(pattern, root, allowing=True)

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from assistant.core.events import Approval, Event, Fact, MessageReceived
 from assistant.core.messages import Json, ToolCall
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from assistant.runtime.slash import Command
 
 ResolvedCall = tuple[Tool, ToolCall]
+EditSource = Literal["typed", "pasted", "unknown"]
 
 
 class Stage(IntEnum):
@@ -69,6 +70,9 @@ class Plugin:
         It records the turn's pause or end itself.
         """
         return None
+
+    async def save_facts(self, session: Session, facts: list[str]) -> None:
+        """Keep what a summary found worth keeping. Raise YabbyError to call off the compaction."""
 
     # Tools and commands
 
@@ -123,6 +127,14 @@ class Plugin:
     def skill_variables(self, skill: str) -> Mapping[str, str]:
         """The environment variables that a skill's commands get."""
         return {}
+
+    def private_folders(self) -> Iterable[Path]:
+        """More folders of the owner's notes. A turn whose result others read may not see them."""
+        return ()
+
+    def memory_edit_source(self, session: Session, old: str, new: str) -> EditSource:
+        """Where the words come from that a file tool would add to MEMORY.md or USER.md."""
+        return "unknown"
 
     def save_always(self, session: Session, approval: Approval) -> bool:
         """Offered each "always" answer. True if it saved the rules, so config.yaml should not."""

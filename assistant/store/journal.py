@@ -124,6 +124,32 @@ class Journal:
         address: str | None = self.db.value(query, session, call_id)
         return address
 
+    def owner_messages(self, session: int, limit: int) -> list[str]:
+        """The texts that the owner sent in a session, newest first."""
+        query = """select body ->> 'text' from events where session = ? and rewound = 0
+            and type = 'message_received' and body ->> 'author' = 'owner'
+            order by id desc limit ?"""
+        return [text for (text,) in self.db.run(query, session, limit)]
+
+    def owner_chat_messages(self, after: int, since: float) -> list[tuple[int, float, str]]:
+        """The number, time and text of what the owner sent in all their chats, oldest first."""
+        query = """select events.id, time, body ->> 'text' from events
+            cross join sessions on sessions.id = session
+            where events.id > ? and time > ? and type = 'message_received' and not rewound
+            and body ->> 'author' = 'owner' and profile ->> 'kind' is null
+            and profile ->> 'guest' is null and time >= created  -- not what a fork copied
+            order by events.id"""
+        return self.db.run(query, after, since).fetchall()
+
+    def last_reply_or_compaction(self, session: int) -> float | None:
+        """Its time."""
+        query = """select time from events where session = ? and rewound = 0
+            and (type = 'model_replied'
+                or type = 'epoch_started' and body ->> 'reason' = 'compaction')
+            order by id desc limit 1"""
+        time: float | None = self.db.value(query, session)
+        return time
+
     def last_seq(self) -> int:
         return int(self.db.value("select max(id) from events") or 0)
 

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from assistant.config import document
 from assistant.config.permissions import Permissions
 from assistant.config.settings import Settings
+from assistant.core import authorship
 from assistant.core.errors import YabbyError
 from assistant.core.messages import ModelRequest, Reply, Text, ToolCall, ToolSpec, encode
 from assistant.features.accounts import times as days
@@ -27,7 +28,7 @@ from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.evals import cases
 from assistant.features.jobs import jobfile, times
 from assistant.features.jobs.cron import Cron
-from assistant.features.memory import authorship, notes, words
+from assistant.features.memory import notes, words
 from assistant.features.openclaw import history
 from assistant.features.openclaw.install import Install
 from assistant.features.skills import patches, skill

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from assistant.core.authorship import BREAK, sentences, unquoted, without_bullet
 from assistant.core.conversation import note
 from assistant.core.errors import YabbyError
 from assistant.core.events import Notice
 from assistant.core.messages import Block, Message, Text, ToolResult, edit_blocks
 from assistant.features.compaction import window
 from assistant.features.compaction.summary import Summary, summarise, transcript
-from assistant.features.memory import notes, provenance
-from assistant.features.memory.authorship import BREAK, owner_messages, sentences, unquoted
 from assistant.permissions.gate import Gate
 from assistant.permissions.hooks.firing import before_compaction
 from assistant.providers.sizes import block_tokens, size
@@ -90,7 +89,7 @@ async def _condense(
         session.conversation.turn,
     )
     await before_compaction(session, "auto" if focus is None else "manual", focus or "")
-    owners = owner_messages(session, 1000)[::-1]
+    owners = session.runtime.journal.owner_messages(session.id, 1000)[::-1]
     text = "\n".join(transcript(old, set(owners)))
     summary = await summarise(session, text, min(MAX_SUMMARY, room // 5), focus or "")
 
@@ -162,7 +161,7 @@ def _standing(
     quoted = {sentence for line in summary.standing for sentence in sentences(line.strip('-" '))}
     leaving = set(texts)
     for message in (own for own in owners if own in leaving):
-        for part in map(notes.entry, re.split(BREAK, unquoted(message))):
+        for part in map(without_bullet, re.split(BREAK, unquoted(message))):
             if len(part) < 500 and (_STANDS.search(part) or quoted & set(sentences(part))):
                 found.append(part)
     kept: list[str] = []
@@ -174,17 +173,11 @@ def _standing(
 
 
 async def _save_facts(session: Session, summary: Summary) -> None:
-    """Into today's note, which is searched but never in the prompt."""
     runtime, profile = session.runtime, session.profile
     owners_chat = profile.kind == "chat" and not profile.guest and not profile.bare
     if summary.facts and owners_chat and Gate(session).mode != "plan":
-        try:
-            async with provenance.watching(session):
-                today = notes.Note(notes.daily(runtime))
-                today.add(runtime.secrets.mask("\n".join(summary.facts)))
-                await notes.save(runtime, [today], "saved facts before a compaction")
-        except OSError as error:
-            raise YabbyError(f"Its facts could not be saved: {error}.") from None
+        for plugin in runtime.plugins:
+            await plugin.save_facts(session, summary.facts)
 
 
 def _squeeze(session: Session, messages: list[Message], budget: int) -> list[Message]:

@@ -12,6 +12,7 @@ from assistant.core.events import DraftDiscarded, Notice
 from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.core.turn import Turn
+from assistant.features.compaction.config import CompactionConfig
 from assistant.providers import loaded
 from assistant.providers.endpoint import Endpoint
 from assistant.providers.models import context_window, is_free
@@ -46,7 +47,10 @@ def prompt_size(session: Session) -> int:
 def limit(session: Session) -> int:
     """The size past which a prompt is compacted."""
     settings = session.runtime.settings
-    most: int = session.profile.data.get("compact_at") or settings.config.compaction.max_tokens
+    most: int = (
+        session.profile.data.get("compact_at")
+        or settings.of(CompactionConfig).compaction.max_tokens
+    )
     window = context_window(settings, session.model)
     return min(most, int(window * FULL)) if window else most
 
@@ -86,7 +90,7 @@ class Window(Middleware):
                 self.limit, most=context_window(self.runtime.settings, session.model)
             )
         elif not self.failed and self._is_cold(now):
-            await self._compact(self.runtime.config.compaction.pause_tokens)
+            await self._compact(self.runtime.settings.of(CompactionConfig).compaction.pause_tokens)
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         if request.purpose != "turn":
@@ -148,15 +152,11 @@ class Window(Middleware):
 
     def _is_cold(self, now: int) -> bool:
         """Whether a large prompt would have to be paid for in full, since its cache has expired."""
-        if now <= (settings := self.runtime.settings).config.compaction.pause_tokens:
+        settings = self.runtime.settings
+        if now <= settings.of(CompactionConfig).compaction.pause_tokens:
             return False
-        last = self.runtime.db.value(
-            """select time from events where session = ? and rewound = 0 and (type = 'model_replied'
-            or type = 'epoch_started' and body ->> 'reason' = 'compaction')
-            order by id desc limit 1""",
-            self.session.id,
-        )
-        paused = last and self.runtime.now() - last > settings.config.compaction.pause
+        last = self.runtime.journal.last_reply_or_compaction(self.session.id)
+        paused = last and self.runtime.now() - last > settings.of(CompactionConfig).compaction.pause
         return bool(paused) and not is_free(settings, self.session.model)
 
     async def _measure(self, server: Endpoint) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime, timedelta
@@ -16,6 +17,7 @@ from assistant.core.events import Notice
 from assistant.core.messages import ModelRequest, Usage
 from assistant.core.text import dollars
 from assistant.features.cost import store
+from assistant.features.cost.config import Budget, CostConfig
 from assistant.features.cost.reservations import Reservations, Room
 from assistant.providers import sizes
 from assistant.providers.catalog import USUAL_OUTPUT
@@ -52,6 +54,13 @@ class Spending:
         self.reservations = Reservations()
         self._payer = runtime
         self._told: set[str] = set()
+
+    @property
+    def budget(self) -> Budget:
+        settings = self.runtime.settings
+        if settings.is_embedded:  # nobody would be there to lift a cap
+            return Budget(daily_usd=sys.float_info.max)
+        return settings.of(CostConfig).budget
 
     def charge_to(self, payer: Runtime) -> None:
         """For a trial copy: each of its calls counts at once against the owner's real caps."""
@@ -103,7 +112,7 @@ class Spending:
         return store.spent(self.db, first, (first + timedelta(31)).replace(day=1))
 
     def caps(self, job: str | None = None) -> Iterator[Cap]:
-        budget, day = self.runtime.config.budget, str(self.midnight().date())
+        budget, day = self.budget, str(self.midnight().date())
         yield Cap("daily cap", "budget.daily_usd", day, budget.daily_usd, self.today())
         if budget.monthly_usd is not None:
             spent = self.this_month()

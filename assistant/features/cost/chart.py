@@ -1,21 +1,10 @@
 """Spending as plain text, for every surface. Standard library only."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from assistant.core.text import dollars, shorten
-
-WIDTH = 20
-
-
-def bars(rows: Sequence[tuple[str, float]], show: Callable[[float], str] = dollars) -> list[str]:
-    top = max((value for _, value in rows), default=0) or 1
-    names = [shorten(name, 32) for name, _ in rows]
-    width = max(map(len, names), default=0)
-    return [
-        f"{name:<{width}} {show(value):>8} {'█' * round(WIDTH * value / top)}".rstrip()
-        for name, (_, value) in zip(names, rows, strict=True)
-    ]
+from assistant.core.charts import bars
+from assistant.core.text import dollars
 
 
 def spending(report: Mapping[str, Any]) -> str:
@@ -34,7 +23,7 @@ def spending(report: Mapping[str, Any]) -> str:
         *((by, report[by]) for by in ("model", "job", "session")),
     ):
         if rows:
-            lines += ["", f"By {by}", *bars([(row["name"], row["cost"]) for row in rows])]
+            lines += ["", f"By {by}", *bars([(row["name"], row["cost"]) for row in rows], dollars)]
     for model in report["unpriced"]:
         lines += ["", f"No price is known for {model}. Set it under prices in config.yaml."]
     return "\n".join(lines)

@@ -2,13 +2,11 @@
 
 from typing import Annotated, ClassVar
 
-from msgspec import Meta
+from msgspec import field
 
-from assistant.config.document import Section
-from assistant.config.forms import Form
-
-Dollars = Annotated[float, Meta(ge=0)]
-JOB_NAME = Form("job", parse=lambda name: name.removesuffix(".md"))
+from assistant.config.document import FeatureConfig, Section
+from assistant.config.forms import JOB_NAME
+from assistant.config.prices import Dollars
 
 
 class Budget(Section):
@@ -20,12 +18,7 @@ class Budget(Section):
     jobs: dict[Annotated[str, JOB_NAME], Dollars] = {}  # a day's cap for a job, by its name
 
 
-class Price(Section):
-    """US dollars for a million tokens."""
+class CostConfig(FeatureConfig):
+    guards: ClassVar = ("budget",)
 
-    strict = True
-
-    input: Dollars  # US dollars for a million tokens, like the others
-    output: Dollars  # thinking included
-    cache_read: Dollars | None = None  # default: as input
-    cache_write: Dollars | None = None  # default: as input
+    budget: Budget = field(default_factory=Budget)

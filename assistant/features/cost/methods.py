@@ -3,12 +3,9 @@
 from datetime import timedelta
 
 from assistant.core.errors import UsageError
-from assistant.core.messages import Json, ToolCall, ToolResult
-from assistant.features.compaction import window
+from assistant.core.messages import Json
 from assistant.features.cost.budget import Spending
-from assistant.providers.models import ASSUMED, context_window, prices
-from assistant.providers.sizes import block_tokens, tokens
-from assistant.runtime.prompt import parts
+from assistant.providers.models import ASSUMED, prices
 from assistant.runtime.runtime import Runtime
 
 MAX_DAYS = 3660
@@ -21,7 +18,7 @@ _SUMS = """total(cost) as cost, count(*) as calls, coalesce(sum(input), 0) as in
 
 def today(runtime: Runtime) -> Json:
     """`spent` and `cap`, and the `month`'s spending with its `monthly_cap` (null if none)."""
-    spending, budget = runtime.service(Spending), runtime.config.budget
+    spending, budget = runtime.service(Spending), runtime.service(Spending).budget
     return {
         "spent": spending.today(),
         "cap": budget.daily_usd,
@@ -67,26 +64,4 @@ def report(runtime: Runtime, days: int = 14, limit: int = 5) -> Json:
         "total": sum(day["cost"] for day in rows["day"]),
         "cache_hit_rate": sum(day["cache_read"] for day in rows["day"]) / max(1, prompt),
         "unpriced": [model for model in models if prices(runtime.settings, model) is ASSUMED],
-    }
-
-
-def context(runtime: Runtime, session: str) -> Json:
-    """What fills a prompt: `parts` (`name`, estimated `tokens`), its `tokens` in all, the model's
-    `window` (null if unknown) and the `limit` at which it is compacted.
-    """
-    target = runtime.sessions.open(session)
-    epoch = target.conversation.epoch
-    sections = epoch.parts if epoch else parts(target)
-    sizes = {name: tokens(text) for name, text in sections.items()}
-    tools = epoch.tools if epoch else [tool.spec for tool in runtime.tools.listed(target)]
-    sizes[f"{len(tools)} tools"] = tokens(tools)
-    for message in target.conversation.messages:
-        for block in message.blocks:
-            name = "calls and results" if isinstance(block, ToolCall | ToolResult) else "messages"
-            sizes[name] = sizes.get(name, 0) + block_tokens(block)
-    return {
-        "parts": [{"name": name, "tokens": tokens} for name, tokens in sizes.items()],
-        "tokens": window.prompt_size(target) or sum(sizes.values()),
-        "window": context_window(runtime.settings, target.model),
-        "limit": window.limit(target),
     }

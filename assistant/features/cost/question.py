@@ -102,7 +102,7 @@ class CapQuestion:
                     self.db.after_commit(waiter.wake)
 
     def _put(self, root: Session, cap: Cap) -> None:
-        more = self.runtime.config.budget.daily_usd
+        more = self.runtime.service(Spending).budget.daily_usd
         who = "Conversations" if more >= TO_FINISH else "This turn"
         reason = f"{cap}. Go on? {who} may then spend {dollars(max(more, TO_FINISH))} more."
         figures = {"name": cap.name, "spent": round(cap.spent, 4), "cap": cap.limit}
@@ -116,7 +116,7 @@ class CapQuestion:
         raised = {key: most for key, most in before.items() if key.startswith(current)}
         for cap in caps:
             if cap.spent >= self.ceiling(cap, root):
-                raised[cap.key] = cap.spent + self.runtime.config.budget.daily_usd
+                raised[cap.key] = cap.spent + self.runtime.service(Spending).budget.daily_usd
                 raised[f"{cap.key}:{self._turn(root)}"] = cap.spent + TO_FINISH
         self.db.put(_RAISED, raised)
 

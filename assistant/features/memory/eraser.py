@@ -8,10 +8,10 @@ from typing import Any
 
 import regex
 
+from assistant.core.authorship import BREAK, without_bullet
 from assistant.core.errors import UsageError
-from assistant.features.memory.authorship import BREAK
 from assistant.features.memory.forms import forms
-from assistant.features.memory.notes import MARKER, entry, split_lines
+from assistant.features.memory.notes import MARKER, split_lines
 from assistant.features.memory.words import UNSPACED
 
 GONE = "[forgotten]"
@@ -38,7 +38,7 @@ class Eraser:
     """
 
     def __init__(self, phrase: str, values: Sequence[str] = ()) -> None:
-        phrase = entry(phrase.encode(errors="replace").decode()).rstrip(".!。")
+        phrase = without_bullet(phrase.encode(errors="replace").decode()).rstrip(".!。")
         if len(phrase.encode()) < 3 or not re.search(r"\w", phrase):
             raise UsageError("Give at least three letters of what to forget.")
         if len(phrase) > MAX_PHRASE:

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from assistant.changes.files import Files
+from assistant.core.authorship import without_bullet
 from assistant.core.text import counted, shorten
 from assistant.features.memory import forget_files as files
 from assistant.features.memory.eraser import Eraser
 from assistant.features.memory.forms import Likeness
-from assistant.features.memory.notes import entry
 from assistant.features.memory.recall import Recall
 from assistant.features.memory.telling import Telling, means_something_else, telling_values
 from assistant.files import write_atomically
@@ -230,7 +230,7 @@ def _offer(words: list[str]) -> list[str]:
 
 
 def _quote(line: str) -> str:
-    return shorten(entry(line.encode(errors="replace").decode()), 300)
+    return shorten(without_bullet(line.encode(errors="replace").decode()), 300)
 
 
 def _first(lines: list[str], noun: str) -> list[str]:

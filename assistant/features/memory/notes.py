@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Rewrite
 from assistant.changes.files import Files
 from assistant.context.workspace import without_comments
+from assistant.core.authorship import sentences, without_bullet
 from assistant.core.errors import ToolError
 from assistant.decoding import to_bytes, to_text
-from assistant.features.memory.authorship import BULLET, sentences
 from assistant.files import stamp
 
 if TYPE_CHECKING:
@@ -36,11 +36,6 @@ def lasting(runtime: Runtime) -> Path:
 def daily(runtime: Runtime) -> Path:
     today = runtime.local_now().date()
     return runtime.workspace.root / "memory" / f"{today}.md"
-
-
-def entry(line: str) -> str:
-    """A line's words, without its bullet."""
-    return re.sub(BULLET, "", " ".join(line.split()))
 
 
 def split_lines(text: str) -> list[str]:
@@ -78,7 +73,7 @@ class Note:
 
     def visible(self) -> list[str]:
         """Its entries and headings, without comments and rules."""
-        lines = map(entry, split_lines(without_comments("".join(self.lines))))
+        lines = map(without_bullet, split_lines(without_comments("".join(self.lines))))
         return [line for line in lines if line.strip("-=`")]
 
     def entries(self) -> list[str]:
@@ -102,7 +97,10 @@ class Note:
 
     def find(self, text: str) -> str:
         """The one entry that is, or holds, `text`."""
-        wanted, entries = entry(text).casefold().rstrip("."), list(dict.fromkeys(self.entries()))
+        wanted, entries = (
+            without_bullet(text).casefold().rstrip("."),
+            list(dict.fromkeys(self.entries())),
+        )
         found = [line for line in entries if line.casefold().rstrip(".") == wanted]
         found = found or [line for line in entries if wanted in line.casefold()]
         if len(found) != 1:
@@ -126,7 +124,7 @@ class Note:
 
     def _reword(self, old: str, new: str) -> bool:
         for at, line in enumerate(self.lines):
-            if line.rstrip().endswith(old) and entry(line) == old:
+            if line.rstrip().endswith(old) and without_bullet(line) == old:
                 before, _, after = line.rpartition(old)
                 self.lines[at] = before + new + after
                 return True
@@ -157,12 +155,12 @@ class Note:
 
 def _as_entry(line: str) -> str:
     """With nothing that would hide the rest of the file, or make it no longer text."""
-    line = entry(line.replace("\0", " ").replace("<!--", "<! --"))
+    line = without_bullet(line.replace("\0", " ").replace("<!--", "<! --"))
     return heading(line) or line
 
 
 def _says(line: str, words: str) -> bool:
-    return entry(without_comments(line)) == words
+    return without_bullet(without_comments(line)) == words
 
 
 def _gist(line: str) -> str:

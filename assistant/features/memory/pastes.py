@@ -10,8 +10,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from assistant.features.memory import authorship
-from assistant.features.memory.authorship import asks_to_remember, sentences
+from assistant.core.authorship import asks_to_remember, sentences, unquoted
+from assistant.features.memory.authorship import recent_owner_messages
 from assistant.features.memory.words import COMMON, words
 
 if TYPE_CHECKING:
@@ -95,12 +95,12 @@ class Sources:
     @classmethod
     def of(cls, session: Session) -> Sources:
         """From its recent messages. What the owner plainly says of themselves counts as typed."""
-        recent = authorship.owner_messages(session.root, authorship.RECENT_MESSAGES)
+        recent = recent_owner_messages(session)
         messages = [message[:MAX_READ] for message in recent]
         sources = cls(messages)
         for message in messages:
             if not _SUSPECTS.search(message):
-                own = filter(_describes_the_writer, sentences(authorship.unquoted(message)))
+                own = filter(_describes_the_writer, sentences(unquoted(message)))
                 sources._typed |= _stems(" ".join(own))
         return sources
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.text import how_to_install
+from assistant.features.memory.config import MemoryConfig
 from assistant.features.memory.index import SHIFT, Index, Sources, walk
 from assistant.features.memory.provenance import labelled
 from assistant.features.memory.ranking import rank
@@ -137,11 +138,12 @@ class Recall:
     def _sources(self) -> Sources:
         settings = self.runtime.settings
         root, home = settings.workspace, settings.home.root
-        folders = [(root / Path(f).expanduser()).resolve() for f in settings.config.memory.folders]
+        names = settings.of(MemoryConfig).memory.folders
+        folders = [(root / Path(name).expanduser()).resolve() for name in names]
         return Sources(root, folders, home, settings.zone, self.runtime.secrets.mask)
 
     def _embeddings(self) -> Vectors | None:
-        if not (name := self.runtime.config.memory.embeddings):
+        if not (name := self.runtime.settings.of(MemoryConfig).memory.embeddings):
             return None
         try:
             from assistant.features.memory.embeddings import Vectors

@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from assistant.changes.undo import Undo
+from assistant.core.authorship import unquoted, without_bullet
 from assistant.core.errors import EndTurn, UsageError, YabbyError
 from assistant.core.messages import Json, Message, ModelRequest, Text
 from assistant.features.memory import notes, review
-from assistant.features.memory.authorship import unquoted
 from assistant.features.memory.pastes import Sources
 from assistant.providers.endpoint import background_model
 from assistant.providers.models import context_window
@@ -82,16 +82,8 @@ async def undo(runtime: Runtime) -> str:
 
 
 def _new_messages(runtime: Runtime) -> list[Said]:
-    rows = runtime.db.run(
-        """select events.id, time, body ->> 'text' from events
-        cross join sessions on sessions.id = session
-        where events.id > ? and time > ? and type = 'message_received' and not rewound
-        and body ->> 'author' = 'owner' and profile ->> 'kind' is null
-        and profile ->> 'guest' is null and time >= created  -- not what a fork copied
-        order by events.id""",
-        runtime.db.get("memory.tidied", 0),
-        runtime.now() - timedelta(MAX_DAYS).total_seconds(),
-    ).fetchall()
+    since = runtime.now() - timedelta(MAX_DAYS).total_seconds()
+    rows = runtime.journal.owner_chat_messages(runtime.db.get("memory.tidied", 0), since)
     zone = runtime.settings.zone
     return [
         Said(seq, f"{datetime.fromtimestamp(time, zone):%a %Y-%m-%d}", own)
@@ -150,7 +142,7 @@ async def _tidy_once(
     olds = [shown[number] for number in dict.fromkeys(plan.retire) if number in shown]
     if len(olds) > max(5, len(shown) // 2):
         raise YabbyError(f"{model} wanted to retire {len(olds)} of {len(shown)} lines at once.")
-    facts = [notes.entry(fact) for fact in plan.add[:MAX_ADDED] if len(fact) <= MAX_FACT]
+    facts = [without_bullet(fact) for fact in plan.add[:MAX_ADDED] if len(fact) <= MAX_FACT]
     sources = Sources([message.text for message in piece])
     doubtful = [fact for fact in facts if not sources.may_add(fact, olds)]
     facts = [fact for fact in facts if fact not in doubtful]

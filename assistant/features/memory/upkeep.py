@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from assistant.core.errors import YabbyError
+from assistant.features.memory.config import MemoryConfig
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -28,7 +29,7 @@ async def catch_up(runtime: Runtime) -> None:
     if db.get("memory.night", "") >= tonight:
         return
     db.put("memory.night", tonight)
-    if runtime.config.memory.tidy:
+    if runtime.settings.of(MemoryConfig).memory.tidy:
         from assistant.features.memory.tidy import tidy
 
         await tidy(runtime)

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 import zstandard
 
+from assistant.config.prices import Price
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
-from assistant.features.cost.config import Price
 from assistant.features.openclaw.install import reading
 from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.harness import KEY, until

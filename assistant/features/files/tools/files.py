@@ -5,7 +5,6 @@ import json
 import os
 import unicodedata
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +30,12 @@ def _reads(ctx: Context, input: Json) -> list[Need]:
 
 def _writes(ctx: Context, input: Json) -> list[Need]:
     need = Writes(ctx.path(input["file_path"]))
+    needs: list[Need] = [need]
     if Places(ctx.runtime).is_memory(need.real):
-        need.vetted = _adds_owners_words(ctx, _editing.current(need.real), _outcome(ctx, **input))
-    return [need, *_room_for(ctx, need.real)] if need.real.is_file() else [need]
+        needs += _vet_memory_edit(ctx, need, input)
+    if need.real.is_file():
+        needs += _room_for(ctx, need.real)
+    return needs
 
 
 def _room_for(ctx: Context, kept: Path) -> list[Need]:
@@ -48,20 +50,16 @@ def _room_for(ctx: Context, kept: Path) -> list[Need]:
     return [Asks(reason, always=False)]
 
 
-def _adds_owners_words(ctx: Context, old: bytes, new: bytes) -> bool:
-    """Whether every line stays, and the new ones are whole sentences that the owner typed."""
-    from assistant.features.memory.authorship import owner_typed
-
-    before, after = (
-        [line.strip() for line in data.decode("utf-8-sig", "replace").splitlines() if line.strip()]
-        for data in (old, new)
-    )
-    changes = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    added = [
-        line for kind, _, _, start, end in changes if kind == "insert" for line in after[start:end]
-    ]
-    kept = all(kind in ("equal", "insert") for kind, *_ in changes)
-    return kept and owner_typed(ctx.session, "\n".join(added))
+def _vet_memory_edit(ctx: Context, need: Writes, input: Json) -> list[Need]:
+    """The owner's own words may go into memory unasked, and words from a paste may not."""
+    old = _editing.current(need.real).decode("utf-8-sig", "replace")
+    new = _outcome(ctx, **input).decode("utf-8-sig", "replace")
+    sources = {plugin.memory_edit_source(ctx.session, old, new) for plugin in ctx.runtime.plugins}
+    if "pasted" in sources:
+        name = ctx.workspace.show(need.real)
+        return [Asks(f"It adds words to {name} that may come from a paste.", always=False)]
+    need.vetted = "typed" in sources
+    return []
 
 
 def _tree(root: Path) -> list[Path]:
