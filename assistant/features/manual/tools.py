@@ -5,8 +5,8 @@ from pathlib import Path
 
 from assistant import __version__
 from assistant.core.errors import ToolError
+from assistant.core.ranking import rank
 from assistant.core.tools import tool
-from assistant.features.skills.ranking import rank
 from assistant.permissions.needs import Free
 from assistant.runtime.toolbox import Context
 

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolCall, ToolResult
+from assistant.core.ranking import rank, words
 from assistant.core.text import shorten
 from assistant.core.tools import Tool, tool
-from assistant.features.skills.ranking import rank, words
 from assistant.permissions.needs import Free
 from assistant.runtime.session import Session
 from assistant.runtime.toolbox import Context
