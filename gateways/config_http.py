@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from assistant.config.document import Section
-from assistant.features.accounts.config import THIS_MACHINE
+from assistant.config.hosts import THIS_MACHINE
 
 MIN_PUBLIC_TOKEN = 16  # characters
 

@@ -39,7 +39,11 @@ class Section(msgspec.Struct, kw_only=True):
 
 
 class FeatureConfig(Section):
-    """A feature's top-level keys of config.yaml: fields only. Read them with `Settings.of`."""
+    """A feature's top-level keys of config.yaml. `Settings.of` gives their values."""
+
+    def tool_servers(self) -> list[str]:
+        """The servers that these keys set up, whose tools a rule names as `mcp__SERVER__TOOL`."""
+        return []
 
 
 class Entered(msgspec.Struct):

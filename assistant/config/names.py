@@ -45,19 +45,19 @@ def _adds_tools(config: Config) -> bool:
     return any(isinstance(value, ToolSource) and value.adds_tools() for value in values)
 
 
-def check_guards(config: Config, entered: Iterable[Entered]) -> None:
+def check_guards(config: Config, servers: list[str], entered: Iterable[Entered]) -> None:
     """Raises ConfigError for a rule or a hook's matcher that names no tool."""
     for entry in entered:
         if entry.form is forms.GUARD:
-            _check_tool(tool_of(entry.value), entry, config)
+            _check_tool(tool_of(entry.value), entry, config, servers)
         elif entry.form is MATCHER and entry.where.split(".")[1] in CALL_EVENTS:
-            _check_matcher(entry, config)
+            _check_matcher(entry, config, servers)
 
 
-def _check_matcher(entry: Entered, config: Config) -> None:
+def _check_matcher(entry: Entered, config: Config, servers: list[str]) -> None:
     if (names := matcher_names(entry.value)) is not None:
         for name in names:
-            _check_tool(name, entry, config)
+            _check_tool(name, entry, config, servers)
         return
     matches = HookGroup(matcher=entry.value).matches
     if any(map(matches, _USUAL)) or "__" in entry.value or _adds_tools(config):
@@ -67,19 +67,19 @@ def _check_matcher(entry: Entered, config: Config) -> None:
         raise ConfigError(f"{entry.place}: {problem}. Write names, such as Bash|Write.")
 
 
-def _check_tool(name: str, entry: Entered, config: Config) -> None:
+def _check_tool(name: str, entry: Entered, config: Config, servers: list[str]) -> None:
     def among(tools: Iterable[str]) -> bool:
         return any(fnmatchcase(tool.lower(), name.lower()) for tool in tools)
 
-    if among(_USUAL) or (name.startswith("*") and config.mcp_servers):
+    if among(_USUAL) or (name.startswith("*") and servers):
         return
     from difflib import get_close_matches
 
     if name.lower().startswith(("mcp__", "mcp*")):
-        if not _absent_server(name, config):
+        if not _absent_server(name, servers):
             return
-        servers = [f"mcp__{server}" for server in config.mcp_servers]
-        near = get_close_matches("__".join(name.split("__")[:2]), servers, 1, 0.88)
+        prefixes = [f"mcp__{server}" for server in servers]
+        near = get_close_matches("__".join(name.split("__")[:2]), prefixes, 1, 0.88)
         if not near:  # a server that is not there has no tools to guard
             return
     elif among(_all_tools()):
@@ -92,11 +92,11 @@ def _check_tool(name: str, entry: Entered, config: Config) -> None:
     raise ConfigError(f"{entry.place}: `{name[:100]}` names no tool, so it guards nothing. {hint}")
 
 
-def _absent_server(name: str, config: Config) -> bool:
+def _absent_server(name: str, servers: list[str]) -> bool:
     prefix, _, rest = name.lower().partition("__")
     wanted = rest.partition("__")[0]
-    servers = (server.lower() for server in config.mcp_servers)
-    spellings = [form for own in servers for form in (own, own.replace(".", "_").replace(" ", "_"))]
+    lowered = (server.lower() for server in servers)
+    spellings = [form for own in lowered for form in (own, own.replace(".", "_").replace(" ", "_"))]
     return prefix == "mcp" and not any(fnmatchcase(server, wanted) for server in spellings)
 
 
@@ -104,14 +104,16 @@ def _is_job(name: str, jobs: Path) -> bool:
     return name == "heartbeat" or (jobs / f"{name}.md").exists()
 
 
-def idle(config: Config, entered: Iterable[Entered], workspace: Path, jobs: Path) -> Iterator[str]:
+def idle(
+    servers: list[str], entered: Iterable[Entered], workspace: Path, jobs: Path
+) -> Iterator[str]:
     """What has no effect for now, since the folder, server or job that it names is not there."""
     for entry in entered:
         if entry.form is forms.FOLDER and entry.where.lower().startswith(_SHARING):
             folder = workspace / Path(entry.value.removesuffix("/**")).expanduser()
             if not folder.exists():
                 yield f"{entry.place}: there is no folder {folder}."
-        elif entry.form is forms.GUARD and _absent_server(tool_of(entry.value), config):
+        elif entry.form is forms.GUARD and _absent_server(tool_of(entry.value), servers):
             yield f"{entry.place}: `{entry.value}` names no server under mcpServers."
         elif entry.form is forms.JOB_NAME and not _is_job(entry.value, jobs):
             yield f"{entry.place}: there is no job {entry.value}, so this caps nothing."

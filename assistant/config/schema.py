@@ -14,8 +14,6 @@ from assistant.config.notifications import Notifications
 from assistant.config.permissions import Event, HookGroup, Permissions
 from assistant.config.prices import Price
 from assistant.core.errors import ConfigError
-from assistant.features.accounts.config import CalendarAccount, MailAccount
-from assistant.features.mcp.config import McpServer
 from assistant.manifest import Feature
 from gateways.config import Gateways
 
@@ -55,9 +53,6 @@ class Config(Section):
     prices: dict[Word, Price] = {}  # by provider/model, over the built-in table
     notifications: Notifications = field(default_factory=Notifications)
     gateways: Gateways = field(default_factory=Gateways)
-    mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
-    mail: dict[str, MailAccount] = {}  # by account name
-    calendars: dict[str, CalendarAccount] = {}  # by account name
     plugins: list[Word] = []  # installed plug-ins to switch on, by name; they run as you
     app: App = field(default_factory=App)
 

@@ -13,7 +13,7 @@ from assistant.config import document, letter_case, names, slips
 from assistant.config.file_names import lookalikes
 from assistant.config.forms import GUARD, without_curly_quotes
 from assistant.config.plugins import enabled_features
-from assistant.config.schema import Config, whole_config
+from assistant.config.schema import Config, feature_configs, whole_config
 from assistant.config.zones import name_of, system_zone
 from assistant.core.errors import ConfigError
 from assistant.files import read_owner_file
@@ -46,7 +46,9 @@ class Settings:
         self.schema = whole_config(self.features)
         self.config: Config = self.reader.read(root, self.schema, "")
         self.warnings = self.reader.warnings
-        names.check_guards(self.config, self.reader.entered)
+        parts = feature_configs(self.features)
+        self.tool_servers = [name for part in parts for name in part.tool_servers(self.of(part))]
+        names.check_guards(self.config, self.tool_servers, self.reader.entered)
         for entry in self.reader.entered:
             if entry.form is GUARD:
                 letter_case.check_path(entry, self.workspace)
@@ -70,7 +72,7 @@ class Settings:
     def idle(self) -> list[str]:
         """What the owner has typed that has no effect for now. It depends on other files too."""
         home = self.home
-        absent = names.idle(self.config, self.reader.entered, self.workspace, home.jobs)
+        absent = names.idle(self.tool_servers, self.reader.entered, self.workspace, home.jobs)
         absent = [*absent, *self._unused_prices()]
         return [*absent, *lookalikes(home.config).values(), *lookalikes(home.env).values()]
 

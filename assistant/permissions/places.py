@@ -127,7 +127,6 @@ class Places:
 
         lines = [
             *(" ".join([fill(hook.command), *(hook.args or ())]) for hook in hooks),
-            *(" ".join([own.command or "", *own.args]) for own in config.mcp_servers.values()),
             *(rule for name, rule in map(split, config.permissions.allow) if name == "bash"),
             *(line for plugin in self.runtime.plugins for line in plugin.unconfined_commands()),
         ]

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from assistant.config.hosts import THIS_MACHINE
 from assistant.config.models import ModelName, Provider
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
 from assistant.core.events import TextDelta, ThinkingDelta
 from assistant.core.messages import ModelRequest, Reply
-from assistant.features.accounts.config import THIS_MACHINE
 
 Emit = Callable[[TextDelta | ThinkingDelta], None]
 

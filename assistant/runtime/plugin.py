@@ -20,6 +20,7 @@ from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.rpc.health import Health
 from assistant.runtime.profile import Profile
+from assistant.runtime.searchable import Searchable, ToolSource
 from assistant.runtime.webhooks import WebhookReceiver
 
 if TYPE_CHECKING:
@@ -87,6 +88,18 @@ class Plugin:
     async def resolve_unknown_tool(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         """Asked about a name that no tool has, such as an alias."""
         return None
+
+    def searchable(self, session: Session) -> Iterable[Searchable]:
+        """What ToolSearch finds besides tools, such as skills."""
+        return ()
+
+    def tool_sources(self, session: Session) -> Iterable[ToolSource]:
+        """Where ToolSearch finds more tools, such as MCP servers. Asked at every step."""
+        return ()
+
+    def tools_awaiting_setup(self) -> Iterable[str]:
+        """Names of tools that the prompt should not mention yet. A search still finds them."""
+        return ()
 
     def slash_commands(self) -> Iterable[Command]:
         """Slash commands that come and go. Those in a `slash.py` win over them."""

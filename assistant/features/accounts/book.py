@@ -10,7 +10,7 @@ import msgspec
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import encode
-from assistant.features.accounts.config import CalendarAccount, MailAccount, OAuth
+from assistant.features.accounts.config import AccountsConfig, CalendarAccount, MailAccount, OAuth
 from assistant.rpc.health import Health
 from assistant.runtime.runtime import Runtime
 
@@ -39,7 +39,7 @@ class Book:
         self._refreshing = asyncio.Lock()
 
     def accounts(self, kind: Kind) -> dict[str, MailAccount] | dict[str, CalendarAccount]:
-        config = self.runtime.config
+        config = self.runtime.settings.of(AccountsConfig)
         return config.mail if kind == "mail" else config.calendars
 
     def names(self, kind: Kind, wanted: str = "") -> list[str]:

@@ -13,7 +13,7 @@ from assistant.core.text import shorten
 from assistant.features.accounts import caldav, editing, events, times
 from assistant.features.accounts.book import AccountError, Book, from_each
 from assistant.features.accounts.caldav import Dav
-from assistant.features.accounts.config import CalendarAccount
+from assistant.features.accounts.config import AccountsConfig, CalendarAccount
 from assistant.features.accounts.events import Event, Source
 from assistant.features.accounts.times import DAY, Span
 from assistant.runtime.runtime import Runtime
@@ -37,12 +37,14 @@ class Calendars:
         name = self.book.one("calendar", name)
         with self.book.using("calendar", name):
             secret = await self.book.secret("calendar", name)
-            async with caldav.connect(self.runtime.config.calendars[name], secret) as dav:
+            async with caldav.connect(
+                self.runtime.settings.of(AccountsConfig).calendars[name], secret
+            ) as dav:
                 yield dav
 
     async def _calendars(self, dav: Dav, name: str, wanted: list[str]) -> dict[str, str]:
         """Addresses by name: of those wanted, or else all."""
-        account, now = self.runtime.config.calendars[name], self.runtime.now()
+        account, now = self.runtime.settings.of(AccountsConfig).calendars[name], self.runtime.now()
         seen, when, found = self._known.get(name, (None, 0, {}))
         if seen != account or now > when + REDISCOVER_SECONDS:
             found = await dav.calendars()
@@ -72,7 +74,7 @@ class Calendars:
         return found, faults + [fault for _, some in answers for fault in some][:10]
 
     async def _read(self, name: str, own: str, span: Span) -> Found:
-        account = self.runtime.config.calendars[name]
+        account = self.runtime.settings.of(AccountsConfig).calendars[name]
         async with self.connect(name) as dav:
             if account.feed:
                 files = [(Source(name), await feed(dav))]
@@ -113,7 +115,7 @@ class Calendars:
         return " | ".join([f"[{self.book.id_for(event, event)}] {when} {title}", *about])
 
     def declined(self, event: Event) -> bool:
-        config = self.runtime.config
+        config = self.runtime.settings.of(AccountsConfig)
         own = [one.address for one in config.mail.values()]
         own.append(getattr(config.calendars.get(event.source.account), "user", None) or "")
         return not {*map(str.lower, own)}.isdisjoint(map(str.lower, event.declined_by))
@@ -140,7 +142,7 @@ class Calendars:
 
     def plan_new(self, input: Json) -> Event:
         account, own = self._split(input["calendar"])
-        settings = self.runtime.config.calendars
+        settings = self.runtime.settings.of(AccountsConfig).calendars
         writable = [name for name in self.book.names("calendar", account) if settings[name].url]
         if len(writable) != 1:
             choice = f"Say which calendar: {', '.join(writable)}."

@@ -3,10 +3,10 @@
 from typing import ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from assistant.config.document import Section
+from assistant.config.document import FeatureConfig, Section
 from assistant.config.forms import Title
+from assistant.config.hosts import THIS_MACHINE
 
-THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _PLAIN_PORTS = (25, 143, 587, 2525)
 
 
@@ -98,3 +98,8 @@ class CalendarAccount(Section):
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.feed):
             raise ValueError("give either a `url` or a `feed`")
+
+
+class AccountsConfig(FeatureConfig):
+    mail: dict[str, MailAccount] = {}  # by account name
+    calendars: dict[str, CalendarAccount] = {}  # by account name

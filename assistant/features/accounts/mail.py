@@ -13,6 +13,7 @@ from assistant.core.errors import ToolError
 from assistant.core.text import shorten
 from assistant.features.accounts import imap, letters, smtp
 from assistant.features.accounts.book import Book, from_each
+from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.letters import Letter, Place
 from assistant.features.accounts.query import Query
@@ -30,7 +31,7 @@ class Mail:
     async def use(self, name: str, work: Callable[[Mailbox], T]) -> T:
         """Log in, and do some work in a thread."""
         name = self.book.one("mail", name)
-        account = self.runtime.config.mail[name]
+        account = self.runtime.settings.of(AccountsConfig).mail[name]
 
         def logged_in(secret: str) -> T:
             with imap.reporting(account), closing(Mailbox(name, account, secret)) as box:
@@ -70,7 +71,9 @@ class Mail:
         if with_place:
             notes.append(f"{place.account}/{place.folder}")
         who = headers.get("From", "")
-        if "To" in headers and letter.is_from(self.runtime.config.mail[place.account].address):
+        if "To" in headers and letter.is_from(
+            self.runtime.settings.of(AccountsConfig).mail[place.account].address
+        ):
             who = f"To {headers['To']}"
         fields = [shorten(who, 150), shorten(headers.get("Subject", ""), 150), ", ".join(notes)]
         return f"[{self.book.id_for(letter, place)}] {' | '.join(fields)}\n  {letter.opening}"
@@ -131,7 +134,7 @@ class Mail:
 
     async def send(self, name: str, message: EmailMessage, answers: str = "") -> str:
         """Gives whatever went wrong although the message went out."""
-        account = self.runtime.config.mail[name]
+        account = self.runtime.settings.of(AccountsConfig).mail[name]
         with self.book.using("mail", name):
             secret = await self.book.secret("mail", name)
             refused = await asyncio.to_thread(smtp.send, account, secret, message)

@@ -4,5 +4,4 @@ FEATURE = Feature(
     commands={"connect": "cli"},
     methods={"accounts": "methods"},
     undoes={"mail": "filing", "calendar": "event_changes"},
-    switched_on_by=["mail", "calendars"],
 )

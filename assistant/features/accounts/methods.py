@@ -13,7 +13,7 @@ from assistant.core.errors import ConfigError, ToolError, UsageError
 from assistant.core.messages import Json, encode
 from assistant.features.accounts import oauth
 from assistant.features.accounts.book import SECTIONS, Book, Kind, variable
-from assistant.features.accounts.config import CalendarAccount, MailAccount, OAuth
+from assistant.features.accounts.config import AccountsConfig, CalendarAccount, MailAccount, OAuth
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
@@ -66,10 +66,13 @@ async def add(
 def list_(runtime: Runtime, kind: Kind) -> list[Json]:
     """Each account's `name`, and its `address`: the owner's, or else the server's."""
     if kind == "mail":
-        return [{"name": name, "address": one.address} for name, one in runtime.config.mail.items()]
+        return [
+            {"name": name, "address": one.address}
+            for name, one in runtime.settings.of(AccountsConfig).mail.items()
+        ]
     return [
         {"name": name, "address": one.user or server.host, "feed": bool(one.feed)}
-        for name, one in runtime.config.calendars.items()
+        for name, one in runtime.settings.of(AccountsConfig).calendars.items()
         if (server := one.url or one.feed)
     ]
 

@@ -1,8 +1,10 @@
 """Mail and calendar tools join the prompt once there is an account, and cost nothing before."""
 
 from copy import copy
+from functools import cached_property
 
 from assistant.core.tools import Tool
+from assistant.features.accounts.config import AccountsConfig
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
@@ -15,19 +17,30 @@ COMMON = ("MailSearch", "MailRead", "MailSend", "CalendarList", "CalendarAdd")
 class AccountsPlugin(Plugin):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._listed = [copy(runtime.tools.builtin[name]) for name in COMMON]
-        for tool in self._listed:
+
+    @cached_property
+    def _common_tools(self) -> list[Tool]:
+        tools = [copy(self.runtime.tools.builtin[name]) for name in COMMON]
+        for tool in tools:
             tool.listed = True
+        return tools
+
+    def _prefixes_without_account(self) -> tuple[str, ...]:
+        config = self.runtime.settings.of(AccountsConfig)
+        by_prefix = {"Mail": config.mail, "Calendar": config.calendars}
+        return tuple(prefix for prefix, accounts in by_prefix.items() if not accounts)
 
     def tools(self, session: Session) -> list[Tool]:
-        config = self.runtime.config
-        accounts = {"Mail": config.mail, "Calendar": config.calendars}
-        families = tuple(family for family, own in accounts.items() if own)
-        return [tool for tool in self._listed if tool.name.startswith(families)]
+        unusable = self._prefixes_without_account()
+        return [tool for tool in self._common_tools if not tool.name.startswith(unusable)]
+
+    def tools_awaiting_setup(self) -> list[str]:
+        unusable = self._prefixes_without_account()
+        return [name for name in self.runtime.tools.builtin if name.startswith(unusable)]
 
     def prompt_sections(self, session: Session) -> dict[str, str]:
         """A conversation keeps its list of tools, so this is how it hears of a new account."""
-        config = self.runtime.config
+        config = self.runtime.settings.of(AccountsConfig)
         lines = []
         if config.mail and session.profile.offers("MailSearch"):
             names = ", ".join(f"{name} ({one.address})" for name, one in config.mail.items())
@@ -35,10 +48,10 @@ class AccountsPlugin(Plugin):
         if config.calendars and session.profile.offers("CalendarList"):
             names = ", ".join(config.calendars)
             lines.append(f"Accounts for CalendarList: {names}")
-        return {"accounts": "\n".join(lines)}
+        return {"accounts": "\n".join(lines)} if lines else {}
 
     def setup_facts(self) -> list[str]:
-        config = self.runtime.config
+        config = self.runtime.settings.of(AccountsConfig)
         return [f"Mail accounts: {list(config.mail)}; calendars: {list(config.calendars)}"]
 
     def health(self) -> list[Health]:

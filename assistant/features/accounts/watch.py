@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts import imap
+from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.letters import Letter
 from assistant.features.accounts.mail import Mail, contents
@@ -72,14 +73,14 @@ class _Watch:
         """One connection only waits and another fetches, so nothing can arrive between the two."""
         book = self.mail.book
         name, folder = book.mailbox(self.wanted)
-        account = self.runtime.config.mail[name]
+        account = self.runtime.settings.of(AccountsConfig).mail[name]
         with book.using("mail", name), imap.reporting(account):
             box = await asyncio.to_thread(Mailbox, name, account, await book.secret("mail", name))
         with closing(box):
             with book.using("mail", name), imap.reporting(account):
                 await asyncio.to_thread(lambda: box.open(box.find(folder)))
                 pushes = await asyncio.to_thread(box.client.has_capability, "IDLE")
-            while self.runtime.config.mail.get(name) == account:
+            while self.runtime.settings.of(AccountsConfig).mail.get(name) == account:
                 with imap.reporting(account):
                     if pushes:
                         await asyncio.to_thread(box.client.idle)
@@ -90,7 +91,7 @@ class _Watch:
 
     async def _catch_up(self, name: str, mailbox: str, folder: str) -> None:
         db, now, zone = self.runtime.db, self.runtime.now(), self.runtime.settings.zone
-        own = self.runtime.config.mail[name].address
+        own = self.runtime.settings.of(AccountsConfig).mail[name].address
 
         def fetch(box: Mailbox) -> tuple[Cursor, list[tuple[Letter, str]]]:
             box.open(folder)

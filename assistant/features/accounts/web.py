@@ -7,9 +7,10 @@ from typing import Any
 import httpx2
 
 from assistant import network
+from assistant.config.hosts import THIS_MACHINE
 from assistant.download import read_body
 from assistant.features.accounts.book import TIMEOUT, AccountError
-from assistant.features.accounts.config import THIS_MACHINE, WebServer
+from assistant.features.accounts.config import WebServer
 
 MAX_REDIRECTS = 5
 

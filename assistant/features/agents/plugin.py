@@ -9,6 +9,7 @@ from assistant.features.agents.delegate import follow
 from assistant.features.agents.tools import choose
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall
+from assistant.runtime.searchable import Searchable
 from assistant.runtime.session import Session
 
 
@@ -23,6 +24,12 @@ class AgentsPlugin(Plugin):
         if call.name != "Agent" or session.profile.guest:
             return None
         return await choose(session, call)
+
+    def searchable(self, session: Session) -> Iterable[Searchable]:
+        if session.profile.offers("Agent"):
+            for agent in self.roster.entries:
+                if not agent.reason:
+                    yield Searchable("Agent", agent.name, agent.description)
 
     def instruction_texts(self) -> Iterable[str]:
         return (agent.body for agent in self.agents.entries)

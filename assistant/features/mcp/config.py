@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
-from assistant.config.document import Section
+from assistant.config.document import FeatureConfig, Section
 from assistant.config.forms import Argument, Folder, Word
 
 
@@ -50,3 +50,10 @@ class McpServer(Section):
             raise ValueError("give either `command` or `url`")
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("`url` must start with http:// or https://")
+
+
+class McpConfig(FeatureConfig):
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
+
+    def tool_servers(self) -> list[str]:
+        return list(self.mcp_servers)

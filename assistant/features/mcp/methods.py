@@ -12,6 +12,7 @@ from assistant.config.secrecy import is_secret, is_secret_argument
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.features.mcp import browser
+from assistant.features.mcp.config import McpConfig
 from assistant.features.mcp.server import Server
 from assistant.features.mcp.servers import Servers
 from assistant.runtime.runtime import Runtime
@@ -34,9 +35,9 @@ async def list_(runtime: Runtime, check: bool = False) -> list[Json]:
     """Each has `name`, `target` (its command or address), `trusted`, `tools` (their names), `ok`,
     `reason` and `state`: idle, starting, running, down or off. `check` starts them to find out.
     The topic "mcp" is announced when one changes."""
-    names, servers = runtime.config.mcp_servers, runtime.service(Servers)
+    names, servers = runtime.settings.of(McpConfig).mcp_servers, runtime.service(Servers)
     if check:
-        await servers.survey([], servers.enabled)
+        await servers.refresh(servers.enabled)
     return [_row(servers.all[name]) for name in names if name in servers.all]
 
 
@@ -67,7 +68,7 @@ async def add(
     the name "browser" needs none. Values that look like keys go to .env."""
     if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
         raise UsageError(f"A server's name is 1 to {MAX_NAME} printable characters.")
-    for old in runtime.config.mcp_servers:
+    for old in runtime.settings.of(McpConfig).mcp_servers:
         if plain_key(old) == plain_key(name):  # too alike to tell apart
             raise UsageError(f"There is already a server {old}. `yabby mcp remove` removes it.")
     if not target and name != "browser":

@@ -1,4 +1,4 @@
-"""MCP servers. With none configured, nothing of theirs is even imported."""
+"""How MCP servers join a turn. This is not loaded until a server is configured."""
 
 import asyncio
 from collections.abc import Iterator
@@ -8,68 +8,66 @@ from assistant.core.messages import ToolCall
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
+from assistant.features.mcp.search import ServerSearch
 from assistant.features.mcp.server import Server
 from assistant.features.mcp.servers import Servers
 from assistant.features.mcp.slash import for_prompts
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
-from assistant.runtime.runtime import Runtime
+from assistant.runtime.searchable import ToolSource
 from assistant.runtime.session import Session
 from assistant.runtime.slash import Command
 
 
 class McpPlugin(Plugin):
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, servers: Servers) -> None:
+        self.servers = servers
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        if unknown := [server for server in _named(session) if not server.known]:
+        if unknown := [server for server in self._named_by(session) if not server.known]:
             yield Stage.EXTEND, McpWarmup(unknown)
 
     def tools(self, session: Session) -> Iterator[Tool]:
-        return _named_tools(session)
+        """For the prompt: those named exactly, or all that it may call if it cannot search."""
+        profile = session.profile
+        for server in self._named_by(session):
+            can_search = profile.offers("ToolSearch")
+            for name, tool in server.tools.items():
+                if name in (profile.tools or ()) or (not can_search and profile.offers(name)):
+                    listed = copy(tool)
+                    listed.listed = True
+                    yield listed
+
+    def tool_sources(self, session: Session) -> Iterator[ToolSource]:
+        if offered := self.servers.offered(session.profile):
+            yield ServerSearch(self.servers, offered)
 
     async def resolve_unknown_tool(self, session: Session, call: ToolCall) -> ResolvedCall | None:
-        for server in self.runtime.service(Servers).enabled if not session.profile.guest else ():
+        if session.profile.guest:
+            return None
+        for server in self.servers.enabled:
             if call.name.startswith(server.prefix):
                 return await server.find(call.name), call
         return None
 
     def slash_commands(self) -> Iterator[Command]:
-        for server in self.runtime.service(Servers).enabled:
+        for server in self.servers.enabled:
             yield from for_prompts(server)
 
-    async def check(self) -> list[Health]:
-        """Start every server. `health` reports what is found."""
-        servers = self.runtime.service(Servers)
-        await servers.survey([], servers.enabled)
-        return []
+    def unconfined_commands(self) -> Iterator[str]:
+        for server in self.servers.all.values():
+            yield " ".join([server.config.command or "", *server.config.args])
 
     def health(self) -> Iterator[Health]:
-        for server in self.runtime.service(Servers).enabled:
+        for server in self.servers.enabled:
             detail = server.problem or server.state
             yield Health(kind="mcp", name=server.name, ok=not server.problem, detail=detail)
 
-
-def _named(session: Session) -> list[Server]:
-    """The servers that a session's own list of tools names."""
-    profile = session.profile
-    if not any(name.startswith("mcp__") for name in profile.tools or ()):
-        return []
-
-    return session.runtime.service(Servers).offered(profile)
-
-
-def _named_tools(session: Session) -> Iterator[Tool]:
-    """For the prompt: those named exactly, or all that it may call if it has no way to search."""
-    for server in _named(session):
-        profile = session.profile
-        searches = profile.offers("ToolSearch")
-        for name, tool in server.tools.items():
-            if name in (profile.tools or ()) or (not searches and profile.offers(name)):
-                listed = copy(tool)
-                listed.listed = True
-                yield listed
+    def _named_by(self, session: Session) -> list[Server]:
+        """The servers that a session's own list of tools names."""
+        if not any(name.startswith("mcp__") for name in session.profile.tools or ()):
+            return []
+        return self.servers.offered(session.profile)
 
 
 class McpWarmup(Middleware):

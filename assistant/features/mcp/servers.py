@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError
 from assistant.features.mcp import names
 from assistant.features.mcp.browser import Browser, is_browser
+from assistant.features.mcp.config import McpConfig
 from assistant.features.mcp.server import Server
 from assistant.runtime.plugin import Plugin
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from assistant.runtime.profile import Profile
     from assistant.runtime.runtime import Runtime
 
-SEARCH_PATIENCE = 8  # seconds that a search waits for a server that it did not name
+SEARCH_TIMEOUT = 8  # seconds that a search waits for a server that it did not name
 RETRY_SECONDS = 60  # before such a search starts a failed server again
 
 
@@ -31,7 +32,7 @@ class Servers(Plugin):
         self._adopt()
 
     def _adopt(self) -> None:
-        old, configs, self.all = self.all, self.runtime.config.mcp_servers, {}
+        old, configs, self.all = self.all, self.runtime.settings.of(McpConfig).mcp_servers, {}
         for name, config in configs.items():
             prefix, kept = names.prefix(name, configs), old.get(name)
             same = kept and (kept.config, kept.prefix) == (config, prefix)
@@ -42,7 +43,7 @@ class Servers(Plugin):
         self.enabled = [server for server in self.all.values() if server.config.enabled]
 
     def get(self, name: str) -> Server:
-        if name not in self.runtime.config.mcp_servers:
+        if name not in self.runtime.settings.of(McpConfig).mcp_servers:
             raise UsageError(f"There is no MCP server {name}. `yabby mcp list` shows them.")
         return self.all[name]
 
@@ -55,17 +56,21 @@ class Servers(Plugin):
             or any(name.startswith(server.prefix) for name in profile.tools or ())
         ]
 
-    async def survey(self, servers: Iterable[Server], named: Iterable[Server] = ()) -> None:
-        """Refresh some. One that is slow or was failing holds up only a search that names it."""
-        now, spawn = self.runtime.now(), self.runtime.spawn
-        needed, hoped = [spawn(server.refresh()) for server in named], []
-        for server in set(servers) - set(named):
+    async def refresh(
+        self, required: Collection[Server] = (), optional: Collection[Server] = ()
+    ) -> None:
+        """Wait for the required servers, but only briefly for the optional ones."""
+        now = self.runtime.now()
+        required_tasks = [self.runtime.spawn(server.refresh()) for server in required]
+        optional_tasks = []
+        for server in set(optional) - set(required):
+            since_start = now - server.tried
             if server.problem:
-                if now - server.tried > RETRY_SECONDS:
-                    spawn(server.refresh())
-            elif server.state != "starting" or now - server.tried < SEARCH_PATIENCE:
-                hoped.append(spawn(server.refresh()))
-        if hoped:
-            await asyncio.wait(hoped, timeout=SEARCH_PATIENCE)
-        if needed:
-            await asyncio.wait(needed)
+                if since_start > RETRY_SECONDS:  # try again, but do not wait for it
+                    self.runtime.spawn(server.refresh())
+            elif server.state != "starting" or since_start < SEARCH_TIMEOUT:
+                optional_tasks.append(self.runtime.spawn(server.refresh()))
+        if optional_tasks:
+            await asyncio.wait(optional_tasks, timeout=SEARCH_TIMEOUT)
+        if required_tasks:
+            await asyncio.wait(required_tasks)

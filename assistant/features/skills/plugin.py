@@ -14,6 +14,7 @@ from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
+from assistant.runtime.searchable import Searchable
 from assistant.runtime.session import Session
 from assistant.runtime.slash import Command
 
@@ -47,6 +48,12 @@ class SkillsPlugin(Plugin):
 
         ours = translate(session, call)
         return await session.resolve(ours) if ours else None
+
+    def searchable(self, session: Session) -> Iterable[Searchable]:
+        if session.profile.offers("Skill"):
+            for skill in self.library.entries:
+                if skill.for_model and not skill.reason:
+                    yield Searchable("Skill", skill.name, skill.description)
 
     def slash_commands(self) -> Iterable[Command]:
         from assistant.features.skills.slash import for_skills

@@ -122,7 +122,7 @@ class Loader:
     def has_tool(self, pattern: str) -> bool:
         if pattern.startswith("mcp__"):  # a server is not started just to list its tools
             server = pattern.split("__")[1]
-            return any(fnmatchcase(own, server) for own in self.runtime.config.mcp_servers)
+            return any(fnmatchcase(own, server) for own in self.runtime.settings.tool_servers)
         return any(fnmatchcase(name, pattern) for name in self._tools)
 
 

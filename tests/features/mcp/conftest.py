@@ -15,5 +15,5 @@ def node(monkeypatch):
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):
     """So that what a search finds does not depend on how fast a server starts."""
-    monkeypatch.setattr(servers, "SEARCH_PATIENCE", PATIENCE / 1000)
+    monkeypatch.setattr(servers, "SEARCH_TIMEOUT", PATIENCE / 1000)
     monkeypatch.setattr(requests, "PROBE_SECONDS", PATIENCE / 1000)

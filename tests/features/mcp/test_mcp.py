@@ -123,7 +123,7 @@ async def test_k7_broken_servers_hold_nothing_up(yabby, model, user_home):
 
 
 async def test_a_search_does_not_wait_for_a_server_it_did_not_name(yabby, user_home, monkeypatch):
-    monkeypatch.setattr(servers, "SEARCH_PATIENCE", 0.01)
+    monkeypatch.setattr(servers, "SEARCH_TIMEOUT", 0.01)
     hang = str(yabby.write(user_home / "hang.sh", "sleep 600"))
     yabby.configure(mcpServers={"slow": {"command": "sh", "args": [hang], "start_timeout": 10**6}})
     assert "slow is starting" in await yabby.run("ToolSearch", query="send an email")

@@ -11,6 +11,7 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import Tool, tool
 from assistant.core.turn import new_id
+from assistant.features.accounts.config import AccountsConfig
 from assistant.permissions.needs import Asks, Free, Need, Reads
 from assistant.runtime.toolbox import Context
 
@@ -144,7 +145,7 @@ def _compose(ctx: Context, input: Json) -> tuple[str, EmailMessage]:
         key.title(): input[key] if isinstance(input[key], str) else ", ".join(input[key])
         for key in ("to", "cc", "bcc")
     }
-    account = ctx.runtime.config.mail[name]
+    account = ctx.runtime.settings.of(AccountsConfig).mail[name]
     return name, composing.compose(account, given, input["subject"], input["body"], original)
 
 
