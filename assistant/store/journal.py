@@ -1,6 +1,7 @@
 """The journal: each session's events, in order. It is the truth about a conversation."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import msgspec
 
@@ -10,6 +11,8 @@ from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.store.database import Database
+
+F = TypeVar("F", bound=e.Event)
 
 decode = msgspec.json.Decoder(e.Fact).decode
 _STATES = {e.TurnStarted: "running", e.TurnPaused: "waiting", e.TurnEnded: "idle"}
@@ -94,6 +97,42 @@ class Journal:
     def event(self, seq: int) -> e.Fact:
         event: e.Fact = decode(self.db.value("select body from events where id = ?", seq))
         return event
+
+    def of_kind(self, session: int, kind: type[F]) -> list[F]:
+        """A session's events of one kind, oldest first."""
+        query = "select body from events where session = ? and rewound = 0 and type = ? order by id"
+        rows = self.db.run(query, session, kind.__struct_config__.tag)
+        return [msgspec.json.decode(body, type=kind) for (body,) in rows]
+
+    def newest(self, session: int, kind: type[F]) -> F | None:
+        query = """select body from events where session = ? and rewound = 0 and type = ?
+            order by id desc limit 1"""
+        body = self.db.value(query, session, kind.__struct_config__.tag)
+        return msgspec.json.decode(body, type=kind) if body else None
+
+    def start_of_call(self, session: int, call_id: str) -> int | None:
+        """The number of the event that last started a tool call with this id."""
+        query = """select id from events where session = ? and not rewound and type = 'tool_started'
+            and body ->> '$.call.id' = ? order by id desc limit 1"""
+        seq: int | None = self.db.value(query, session, call_id)
+        return seq
+
+    def time_of_answer(self, session: int, call_id: str) -> float:
+        """When the owner answered the approval for this call, which they must have done."""
+        query = """select time from events where session = ? and type = 'approval_answered'
+            and body ->> '$.approval.call.id' = ?"""
+        return float(self.db.value(query, session, call_id))
+
+    def called_tools(self) -> list[str]:
+        """The name in each finished call of every session, in order. Denied calls count too."""
+        query = "select body ->> '$.call.name' from events where type = 'tool_finished' order by id"
+        return [name for (name,) in self.db.run(query)]
+
+    def family_events(self, session: int) -> list[tuple[str, int, float, str]]:
+        """Session name, number, time and JSON of each event of a session and its descendants."""
+        query = f"""{FAMILY} select name, events.id, time, body from family
+            cross join events on events.session = family.id order by events.id"""
+        return self.db.run(query, session).fetchall()
 
     def page(self, session: int, after: int | None = None, limit: int = -1) -> list[Json]:
         """The `limit` events after a number, or else the newest; oldest first, ready to send."""
