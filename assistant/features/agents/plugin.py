@@ -27,7 +27,7 @@ class AgentsPlugin(Plugin):
 
     def searchable(self, session: Session) -> Iterable[Searchable]:
         if session.profile.offers("Agent"):
-            for agent in self.roster.entries:
+            for agent in self.agents.entries:
                 if not agent.reason:
                     yield Searchable("Agent", agent.name, agent.description)
 
