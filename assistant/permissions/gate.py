@@ -124,7 +124,7 @@ class Gate:
         """A call that a hook rewrites starts again at step 1."""
         if not self.config.hooks.get("PreToolUse"):
             return policy, None
-        from assistant.permissions.hooks import calls as hooks
+        from assistant.runtime.hooks import calls as hooks
 
         said = await hooks.before_tool(self.session, policy.call)
         if not said or said.input is None or said.verdict == "deny":
@@ -150,7 +150,7 @@ class Gate:
             self.config.hooks.get("PermissionRequest")
             and call.id not in self.session.conversation.questions
         ):
-            from assistant.permissions.hooks import calls as hooks
+            from assistant.runtime.hooks import calls as hooks
 
             if said := await hooks.on_question(self.session, call, decision):
                 if said.input is None or said.verdict == "deny":

@@ -13,7 +13,7 @@ from assistant.core.events import ApprovalAnswered
 from assistant.core.messages import ToolCall
 from assistant.permissions import rules
 from assistant.permissions.bindings import for_turn
-from assistant.permissions.state import last_turn_end
+from assistant.runtime.skills_in_use import last_turn_end
 from assistant.store.journal import decode
 
 if TYPE_CHECKING:

@@ -16,12 +16,12 @@ from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
-from assistant.permissions.running import Running
 from assistant.permissions.scope import SAME_CALL, Scope
 from assistant.permissions.shell import programs
 from assistant.permissions.shell.command import Command
 from assistant.permissions.shell.loads import Loads
 from assistant.permissions.shell.parser import Part
+from assistant.runtime.running import Running
 
 if TYPE_CHECKING:
     from assistant.permissions.gate import Gate

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from assistant.core.text import shorten
-from assistant.permissions.running import Running
 from assistant.processes import kill_tree
 from assistant.runtime import outage
+from assistant.runtime.running import Running
 from assistant.runtime.under_way import UnderWay
 from assistant.store.database import Database
 from assistant.store.journal import DamagedSession

@@ -24,7 +24,6 @@ from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
 from assistant.permissions.gate import Gate
-from assistant.permissions.running import Running
 from assistant.runtime import intake
 from assistant.runtime.oversize import TruncateResults
 from assistant.runtime.paid import Replay
@@ -33,6 +32,7 @@ from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import Prompt
 from assistant.runtime.rejected import StripRejectedContent
 from assistant.runtime.resilience import Retry
+from assistant.runtime.running import Running
 from assistant.runtime.structured import Structured
 from assistant.runtime.toolbox import Context
 from assistant.store.journal import FAMILY

@@ -5,7 +5,7 @@ import pytest
 from assistant.config.settings import Settings
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, YabbyError
-from assistant.permissions.hooks.firing import CLOSING_SECONDS, before_compaction
+from assistant.runtime.hooks.firing import CLOSING_SECONDS, before_compaction
 from assistant.runtime.profile import Profile
 from tests.harness import calls, until
 from tests.permissions.helpers import decide, hook, script

@@ -17,24 +17,24 @@ class HooksPlugin(Plugin):
 
     async def before_message(self, session: Session, message: e.MessageReceived) -> None:
         if self.runtime.config.hooks:
-            from assistant.permissions.hooks import lifecycle
+            from assistant.runtime.hooks import lifecycle
 
             await lifecycle.on_message(session, message)
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         if self.runtime.config.hooks:
-            from assistant.permissions.hooks import lifecycle
+            from assistant.runtime.hooks import lifecycle
 
             yield Stage.HOOKS, lifecycle.Hooks(session)
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if session and isinstance(event, _HOOKED_EVENTS) and self.runtime.config.hooks:
-            from assistant.permissions.hooks import lifecycle
+            from assistant.runtime.hooks import lifecycle
 
             lifecycle.on_event(session, event)
 
     def on_session_deleted(self, session: Session) -> None:
         if self.runtime.config.hooks:
-            from assistant.permissions.hooks import lifecycle
+            from assistant.runtime.hooks import lifecycle
 
             lifecycle.on_delete(session)

@@ -6,12 +6,12 @@ from assistant.core import events as e
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
 from assistant.permissions import sandbox
-from assistant.permissions.running import Running
-from assistant.permissions.state import Extras
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, Stage
+from assistant.runtime.running import Running
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.runtime.skills_in_use import SkillsInUse
 
 
 class PathRaceGuard(Middleware):
@@ -25,7 +25,7 @@ class PathRaceGuard(Middleware):
                 return ToolResult("A path changed while this call was checked.", is_error=True)
             result = await handler(call)
         if call.name == "Skill" and not result.is_error:
-            runtime.service(Extras).use_skill(self.session, str(call.input.get("skill")))
+            runtime.service(SkillsInUse).use_skill(self.session, str(call.input.get("skill")))
         return result
 
 

@@ -10,9 +10,9 @@ from assistant.core import events as e
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
 from assistant.features.agents.catalog import Agent, profile_for
-from assistant.permissions.state import Extras
 from assistant.runtime.oversize import fit
 from assistant.runtime.profile import Profile
+from assistant.runtime.skills_in_use import SkillsInUse
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -34,7 +34,7 @@ async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> 
         sessions = ctx.runtime.sessions
         child = sessions.find(name) or sessions.open(name, _profile(ctx, agent))
         for used in filter(None, [*agent.skills, skill]):
-            ctx.runtime.service(Extras).use_skill(child, used)
+            ctx.runtime.service(SkillsInUse).use_skill(child, used)
         task = e.MessageReceived(prompt, source="agent", author="agent")
         task.outside = parent.conversation.outside
         ended = await child.outcome(await child.submit(task, key=name))

@@ -16,8 +16,8 @@ from assistant.core.messages import Block, Message, Text, ToolResult, edit_block
 from assistant.features.compaction import window
 from assistant.features.compaction.summary import Summary, summarise, transcript
 from assistant.permissions.gate import Gate
-from assistant.permissions.hooks.firing import before_compaction
 from assistant.providers.sizes import block_tokens, size
+from assistant.runtime.hooks.firing import before_compaction
 from assistant.runtime.oversize import fit
 from assistant.runtime.prompt import start_epoch
 

@@ -13,8 +13,8 @@ from assistant.core.turn import new_id
 from assistant.permissions import sandbox as jail
 from assistant.permissions.credentials import without_keys
 from assistant.permissions.needs import Free, Need, Runs
-from assistant.permissions.running import Background, Running
 from assistant.processes import Finished, Output
+from assistant.runtime.running import Background, Running
 from assistant.runtime.toolbox import Context
 
 DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS = 120_000, 600_000
@@ -61,7 +61,7 @@ async def execute(
     output: Output | None = None,
 ) -> Finished:
     """Run what the gate has allowed as a Bash call."""
-    from assistant.permissions import execute as executing
+    from assistant.features.shell import execute as executing
 
     runs = Runs(command, sandbox, _hosts(hosts))
     return await executing.execute(ctx.session, runs, seconds, stdin, output)

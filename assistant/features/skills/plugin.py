@@ -9,18 +9,18 @@ from assistant.core.messages import ToolCall
 from assistant.core.middleware import Middleware
 from assistant.features.skills.library import Library
 from assistant.features.skills.tools import choose
-from assistant.permissions.state import Extras
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.searchable import Searchable
 from assistant.runtime.session import Session
+from assistant.runtime.skills_in_use import SkillsInUse
 from assistant.runtime.slash import Command
 
 
 class SkillsPlugin(Plugin):
-    def __init__(self, runtime: Runtime, library: Library, in_use: Extras) -> None:
+    def __init__(self, runtime: Runtime, library: Library, in_use: SkillsInUse) -> None:
         self.runtime = runtime
         self.library = library
         self.in_use = in_use

@@ -11,8 +11,8 @@ from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.agents.delegate import delegate
 from assistant.features.skills.library import Library
 from assistant.permissions.needs import Free
-from assistant.permissions.state import Extras
 from assistant.runtime.session import Session
+from assistant.runtime.skills_in_use import SkillsInUse
 from assistant.runtime.toolbox import Context
 
 
@@ -29,7 +29,7 @@ async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
         raise ToolError(f"Only the owner starts this skill, by typing /{found.name}.")
     text = library.instructions(session, found, args)
     if not found.agent or session.profile.kind == "subagent":
-        ctx.runtime.service(Extras).use_skill(session, found.name)
+        ctx.runtime.service(SkillsInUse).use_skill(session, found.name)
         return ToolResult(text)
     if not session.profile.offers("Agent"):
         raise ToolError("This skill runs in a subagent, and Agent is not among your tools.")

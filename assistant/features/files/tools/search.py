@@ -70,12 +70,12 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
         raise ToolError(f"{root} does not exist.")
     if root.is_file():
         yield str(root)
-    from assistant.permissions.sieve import Sieve
+    from assistant.permissions.path_filter import PathFilter
 
     real = root.resolve()
     gate.places.opened.append(real)
     wanted = _matcher(patterns)
-    sieve = Sieve(gate)
+    readable = PathFilter(gate)
     deep = any("**" in pattern or pattern.startswith("!") for pattern in patterns)
     depth = None if deep else max(pattern.rstrip("/").count("/") for pattern in patterns)
     # With `**` the files' paths show the folders, so those are listed only when asked for.
@@ -90,11 +90,11 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
         entries = [entry for entry in entries if entry.name not in SKIPPED]
         folders = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
         for name in folders if with_folders else ():
-            if wanted(f"{below}{name}/") and sieve.passes(folder, name):
+            if wanted(f"{below}{name}/") and readable.passes(folder, name):
                 yield f"{folder}/{name}/"
         for entry in (entry for entry in entries if wanted(below + entry.name)):
             if not entry.is_symlink():
-                if entry.is_file() and sieve.passes(folder, entry.name):
+                if entry.is_file() and readable.passes(folder, entry.name):
                     yield entry.path
             elif (path := Path(entry)).is_file() and gate.can_read(path):
                 inside = path.resolve().is_relative_to(real)

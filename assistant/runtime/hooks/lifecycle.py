@@ -13,8 +13,8 @@ from assistant.core.messages import ToolCall, ToolResult, encode
 from assistant.core.middleware import Middleware, ToolHandler
 from assistant.core.text import headline
 from assistant.core.turn import Turn
-from assistant.permissions.hooks.calls import fire_for_call
-from assistant.permissions.hooks.firing import HookState, add_context, agent_type, announce, fire
+from assistant.runtime.hooks.calls import fire_for_call
+from assistant.runtime.hooks.firing import HookState, add_context, agent_type, announce, fire
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime

@@ -1,4 +1,4 @@
-"""What other features add to the gate's view: `runtime.service(Extras)`."""
+"""What other features add to the gate's view: `runtime.service(SkillsInUse)`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 
-class Extras:
+class SkillsInUse:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 

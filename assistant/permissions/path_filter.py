@@ -7,7 +7,7 @@ from assistant.permissions import credentials, envfiles, rules
 from assistant.permissions.gate import Gate
 
 
-class Sieve:
+class PathFilter:
     def __init__(self, gate: Gate) -> None:
         self.gate, places = gate, gate.places
         closed = [path for path in places.own if path != places.home.root] + places.credentials

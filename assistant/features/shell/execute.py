@@ -14,17 +14,18 @@ from assistant import processes
 from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
+from assistant.features.shell import hints
 from assistant.files import with_tilde
 from assistant.permissions import credentials, rules, sandbox
 from assistant.permissions.bindings import Bindings
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
-from assistant.permissions.running import Running
-from assistant.permissions.sandbox import hidden, hints
+from assistant.permissions.sandbox import hidden
 from assistant.permissions.sandbox.jail import View
 from assistant.permissions.shell.command import Command
-from assistant.permissions.state import Extras
 from assistant.permissions.survey import Survey
+from assistant.runtime.running import Running
+from assistant.runtime.skills_in_use import SkillsInUse
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -156,7 +157,7 @@ def _owners_environment(session: Session) -> dict[str, str]:
 def _secrets(gate: Gate, runs: Runs) -> tuple[dict[str, str], list[str]]:
     """Those that the owner gave to this command or to a skill that is in use, and the names of
     those that it would get if it were not joined to other commands."""
-    extras, values = gate.session.runtime.service(Extras), gate.places.settings.env
+    extras, values = gate.session.runtime.service(SkillsInUse), gate.places.settings.env
     skills = extras.skills_in_use(gate.session)
     env = {
         k: v

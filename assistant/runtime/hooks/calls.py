@@ -10,7 +10,7 @@ from assistant.core.errors import EndTurn
 from assistant.core.events import Decision
 from assistant.core.messages import Json, ToolCall
 from assistant.permissions.gate import Gate
-from assistant.permissions.hooks.firing import Said, fire
+from assistant.runtime.hooks.firing import HookResult, fire
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -20,7 +20,7 @@ _RANK = ("deny", "ask", "allow")
 
 async def fire_for_call(
     session: Session, event: str, call: ToolCall, skip: str = "", **fields: Any
-) -> list[Said]:
+) -> list[HookResult]:
     def applies(hook: Hook) -> bool:
         if f"hook:{hook.name}" == skip:
             return False
@@ -34,7 +34,7 @@ async def fire_for_call(
     return await fire(session, event, call.name, applies, **fields)
 
 
-async def _guards_of_writing(session: Session, call: ToolCall) -> list[Said]:
+async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResult]:
     """Claude Code has no Move or Delete, so its file guards name Write. They see each end."""
     if call.name not in ("Move", "Delete"):
         return []
@@ -83,7 +83,7 @@ async def after_rewrite(session: Session, call: ToolCall, first: Decision) -> De
     return first
 
 
-def _decision(said: Said) -> Decision | None:
+def _decision(said: HookResult) -> Decision | None:
     specific = said.printed.specific
     reason = specific.permission_decision_reason or said.printed.reason or ""
     if said.block is not None or specific.permission_decision == "deny":

@@ -18,7 +18,7 @@ from assistant.core.errors import EndTurn, YabbyError
 from assistant.core.events import Notice
 from assistant.core.messages import Json
 from assistant.permissions.gate import Gate
-from assistant.permissions.hooks.transcript import transcript
+from assistant.runtime.hooks.transcript import transcript
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -57,7 +57,7 @@ class Printed(Struct, rename="camel"):
     specific: Specific = field(default_factory=Specific, name="hookSpecificOutput")
 
 
-class Said(Struct):
+class HookResult(Struct):
     """What came of one hook."""
 
     hook: Hook
@@ -88,7 +88,7 @@ async def fire(
     subject: str | None = None,
     applies: Callable[[Hook], bool] = lambda hook: hook.rule is None,
     **fields: Any,
-) -> list[Said]:
+) -> list[HookResult]:
     """Run an event's hooks side by side. `subject` is what their matchers are tried on."""
     runtime, hooks = session.runtime, []
     for group in runtime.config.hooks.get(event, ()):
@@ -152,7 +152,7 @@ async def _in_background(session: Session, hook: Hook, payload: Json) -> None:
     _pass_on(session, await _call(session, hook, payload), quiet=False)
 
 
-def _pass_on(session: Session, said: Said, quiet: bool) -> None:
+def _pass_on(session: Session, said: HookResult, quiet: bool) -> None:
     if context := said.printed.specific.additional_context:
         add_context(session, context)
     failed = said.sentence(said.failure) if said.failure and not quiet else None
@@ -167,10 +167,10 @@ def add_context(session: Session, text: str) -> None:
     session.runtime.service(HookState).context.setdefault(session.id, []).append(text[:MAX_TEXT])
 
 
-async def _call(session: Session, hook: Hook, payload: Json) -> Said:
+async def _call(session: Session, hook: Hook, payload: Json) -> HookResult:
     runtime = session.runtime
     if not hook.runs:
-        return Said(hook)
+        return HookResult(hook)
     try:
         with transcript(session) as path:
             paths = {"transcript_path": path}
@@ -179,12 +179,12 @@ async def _call(session: Session, hook: Hook, payload: Json) -> Said:
             body = runtime.storable(payload | paths)
             done = await (_post if hook.type == "http" else _run)(runtime, hook, body)
     except (OSError, ValueError) as error:
-        return Said(hook, failure=f"failed: {error}")
+        return HookResult(hook, failure=f"failed: {error}")
     return _understand(hook, done)
 
 
-def _understand(hook: Hook, done: processes.Finished) -> Said:
-    said, output = Said(hook), done.stdout.removeprefix("\ufeff").strip()
+def _understand(hook: Hook, done: processes.Finished) -> HookResult:
+    said, output = HookResult(hook), done.stdout.removeprefix("\ufeff").strip()
     if output.startswith("{"):
         try:
             said.printed = msgspec.json.decode(output, type=Printed)
@@ -200,7 +200,7 @@ def _understand(hook: Hook, done: processes.Finished) -> Said:
         said.block = printed.reason or printed.specific.permission_decision_reason or errors
         said.failure = None
     elif done.code is None:
-        return Said(hook, failure=f"timed out after {hook.timeout or SECONDS:g} s.")
+        return HookResult(hook, failure=f"timed out after {hook.timeout or SECONDS:g} s.")
     elif done.code:
         what = "is missing" if done.code == 127 else "failed"
         said.failure = f"{what} (exit {done.code}). {errors}"
