@@ -14,7 +14,7 @@ from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import Delivered
-from assistant.core.messages import Json
+from assistant.rpc.undo import ChangeRow
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -71,7 +71,7 @@ class Undo:
         self.record = runtime.service(Record)
         self.store = self.record.store
 
-    def changes(self, session: Session | None = None, limit: int = 50) -> list[Json]:
+    def changes(self, session: Session | None = None, limit: int = 50) -> list[ChangeRow]:
         """Newest first."""
         return [
             {

@@ -4,6 +4,7 @@ import argparse
 
 from assistant.cli._output import add_json, listing
 from assistant.daemon.client import ask
+from assistant.rpc.permissions import PermissionsApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    entries = ask("permissions.audit", session=args.session, limit=args.limit)
+    entries = ask(PermissionsApi.audit, session=args.session, limit=args.limit)
     columns = ["time", "session", "verdict", "by", "surface", "call"]
     listing(entries, columns, args.json, "No call was made yet.")

@@ -4,6 +4,7 @@ import argparse
 
 from assistant.cli._output import actions, add_json, listing, remark
 from assistant.daemon.client import ask
+from assistant.rpc.permissions import PermissionsApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def list_(args: argparse.Namespace) -> None:
     """List the rules."""
-    policy = ask("permissions.show")
+    policy = ask(PermissionsApi.show)
     rows = policy["rules"] if args.json else [{"only": ""} | row for row in policy["rules"]]
     listing(rows, ["kind", "rule", "only"], args.json, "No rules: the defaults apply.")
     if policy["sandbox"]:
@@ -25,7 +26,7 @@ def list_(args: argparse.Namespace) -> None:
 
 def add(args: argparse.Namespace) -> None:
     """Add a rule to config.yaml."""
-    ask("permissions.add", kind=args.kind, rule=args.rule)
+    ask(PermissionsApi.add, kind=args.kind, rule=args.rule)
     for row in ask("daemon.status")["health"]:
         if row["kind"] == "config":
             remark(row["detail"])
@@ -33,4 +34,4 @@ def add(args: argparse.Namespace) -> None:
 
 def revoke(args: argparse.Namespace) -> None:
     """Take a rule out of config.yaml."""
-    ask("permissions.revoke", kind=args.kind, rule=args.rule)
+    ask(PermissionsApi.revoke, kind=args.kind, rule=args.rule)

@@ -5,6 +5,7 @@ import argparse
 from assistant.cli._output import add_json
 from assistant.cli.undo import SKIP_HELP, show
 from assistant.daemon.client import ask
+from assistant.rpc.undo import UndoApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +15,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    return show(ask("undo.redo", session=args.session, skip=args.skip), args.json)
+    return show(ask(UndoApi.redo, session=args.session, skip=args.skip), args.json)

@@ -3,8 +3,8 @@
 import argparse
 
 from assistant.cli._output import add_json, listing, print_json, say
-from assistant.core.messages import Json
 from assistant.daemon.client import ask
+from assistant.rpc.undo import UndoApi, UndoResult
 
 SKIP_HELP = "go past a turn that keeps failing"
 
@@ -21,16 +21,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.list:
         columns = ["id", "time", "session", "kind", "label", "undone"]
-        listing(ask("undo.list", session=args.session), columns, args.json, "Nothing was changed.")
+        listing(
+            ask(UndoApi.list_, session=args.session), columns, args.json, "Nothing was changed."
+        )
         return 0
     if args.change is None:
-        report = ask("undo.turn", session=args.session, skip=args.skip)
+        report = ask(UndoApi.turn, session=args.session, skip=args.skip)
     else:
-        report = ask("undo.change", id=args.change)
+        report = ask(UndoApi.change, id=args.change)
     return show(report, args.json)
 
 
-def show(report: Json, as_json: bool) -> int:
+def show(report: UndoResult, as_json: bool) -> int:
     if as_json:
         print_json([report])
     else:

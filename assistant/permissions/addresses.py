@@ -8,17 +8,15 @@ import re
 import socket
 from collections.abc import Iterable
 from itertools import chain
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from assistant.core import events as e
-from assistant.store.journal import decode
+from assistant.permissions.caller import Caller
 
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
-
+# The tools whose results list the addresses that a page or a search engine gave.
+_GIVE_LINKS = ("WebFetch", "WebSearch")
 _IP = ipaddress.IPv4Address | ipaddress.IPv6Address
 _URL = re.compile(r"(?<![\w@./-])(?:https?://[\w\[]|[\w-]+\.\w)[^\s<>\"`]*", re.IGNORECASE)
 
@@ -80,23 +78,20 @@ def _holds(text: str, wanted: str) -> bool:
     return False
 
 
-def was_given(sessions: Iterable[Session], url: str) -> bool:
+def was_given(lineage: Iterable[Caller], url: str) -> bool:
     """Whether the owner, their files, a job, a search result or a fetched page gave just this."""
     wanted = _plain(url)
     # SQLite finds the few events that are worth reading.
     words = re.findall(r"[a-z0-9]+", wanted.partition("/")[0]) if "xn--" not in wanted else []
     clue = max(words, key=len, default="")
-    query = """select body from events where session = ? and rewound = 0 and body like ?
-        and (type = 'message_received' or type = 'tool_finished'
-        and body ->> '$.call.name' in ('WebFetch', 'WebSearch')) order by id desc"""
-    for session in sessions:
+    for caller in lineage:
         # A subagent's and a workflow's instructions may be a model's words.
-        files = (text for name, text in session.conversation.parts.items() if name.endswith(".md"))
-        own = (text for plugin in session.runtime.plugins for text in plugin.instruction_texts())
+        files = (text for name, text in caller.conversation.parts.items() if name.endswith(".md"))
+        own = (text for plugin in caller.runtime.plugins for text in plugin.instruction_texts())
         if any(clue in text.lower() and _holds(text, wanted) for text in chain(files, own)):
             return True
-        for (body,) in session.runtime.db.run(query, session.id, f"%{clue}%"):
-            match decode(body):
+        for event in caller.runtime.gate_state.decisions.mentioning(caller.id, clue, _GIVE_LINKS):
+            match event:
                 case e.MessageReceived(text, author="owner" | "job"):
                     pass
                 case e.ToolFinished(_, result) if not result.is_error:

@@ -12,7 +12,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -20,9 +19,7 @@ from msgspec import Struct
 from assistant.core.errors import ConfigError
 from assistant.core.events import Approval, Binding
 from assistant.files import stamp, write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.home import Home
 
 CONFIG = "config"
 MAX_FOR_TURNS = 200  # the newest are kept; without its binding, a turn's grant covers nothing
@@ -47,8 +44,8 @@ def digest(text: str) -> str:
 
 
 class Bindings:
-    def __init__(self, runtime: Runtime) -> None:
-        self.path = runtime.home.root / "grants.json"
+    def __init__(self, home: Home) -> None:
+        self.path = home.root / "grants.json"
         self._saved: list[Saved] = []
         self._stamp = stamp("")
 

@@ -17,7 +17,8 @@ from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
 from assistant.files import stamp
-from assistant.permissions import privacy
+from assistant.permissions import privacy, rules
+from assistant.permissions.caller import Caller
 from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
@@ -25,21 +26,23 @@ from assistant.permissions.secrets import MASK
 
 if TYPE_CHECKING:
     from assistant.permissions.policy import Policy
-    from assistant.runtime.session import Session
 
 _STRICTEST_FIRST = ("plan", "dontAsk", "default", "acceptEdits", "bypassPermissions")
 
 
 class Gate:
-    """The settings as they are now, for a session and its parents. Make one for each call."""
+    """The settings as they are now, for a caller and its parents. Make one for each call."""
 
-    def __init__(self, session: Session) -> None:
-        self.session, self.places = session, Places(session.runtime)
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self.environment = caller.runtime
+        self.state = self.environment.gate_state
+        self.places = Places(self.environment)
         self.config = self.places.settings.config
-        self.lineage = session.lineage
+        self.lineage = caller.lineage
         self.profiles = [member.profile for member in self.lineage]
         # The deny rules that keep the owner's memory from a turn whose result others read.
-        self.withheld = privacy.deny_rules(session)
+        self.withheld = privacy.deny_rules(caller)
 
     @cached_property
     def mode(self) -> Mode:
@@ -67,8 +70,6 @@ class Gate:
     @cached_property
     def closed(self) -> list[str]:
         """The patterns of the paths whose reading is denied or asks."""
-        from assistant.permissions import rules
-
         against = map(rules.split, [*self.deny, *self.config.permissions.ask])
         return [pattern for name, pattern in against if pattern and name in rules.READING]
 
@@ -96,7 +97,7 @@ class Gate:
         decision = policy.weigh(hook if hook and hook.reason else None)
         if self._lacks_inverse(tool, policy, decision):
             decision = Decision("ask", "It cannot be undone.")
-        if policy.call.signature in self.session.conversation.unknown:
+        if policy.call.signature in self.caller.conversation.unknown:
             warning = "This call was cut off before, and may have had its effect."
             if decision.verdict == "allow":
                 decision = Decision("ask", warning)
@@ -118,27 +119,26 @@ class Gate:
         """
         if decision.verdict != "allow" or decision.by != "default" or policy.runs:
             return False
-        return tool.undo(self.session.context(policy.call), policy.call.input) == "impossible"
+        return tool.undo(self.caller.context(policy.call), policy.call.input) == "impossible"
 
     async def _consult_hooks(self, tool: Tool, policy: Policy) -> tuple[Policy, Decision | None]:
         """A call that a hook rewrites starts again at step 1."""
         if not self.config.hooks.get("PreToolUse"):
             return policy, None
-        from assistant.runtime.hooks import calls as hooks
-
-        said = await hooks.before_tool(self.session, policy.call)
-        if not said or said.input is None or said.verdict == "deny":
-            return policy, said
-        policy = self.policy_for(tool, replace(policy.call, input=said.input))
+        hooks = self.caller.call_hooks
+        answer = await hooks.before_tool(policy.call)
+        if not answer or answer.input is None or answer.verdict == "deny":
+            return policy, answer
+        policy = self.policy_for(tool, replace(policy.call, input=answer.input))
         denial = self._forbidden(policy)
-        return policy, denial or await hooks.after_rewrite(self.session, policy.call, said)
+        return policy, denial or await hooks.after_rewrite(policy.call, answer)
 
     def can_read(self, path: Path) -> bool:
         """For a file in a folder that a call may search: whether nothing sets it apart."""
         policy = self.policy(ToolCall("", "Read"), [file := Reads(path)])
         if policy.forbidden() or self.places.credential(file.real):
             return False
-        self.session.runtime.secrets.learn(path)
+        self.environment.secrets.learn(path)
         return not policy.rule(self.config.permissions.ask, file)
 
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
@@ -146,21 +146,17 @@ class Gate:
         call = policy.call
         if self.mode == "dontAsk":
             return Decision("deny", f"{decision.reason} This mode never asks.", "mode:dontAsk")
-        if (
-            self.config.hooks.get("PermissionRequest")
-            and call.id not in self.session.conversation.questions
-        ):
-            from assistant.runtime.hooks import calls as hooks
-
-            if said := await hooks.on_question(self.session, call, decision):
-                if said.input is None or said.verdict == "deny":
-                    return replace(said, input=decision.input)
-                policy = self.policy_for(tool, call := replace(call, input=said.input))
-                decision = self._forbidden(policy) or policy.weigh(said)
-                decision.input = said.input
-                if decision.verdict != "ask":
-                    return decision
-        ctx, input = self.session.context(call), tool.arguments(call.input)
+        if answer := await self._answer_of_hooks(call, decision):
+            if answer.input is None or answer.verdict == "deny":
+                return replace(answer, input=decision.input)
+            call = replace(call, input=answer.input)
+            policy = self.policy_for(tool, call)
+            decision = self._forbidden(policy) or policy.weigh(answer)
+            decision.input = answer.input
+            if decision.verdict != "ask":
+                return decision
+        ctx = self.caller.context(call)
+        input = tool.arguments(call.input)
         plain = json.dumps(call.input, indent=2, ensure_ascii=False), "json"
         shown = tool.preview(ctx, input) if tool.preview else plain
         decision.preview, decision.language = shown if isinstance(shown, tuple) else await shown
@@ -170,10 +166,16 @@ class Gate:
         decision.fingerprint = _fingerprint(policy)
         return decision
 
+    async def _answer_of_hooks(self, call: ToolCall, ask: Decision) -> Decision | None:
+        already_asked = call.id in self.caller.conversation.questions
+        if already_asked or not self.config.hooks.get("PermissionRequest"):
+            return None
+        return await self.caller.call_hooks.before_asking(call, ask)
+
     def _show_script(self, path: Path) -> str:
         from assistant.permissions.shell.loads import text_of
 
-        head = f"\n\n# ---- It may run {self.session.runtime.workspace.show(path)}"
+        head = f"\n\n# ---- It may run {self.environment.workspace.show(path)}"
         if not self.can_read(path):
             return f"{head}, which is closed to the model and is not shown."
         if (text := text_of(path)) is None:
@@ -181,11 +183,12 @@ class Gate:
         return f"{head}:\n{text.rstrip()}"
 
     def policy_for(self, tool: Tool, call: ToolCall) -> Policy:
-        ctx, input = self.session.context(call), tool.arguments(call.input)
+        ctx = self.caller.context(call)
+        input = tool.arguments(call.input)
         needs = tool.needs(ctx, input) if tool.needs else None
         policy = self.policy(call, needs or [Asks(f"No rule covers {tool.name}.")])
         for file in policy.files():
-            self.session.runtime.secrets.learn(file.path)
+            self.environment.secrets.learn(file.path)
         return policy
 
     def _forbidden(self, policy: Policy) -> Decision | None:
@@ -195,7 +198,7 @@ class Gate:
         saves = call.name.startswith("mcp__") or any(
             isinstance(n, Runs | Writes) for n in policy.needs
         )
-        mask = self.session.runtime.secrets.mask_in(call.signature)
+        mask = self.environment.secrets.mask_in(call.signature)
         if not mask and (found := MASK.search(call.signature)):
             # It may be from a file that was read before a restart, or that has changed since.
             names = (path.name for file in policy.files() for path in (file.path, file.real))

@@ -5,22 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from assistant.core.events import ApprovalAnswered
 from assistant.core.messages import ToolCall
 from assistant.permissions import rules
 from assistant.permissions.bindings import for_turn
-from assistant.runtime.skills_in_use import last_turn_end
-from assistant.store.journal import decode
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
-
-_ANSWERS = """select body from events where session = ? and rewound = 0 and id > ?
-    and type = 'approval_answered' and body ->> '$.answer.scope' = 'turn'"""
+from assistant.permissions.caller import Caller
 
 
 class Grant(Struct):
@@ -30,12 +21,11 @@ class Grant(Struct):
     surface: str  # where the owner answered
 
 
-def for_this_turn(lineage: Iterable[Session], call: ToolCall) -> Iterator[Grant]:
-    for session in lineage:
-        for (body,) in session.runtime.db.run(_ANSWERS, session.id, last_turn_end(session)):
-            event = decode(body)
-            assert isinstance(event, ApprovalAnswered)
-            approval, answer = event.approval, event.answer
+def for_this_turn(lineage: Iterable[Caller], call: ToolCall) -> Iterator[Grant]:
+    for caller in lineage:
+        for event in caller.runtime.gate_state.decisions.answers_for_turn(caller.id):
+            approval = event.approval
+            answer = event.answer
             if answer.allow and approval.kind == "call" and approval.call.id != call.id:
                 offered = approval.decision.rules
                 same = approval.call.signature == call.signature and answer.input is None

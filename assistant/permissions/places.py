@@ -8,15 +8,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
 
 from assistant.files import with_tilde
 from assistant.permissions import credentials, envfiles
+from assistant.permissions.caller import Environment
 from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
 
 MEMORY = ("MEMORY.md", "USER.md")
 _FILES = ("AGENTS.md", "CLAUDE.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "HEARTBEAT.md")
@@ -50,9 +47,11 @@ def _scripts_in(line: str, workspace: str) -> list[str]:
 class Places:
     """As they are now: make one for each call. Its methods take paths with no links left."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.settings = runtime, runtime.settings
-        self.home, self.workspace = self.settings.home, self.settings.workspace
+    def __init__(self, environment: Environment) -> None:
+        self.plugins = environment.plugins
+        self.settings = environment.settings
+        self.home = self.settings.home
+        self.workspace = self.settings.workspace
         self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
 
     @cached_property
@@ -78,7 +77,7 @@ class Places:
         for folder in (self.workspace / name for name in _FOLDERS):
             if folder.is_dir():
                 found += (Path(entry) for entry in os.scandir(folder) if entry.is_symlink())
-        extras = (folder for plugin in self.runtime.plugins for folder in plugin.readable_folders())
+        extras = (folder for plugin in self.plugins for folder in plugin.readable_folders())
         return [*map(_real, [*filter(os.path.islink, found), *extras])]
 
     @cached_property
@@ -128,7 +127,7 @@ class Places:
         lines = [
             *(" ".join([fill(hook.command), *(hook.args or ())]) for hook in hooks),
             *(rule for name, rule in map(split, config.permissions.allow) if name == "bash"),
-            *(line for plugin in self.runtime.plugins for line in plugin.unconfined_commands()),
+            *(line for plugin in self.plugins for line in plugin.unconfined_commands()),
         ]
         names = (name for line in lines for name in _scripts_in(line, str(self.workspace)))
         return [path for path in self._folders(list(names)) if not os.path.isdir(path)]

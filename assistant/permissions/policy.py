@@ -21,7 +21,6 @@ from assistant.permissions.shell import programs
 from assistant.permissions.shell.command import Command
 from assistant.permissions.shell.loads import Loads
 from assistant.permissions.shell.parser import Part
-from assistant.runtime.running import Running
 
 if TYPE_CHECKING:
     from assistant.permissions.gate import Gate
@@ -102,7 +101,7 @@ class Policy:
     def pin(self) -> None:
         """Have the call run only if its paths still lead where they did when it was judged."""
         if files := [need for need in self.needs if isinstance(need, Reads | Writes)]:
-            self.gate.session.runtime.service(Running).pin(self.gate.session, self.call, files)
+            self.gate.state.pins.add(self.gate.caller.id, self.call, files)
 
     # Rules
 

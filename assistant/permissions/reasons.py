@@ -56,7 +56,7 @@ def about_credentials(policy: Policy, files: Sequence[Reads | Writes]) -> str:
 
 
 def names(policy: Policy, files: Iterable[Reads | Writes]) -> str:
-    show = policy.gate.session.runtime.workspace.show
+    show = policy.gate.environment.workspace.show
     paths = sorted({file.real for file in files})
     listed = ", ".join(map(show, paths[:MAX_NAMES]))
     more = len(paths) - MAX_NAMES

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from assistant.core.events import Binding
 from assistant.files import stamp
 from assistant.permissions import bindings, rules
-from assistant.permissions.bindings import Bindings, Saved
+from assistant.permissions.bindings import Saved
 from assistant.permissions.needs import Fetches, Runs
 from assistant.permissions.places import within
 from assistant.permissions.shell.parser import Part
@@ -25,7 +25,7 @@ _SEND = "for commands"
 class Scope:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.store = policy.gate.session.runtime.service(Bindings)
+        self.store = policy.gate.state.bindings
 
     def bind(self, rule: str, subject: rules.Subject) -> Binding | None:
         """What a grant of this rule would be held to; None if the rule itself says all."""

@@ -21,7 +21,6 @@ from assistant.permissions import credentials, envfiles
 
 if TYPE_CHECKING:
     from assistant.permissions.watch import Watch
-    from assistant.runtime.runtime import Runtime
 
 WATCHED = 100  # folders; fewer are as quickly looked at
 LARGE = 2000  # folders
@@ -129,7 +128,7 @@ def _identity(folder: str) -> tuple[int, int] | None:
 
 
 class Survey:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self) -> None:
         self._trees: dict[Path, Tree] = {}
         self._lock = threading.Lock()
 

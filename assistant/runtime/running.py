@@ -1,4 +1,4 @@
-"""The commands that are running, and keeping them from changing a path under a call's feet."""
+"""The commands that are running, and keeping them from changing a path while a call uses it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,7 @@ from msgspec.structs import replace
 
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
-from assistant.permissions.bindings import Bindings
-from assistant.permissions.needs import Reads, Writes
+from assistant.permissions.needs import Writes
 from assistant.permissions.secrets import Stream
 from assistant.processes import Finished, Output, suspend_trees
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
 
-MAX_PINS = 256  # some calls are judged and never run
 _STARTED = "background.started"
 
 
@@ -59,8 +57,8 @@ class Running:
         self.background: dict[str, Background] = {}
         self._started: list[Started] = []
         self.confined: set[int] = set()  # the process of each live sandbox
-        self._pins: dict[tuple[int, str], tuple[ToolCall, list[Reads | Writes]]] = {}
-        self._holders, self._suspended = 0, contextlib.ExitStack()
+        self._holders = 0  # the calls for which the sandboxes are suspended
+        self._suspended = contextlib.ExitStack()
 
     async def report_failure(self, session: Session, line: str, command: Background) -> None:
         """Tell the owner if a background command fails, unless the model saw that in its turn."""
@@ -111,20 +109,16 @@ class Running:
             if command.session == session.id:
                 command.task.cancel()
 
-    def pin(self, session: Session, call: ToolCall, files: list[Reads | Writes]) -> None:
-        self._pins[session.id, call.id] = call, files
-        if len(self._pins) > MAX_PINS:
-            del self._pins[next(iter(self._pins))]
-
     @contextlib.contextmanager
-    def steady(self, session: Session, call: ToolCall) -> Iterator[bool]:
+    def holding_paths(self, session: Session, call: ToolCall) -> Iterator[bool]:
         """A sandboxed command could swap a file in scratch/ for a link once it has been judged.
 
-        So while a call works on files, such commands stand still and its paths are checked again.
-        Gives whether one has moved.
+        So while a call works on files, such commands are suspended and its paths are checked again.
+        Yields whether one has moved.
         """
-        judged, files = self._pins.pop((session.id, call.id), (call, []))
-        if not files or judged != call:
+        state = self.runtime.gate_state
+        files = state.pins.take(session.id, call)
+        if not files:
             yield False
             return
         self._holders += 1
@@ -132,7 +126,7 @@ class Running:
             if self.confined:
                 self._suspended.enter_context(suspend_trees(self.confined))
             written = (need.real for need in files if isinstance(need, Writes))
-            session.runtime.service(Bindings).note_changes(written)
+            state.bindings.note_changes(written)
             yield any(replace(need).real != need.real for need in files)
         finally:
             self._holders -= 1

@@ -25,6 +25,7 @@ from assistant.core.messages import encode
 from assistant.files import stamp
 from assistant.home import Home
 from assistant.manifest import Feature
+from assistant.permissions.caller import GateState
 from assistant.permissions.secrets import Secrets
 from assistant.providers.endpoint import default_model, endpoint_for
 from assistant.providers.models import Models
@@ -81,6 +82,7 @@ class Runtime:
         services: dict[type, object] = {type(one): one for one in given}
         services |= {Inbox: self.inbox, Sessions: self.sessions, Now: lambda: self.now()}
         self._services = Services(services)
+        self.gate_state = self.service(GateState)
         self.plugins = Plugins(self._services, lambda: self._settings)
         self.outbox.on_added.append(self._announce_outbox_item)
         self.service(Storage)  # which notes each fault of the database from here on

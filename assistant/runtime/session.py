@@ -23,6 +23,7 @@ from assistant.core.messages import Json, ModelRequest, Reply, ToolCall, ToolRes
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
+from assistant.permissions.caller import CallHooks
 from assistant.permissions.gate import Gate
 from assistant.runtime import intake
 from assistant.runtime.oversize import TruncateResults
@@ -340,6 +341,12 @@ class Session(Turn):
 
     def context(self, call: ToolCall) -> Context:
         return Context(self, call)
+
+    @property
+    def call_hooks(self) -> CallHooks:
+        from assistant.runtime.hooks.calls import SessionHooks  # most owners have no hooks
+
+        return SessionHooks(self)
 
     async def decide(self, tool: Tool, call: ToolCall) -> e.Decision:
         try:

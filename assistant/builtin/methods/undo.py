@@ -1,38 +1,37 @@
 """Taking back changes, and making them again."""
 
-from assistant.builtin.methods import sessions
+from assistant.builtin.methods.sessions import rewind
 from assistant.changes.undo import Report, Undo
-from assistant.core.messages import Json
+from assistant.rpc.undo import ChangeRow, UndoApi, UndoResult
 from assistant.runtime.runtime import Runtime
+from assistant.runtime.sessions import Sessions
 
 
-def list_(runtime: Runtime, session: str | None = None, limit: int = 50) -> list[Json]:
-    """Newest first: `id`, `time`, `session`, `kind`, `label`, `paths` and `undone`."""
-    return runtime.service(Undo).changes(runtime.sessions.get(session) if session else None, limit)
+class UndoMethods(UndoApi):
+    def __init__(self, runtime: Runtime, sessions: Sessions, undo: Undo) -> None:
+        self.runtime = runtime
+        self.sessions = sessions
+        self.undo = undo
+
+    async def list_(self, session: str | None = None, limit: int = 50) -> list[ChangeRow]:
+        return self.undo.changes(self.sessions.get(session) if session else None, limit)
+
+    async def turn(self, session: str | None = None, skip: bool = False) -> UndoResult:
+        own = self.sessions.get(session) if session else None
+        return _result(await self.undo.last_turn(own, skip))
+
+    async def redo(self, session: str | None = None, skip: bool = False) -> UndoResult:
+        own = self.sessions.get(session) if session else None
+        return _result(await self.undo.redo(own, skip), "redo")
+
+    async def change(self, id: int) -> UndoResult:
+        return _result(await self.undo.revert([id]))
+
+    async def rewind(self, name: str, turns: int = 1, before: int | None = None) -> UndoResult:
+        first = await rewind(self.runtime, name, turns, before)
+        return _result(await self.undo.since(self.sessions.get(name).id, first))
 
 
-async def turn(runtime: Runtime, session: str | None = None, skip: bool = False) -> Json:
-    """Undo the newest turn that changed anything. Gives `restored`, `kept` and both as `text`."""
-    own = runtime.sessions.get(session) if session else None
-    return _report(await runtime.service(Undo).last_turn(own, skip))
-
-
-async def redo(runtime: Runtime, session: str | None = None, skip: bool = False) -> Json:
-    """Reverse the newest undo. Gives the same as `turn`."""
-    own = runtime.sessions.get(session) if session else None
-    return _report(await runtime.service(Undo).redo(own, skip), "redo")
-
-
-async def change(runtime: Runtime, id: int) -> Json:
-    return _report(await runtime.service(Undo).revert([id]))
-
-
-async def rewind(runtime: Runtime, name: str, turns: int = 1, before: int | None = None) -> Json:
-    """As `sessions.rewind`, and take back what those turns changed."""
-    first = await sessions.rewind(runtime, name, turns, before)
-    return _report(await runtime.service(Undo).since(runtime.sessions.get(name).id, first))
-
-
-def _report(report: Report, verb: str = "undo") -> Json:
+def _result(report: Report, verb: str = "undo") -> UndoResult:
     text = str(report) or f"There is nothing to {verb}."
-    return {"restored": report.restored, "kept": report.kept, "text": text}
+    return UndoResult(restored=report.restored, kept=report.kept, text=text)

@@ -20,7 +20,7 @@ class PathRaceGuard(Middleware):
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
         runtime = self.session.runtime
-        with runtime.service(Running).steady(self.session, call) as moved:
+        with runtime.service(Running).holding_paths(self.session, call) as moved:
             if moved:
                 return ToolResult("A path changed while this call was checked.", is_error=True)
             result = await handler(call)

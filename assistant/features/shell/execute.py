@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant import processes
 from assistant.changes.files import Files
@@ -25,10 +24,8 @@ from assistant.permissions.sandbox.jail import View
 from assistant.permissions.shell.command import Command
 from assistant.permissions.survey import Survey
 from assistant.runtime.running import Running
+from assistant.runtime.session import Session
 from assistant.runtime.skills_in_use import SkillsInUse
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
 
 MAX_NAMED = 50  # of the paths in a command, those whose surroundings are checked anew
 
@@ -40,15 +37,21 @@ async def execute(
     stdin: bytes | None = None,
     output: processes.Output | None = None,
 ) -> processes.Finished:
-    gate, runtime = Gate(session), session.runtime
-    arguments, fds, proxy = ["bash", "-c", runs.command], [], None
+    gate = Gate(session)
+    runtime = session.runtime
+    survey = runtime.service(Survey)
+    arguments = ["bash", "-c", runs.command]
+    fds = []
+    proxy = None
     confined = runs.sandboxed and not sandbox.problem()
     gate.places.readable  # noqa: B018 (looked up on the event loop, since it asks other features)
     async with AsyncExitStack() as cleanup:
         if confined:
-            view = await asyncio.to_thread(_view, gate, runs)
+            view = await asyncio.to_thread(_view, gate, survey, runs)
             jail = cleanup.enter_context(sandbox.confine(view))
-            arguments, env, fds = [*jail.prefix, *arguments], jail.env, jail.fds
+            arguments = [*jail.prefix, *arguments]
+            env = jail.env
+            fds = jail.fds
             if jail.door:
                 from assistant.permissions.sandbox.proxy import Proxy
 
@@ -57,7 +60,7 @@ async def execute(
                 cleanup.push_async_callback(asyncio.wait, [serving])
                 cleanup.callback(serving.cancel)
         else:
-            await asyncio.to_thread(_learn_secrets, gate, runs)
+            await asyncio.to_thread(_learn_secrets, gate, survey, runs)
             env = _owners_environment(session)
             bindings = runtime.service(Bindings)
             named = gate.policy(ToolCall("", "Bash"), [runs]).files()
@@ -80,7 +83,7 @@ async def execute(
             finally:
                 live.discard(pid)
 
-        handed, withheld = _secrets(gate, runs)
+        handed, withheld = _secrets(session, gate, runs)
         env |= handed
         done = await processes.run(
             arguments,
@@ -94,13 +97,15 @@ async def execute(
             pass_fds=fds,
         )
     if not confined:  # it may have made a `.env`, and printed it
-        await asyncio.to_thread(_learn_secrets, gate, runs)
+        await asyncio.to_thread(_learn_secrets, gate, survey, runs)
     for name in ("stdout", "stderr"):
         setattr(done, name, credentials.without_keys(getattr(done, name)))
         if (text := getattr(done, name)).endswith(processes.CUT):
             text = runtime.secrets.mask_cut(text.removesuffix(processes.CUT))
             setattr(done, name, text + processes.CUT)
-    if confined and (hint := hints.hint(gate, runs, done, proxy.refused if proxy else [])):
+    if confined and (
+        hint := hints.hint(gate, runtime.workspace, runs, done, proxy.refused if proxy else [])
+    ):
         done.stderr = f"{done.stderr.rstrip()}\n[Sandbox: {hint}]"
     if withheld:
         why = "only if every part of the line matches its rule. Run that command by itself"
@@ -108,20 +113,21 @@ async def execute(
     return done
 
 
-def _learn_secrets(gate: Gate, runs: Runs) -> list[Path]:
+def _learn_secrets(gate: Gate, survey: Survey, runs: Runs) -> list[Path]:
     """Have the `.env` files within its reach masked. Returns what the survey found."""
-    places, runtime = gate.places, gate.session.runtime
+    places = gate.places
+    secrets = gate.environment.secrets
     words = re.split(r"""[\s'"=;&|<>()]+""", runs.command)
     words = [word for word in words if "/" in word and len(word) < 250][:MAX_NAMED]
     paths = (places.workspace / os.path.expanduser(with_tilde(word)) for word in words)
     near = {Path(os.path.realpath(p if os.path.isdir(p) else p.parent)) for p in paths}
     closed = [places.scratch, places.home.root, *places.credentials]
-    notable = runtime.service(Survey).notable(places.readable, near, closed)
+    notable = survey.notable(places.readable, near, closed)
     for path in notable:
-        runtime.secrets.learn(path)
+        secrets.learn(path)
     if not runs.sandboxed or sandbox.problem():  # it reaches folders that are not shared
         for path in (path for folder in near for path in folder.glob(".env*")):
-            runtime.secrets.learn(path)
+            secrets.learn(path)
     return notable
 
 
@@ -136,11 +142,12 @@ def _named_files(gate: Gate, runs: Runs) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
 
 
-def _view(gate: Gate, runs: Runs) -> View:
+def _view(gate: Gate, survey: Survey, runs: Runs) -> View:
     view = hidden.view(
-        gate.places, gate.closed, _learn_secrets(gate, runs), _named_files(gate, runs)
+        gate.places, gate.closed, _learn_secrets(gate, survey, runs), _named_files(gate, runs)
     )
-    view.networked, view.frozen = bool(runs.hosts), gate.mode == "plan"
+    view.networked = bool(runs.hosts)
+    view.frozen = gate.mode == "plan"
     return view
 
 
@@ -154,15 +161,15 @@ def _owners_environment(session: Session) -> dict[str, str]:
     return env | {"GIT_CONFIG_COUNT": str(at + 1)}
 
 
-def _secrets(gate: Gate, runs: Runs) -> tuple[dict[str, str], list[str]]:
+def _secrets(session: Session, gate: Gate, runs: Runs) -> tuple[dict[str, str], list[str]]:
     """Those that the owner gave to this command or to a skill that is in use, and the names of
     those that it would get if it were not joined to other commands."""
-    extras, values = gate.session.runtime.service(SkillsInUse), gate.places.settings.env
-    skills = extras.skills_in_use(gate.session)
+    values = gate.places.settings.env
+    skills = session.runtime.service(SkillsInUse).skills_in_use(session)
     env = {
         k: v
         for skill in skills
-        for plugin in gate.session.runtime.plugins
+        for plugin in session.runtime.plugins
         for k, v in plugin.skill_variables(skill).items()
     }
     withheld = []

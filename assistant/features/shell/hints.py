@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from assistant import processes
+from assistant.context.workspace import Workspace
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Reads, Runs
 from assistant.permissions.shell.parser import parse
@@ -26,7 +27,9 @@ _NO_FILE = re.compile(r"No such file|not found|Permission denied|not permitted|c
 _LEFT_RUNNING = re.compile(r"(?<!&)&\s*(?:$|echo\b|disown\b)(?![\s\S]*\bwait\b)")
 
 
-def hint(gate: Gate, runs: Runs, done: processes.Finished, refused: Sequence[str]) -> str | None:
+def hint(
+    gate: Gate, workspace: Workspace, runs: Runs, done: processes.Finished, refused: Sequence[str]
+) -> str | None:
     """What to ask for, if the sandbox is what stood in the way."""
     said = done.stderr[-4000:] + (done.stdout[-4000:] if done.code else "")
     if refused:
@@ -47,21 +50,21 @@ def hint(gate: Gate, runs: Runs, done: processes.Finished, refused: Sequence[str
         return "nothing outside scratch/ was removed. Use Delete for other files."
     if re.search(r"(?<![\w/])/tmp/[^/\s]*: No such file", said):
         return "each command has its own /tmp. Keep files in scratch/."
-    if (done.code and _NO_FILE.search(said)) or _names_unshared(gate, runs.command):
+    if (done.code and _NO_FILE.search(said)) or _names_unshared(gate, workspace, runs.command):
         return "only shared and system folders are visible. For others, use Read or sandbox=false."
     if _LEFT_RUNNING.search(runs.command):
         return "what it left running was ended. Use run_in_background."
     return None
 
 
-def _names_unshared(gate: Gate, command: str) -> bool:
+def _names_unshared(gate: Gate, workspace: Workspace, command: str) -> bool:
     """Whether it looks somewhere in the owner's home that is not shared, and so seems empty."""
     home = str(Path.home())
     if not any(sign in command for sign in ("~", "HOME", home)):  # spares most a parse
         return False
     for word in (word for part in parse(command).parts for word in part.words[1:]):
         text = word.text if word.literal else re.sub(r"['\"]", "", word.text)
-        path = gate.session.runtime.workspace.resolve(text)
+        path = workspace.resolve(text)
         if text.startswith(("~", "$", home)) and not gate.places.is_readable(Reads(path).real):
             return True
     return False

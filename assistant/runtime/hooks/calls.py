@@ -18,6 +18,22 @@ if TYPE_CHECKING:
 _RANK = ("deny", "ask", "allow")
 
 
+class SessionHooks:
+    """What the gate asks of the owner's hooks, for one session."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    async def before_tool(self, call: ToolCall) -> Decision | None:
+        return await _before_tool(self.session, call)
+
+    async def after_rewrite(self, call: ToolCall, first: Decision) -> Decision:
+        return await _after_rewrite(self.session, call, first)
+
+    async def before_asking(self, call: ToolCall, ask: Decision) -> Decision | None:
+        return await _before_asking(self.session, call, ask)
+
+
 async def fire_for_call(
     session: Session, event: str, call: ToolCall, skip: str = "", **fields: Any
 ) -> list[HookResult]:
@@ -55,7 +71,7 @@ async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResul
     return results
 
 
-async def before_tool(session: Session, call: ToolCall, skip: str = "") -> Decision | None:
+async def _before_tool(session: Session, call: ToolCall, skip: str = "") -> Decision | None:
     """The strictest word of the PreToolUse hooks. One with no reason only rewrites the input."""
     results = await fire_for_call(session, "PreToolUse", call, skip)
     objections = filter(None, map(_decision, await _guards_of_writing(session, call)))
@@ -73,9 +89,9 @@ async def before_tool(session: Session, call: ToolCall, skip: str = "") -> Decis
     return Decision(decision.verdict, decision.reason, last.by, last.printed.specific.updated_input)
 
 
-async def after_rewrite(session: Session, call: ToolCall, first: Decision) -> Decision:
+async def _after_rewrite(session: Session, call: ToolCall, first: Decision) -> Decision:
     """The other hooks see the call as it will run."""
-    second = await before_tool(session, call, skip=first.by)
+    second = await _before_tool(session, call, skip=first.by)
     if second and second.input not in (None, call.input):
         return Decision("deny", "Two hooks rewrite this call in different ways.", second.by)
     if second and second.reason:
@@ -100,7 +116,7 @@ def _decision(said: HookResult) -> Decision | None:
     return None
 
 
-async def on_question(session: Session, call: ToolCall, ask: Decision) -> Decision | None:
+async def _before_asking(session: Session, call: ToolCall, ask: Decision) -> Decision | None:
     """A PermissionRequest hook's answer in the owner's place."""
     rules = [
         {"toolName": name, "ruleContent": rest.removesuffix(")")}
