@@ -13,9 +13,18 @@ found by their file names. Each is optional, and is imported only when it is nee
     api.py          the calls that clients may make, and their types     by those clients
     methods.py      the class that answers those calls                   for the first call
     cli.py          a `yabby` command, named in the manifest             when it is run
-    view.py         a view of the terminal app, named in the manifest    when it is shown
+    view.py         what it shows in the terminal app                    when it is shown
 
 `tools`, `slash`, `plugin` and `background` may each be a folder of modules instead of one file.
+
+`view.py` may hold a tab of its own: a `View` called after the feature, placed by the manifest. It
+may also add to the built-in tabs, with subclasses of these from `tui/views/sections.py`:
+
+    TodaySection         rows that are broken or come next, and figures for the summary
+    ConnectionsSection   a group of connections, and the ways to add one
+    PermissionsSection   a group of things that may run without asking
+
+Each kind of row is a subclass of `Row[DATA]`, and draws its own details.
 
 A package from outside has the same shape. It names itself in the entry point group `yabby.plugins`,
 and none of its code is loaded until the owner lists it under `plugins` in config.yaml.

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from rich.console import Group, RenderableType
 from textual.app import ComposeResult
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from assistant.tui.app import YabbyApp
 
 T = TypeVar("T")
+Action = Callable[[], Awaitable[object]]
 
 
 class LineBox(Input):
@@ -158,25 +159,26 @@ class Form(Dialog[dict[str, str]]):
         self.finish(lambda: self.submit(**values), values)
 
 
-class Option(Block):
+class Option(Block, Generic[T]):
     selectable = True
 
-    def __init__(self, value: Any, label: Part, note: str = "") -> None:
+    def __init__(self, value: T, label: Part, note: str = "") -> None:
         super().__init__(Line(label, (note, "muted")))
-        self.value, self.label = value, text(label).plain
+        self.value = value
+        self.label = text(label).plain
 
 
-Source = Callable[[str], Awaitable[list[Option]]]
+Source = Callable[[str], Awaitable[list[Option[T]]]]
 
 
-class Picker(Dialog[Any]):
+class Picker(Dialog[T]):
     """Gives an option's value. The options are a list to filter, or come from what is typed."""
 
     BINDINGS = [("up", "move(-1)", "Previous"), ("down", "move(1)", "Next")]
     keys = [("↑↓", "move"), ("Enter", "choose")]
 
     def __init__(
-        self, heading: str, options: list[Option] | Source, prompt: str = "Filter"
+        self, heading: str, options: list[Option[T]] | Source[T], prompt: str = "Filter"
     ) -> None:
         super().__init__(heading)
         self.options, self.box, self.sheet = options, LineBox(placeholder=prompt), Sheet()

@@ -1,13 +1,13 @@
 """Finding things: the command palette, the search, and help."""
 
 from functools import partial
-from inspect import isawaitable
 from typing import TYPE_CHECKING
 
 from textual.binding import ActiveBinding, Binding
 
+from assistant.daemon.protocol import Json
 from assistant.tui.approval import CHOICES
-from assistant.tui.dialogs import Notice, Option, Picker
+from assistant.tui.dialogs import Action, Notice, Option, Picker
 from assistant.tui.draw import Line, text
 from assistant.tui.parts import key_name
 from assistant.tui.setup import choose_model
@@ -33,7 +33,7 @@ def _keys(app: "YabbyApp") -> list[ActiveBinding]:
 
 
 async def palette(app: "YabbyApp") -> None:
-    options = [
+    options: list[Option[Action]] = [
         Option(partial(app.run_action, key.action, node), key.description, key_name(key.key))
         for node, key, *_ in _keys(app)
         if not (key.id or "").startswith(("input.", "list.", "page_", "palette", "interrupt"))
@@ -47,9 +47,8 @@ async def palette(app: "YabbyApp") -> None:
         for session in await app.link.call("sessions.list", limit=30):
             label = text(f"Open session {session['name']}  ", (session["title"], "muted"))
             options.append(Option(partial(app.open_session, session["name"]), label))
-    chosen = await app.ask(Picker("Do anything", options, "Type to find a command"))
-    if chosen and isawaitable(outcome := chosen()):
-        await outcome
+    if chosen := await app.ask(Picker("Do anything", options, "Type to find a command")):
+        await chosen()
 
 
 async def _type_command(app: "YabbyApp", name: str) -> None:
@@ -58,7 +57,7 @@ async def _type_command(app: "YabbyApp", name: str) -> None:
 
 
 async def search(app: "YabbyApp") -> None:
-    async def hits(query: str) -> list[Option]:
+    async def hits(query: str) -> list[Option[Json]]:
         return [
             Option(hit, hit["text"], f"{hit['session']} · {app.clock.show(hit['time'])}")
             for hit in await app.link.call("sessions.search", query=query)

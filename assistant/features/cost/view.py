@@ -6,6 +6,7 @@ from assistant.core.text import dollars
 from assistant.daemon.protocol import Json
 from assistant.tui.draw import facts, meter, text
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
+from assistant.tui.views.sections import News, TodaySection
 
 PERIODS = (14, 30, 7)  # days
 EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -42,6 +43,38 @@ class Chart:
         )
 
 
+class CostRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        item = self.data
+        unpriced = isinstance(view, Cost) and item["name"] in view.unpriced
+        guess = "Its price is a cautious guess. Set it under prices in config.yaml."
+        return (
+            text((item["name"], "title")),
+            facts(
+                ("Cost", dollars(item["cost"])),
+                ("Calls", f"{item['calls']:,}"),
+                ("Tokens in", f"{item['input'] + item['cache_read'] + item['cache_write']:,}"),
+                ("Tokens out", f"{item['output']:,}"),
+                ("From cache", f"{item['cache_hit_rate']:.0%}"),
+            ),
+            text((guess, "warn")) if unpriced else None,
+        )
+
+
+class SpentToday(TodaySection):
+    async def load(self) -> News:
+        today = await self.view.call("cost.today")
+        spent = text(dollars(today["spent"]))
+        cap = ""
+        if today["cap"]:
+            spent = text(spent, " ", meter(today["spent"] / today["cap"], 8))
+            cap = f"of {dollars(today['cap'])}"
+        return News(
+            tiles=[(f"today, {cap}" if cap else "spent today", spent)],
+            beside_chat=[Group("Spent today", [Row("spent", None, spent, "", cap)])],
+        )
+
+
 class Cost(View):
     about = """What the models have cost, by day, job, model and session. The daily cap is
         budget.daily_usd in config.yaml."""
@@ -50,7 +83,8 @@ class Cost(View):
 
     async def load(self, query: str) -> list[Group]:
         report = await self.call("cost.report", days=self.days, limit=8)
-        today, self._unpriced = report["today"], report["unpriced"]
+        today = report["today"]
+        self.unpriced = report["unpriced"]
         self.summary.show(
             tiles(
                 (
@@ -66,15 +100,14 @@ class Cost(View):
             else None,
         )
 
-        def rows(by: str) -> list[Row]:
+        def rows(by: str) -> list[CostRow]:
             items = [item for item in report[by] if item["calls"]]
             # A day is measured against the dearest; the rest are shares of the whole.
             dearest = max((item["cost"] for item in items), default=0)
             top = (dearest if by == "day" else report["total"]) or 1
             return [
-                Row(
-                    by,
-                    item["name"],
+                CostRow(
+                    (by, item["name"]),
                     item,
                     item["name"],
                     "",
@@ -89,21 +122,6 @@ class Cost(View):
             Group("By session", rows("session")),
             Group("By day", rows("day")[::-1]),
         ]
-
-    async def describe(self, row: Row) -> Details:
-        item = row.data
-        guess = "Its price is a cautious guess. Set it under prices in config.yaml."
-        return (
-            text((item["name"], "title")),
-            facts(
-                ("Cost", dollars(item["cost"])),
-                ("Calls", f"{item['calls']:,}"),
-                ("Tokens in", f"{item['input'] + item['cache_read'] + item['cache_write']:,}"),
-                ("Tokens out", f"{item['output']:,}"),
-                ("From cache", f"{item['cache_hit_rate']:.0%}"),
-            ),
-            text((guess, "warn")) if item["name"] in self._unpriced else None,
-        )
 
     @act("p", "Change the period")
     async def period(self) -> None:

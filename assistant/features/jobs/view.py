@@ -12,6 +12,7 @@ from assistant.tui.dialogs import Editor, Field, Form
 from assistant.tui.draw import Line, facts, joined, mark, text
 from assistant.tui.prose import code, formatted
 from assistant.tui.views.base import Details, Group, Row, View, act, heading, tiles
+from assistant.tui.views.sections import News, Openable, PermissionsSection, Removable, TodaySection
 
 EXAMPLE = """---
 cron: "30 7 * * 1-5"   # or every: 2h, or at: 2027-03-01T09:00
@@ -22,11 +23,19 @@ Give me today's calendar and anything urgent in my mail.
 RUNS_SHOWN = 12
 
 
-def job_row(view: View, job: Json) -> Row:
+class JobRow(Row[Json], Openable):
+    async def details(self, view: View) -> Details:
+        return await job_details(view, self.data)
+
+    async def open(self, view: View) -> None:
+        await view.yabby.show("jobs", (JobRow, self.data["name"]))
+
+
+def job_row(view: View, job: Json) -> JobRow:
     state = "failed" if job["fault"] else "paused" if job["paused"] else job["last"] or "pending"
     due = "paused" if job["paused"] else view.when(job["next"])
     note = (view.brief(job["fault"]), "bad") if job["fault"] else job["schedule"]
-    return Row("job", job["name"], job, job["name"], note, due, state)
+    return JobRow(job["name"], job, job["name"], note, due, state)
 
 
 async def job_details(view: View, job: Json) -> Details:
@@ -89,21 +98,18 @@ class Jobs(View):
         empty = 'None yet. Press n, or say "every weekday at 7:30, brief me" in the chat.'
         return [Group("Jobs", rows, empty)]
 
-    async def describe(self, row: Row) -> Details:
-        return await job_details(self, row.data)
-
-    @act("enter", "Edit", "job")
-    async def edit(self, row: Row) -> None:
+    @act("enter", "Edit", JobRow)
+    async def edit(self, row: JobRow) -> None:
         name = row.data["name"]
         await self._write(name, await self.call("jobs.source", name=name))
 
-    @act("r", "Run now", "job")
-    async def run(self, row: Row) -> None:
+    @act("r", "Run now", JobRow)
+    async def run(self, row: JobRow) -> None:
         self.yabby.say(f"Running {row.data['name']}.")
         await self.call("jobs.run", name=row.data["name"])
 
-    @act("p", "Pause or resume", "job")
-    async def pause(self, row: Row) -> None:
+    @act("p", "Pause or resume", JobRow)
+    async def pause(self, row: JobRow) -> None:
         await self.call(
             "jobs.resume" if row.data["paused"] else "jobs.pause", name=row.data["name"]
         )
@@ -117,8 +123,8 @@ class Jobs(View):
         if given := await self.yabby.ask(Form("New job", [Field("name", "Name")], check)):
             await self._write(given["name"], EXAMPLE)
 
-    @act("d", "Delete", "job")
-    async def delete(self, row: Row) -> None:
+    @act("d", "Delete", JobRow)
+    async def delete(self, row: JobRow) -> None:
         if await self.confirm(f"Delete {row.data['name']}?", "Pausing it would keep its file."):
             await self.call("jobs.remove", name=row.data["name"])
 
@@ -127,6 +133,60 @@ class Jobs(View):
             self.yabby.say((await self.call("jobs.save", name=name, source=edited))["confirmation"])
 
         await self.yabby.ask(Editor(f"jobs/{name}.md", source, save))
+
+
+class JobsToday(TodaySection):
+    """The jobs that are broken, and those that run next."""
+
+    topics = {"jobs"}
+
+    async def load(self) -> News:
+        jobs = await self.view.call("jobs.list")
+        broken = [job for job in jobs if job["fault"] or job["last"] in ("failed", "missed")]
+        upcoming = sorted((job for job in jobs if job["next"] and not job["paused"]), key=due_time)
+        return News(
+            broken=[await self._broken(job) for job in broken],
+            explained={("job", job["name"]) for job in broken},
+            upcoming=[self._upcoming(job) for job in upcoming],
+        )
+
+    async def _broken(self, job: Json) -> JobRow:
+        cause = job["fault"]
+        if not cause:
+            runs = await self.view.call("jobs.history", name=job["name"], limit=1)
+            cause = runs[0]["output"] if runs else None
+        row = job_row(self.view, job)
+        row.note = self.view.brief(cause or job["last"])[:300]
+        row.right = "job"
+        return row
+
+    def _upcoming(self, job: Json) -> JobRow:
+        row = job_row(self.view, job)
+        row.key = ("next", row.key)  # the job may also be listed as broken
+        row.state = "pending"
+        return row
+
+
+class GrantRow(Row[Json], Removable):
+    async def details(self, view: View) -> Details:
+        meaning = f"The job {self.data['job']} may do this without asking."
+        return text(self.title, style="title"), text(meaning)
+
+    async def remove(self, view: View) -> None:
+        await view.call("jobs.revoke_grant", job=self.data["job"], rule=self.data["rule"])
+        view.yabby.say(f"Revoked {self.data['rule']}.")
+
+
+class GrantsSection(PermissionsSection):
+    topics = {"jobs"}
+    heading = "Granted to jobs"
+
+    async def load(self) -> list[GrantRow]:
+        rows = []
+        for grant in await self.view.call("jobs.grants"):
+            key = grant["job"], grant["rule"]
+            rows.append(GrantRow(key, grant, grant["rule"], "", f"job {grant['job']}", "allow"))
+        return rows
 
 
 def due_time(job: Json) -> float:

@@ -4,11 +4,39 @@ from assistant.daemon.protocol import Json
 from assistant.tui.dialogs import Editor
 from assistant.tui.draw import Line, facts, text
 from assistant.tui.prose import code, formatted
-from assistant.tui.views.base import Details, Group, Row, View, act, tiles
+from assistant.tui.views.base import AnyRow, Details, Group, Row, View, act, tiles
 
 
 def _size(size: int) -> str:
     return f"{size} B" if size < 1000 else f"{size / 1000:,.1f} kB"
+
+
+def _head(row: AnyRow) -> Line:
+    return Line(text(row.title, style="title"), text(row.right, style="muted"))
+
+
+class FileRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        content = (await view.call("memory.read", path=self.data["path"]))["text"]
+        return _head(self), formatted(content) if content.strip() else text(("Empty.", "muted"))
+
+
+class NoteRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        note = self.data
+        about = facts(("Replaces", note["replaces"]), ("Noted in", note["session"]))
+        warning = ("You did not dictate this, so Yabby does not use it yet.", "muted")
+        return text(("Unreviewed note", "title")), text(note["text"]), about, text(warning)
+
+
+class PassageRow(Row[str]):
+    async def details(self, view: View) -> Details:
+        return _head(self), text(self.data)
+
+
+class ChangeRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        return _head(self), code(self.data["diff"], "diff")
 
 
 class Memory(View):
@@ -32,7 +60,7 @@ class Memory(View):
         )
         found = (await self.call("memory.search", query=query))["passages"] if query else []
         unreviewed = (
-            Row("note", n["id"], n, n["text"], "", self.when(n["time"]), "waiting") for n in notes
+            NoteRow(n["id"], n, n["text"], "", self.when(n["time"]), "waiting") for n in notes
         )
         empty = 'None yet. Say "remember that …" in the chat.'
         return [
@@ -44,39 +72,22 @@ class Memory(View):
             Group("Daily notes", map(self._file, daily)),
         ]
 
-    def _file(self, file: Json) -> Row:
+    def _file(self, file: Json) -> FileRow:
         note = ("too long: cut in the prompt", "warn") if file["oversized"] else ""
-        return Row("file", file["path"], file, file["path"], note, _size(file["size"]))
+        return FileRow(file["path"], file, file["path"], note, _size(file["size"]))
 
-    def _passage(self, passage: Json) -> Row:
+    def _passage(self, passage: Json) -> PassageRow:
         words = "\n".join(passage["lines"])
-        return Row(
-            "passage", words, {"text": words}, passage["source"], words, passage["date"] or ""
-        )
+        return PassageRow(words, words, passage["source"], words, passage["date"] or "")
 
-    def _change(self, change: Json) -> Row:
-        kind, state = ("undone", "off") if change["undone"] else ("change", "ok")
-        note, when = "undone" if change["undone"] else "", self.when(change["time"])
-        row = Row(kind, change["id"], change, change["label"], note, when, state)
-        row.key = "change", change["id"]
-        return row
+    def _change(self, change: Json) -> ChangeRow:
+        note = "undone" if change["undone"] else ""
+        state = "off" if change["undone"] else "ok"
+        when = self.when(change["time"])
+        return ChangeRow(change["id"], change, change["label"], note, when, state)
 
-    async def describe(self, row: Row) -> Details:
-        item, head = row.data, Line(text(row.title, style="title"), text(row.right, style="muted"))
-        match row.kind:
-            case "file":
-                content = (await self.call("memory.read", path=item["path"]))["text"]
-                return head, formatted(content) if content.strip() else text(("Empty.", "muted"))
-            case "note":
-                about = facts(("Replaces", item["replaces"]), ("Noted in", item["session"]))
-                warning = ("You did not dictate this, so Yabby does not use it yet.", "muted")
-                return text(("Unreviewed note", "title")), text(item["text"]), about, text(warning)
-            case "passage":
-                return head, text(item["text"])
-        return head, code(item["diff"], "diff")
-
-    @act("enter", "Edit", "file")
-    async def edit(self, row: Row) -> None:
+    @act("enter", "Edit", FileRow)
+    async def edit(self, row: FileRow) -> None:
         file = await self.call("memory.read", path=row.data["path"])
 
         async def save(edited: str) -> None:
@@ -84,14 +95,14 @@ class Memory(View):
 
         await self.yabby.ask(Editor(file["path"], file["text"], save))
 
-    @act("a", "Accept", "note")
-    async def accept(self, row: Row) -> None:
+    @act("a", "Accept", NoteRow)
+    async def accept(self, row: NoteRow) -> None:
         await self.call("memory.accept", ids=[row.data["id"]])
 
-    @act("x", "Reject", "note")
-    async def reject(self, row: Row) -> None:
+    @act("x", "Reject", NoteRow)
+    async def reject(self, row: NoteRow) -> None:
         await self.call("memory.reject", ids=[row.data["id"]])
 
-    @act("u", "Undo", "change")
-    async def undo(self, row: Row) -> None:
+    @act("u", "Undo", ChangeRow, when=lambda row: not row.data["undone"])
+    async def undo(self, row: ChangeRow) -> None:
         self.yabby.say(await self.call("memory.undo", id=row.data["id"]))

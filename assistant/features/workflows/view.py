@@ -1,7 +1,7 @@
 """Workflows and their runs, each drawn as its graph."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Group as Stack
 
@@ -35,6 +35,30 @@ def _output(node: Json) -> str:
     return "\n".join(v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values)
 
 
+def _details(item: Json, label: str = "") -> Details:
+    return (
+        Line((item["name"], "title"), (label, "muted")),
+        text(item["goal"]) if item.get("goal") else None,
+        text((item["detail"], "bad")) if item.get("detail") else None,
+        Stack(*graph(item["nodes"])),
+    )
+
+
+class WorkflowRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        return _details(self.data)
+
+
+class RunRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        run = await view.call("workflows.show", id=self.data["id"])
+        return _details(run, f"run {run['id']}")
+
+
+def _is(*statuses: str) -> Callable[[RunRow], bool]:
+    return lambda row: row.data["status"] in statuses
+
+
 class Workflows(View):
     about = """A workflow is a graph of steps with checks between them, for work that needs
         guarantees. Each is a file in the workspace's workflows folder."""
@@ -57,31 +81,19 @@ class Workflows(View):
             Group("Workflows", map(self._file, files), empty),
         ]
 
-    def _file(self, file: Json) -> Row:
+    def _file(self, file: Json) -> WorkflowRow:
         note = (self.brief(file["detail"]), "bad") if file["reason"] else file["goal"]
         size = counted(len(file["nodes"]), "node") if file["nodes"] else ""
-        return Row(file["status"], file["name"], file, file["name"], note, size, file["status"])
+        return WorkflowRow(file["name"], file, file["name"], note, size, file["status"])
 
-    def _run(self, run: Json) -> Row:
+    def _run(self, run: Json) -> RunRow:
         note = f"{run['reason'] or run['status']} · {dollars(run['cost'])}"
-        row = Row(
-            run["status"], "", run, run["name"], note, self.when(run["created"]), run["status"]
-        )
-        row.key = "run", run["id"]
-        return row
+        return RunRow(run["id"], run, run["name"], note, self.when(run["created"]), run["status"])
 
-    async def describe(self, row: Row) -> Details:
-        is_run = row.key[0] == "run"
-        item = await self.call("workflows.show", id=row.data["id"]) if is_run else row.data
-        return (
-            Line((item["name"], "title"), (f"run {item['id']}" if is_run else "", "muted")),
-            text(item["goal"]) if item.get("goal") else None,
-            text((item["detail"], "bad")) if item.get("detail") else None,
-            Stack(*graph(item["nodes"])),
-        )
-
-    @act("enter", "Read the outputs", "running", "waiting", "completed", "blocked")
-    async def outputs(self, row: Row) -> None:
+    @act(
+        "enter", "Read the outputs", RunRow, when=_is("running", "waiting", "completed", "blocked")
+    )
+    async def outputs(self, row: RunRow) -> None:
         run = await self.call("workflows.show", id=row.data["id"])
         parts = [
             text((f"{node['id']}\n", "key"), _output(node)[:MAX_OUTPUT_CHARS])
@@ -90,32 +102,32 @@ class Workflows(View):
         ]
         await self.yabby.ask(Notice(run["name"], *(parts or [text("No node has finished yet.")])))
 
-    @act("r", "Run", "valid")
-    async def run(self, row: Row) -> None:
+    @act("r", "Run", WorkflowRow, when=lambda row: row.data["status"] == "valid")
+    async def run(self, row: WorkflowRow) -> None:
         async def start(**inputs: str) -> None:
             run = await self.call("workflows.start", source=row.data["path"], inputs=inputs)
             if run["status"] == "invalid":
                 raise UsageError(run["detail"])
-            self.wanted = "run", run["id"]
+            self.wanted = RunRow, run["id"]
 
         if fields := [Field(name, name) for name in row.data["inputs"]]:
             await self.yabby.ask(Form(f"Run {row.data['name']}", fields, start))
         else:
             await start()
 
-    @act("a", "Answer", "waiting")
-    async def answer(self, row: Row) -> None:
+    @act("a", "Answer", RunRow, when=_is("waiting"))
+    async def answer(self, row: RunRow) -> None:
         if cards := await self.call("approvals.list", session=row.data["session"]):
             await self.yabby.show_question(cards[0]["id"])
         else:
             await self.call("workflows.resume", id=row.data["id"])
 
-    @act("f", "Retry from where it stopped", "blocked")
-    async def retry(self, row: Row) -> None:
-        self.wanted = "run", (await self.call("workflows.fork", id=row.data["id"]))["id"]
+    @act("f", "Retry from where it stopped", RunRow, when=_is("blocked"))
+    async def retry(self, row: RunRow) -> None:
+        self.wanted = RunRow, (await self.call("workflows.fork", id=row.data["id"]))["id"]
 
-    @act("x", "Cancel", "running", "waiting")
-    async def cancel(self, row: Row) -> None:
+    @act("x", "Cancel", RunRow, when=_is("running", "waiting"))
+    async def cancel(self, row: RunRow) -> None:
         if await self.confirm(
             f"Cancel this run of {row.data['name']}?", "Finished steps are kept."
         ):

@@ -4,7 +4,8 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, ClassVar, TypeVar, overload
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, overload
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -14,7 +15,6 @@ from textual.containers import Container, Vertical
 
 from assistant import rpc
 from assistant.core.errors import YabbyError
-from assistant.daemon.protocol import Json
 from assistant.rpc import P, R
 from assistant.tui.bars import Bar
 from assistant.tui.dialogs import Confirm, LineBox
@@ -24,27 +24,40 @@ from assistant.tui.sheet import Block, Sheet
 from assistant.tui.views import Stale
 
 Details = Sequence[RenderableType | None]
-F = TypeVar("F", bound=Callable[..., Awaitable[object]])
+Data = TypeVar("Data")
+RowT = TypeVar("RowT")
+ViewT = TypeVar("ViewT", bound="View")
+KeyMethod: TypeAlias = Callable[[ViewT], Awaitable[None]]
+RowMethod: TypeAlias = Callable[[ViewT, RowT], Awaitable[None]]
 MAX_COLUMN = 32
 MAX_ROWS = 300  # under one heading; a search finds the rest
 
 
-class Row(Block):
+class Row(Block, Generic[Data]):
+    """One line of a list. Each kind of row is a subclass that names the type of its data."""
+
     selectable = True
     column = 0  # the width that its title is padded to, so that notes line up
 
     def __init__(
         self,
-        kind: str,
         key: object,
-        data: Json,
+        data: Data,
         title: Part,
         note: Part = "",
         right: Part = "",
         state: str = "",
     ) -> None:
-        self.kind, self.key, self.data = kind, (kind, key), data
-        self.title, self.note, self.right, self.state = title, note, right, state
+        self.key: object = (type(self), key)  # the same each time that the view loads
+        self.data = data
+        self.title = title
+        self.note = note
+        self.right = right
+        self.state = state
+
+    async def details(self, view: "View") -> Details:
+        """What is shown beside the list while the cursor is on this row."""
+        return ()
 
     def draw(self) -> RenderableType:
         note, right = (text(part, style="muted") for part in (self.note, self.right))
@@ -57,19 +70,49 @@ class Row(Block):
         return all(word in words for word in query.lower().split())
 
 
+AnyRow: TypeAlias = Row[Any]
+
+
 class Group:
     """Rows under a heading. Without any, it says what to do next, or is left out."""
 
-    def __init__(self, heading: str, rows: Iterable[Row], empty: str = "", found: bool = False):
-        self.heading, self.rows, self.empty = heading, list(rows), empty
+    def __init__(
+        self, heading: str, rows: Iterable[AnyRow], empty: str = "", found: bool = False
+    ) -> None:
+        self.heading = heading
+        self.rows = list(rows)
+        self.empty = empty
         self.found = found  # whether the daemon has already searched them
 
 
-def act(key: str, label: str, *kinds: str) -> Callable[[F], F]:
-    """Give a view's method a key. With `kinds` it needs such a row, and gets that row."""
+@dataclass
+class Act:
+    key: str
+    label: str
+    on: type | None  # the kind of row that it needs
+    when: Callable[[Any], bool] | None
 
-    def note(method: F) -> F:
-        method.act = key, label, kinds  # type: ignore[attr-defined]
+    def applies_to(self, row: AnyRow | None) -> bool:
+        if self.on is None:
+            return True
+        return isinstance(row, self.on) and (self.when is None or self.when(row))
+
+
+@overload
+def act(key: str, label: str) -> Callable[[KeyMethod[ViewT]], KeyMethod[ViewT]]: ...
+@overload
+def act(
+    key: str, label: str, on: type[RowT], when: Callable[[RowT], bool] | None = None
+) -> Callable[[RowMethod[ViewT, RowT]], RowMethod[ViewT, RowT]]: ...
+def act(key: str, label: str, on: type | None = None, when: Any = None) -> Any:
+    """Give a view's method a key.
+
+    With `on`, the key works only on a row of that class for which `when` holds, and the method
+    gets that row.
+    """
+
+    def note(method: Any) -> Any:
+        method.act = Act(key, label, on, when)
         return method
 
     return note
@@ -99,13 +142,13 @@ class View(InApp, Vertical):
         Binding("pagedown", "page(1)", "Scroll the details down", id="page_down", priority=True),
     ]
     about: ClassVar[str]
-    topics: ClassVar[set[str]]  # what makes it load again
+    topics: set[str]  # what makes it load again
 
     def __init_subclass__(cls, **options: Any) -> None:
         acts = {name: each.act for name, each in vars(cls).items() if hasattr(each, "act")}
         cls.BINDINGS = [
-            Binding(key, f"act('{name}')", label, id=f"{cls.__name__.lower()}.{name}")
-            for name, (key, label, _) in acts.items()
+            Binding(each.key, f"act('{name}')", each.label, id=f"{cls.__name__.lower()}.{name}")
+            for name, each in acts.items()
         ]
         super().__init_subclass__(**options)
 
@@ -121,9 +164,6 @@ class View(InApp, Vertical):
 
     async def load(self, query: str) -> list[Group]:
         """The rows. It also fills `summary`."""
-        raise NotImplementedError
-
-    async def describe(self, row: Row) -> Details:
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
@@ -148,7 +188,7 @@ class View(InApp, Vertical):
         return re.sub(r"^/[^:]*/(?=[^/:]+:)", "", fault)
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> AnyRow | None:
         return self.rows.cursor if isinstance(self.rows.cursor, Row) else None
 
     def on_mount(self) -> None:
@@ -187,7 +227,7 @@ class View(InApp, Vertical):
                     Block(text((f"… {len(rows) - MAX_ROWS:,} more; / searches", "muted")))
                 )
         before = [block for block in self.rows.blocks if isinstance(block, Row)]
-        now: dict[object, Row] = {block.key: block for block in blocks if isinstance(block, Row)}
+        now: dict[object, AnyRow] = {block.key: block for block in blocks if isinstance(block, Row)}
         place = before.index(self.row) if self.row in before else 0
         # The cursor stays on its row or, if that has gone, on the nearest that has not.
         nearest = (now[row.key] for row in before[place:] + before[:place][::-1] if row.key in now)
@@ -195,7 +235,7 @@ class View(InApp, Vertical):
         wanted, self.wanted = now.get(self.wanted), None if self.wanted in now else self.wanted
         self.choose(wanted or next(nearest, next(iter(now.values()), None)))
 
-    def choose(self, row: Row | None) -> None:
+    def choose(self, row: AnyRow | None) -> None:
         self.rows.select(row)
 
     def on_sheet_moved(self) -> None:
@@ -207,7 +247,7 @@ class View(InApp, Vertical):
         row = self.row
         self.detail.visible = row is not None  # no rule above an empty pane
         try:
-            self.detail.show(*(await self.describe(row) if row else ()))
+            self.detail.show(*(await row.details(self) if row else ()))
         except YabbyError as error:
             self.detail.show(text((str(error), "bad")))
         if (key := row and row.key) != self._described:
@@ -241,14 +281,14 @@ class View(InApp, Vertical):
             return self.screen.focused is not self.box
         if action != "act":
             return True
-        kinds = getattr(self, str(parameters[0])).act[2]
-        return not kinds or bool(self.row and self.row.kind in kinds)
+        needs: Act = getattr(self, str(parameters[0])).act
+        return needs.applies_to(self.row)
 
     def action_act(self, name: str) -> None:
         method, row = getattr(self, name), self.row
 
         async def run() -> None:
-            await (method(row) if method.act[2] else method())
+            await (method(row) if method.act.on else method())
             self._stale.set()
 
         self.yabby.attempt(run())

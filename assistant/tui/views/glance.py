@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 
 from assistant.tui.sheet import Sheet
-from assistant.tui.views.base import Group, Row
+from assistant.tui.views.base import AnyRow, Group
 from assistant.tui.views.today import Today
 
 
@@ -17,9 +17,9 @@ class Glance(Today, can_focus_children=False):
             group.empty = group.empty and "Nothing."
             for row in group.rows:
                 row.note = ""
-        return [*groups, Group("Spent today", [Row("cost", "", {}, self.spent, "", self.cap)])]
+        return groups + [group for news in self.news for group in news.beside_chat]
 
-    def choose(self, row: Row | None) -> None:
+    def choose(self, row: AnyRow | None) -> None:
         """It has no cursor."""
 
     async def on_sheet_clicked(self, event: Sheet.Clicked) -> None:

@@ -8,6 +8,7 @@ from assistant.tui.dialogs import Field, Form, Option, Picker
 from assistant.tui.draw import facts, text
 from assistant.tui.prose import code
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
+from assistant.tui.views.sections import PermissionsSection, Removable, sections
 
 MODES = {
     "default": "asks before anything that cannot be undone",
@@ -23,101 +24,110 @@ RULES = {
 }
 
 
+class RuleRow(Row[Json], Removable):
+    async def details(self, view: View) -> Details:
+        meaning = RULES.get(self.data["kind"], "A ready-made set of rules.")
+        return text(self.title, style="title"), text(meaning)
+
+    async def remove(self, view: View) -> None:
+        kind = self.data["kind"]
+        rule = self.data["rule"]
+        warning = "This rule holds calls back, so more could run without it."
+        if kind in ("ask", "deny") and not await view.confirm(f"Remove {rule}?", warning):
+            return
+        await view.call("permissions.revoke", kind=kind, rule=rule)
+        view.yabby.say(f"Revoked {rule}.")
+
+
+class FolderRow(Row[str]):
+    """Its data is the key of config.yaml that lists the folder."""
+
+    async def details(self, view: View) -> Details:
+        where = f"Set under permissions.{self.data} in config.yaml."
+        return text(self.title, style="title"), text(where)
+
+
+class HookRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        hook = self.data
+        return (
+            text(self.title, style="title"),
+            facts(("Runs on", hook["event"]), ("For", hook["matcher"] or "every tool")),
+            text(("Set under hooks in config.yaml.", "muted")),
+        )
+
+
+class AuditRow(Row[Json]):
+    async def details(self, view: View) -> Details:
+        entry = self.data
+        about = facts(
+            ("Verdict", entry["verdict"]),
+            ("By", entry["by"]),
+            ("Why", entry["reason"]),
+            ("Session", entry["session"]),
+            ("When", view.when(entry["time"])),
+        )
+        given = json.dumps(entry["input"], indent=2, ensure_ascii=False)
+        return text(self.title, style="title"), about, code(given, "json")
+
+
+def _rule(rule: Json) -> RuleRow:
+    return RuleRow((rule["kind"], rule["rule"]), rule, rule["rule"], "", rule["kind"], rule["kind"])
+
+
+def _folder(key: str, path: str, access: str) -> FolderRow:
+    return FolderRow((key, path), key, path, "", access)
+
+
+def _hook(number: int, hook: Json) -> HookRow:
+    title = hook["command"] or hook["type"]
+    return HookRow(number, hook, title, hook["matcher"] or "", hook["event"])
+
+
 class Permissions(View):
     about = """The mode, your rules and hooks, what jobs were granted, and the audit trail: every
         call, who let it through or stopped it, and why."""
-    topics = {"jobs", "sessions", "tool_started", "tool_finished", "approval_answered"}
+    topics = {"sessions", "tool_started", "tool_finished", "approval_answered"}
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.sections = sections(PermissionsSection, self)
 
     async def load(self, query: str) -> list[Group]:
         now = await self.call("permissions.show", session=self.yabby.chat.session)
         audit = await self.call("permissions.audit", limit=200)
-        grants = await self.call("jobs.grants")
+        grants = [Group(section.heading, await section.load()) for section in self.sections]
+        granted = sum(len(group.rows) for group in grants)
         self.summary.show(
             tiles(
                 ("mode", (now["mode"], "bad" if now["mode"] == "bypassPermissions" else "")),
                 ("sandbox", ("off", "bad") if now["sandbox"] else ("on", "good")),
-                ("rules and grants", str(len(now["rules"]) + len(grants))),
+                ("rules and grants", str(len(now["rules"]) + granted)),
                 ("hooks", str(len(now["hooks"]))),
             ),
             text((now["sandbox"], "warn")) if now["sandbox"] else None,
         )
-        rules = (
-            Row("rule", (r["kind"], r["rule"]), r, r["rule"], "", r["kind"], r["kind"])
-            for r in now["rules"]
-        )
-        granted = (
-            Row("grant", (g["job"], g["rule"]), g, g["rule"], "", f"job {g['job']}", "allow")
-            for g in grants
-        )
-        folders = (
-            Row("folder", (key, path), {"path": path, "key": key}, path, "", access)
-            for key, access in (("directories", "read"), ("writable", "read and write"))
-            for path in now[key]
-        )
-        hooks = (
-            Row(
-                "hook",
-                number,
-                hook,
-                hook["command"] or hook["type"],
-                hook["matcher"] or "",
-                hook["event"],
-            )
-            for number, hook in enumerate(now["hooks"])
-        )
+        folders = [
+            *(_folder("directories", path, "read") for path in now["directories"]),
+            *(_folder("writable", path, "read and write") for path in now["writable"]),
+        ]
+        rules = map(_rule, now["rules"])
+        hooks = (_hook(number, hook) for number, hook in enumerate(now["hooks"]))
         return [
             Group("Rules", rules, 'None. Press n, or answer "always" when asked.'),
-            Group("Granted to jobs", granted),
+            *grants,
             Group("Shared folders", folders),
             Group("Hooks", hooks),
             Group("Audit trail", map(self._audited, audit), "No tool has been used yet."),
         ]
 
-    def _audited(self, entry: Json) -> Row:
-        when = self.when(entry["time"])
-        return Row(
-            "call",
-            entry["seq"],
-            entry,
-            entry["call"],
-            "",
-            f"by {entry['by']} · {when}",
-            entry["verdict"],
-        )
+    def _audited(self, entry: Json) -> AuditRow:
+        right = f"by {entry['by']} · {self.when(entry['time'])}"
+        return AuditRow(entry["seq"], entry, entry["call"], "", right, entry["verdict"])
 
-    async def describe(self, row: Row) -> Details:
-        item, title = row.data, text(row.title, style="title")
-        match row.kind:
-            case "rule":
-                return title, text(RULES.get(item["kind"], "A ready-made set of rules."))
-            case "grant":
-                return title, text(f"The job {item['job']} may do this without asking.")
-            case "folder":
-                return title, text(f"Set under permissions.{item['key']} in config.yaml.")
-            case "hook":
-                when = facts(("Runs on", item["event"]), ("For", item["matcher"] or "every tool"))
-                return title, when, text(("Set under hooks in config.yaml.", "muted"))
-        about = facts(
-            ("Verdict", item["verdict"]),
-            ("By", item["by"]),
-            ("Why", item["reason"]),
-            ("Session", item["session"]),
-            ("When", self.when(item["time"])),
-        )
-        return title, about, code(json.dumps(item["input"], indent=2, ensure_ascii=False), "json")
-
-    @act("x", "Revoke", "rule", "grant")
-    async def revoke(self, row: Row) -> None:
-        item = row.data
-        if row.kind == "grant":
-            await self.call("jobs.revoke_grant", job=item["job"], rule=item["rule"])
-        elif item["kind"] not in ("ask", "deny") or await self.confirm(
-            f"Remove {item['rule']}?", "This rule holds calls back, so more could run without it."
-        ):
-            await self.call("permissions.revoke", kind=item["kind"], rule=item["rule"])
-        else:
-            return
-        self.yabby.say(f"Revoked {item['rule']}.")
+    @act("x", "Revoke", Removable)
+    async def revoke(self, row: Removable) -> None:
+        await row.remove(self)
 
     @act("n", "New rule")
     async def new(self) -> None:

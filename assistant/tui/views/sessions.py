@@ -8,8 +8,39 @@ from assistant.tui.dialogs import Field, Form, Option, Picker
 from assistant.tui.draw import joined, text
 from assistant.tui.fold import Fold
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
+from assistant.tui.views.sections import Openable
 
-ROWS = ("session", "hit")
+PREVIEW_ENTRIES = 12
+
+
+class SessionRow(Row[Json], Openable):
+    async def details(self, view: View) -> Details:
+        session = self.data
+        head = [
+            (session["name"], "title"),
+            (f"since {view.when(session['created'])}", "muted"),
+            (dollars(session["cost"]), "muted"),
+        ]
+        return [joined(head), *await _preview(view, session["name"], PREVIEW_ENTRIES)]
+
+    async def open(self, view: View) -> None:
+        await view.yabby.open_session(self.data["name"])
+
+
+class HitRow(Row[Json], Openable):
+    async def details(self, view: View) -> Details:
+        name = self.data["session"]
+        return [text((name, "title")), *await _preview(view, name, 1, self.data["seq"] + 1)]
+
+    async def open(self, view: View) -> None:
+        await view.yabby.open_session(self.data["session"], self.data["seq"])
+
+
+async def _preview(view: View, session: str, limit: int, before: int | None = None) -> Details:
+    page = await view.call("app.history", session=session, limit=limit, before=before)
+    blocks = Fold(view.yabby.clock, page["entries"]).blocks
+    latest = [block.draw() for block in blocks if block.selectable]
+    return latest or [text(("Nothing has been said yet.", "muted"))]
 
 
 class Sessions(View):
@@ -36,32 +67,18 @@ class Sessions(View):
             Group("Jobs, subagents and workflows", map(self._session, others)),
         ]
 
-    def _session(self, session: Json) -> Row:
+    def _session(self, session: Json) -> SessionRow:
         name = session["name"]
         title = (name, "title" if name == self.yabby.chat.session else "")
         when = self.when(session["updated"])
-        return Row("session", name, session, title, session["title"], when, session["state"])
+        return SessionRow(name, session, title, session["title"], when, session["state"])
 
-    def _hit(self, hit: Json) -> Row:
-        data = hit | {"name": hit["session"]}
-        return Row("hit", hit["seq"], data, hit["session"], hit["text"], self.when(hit["time"]))
+    def _hit(self, hit: Json) -> HitRow:
+        return HitRow(hit["seq"], hit, hit["session"], hit["text"], self.when(hit["time"]))
 
-    async def describe(self, row: Row) -> Details:
-        session, seq = row.data, row.data.get("seq")
-        page = await self.call(
-            "app.history", session=session["name"], limit=1 if seq else 12, before=seq and seq + 1
-        )
-        head = [(session["name"], "title")]
-        if not seq:
-            began = f"since {self.when(session['created'])}"
-            head += [(words, "muted") for words in (began, dollars(session["cost"]))]
-        blocks = Fold(self.yabby.clock, page["entries"]).blocks
-        latest = [block.draw() for block in blocks if block.selectable]
-        return [joined(head), *(latest or [text(("Nothing has been said yet.", "muted"))])]
-
-    @act("enter", "Open", *ROWS)
-    async def open(self, row: Row) -> None:
-        await self.yabby.open_session(row.data["name"], row.data.get("seq"))
+    @act("enter", "Open", Openable)
+    async def open(self, row: Openable) -> None:
+        await row.open(self)
 
     @act("n", "New")
     async def new(self) -> None:
@@ -70,20 +87,20 @@ class Sessions(View):
     async def _start(self, name: str) -> None:
         await self.yabby.open_session((await self.call("sessions.choose", name=name))["name"])
 
-    @act("r", "Rename", "session")
-    async def rename(self, row: Row) -> None:
+    @act("r", "Rename", SessionRow)
+    async def rename(self, row: SessionRow) -> None:
         save = partial(self.call, "sessions.rename", name=(name := row.data["name"]))
         await self.yabby.ask(Form(f"Rename {name}", [Field("to", "New name", name)], save))
 
-    @act("f", "Fork", "session")
-    async def fork(self, row: Row) -> None:
+    @act("f", "Fork", SessionRow)
+    async def fork(self, row: SessionRow) -> None:
         save = partial(self.call, "sessions.fork", name=(name := row.data["name"]))
         await self.yabby.ask(
             Form(f"Fork {name}", [Field("to", "The copy's name", f"{name}-2")], save)
         )
 
-    @act("w", "Rewind", "session")
-    async def rewind(self, row: Row) -> None:
+    @act("w", "Rewind", SessionRow)
+    async def rewind(self, row: SessionRow) -> None:
         name = row.data["name"]
         ways = [
             Option("sessions.rewind", "Take back the last turn", "files stay as they are"),
@@ -93,8 +110,8 @@ class Sessions(View):
             done = await self.call(method, name=name)
             self.yabby.say(done["text"] if method == "undo.rewind" else "Taken back.")
 
-    @act("d", "Delete", "session")
-    async def delete(self, row: Row) -> None:
+    @act("d", "Delete", SessionRow)
+    async def delete(self, row: SessionRow) -> None:
         name = row.data["name"]
         if await self.confirm(f"Delete {name}?", "Its history and attachments go for good."):
             await self.call("sessions.delete", name=name)

@@ -1,113 +1,122 @@
 """What needs the owner, what has happened, and what comes next."""
 
-from assistant.core.text import dollars, headline
+from assistant.core.text import headline
 from assistant.daemon.protocol import Json
-from assistant.features.jobs.view import due_time, job_details, job_row
+from assistant.rpc.health import Health
+from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.tui.approval import question
-from assistant.tui.draw import Indent, Line, meter, text
+from assistant.tui.draw import Indent, Line, text
 from assistant.tui.prose import formatted
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
+from assistant.tui.views.sections import News, Openable, TodaySection, sections
 
 UPCOMING = 5
 EARLIER = 5
+
+
+class ApprovalRow(Row[Json], Openable):
+    async def details(self, view: View) -> Details:
+        approval = self.data
+        exact, notes = question(approval)
+        head = Line((approval["tool"], "title"), (f"asked by {approval['asker']}", "muted"))
+        return head, Indent(exact, " ", fill="raised"), notes
+
+    async def open(self, view: View) -> None:
+        await view.yabby.show_question(self.data["id"])
+
+
+class InboxRow(Row[InboxItem], Openable):
+    async def details(self, view: View) -> Details:
+        head = Line((self.data["source"], "title"), text(self.right, style="muted"))
+        return head, formatted(self.data["text"])
+
+    async def open(self, view: View) -> None:
+        await view.call(InboxApi.mark_seen, ids=[self.data["id"]])
+        await view.yabby.show("chat")
+
+
+class FaultRow(Row[Health], Openable):
+    async def details(self, view: View) -> Details:
+        return text((self.data["name"], "title")), text((self.data["detail"], "bad"))
+
+    async def open(self, view: View) -> None:
+        await view.yabby.show("connections")
 
 
 class Today(View):
     about = """What waits for you, what is broken, what arrived while you were away, what runs
         next, and what today has cost."""
     topics = {
-        *("inbox", "jobs", "gateways", "mcp", "memory", "turn_ended"),
-        *("approval_requested", "approval_answered", "approval_cancelled"),
+        "inbox",
+        "health",
+        "gateways",  # these three change what is broken
+        "mcp",
+        "memory",
+        "turn_ended",
+        "approval_requested",
+        "approval_answered",
+        "approval_cancelled",
     }
 
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.sections = sections(TodaySection, self)
+        self.news: list[News] = []
+
     async def load(self, query: str) -> list[Group]:
-        cards, inbox = await self.call("approvals.list"), await self.call("inbox.list")
-        jobs, cost = await self.call("jobs.list"), await self.call("cost.today")
-        health = (await self.call("daemon.status"))["health"]
-        faults = [row for row in health if not row["ok"]]
-        broken = [job_row(self, j) for j in jobs if j["fault"] or j["last"] in ("failed", "missed")]
-        for row in broken:
-            row.note, row.right = await self._cause(row.data), "job"
-        listed = {row.key for row in broken}
-        broken += (self._fault(f) for f in faults if (f["kind"], f["name"]) not in listed)
-        unseen = [self._arrived(item) for item in inbox[::-1] if not item["seen"]]
-        seen = [self._arrived(item) for item in inbox[::-1] if item["seen"]]
-        upcoming = sorted((job for job in jobs if job["next"] and not job["paused"]), key=due_time)
-        next_up = [job_row(self, job) for job in upcoming[:UPCOMING]]
-        for row in next_up:
-            row.key, row.state = ("next", row.key), "pending"
-        self.spent, self.cap = text(dollars(cost["spent"])), ""
-        if cost["cap"]:
-            self.spent = text(self.spent, " ", meter(cost["spent"] / cost["cap"], 8))
-            self.cap = f"of {dollars(cost['cap'])}"
+        approvals = await self.call("approvals.list")
+        inbox = await self.call(InboxApi.list_)
+        health: list[Health] = (await self.call("daemon.status"))["health"]
+        self.news = [await section.load() for section in self.sections]
+
+        broken = [row for news in self.news for row in news.broken]
+        explained = {fault for news in self.news for fault in news.explained}
+        for part in health:
+            if not part["ok"] and (part["kind"], part["name"]) not in explained:
+                broken.append(self._fault(part))
+        unseen = [self._arrived(item) for item in reversed(inbox) if not item["seen"]]
+        seen = [self._arrived(item) for item in reversed(inbox) if item["seen"]]
+        upcoming = [row for news in self.news for row in news.upcoming][:UPCOMING]
         self.summary.show(
             tiles(
-                ("waiting for you", (str(len(cards)), "warn" if cards else "")),
+                ("waiting for you", (str(len(approvals)), "warn" if approvals else "")),
                 ("new", (str(len(unseen)), "info" if unseen else "")),
                 ("broken", (str(len(broken)), "bad" if broken else "")),
-                (f"today, {self.cap}" if self.cap else "spent today", self.spent),
+                *(tile for news in self.news for tile in news.tiles),
             )
         )
+        waiting = map(self._waiting, approvals)
         return [
-            Group("Waiting for you", map(self._waiting, cards), "Nothing. Esc goes to the chat."),
+            Group("Waiting for you", waiting, "Nothing. Esc goes to the chat."),
             Group("Broken", broken),
             Group("While you were away", unseen, "Nothing new. What jobs find arrives here."),
-            Group("Next", next_up, "Nothing is scheduled. Ask for a reminder in the chat."),
+            Group("Next", upcoming, "Nothing is scheduled. Ask for a reminder in the chat."),
             Group("Earlier", seen if query else seen[:EARLIER]),
         ]
 
-    async def _cause(self, job: Json) -> str:
-        runs = [] if job["fault"] else await self.call("jobs.history", name=job["name"], limit=1)
-        return self.brief(job["fault"] or (runs and runs[0]["output"]) or job["last"])[:300]
+    def _fault(self, fault: Health) -> FaultRow:
+        key = fault["name"], fault["detail"]
+        cause = self.brief(fault["detail"])
+        return FaultRow(key, fault, fault["name"], cause, fault["kind"], "failed")
 
-    def _fault(self, fault: Json) -> Row:
-        name, detail = fault["name"], fault["detail"]
-        return Row(
-            "fault", (name, detail), fault, name, self.brief(detail), fault["kind"], "failed"
-        )
+    def _waiting(self, approval: Json) -> ApprovalRow:
+        what = headline(approval["tool"], approval["input"])
+        when = self.when(approval["time"])
+        return ApprovalRow(approval["id"], approval, what, approval["asker"], when, "waiting")
 
-    def _waiting(self, card: Json) -> Row:
-        what = headline(card["tool"], card["input"])
-        return Row(
-            "card", card["id"], card, what, card["asker"], self.when(card["time"]), "waiting"
-        )
-
-    def _arrived(self, item: Json) -> Row:
+    def _arrived(self, item: InboxItem) -> InboxRow:
         gist = item["text"][:300].replace("**", "").lstrip("# ")
         state = "" if item["seen"] else "new"
-        return Row("item", item["id"], item, item["source"], gist, self.when(item["time"]), state)
+        return InboxRow(item["id"], item, item["source"], gist, self.when(item["time"]), state)
 
-    async def describe(self, row: Row) -> Details:
-        item = row.data
-        match row.kind:
-            case "job":
-                return await job_details(self, item)
-            case "card":
-                exact, notes = question(item)
-                head = Line((item["tool"], "title"), (f"asked by {item['asker']}", "muted"))
-                return head, Indent(exact, " ", fill="raised"), notes
-            case "item":
-                return Line((item["source"], "title"), text(row.right, style="muted")), formatted(
-                    item["text"]
-                )
-        return text((item["name"], "title")), text((item["detail"], "bad"))
+    @act("enter", "Go to it", Openable)
+    async def open(self, row: Openable) -> None:
+        await row.open(self)
 
-    @act("enter", "Go to it", "card", "item", "job", "fault")
-    async def open(self, row: Row) -> None:
-        app = self.yabby
-        if row.kind == "item":
-            await self.seen(row)
-        if row.kind == "card":
-            await app.show_question(row.data["id"])
-        elif row.kind == "job":
-            await app.show("jobs", ("job", row.data["name"]))
-        else:
-            await app.show("connections" if row.kind == "fault" else "chat")
-
-    @act("space", "Mark seen", "item")
-    async def seen(self, row: Row) -> None:
-        await self.call("inbox.mark_seen", ids=[row.data["id"]])
+    @act("space", "Mark seen", InboxRow)
+    async def seen(self, row: InboxRow) -> None:
+        await self.call(InboxApi.mark_seen, ids=[row.data["id"]])
 
     @act("a", "Mark all seen")
     async def all_seen(self) -> None:
-        await self.call("inbox.mark_seen")
+        await self.call(InboxApi.mark_seen)
