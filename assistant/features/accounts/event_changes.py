@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 _BOOKKEEPING = ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "PRODID", "CREATED")
+_SEQUENCE = re.compile(r"(?im)^SEQUENCE(?:;[^:\n]*)?:\+?(\d+)\r?\n")
 
 
 class EventStep(Step):
@@ -98,7 +99,8 @@ class EventChanges(Kind[EventStep]):
                     return Left(name, "it has changed since.")
                 if present:
                     write_atomically(spare, present)
-                await dav.put(step.url, wanted.encode() or None, etag)
+                content = _as_newest_revision(wanted, present).encode()
+                await dav.put(step.url, content or None, etag)
                 after = await _stored(dav, step.url, after)
             elif present and step.after and not spare.exists():
                 write_atomically(spare, present)  # nothing differs, so redo must not delete it
@@ -116,6 +118,17 @@ async def _stored(dav: Dav, url: str, sent: str | None) -> str | None:
     except ToolError:  # the write itself went through
         return sent
     return _state(text)
+
+
+def _as_newest_revision(old: str, present: str) -> str:
+    """An old file with a SEQUENCE above both files', since servers refuse one that goes back.
+
+    It is edited as text, so that nothing else in it changes and an earlier undo still fits.
+    """
+    numbers = [int(number) for number in _SEQUENCE.findall(old + present)]
+    newest = max(numbers, default=0) + 1
+    without_numbers = _SEQUENCE.sub("", old)
+    return re.sub(r"(?im)^BEGIN:VEVENT(\r?\n)", rf"\g<0>SEQUENCE:{newest}\1", without_numbers)
 
 
 def _lines(text: str) -> list[str]:

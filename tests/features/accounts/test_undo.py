@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.features.accounts.test_calendar import STANDUP, STANDUPS, agenda, approved
@@ -65,6 +67,16 @@ async def test_events_are_undone_and_redone(yabby, diary):
         for state in order:
             assert 'the event "Yoga".' in await yabby.say(command)
             assert list(await agenda(yabby)) == states[state]
+
+
+async def test_undo_and_redo_never_lower_an_events_sequence(yabby, diary):
+    await approved(yabby, "CalendarAdd", title="Yoga", start="2030-03-05T18:00")
+    [id] = (await agenda(yabby)).values()
+    await approved(yabby, "CalendarChange", id=id, title="Pilates")
+    for command, title, sequence in [("/undo", "Yoga", "2"), ("/redo", "Pilates", "3")]:
+        await yabby.say(command)
+        assert f"SUMMARY:{title}" in diary.text()
+        assert re.findall(r"SEQUENCE:(\d+)", diary.text()) == [sequence]
 
 
 async def test_an_event_that_changed_since_is_left_and_its_guests_are_named(yabby, diary):
