@@ -34,7 +34,7 @@ class Tunnels(httpcore2.AsyncNetworkBackend):
             await connection.aclose()
             raise httpcore2.ProxyError(
                 f"A tunnel for plain HTTP was refused with {response.status}. "
-                "Try https://, or list the site in NO_PROXY"
+                "Allow its port in the proxy, or list the site in NO_PROXY"
             )
         stream: httpcore2.AsyncNetworkStream = response.extensions["network_stream"]
         return stream

@@ -14,6 +14,7 @@ class Proxy(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Tunnel)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.asked = []  # (host, port) of each tunnel
+        self.only = None  # if set: the ports that it allows, and the local port that each leads to
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -29,6 +30,11 @@ class Tunnel(BaseRequestHandler):
         socks = self.request.recv(1, socket.MSG_PEEK) == b"\5"
         host, port = self.read_socks() if socks else self.read_connect()
         self.server.asked.append((host, port))
+        if self.server.only is not None:
+            if port not in self.server.only:
+                self.request.sendall(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+                return
+            port = self.server.only[port]
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as target:
             self.request.sendall(b"\5\0\0\1" + bytes(6) if socks else b"HTTP/1.1 200 OK\r\n\r\n")
             other = {self.request: target, target: self.request}

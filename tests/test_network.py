@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from assistant import network
+from assistant.core.errors import ToolError
 from assistant.features.accounts import imap, smtp
 from assistant.features.web import fetch
 from assistant.permissions import addresses
@@ -223,6 +224,25 @@ async def test_a_plain_page_is_fetched_through_the_proxy_too(proxy, model, monke
     await fetch.fetch(f"http://site.example:{model.server_port}/", allow)
     assert model.last.headers["host"].startswith("site.example")
     assert proxy.asked == [("127.0.0.1", model.server_port)]
+
+
+async def test_a_plain_page_comes_over_tls_if_the_proxy_refuses_port_80(proxy, secure, monkeypatch):
+    async def resolve(host):
+        return [addresses.Address("127.0.0.1", True)]
+
+    async def allow(url, private):
+        pass
+
+    monkeypatch.setattr(addresses, "resolve", resolve)
+    monkeypatch.setattr(addresses, "is_public", lambda ip: True)
+    network.configure({"ALL_PROXY": proxy.address, "SSL_CERT_FILE": str(secure.authority)})
+    proxy.only = {443: secure.server_port}
+    assert (await fetch.fetch("http://site.example/a", allow)).url == "https://site.example/a"
+    assert proxy.asked == [("127.0.0.1", 80), ("127.0.0.1", 443)]
+
+    proxy.only = {}
+    with pytest.raises(ToolError, match=r"plain HTTP was refused with 403.*NO_PROXY"):
+        await fetch.fetch("http://site.example/a", allow)
 
 
 BUILDS_A_CLIENT = re.compile(

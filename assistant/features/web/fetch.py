@@ -1,6 +1,7 @@
 """Getting one address. Each hop is looked up once, judged, and reached at just that address."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -45,7 +46,7 @@ async def fetch(address: str, check: Check) -> Page:
             found = await addresses.resolve(url.raw_host.decode())
             if not all(address.public for address in found):
                 await check(str(url), True)
-            answer = await _get(url, [address.ip for address in found], cookies)
+            answer = await _get_or_upgrade(url, [address.ip for address in found], cookies)
             if isinstance(answer, Page):
                 return answer
             url = answer
@@ -54,14 +55,31 @@ async def fetch(address: str, check: Check) -> Page:
     raise ToolError(f"It redirects more than {MAX_REDIRECTS} times.")
 
 
+async def _get_or_upgrade(
+    url: httpx2.URL, ips: list[str], cookies: httpx2.Cookies
+) -> Page | httpx2.URL:
+    """Many proxies open tunnels only to port 443. Most plain pages are served there as well."""
+    try:
+        return await _get(url, ips, cookies)
+    except (httpx2.ConnectError, httpx2.ProxyError):
+        is_plain = url.scheme == "http" and url.port is None
+        if is_plain and not _is_direct(url, ips[0]) and network.proxy_for(str(url)):
+            with suppress(httpx2.TransportError):  # the first failure says more
+                return await _get(url.copy_with(scheme="https"), ips, cookies)
+        raise
+
+
+def _is_direct(url: httpx2.URL, ip: str) -> bool:
+    return addresses.is_plainly_private(ip) or network.is_exempt(str(url))
+
+
 async def _get(url: httpx2.URL, ips: list[str], cookies: httpx2.Cookies) -> Page | httpx2.URL:
     """The page, or where it redirects to."""
     # Headers and cookies go by the name, and the connection by the address.
     named = httpx2.Request("GET", url, headers=HEADERS, cookies=cookies)
     # A proxy is asked only for a tunnel to that address. Given the name, as plain HTTP would give
     # it, it would look it up again, unchecked.
-    private = addresses.is_plainly_private(ips[0])
-    direct = private or network.is_exempt(str(url))
+    direct = _is_direct(url, ips[0])
     timeout = httpx2.Timeout(None, connect=8)
     unused = CookieJar(_OnlyAscii())  # the client keeps cookies too, by the address
     async with network.tunnel_client(direct, timeout=timeout, cookies=unused) as client:
