@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from assistant.changes import calls
 from assistant.config.permissions import Mode
 from assistant.core import events as e
 from assistant.core.conversation import Conversation
@@ -25,7 +24,7 @@ from assistant.core.tools import Tool
 from assistant.core.turn import Turn
 from assistant.permissions.caller import CallHooks
 from assistant.permissions.gate import Gate
-from assistant.runtime import intake
+from assistant.runtime import intake, recorded_calls
 from assistant.runtime.oversize import TruncateResults
 from assistant.runtime.paid import Replay
 from assistant.runtime.plugin import Stage
@@ -355,7 +354,7 @@ class Session(Turn):
             return e.Decision("deny", str(error), "error")
 
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult:
-        return await calls.run_recorded(self, tool, call)
+        return await recorded_calls.run_recorded(self, tool, call)
 
     def receipt(self, reported: list[str]) -> list[str]:
-        return calls.receipt(self, reported)
+        return recorded_calls.receipt(self, reported)
