@@ -6,14 +6,10 @@ import asyncio
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from assistant.changes.host import Author, Host
 from assistant.changes.record import Record
-from assistant.changes.store import Change
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.changes.store import Change, ChangeStore
 
 KEEP_SECONDS = 30 * 86400
 MAX_BYTES = 2 * 2**30
@@ -22,13 +18,13 @@ TURNS_AT_ONCE = 20  # so that no one write waits long
 
 
 class Expiry:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.record = runtime.service(Record)
-        self.store = self.record.store
+    def __init__(self, host: Host, record: Record, store: ChangeStore) -> None:
+        self.host = host
+        self.record = record
+        self.store = store
         self._measured: int | None = None
 
-    def has_room(self, session: Session, size: int) -> bool:
+    def has_room(self, session: Author, size: int) -> bool:
         """Whether the session's turn may keep this many more bytes without a question."""
         return self.store.size_of_turn(*self.record.turn_of(session)) + size <= MAX_TURN_BYTES
 
@@ -45,14 +41,14 @@ class Expiry:
                         await self._expire(change)
                 except OSError as error:  # the write that set this off has not failed
                     text = f"Old copies in {self.record.folder} cannot be cleared: {error}"
-                    self.runtime.notify_owner(text, "undo", key=f"expiry:{changes[0].id}")
+                    self.host.notify_owner(text, "undo", key=f"expiry:{changes[0].id}")
                     return False
         return True
 
     def _due(self) -> list[Change]:
         if not (oldest := self.store.oldest()):
             return []
-        cutoff = self.runtime.now() - KEEP_SECONDS
+        cutoff = self.host.now() - KEEP_SECONDS
         if oldest.time >= cutoff and not self._is_full():
             return []
         changes = self.store.of_turn(oldest.session, oldest.turn) if oldest.session else [oldest]
@@ -79,7 +75,7 @@ class Expiry:
         self.record.drop(change)
         if notes:
             text = "\n".join([f"This can no longer be undone: {change.label}.", *notes[:20]])
-            self.runtime.notify_owner(text, "undo", outside=False, to="inbox")
+            self.host.notify_owner(text, "undo", outside=False, to="inbox")
 
 
 def _trash(copy: Path, name: str) -> list[str]:

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant.changes import disk
 from assistant.changes.edits import (
@@ -21,16 +20,13 @@ from assistant.changes.edits import (
     Rewrite,
 )
 from assistant.changes.expiry import Expiry
+from assistant.changes.host import Author, Host
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed
 from assistant.changes.paths import Paths
 from assistant.changes.record import Record
 from assistant.changes.store import Change
 from assistant.changes.swap import ANYTHING, FileStep, Swapper, missing_folders
 from assistant.files import stamp, write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
 
 Plan = list[tuple[Edit, list[FileStep]]]
 
@@ -39,43 +35,45 @@ class Files(Kind[FileStep]):
     name = "files"
     step_type = FileStep
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
-        self.record = runtime.service(Record)
+    def __init__(self, host: Host, record: Record, expiry: Expiry) -> None:
+        super().__init__(host)
+        self.host = host
+        self.record = record
+        self.expiry = expiry
 
     # Making changes
 
     async def write(
-        self, path: Path, content: bytes, label: str, session: Session | None = None
+        self, path: Path, content: bytes, label: str, session: Author | None = None
     ) -> int:
         return await self.change([Put(Path(os.path.realpath(path)), content)], label, session)
 
-    async def change(self, edits: Sequence[Edit], label: str, session: Session | None) -> int:
+    async def change(self, edits: Sequence[Edit], label: str, session: Author | None) -> int:
         """Make a few small edits as one change, whole or not at all, and give its id.
 
         Nothing else in this process runs between a caller's reading and this writing.
         """
-        plan = self._plan(edits, Paths(self.runtime))
+        plan = self._plan(edits, Paths(self.host))
         with self._making(plan, label, session) as (change, done):
             self._carry_out(plan, done)
-        await self.runtime.service(Expiry).run()
+        await self.expiry.run()
         return change.id
 
-    async def change_many(self, edits: Sequence[Edit], label: str, session: Session | None) -> int:
+    async def change_many(self, edits: Sequence[Edit], label: str, session: Author | None) -> int:
         """The same in a thread, for folders and for thousands of files. Name each path once."""
 
         async def work() -> int:
-            plan = await asyncio.to_thread(self._plan, edits, Paths(self.runtime))
+            plan = await asyncio.to_thread(self._plan, edits, Paths(self.host))
             with self._making(plan, label, session) as (change, done):
                 await asyncio.to_thread(self._carry_out, plan, done)
-            await self.runtime.service(Expiry).run()
+            await self.expiry.run()
             return change.id
 
         # The thread cannot be stopped, so stopping the turn must not cut off its bookkeeping.
-        return await asyncio.shield(self.runtime.spawn(work()))
+        return await asyncio.shield(self.host.spawn(work()))
 
     @contextmanager
-    def watching(self, paths: Iterable[Path], label: str, session: Session) -> Iterator[None]:
+    def watching(self, paths: Iterable[Path], label: str, session: Author) -> Iterator[None]:
         """For files that something else is about to write, such as a command's redirections."""
         files = [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
         steps = [self.snapshot(path) for path in files]
@@ -90,7 +88,7 @@ class Files(Kind[FileStep]):
 
     def snapshot(self, path: Path) -> FileStep:
         """Keep a copy of a file that is about to change. Set the step's `after` once it has."""
-        step = self._step(path, ANYTHING, Paths(self.runtime))
+        step = self._step(path, ANYTHING, Paths(self.host))
         if step.kept:
             disk.copy(path, self.folder / step.kept)
         return step
@@ -100,7 +98,7 @@ class Files(Kind[FileStep]):
         return self.is_scratch(move.path) and not self.is_scratch(move.source)
 
     def is_scratch(self, path: Path) -> bool:
-        return path.is_relative_to(os.path.realpath(self.runtime.workspace.root / "scratch"))
+        return path.is_relative_to(os.path.realpath(self.host.workspace.root / "scratch"))
 
     def _step(self, path: Path, after: str | None, paths: Paths) -> FileStep:
         kept = self.record.new_copy().name if os.path.lexists(path) else None
@@ -140,7 +138,7 @@ class Files(Kind[FileStep]):
 
     @contextmanager
     def _making(
-        self, plan: Plan, label: str, session: Session | None
+        self, plan: Plan, label: str, session: Author | None
     ) -> Iterator[tuple[Change, list[FileStep]]]:
         """The block adds each step that it has made to the list."""
         steps = [step for _, some in plan for step in some]
@@ -182,13 +180,13 @@ class Files(Kind[FileStep]):
 
     def _check(self, edit: Put) -> None:
         if isinstance(edit, Rewrite) and stamp(edit.path) != edit.read:
-            raise ChangedMeanwhile(self.runtime.workspace.show(edit.path))
+            raise ChangedMeanwhile(self.host.workspace.show(edit.path))
 
     # Taking them back
 
     def roll_back(self, change: Change, steps: Sequence[FileStep]) -> None:
         """Make an unfinished change absent. If a step cannot be reversed, the change stays."""
-        swapper = Swapper(self.runtime)
+        swapper = Swapper(self.host)
         whole = True
         for step in reversed(steps):
             spare = self.record.new_copy()
@@ -202,13 +200,13 @@ class Files(Kind[FileStep]):
     async def reverse(
         self, steps: Sequence[tuple[FileStep, Attempt]]
     ) -> list[Reversed[FileStep] | Left]:
-        swapper = Swapper(self.runtime)
+        swapper = Swapper(self.host)
         outcomes = await asyncio.to_thread(lambda: [swapper.reverse(*pair) for pair in steps])
-        self.runtime.changed("memory")
+        self.host.changed("memory")
         return outcomes
 
     def paths(self, steps: Sequence[FileStep]) -> list[Path]:
-        paths = Paths(self.runtime)
+        paths = Paths(self.host)
         return [paths.real(step.path) for step in steps]
 
     def deleted_name(self, step: FileStep) -> str | None:

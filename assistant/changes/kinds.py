@@ -5,12 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.changes.host import Host
 
 
 class Step(Struct, omit_defaults=True, kw_only=True):
@@ -55,7 +54,7 @@ class Kind(ABC, Generic[S]):
     name: ClassVar[str]
     step_type: type[S]
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Host) -> None:
         self.runtime = runtime
         self.folder = copies_folder(runtime)
 
@@ -75,5 +74,5 @@ class Kind(ABC, Generic[S]):
         return None
 
 
-def copies_folder(runtime: Runtime) -> Path:
-    return runtime.home.root / "undo"
+def copies_folder(host: Host) -> Path:
+    return host.home.root / "undo"

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.changes.host import Host
 
 
 class Paths:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, host: Host) -> None:
         self._bases = {
-            "$WORKSPACE": runtime.workspace.root,
-            "$YABBY_HOME": runtime.home.root,
+            "$WORKSPACE": host.workspace.root,
+            "$YABBY_HOME": host.home.root,
             "~": Path(os.path.realpath(Path.home())),
         }
 

@@ -7,21 +7,19 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from assistant.changes import disk
+from assistant.changes.host import Author, Host
 from assistant.changes.kinds import Kind, Step, copies_folder
-from assistant.changes.store import Busy, Change, Store
+from assistant.changes.store import Busy, Change, ChangeStore
 from assistant.core.errors import YabbyError
 from assistant.core.messages import encode
 from assistant.core.turn import new_id
 from assistant.manifest import defined_in
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.store.journal import Journal
 
 ROW_BYTES = 4096  # counted for each change, so that the bound on size also bounds their number
 # The changes that the running tool call has recorded.
@@ -29,10 +27,11 @@ OF_THIS_CALL: ContextVar[list[Change]] = ContextVar("changes")
 
 
 class Record:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.store = Store(runtime.db)
-        self.folder = copies_folder(runtime)
+    def __init__(self, host: Host, store: ChangeStore, journal: Journal) -> None:
+        self.host = host
+        self.store = store
+        self.journal = journal
+        self.folder = copies_folder(host)
         self.lock = asyncio.Lock()  # held by an undo, a redo and the expiry
         self.growth = 0  # bytes added since the expiry last measured the record
 
@@ -41,52 +40,50 @@ class Record:
         kind: str,
         steps: Sequence[Step],
         label: str,
-        session: Session | None,
+        session: Author | None,
         busy: Busy | None = None,
     ) -> Change:
         """Note a change of any number of steps, as part of the session's turn."""
-        runtime = self.runtime
+        host = self.host
         owner, turn = self.turn_of(session) if session else (None, None)
         text = encode(steps).decode()
-        change = Change(
-            0, runtime.now(), owner, turn, runtime.mask_secrets(label), text, kind, busy=busy
-        )
+        change = Change(0, host.now(), owner, turn, host.mask_secrets(label), text, kind, busy=busy)
         change.size = self._size(steps, text)
         change.id = self.store.insert(change)
         self.growth += change.size
         OF_THIS_CALL.get([]).append(change)
-        runtime.changed("changes")
+        host.changed("changes")
         return change
 
     def save(self, change: Change, steps: Sequence[Step], **columns: Any) -> None:
-        """Store a change's steps as they turned out. It is no longer busy."""
+        """ChangeStore a change's steps as they turned out. It is no longer busy."""
         text = encode(steps).decode()
         size = self._size(steps, text)
         self.growth += max(size - (change.size or 0), 0)
         self.store.update(change, steps=text, size=size, busy=None, **columns)
-        self.runtime.changed("changes")
+        self.host.changed("changes")
 
     def relabel(self, change: Change, label: str) -> None:
-        self.store.update(change, label=self.runtime.mask_secrets(label))
+        self.store.update(change, label=self.host.mask_secrets(label))
 
     def drop(self, change: Change) -> None:
         """Take out a change, with its copies."""
         for copy in self.copies(msgspec.json.decode(change.steps, type=list[Step])):
             disk.remove(copy)
         self.store.delete(change)
-        self.runtime.changed("changes")
+        self.host.changed("changes")
 
-    def turn_of(self, session: Session) -> tuple[int, int | None]:
+    def turn_of(self, session: Author) -> tuple[int, int | None]:
         """The session and turn that a change belongs to. A subagent's work is its parent's."""
         while session.parent and session.parent.conversation.turn:
             session = session.parent
-        return session.id, self.runtime.journal.turn_start(session.id)
+        return session.id, self.journal.turn_start(session.id)
 
     @property
     def kinds(self) -> dict[str, str]:
         """The module that can take back each kind of change. A manifest names a feature's."""
         modules = {"files": "assistant.changes.files"}
-        for feature in self.runtime.features:
+        for feature in self.host.features:
             modules |= {kind: f"{feature.package}.{part}" for kind, part in feature.undoes.items()}
         return modules
 
@@ -95,7 +92,7 @@ class Record:
             raise YabbyError(f"Nothing here can take back a change of the kind {change.kind}.")
         module = import_module(self.kinds[change.kind])
         [kind] = defined_in(module, Kind)  # type: ignore[type-abstract]
-        return self.runtime.service(kind)
+        return self.host.service(kind)
 
     def steps_of(self, change: Change) -> list[Any]:
         step_type = self.kind_of(change).step_type
@@ -114,6 +111,6 @@ class Record:
     def _size(self, steps: Sequence[Step], text: str) -> int:
         return ROW_BYTES + len(text) + sum(map(disk.size, self.copies(steps)))
 
-    def release(self, session: Session) -> None:
+    def release(self, session: Author) -> None:
         """Let a deleted conversation's changes stand alone: they are still the owner's things."""
         self.store.release(session.id)

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from assistant.changes.files import Files
+from assistant.changes.host import Host
 from assistant.changes.paths import Paths
 from assistant.changes.record import Record
 from assistant.changes.store import Change
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
 
-
-def settle(runtime: Runtime, changes: list[Change]) -> None:
-    record = runtime.service(Record)
+def settle(host: Host, files: Files, changes: list[Change]) -> None:
+    record = files.record
     for change in changes:
         if change.size is None:
             _make_portable(record, change)
         elif change.busy == "making":
-            runtime.service(Files).roll_back(change, record.steps_of(change))
+            files.roll_back(change, record.steps_of(change))
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
-            runtime.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)
+            host.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)
 
 
 def _make_portable(record: Record, change: Change) -> None:
-    paths = Paths(record.runtime)
+    paths = Paths(record.host)
     steps = record.steps_of(change)
     for step in steps:
         step.path = paths.from_absolute(step.path)

@@ -27,7 +27,7 @@ class Change(Struct):
     told: bool = False
 
 
-class Store:
+class ChangeStore:
     def __init__(self, db: Database) -> None:
         self.db = db
 
@@ -39,8 +39,14 @@ class Store:
         row = self.db.run(
             """insert into changes (time, session, turn, label, steps, kind, size, busy)
             values (?, ?, ?, ?, ?, ?, ?, ?)""",
-            *(change.time, change.session, change.turn, change.label),
-            *(change.steps, change.kind, change.size, change.busy),
+            change.time,
+            change.session,
+            change.turn,
+            change.label,
+            change.steps,
+            change.kind,
+            change.size,
+            change.busy,
         )
         return row.lastrowid or 0
 

@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant.changes import disk
+from assistant.changes.host import Host
 from assistant.changes.kinds import Attempt, Left, Reversed, Step, copies_folder
 from assistant.changes.paths import Paths
 from assistant.files import write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
 
 ANYTHING = "anything"  # as `after`: a command may change the file, so its state is not known
 
@@ -38,10 +35,10 @@ def missing_folders(path: Path) -> int:
 class Swapper:
     """Make one on the event loop. Its methods block, and may run in a thread."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.paths = Paths(runtime)
-        self.folder = copies_folder(runtime)
-        self.show = runtime.workspace.show
+    def __init__(self, host: Host) -> None:
+        self.paths = Paths(host)
+        self.folder = copies_folder(host)
+        self.show = host.workspace.show
 
     def reverse(self, step: FileStep, attempt: Attempt) -> Reversed[FileStep] | Left:
         path = self.paths.real(step.path)

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
 from assistant.changes import disk
+from assistant.changes.host import Author, Host
 from assistant.changes.kinds import Attempt, Left, Reversed
 from assistant.changes.record import Record
-from assistant.changes.store import IRREVERSIBLE, Change
+from assistant.changes.store import IRREVERSIBLE, Change, ChangeStore
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import Delivered
 from assistant.rpc.undo import ChangeRow
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
 
 MAX_LINES = 50  # of each sort, in a report
 
@@ -66,12 +63,12 @@ def _capped(lines: list[str]) -> list[str]:
 
 
 class Undo:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.record = runtime.service(Record)
-        self.store = self.record.store
+    def __init__(self, host: Host, record: Record, store: ChangeStore) -> None:
+        self.host = host
+        self.record = record
+        self.store = store
 
-    def changes(self, session: Session | None = None, limit: int = 50) -> list[ChangeRow]:
+    def changes(self, session: Author | None = None, limit: int = 50) -> list[ChangeRow]:
         """Newest first."""
         return [
             {
@@ -90,14 +87,14 @@ class Undo:
         if change.kind not in self.record.kinds:
             return []
         paths = self.record.kind_of(change).paths(self.record.steps_of(change))
-        return [self.runtime.workspace.show(path) for path in paths]
+        return [self.host.workspace.show(path) for path in paths]
 
-    async def last_turn(self, session: Session | None = None, skip: bool = False) -> Report:
+    async def last_turn(self, session: Author | None = None, skip: bool = False) -> Report:
         """Take back the newest turn that changed anything: of one session, or of any."""
         turns = self.store.turns_to_undo(session.id if session else None)
         return await self._alone(self._first(turns, undoing=True, skip=skip))
 
-    async def redo(self, session: Session | None = None, skip: bool = False) -> Report:
+    async def redo(self, session: Author | None = None, skip: bool = False) -> Report:
         """Make again what the newest undo took back."""
         undos = self.store.undos_to_redo(session.id if session else None)
         return await self._alone(self._first(undos, undoing=False, skip=skip))
@@ -128,7 +125,7 @@ class Undo:
             async with self.record.lock:
                 return await work
 
-        return await asyncio.shield(self.runtime.spawn(locked()))
+        return await asyncio.shield(self.host.spawn(locked()))
 
     async def _first(self, groups: Iterable[list[Change]], undoing: bool, skip: bool) -> Report:
         """Reverse the first group. One is passed only if the owner knows that it was left."""
@@ -214,4 +211,4 @@ class Undo:
         text = str(report) if undoing else f"The owner reversed an undo.\n{report}"
         for name in {self.store.session_name(change.session) for change in changes}:
             if name:
-                self.runtime.sessions.get(name).record(Delivered(text, "undo", outside=False))
+                self.host.sessions.get(name).record(Delivered(text, "undo", outside=False))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from assistant.changes import seen
 from assistant.changes.record import OF_THIS_CALL, Record
+from assistant.changes.seen import SeenFiles
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolCall, ToolResult
@@ -24,7 +24,7 @@ async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResu
     undo = tool.undo(ctx, call.input)
     record = session.runtime.service(Record)
     if undo != "recorded" and tool.name not in ("Read", "Glob"):
-        seen.note_look(session)
+        session.runtime.service(SeenFiles).note_look(session)
     noted = None
     label = f"ran {shorten(str(call.input.get('command') or tool.name), 40)}"
     if undo == "impossible":  # beforehand, since a call that is cut off may have had its effect

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from assistant import network
+from assistant.changes.host import Host
 from assistant.changes.record import Record
 from assistant.config.mounts import check_workspace
 from assistant.config.schema import Config
@@ -81,6 +82,7 @@ class Runtime:
         given = (self, home, self.db, self.journal, self.queue, self.approvals, self.outbox)
         services: dict[type, object] = {type(one): one for one in given}
         services |= {Inbox: self.inbox, Sessions: self.sessions, Now: lambda: self.now()}
+        services[Host] = self
         self._services = Services(services)
         self.gate_state = self.service(GateState)
         self.plugins = Plugins(self._services, lambda: self._settings)
@@ -90,9 +92,10 @@ class Runtime:
     async def start(self) -> None:
         """Pick up what was cut off. A daemon then starts each feature's background work."""
         if unsettled := self.service(Record).store.unsettled():
+            from assistant.changes.files import Files
             from assistant.changes.recovery import settle
 
-            settle(self, unsettled)
+            settle(self, self.service(Files), unsettled)
         try:
             await recovery.recover(self)
         except sqlite3.DatabaseError as error:  # start all the same, so as to tell the owner

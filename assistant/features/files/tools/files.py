@@ -8,14 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from assistant.changes import disk, expiry, seen
+from assistant.changes import disk, expiry
 from assistant.changes.edits import ChangedMeanwhile, Remove, Rename, Rewrite
 from assistant.changes.files import Files
+from assistant.changes.seen import SeenFiles, version_of
 from assistant.context.media import PAGE_LINES, read_file
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
-from assistant.features.files import editing as _editing
+from assistant.features.files import editing
 from assistant.files import Stamp, stamp
 from assistant.permissions.needs import Asks, Need, Reads, Writes, entry
 from assistant.permissions.places import Places
@@ -52,7 +53,7 @@ def _room_for(ctx: Context, kept: Path) -> list[Need]:
 
 def _vet_memory_edit(ctx: Context, need: Writes, input: Json) -> list[Need]:
     """The owner's own words may go into memory unasked, and words from a paste may not."""
-    old = _editing.current(need.real).decode("utf-8-sig", "replace")
+    old = editing.current(need.real).decode("utf-8-sig", "replace")
     new = _outcome(ctx, **input).decode("utf-8-sig", "replace")
     sources = {plugin.memory_edit_source(ctx.session, old, new) for plugin in ctx.runtime.plugins}
     if "pasted" in sources:
@@ -78,7 +79,8 @@ def _deletes(ctx: Context, input: Json) -> list[Need]:
 
 
 def _ends(ctx: Context, file_path: str, to: str) -> tuple[Path, Path]:
-    source, target = entry(ctx.path(file_path)), ctx.path(to)
+    source = entry(ctx.path(file_path))
+    target = ctx.path(to)
     into = to.endswith("/") or (target.is_dir() and entry(target) != source)
     return source, entry(target / source.name if into else target)
 
@@ -119,8 +121,8 @@ def _outcome(ctx: Context, file_path: str, content: str | None = None, **edit: A
     if file_path.endswith("/"):
         raise ToolError("That names a folder. Write a file in it, which makes the folder too.")
     if content is None:
-        return _editing.edited(_existing(path), **edit)
-    return _editing.rewritten(path, content)
+        return editing.edited(_existing(path), **edit)
+    return editing.rewritten(path, content)
 
 
 async def _save(ctx: Context, path: Path, content: bytes, read: Stamp, verb: str) -> ToolResult:
@@ -128,15 +130,16 @@ async def _save(ctx: Context, path: Path, content: bytes, read: Stamp, verb: str
     name = ctx.workspace.show(path)
     if path.exists() and not path.stat().st_mode & 0o222:  # replacing it would not be refused
         raise ToolError(f"{name} is marked read-only. Ask the owner.")
-    details = {"diff": _editing.diff(path, content, name)[:50_000]}
+    details = {"diff": editing.diff(path, content, name)[:50_000]}
     files = ctx.runtime.service(Files)
+    seen = ctx.runtime.service(SeenFiles)
     real = Path(os.path.realpath(path))
     outdated = not files.is_scratch(real) and seen.is_outdated(ctx.session, real)
     if outdated and verb == "wrote":  # an edit keeps what it does not name
         raise ChangedMeanwhile(name)
     await files.change([Rewrite(real, content, read)], f"{verb} {name}", ctx.session)
     if not outdated:
-        seen.note(ctx.session, real, seen.version(real, content))
+        seen.note(ctx.session, real, version_of(real, content))
     return ToolResult(f"{verb.title()} {name}.", details=details, change=f"{verb} {name}")
 
 
@@ -144,8 +147,8 @@ def _preview_change(ctx: Context, input: Json) -> tuple[str, str]:
     path = ctx.path(input["file_path"])
     try:
         content = _outcome(ctx, **input)
-        text = _editing.diff(path, content, ctx.workspace.show(path))
-        if _editing.is_too_large_to_compare(path, content):
+        text = editing.diff(path, content, ctx.workspace.show(path))
+        if editing.is_too_large_to_compare(path, content):
             text = "\n".join([text, *_as_asked(input)])
         return text, "diff"
     except ToolError as error:
@@ -187,9 +190,10 @@ async def read(
         file_path: the name as given, such as notes.txt
     """
     path = _existing(ctx.path(file_path))
-    version = await asyncio.to_thread(seen.version, path)
+    version = await asyncio.to_thread(version_of, path)
     begun = ctx.runtime.secrets.begun
     result = await asyncio.to_thread(read_file, path, offset, limit or PAGE_LINES, begun)
+    seen = ctx.runtime.service(SeenFiles)
     # A later page does not show what has changed in the pages before it.
     if offset <= 1 or not seen.is_outdated(ctx.session, path):
         seen.note(ctx.session, path, version)
@@ -215,7 +219,7 @@ async def edit(
     """Replace exact text in a file. It must occur once, unless replace_all."""
     path = _existing(ctx.path(file_path))
     read = stamp(path)
-    content = _editing.edited(path, old_string, new_string, replace_all)
+    content = editing.edited(path, old_string, new_string, replace_all)
     return await _save(ctx, path, content, read, "edited")
 
 
@@ -230,7 +234,7 @@ async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
         raise ToolError("A folder cannot be moved into itself.")
     change = f"moved {old} to {new}"
     await ctx.runtime.service(Files).change_many([Rename(source, target)], change, ctx.session)
-    seen.note_move(ctx.session, source, target)
+    ctx.runtime.service(SeenFiles).note_move(ctx.session, source, target)
     return ToolResult(f"Moved {old} to {new}.", change=change)
 
 
