@@ -39,8 +39,7 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
         for waiter in waiters:
             if waiter.conversation.turn or approval.kind == "call":
                 # Marked in the same write, so that a kill just after it still resumes them.
-                resume = "update sessions set state = 'running', updated = ? where id = ?"
-                runtime.db.run(resume, runtime.now(), waiter.id)
+                runtime.session_store.mark_running(waiter.id)
     for waiter in waiters:
         waiter.wake()
     return waiters[-1]

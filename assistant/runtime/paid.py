@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from assistant.core.messages import ModelRequest, Reply, Usage
 from assistant.core.middleware import Middleware, ModelHandler
+from assistant.store.usage import UsageRow, UsageStore
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -25,7 +26,8 @@ class Ledger:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.also: Ledger | None = None  # the owner's, when this runtime is a trial copy
-        self._unsaved: deque[tuple[object, ...]] = deque()
+        self._store = UsageStore(runtime.db)
+        self._unsaved: deque[UsageRow] = deque()
 
     def count(
         self,
@@ -38,7 +40,7 @@ class Ledger:
     ) -> None:
         """Never fails, so that the reply is not lost with it. `save` makes up for a full disk."""
         time = time or self.runtime.now()
-        self._unsaved.append((time, session, job, model, purpose, *astuple(usage)))
+        self._unsaved.append(UsageRow(time, session, job, model, purpose, replace(usage)))
         with suppress(sqlite3.OperationalError):
             self.save()
         if self.also:
@@ -46,9 +48,8 @@ class Ledger:
 
     def save(self) -> None:
         """Raises while the disk refuses. No call may start until all earlier ones are counted."""
-        insert = "insert into usage values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         while self._unsaved:
-            self.runtime.db.run(insert, *self._unsaved[0])
+            self._store.add(self._unsaved[0])
             self._unsaved.popleft()
 
 

@@ -13,8 +13,8 @@ from assistant.processes import kill_tree
 from assistant.runtime import outage
 from assistant.runtime.running import Running
 from assistant.runtime.under_way import UnderWay
-from assistant.store.database import Database
 from assistant.store.journal import DamagedSession
+from assistant.store.processes import ProcessStore
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -22,38 +22,34 @@ if TYPE_CHECKING:
 
 RESUME_WITHIN = 3600  # seconds
 MAX_RESUMES = 2
-# The test for 'idle' lets SQLite use its index of busy sessions.
-_UNFINISHED = """select * from sessions where state != 'idle' and state = 'running'
-    union select sessions.* from queue join sessions on sessions.id = session
-    where queue.state = 'waiting' and (steers or sessions.state != 'waiting') order by 1"""
 
 
 @contextmanager
-def tracked(db: Database, pid: int) -> Iterator[None]:
+def tracked(processes: ProcessStore, pid: int) -> Iterator[None]:
     """Note a process group for as long as it runs."""
-    db.run("replace into processes values (?, ?)", pid, time.time())
+    processes.add(pid, time.time())
     try:
         yield
     finally:
         # What the command did must not be lost to a full disk. Recovery checks a stale row.
         with suppress(sqlite3.DatabaseError):
-            db.run("delete from processes where pid = ?", pid)
+            processes.remove(pid)
 
 
 async def recover(runtime: Runtime) -> None:
-    db = runtime.db
-    for pid, started in db.run("select pid, started from processes").fetchall():
+    processes = runtime.service(ProcessStore)
+    for pid, started in processes.start_times().items():
         if _is_ours(pid, started):
             kill_tree(pid)
-        db.run("delete from processes where pid = ?", pid)
+        processes.remove(pid)
     runtime.service(UnderWay).count_cut_off()
     runtime.service(Running).report_cut_off()
     await resume_turns(runtime)
 
 
 async def resume_turns(runtime: Runtime) -> None:
-    db = runtime.db
-    unfinished = [(runtime.sessions.get(row["name"]), row) for row in db.rows(_UNFINISHED)]
+    store = runtime.session_store
+    unfinished = [(runtime.sessions.get(row.name), row) for row in store.unfinished()]
     for session, row in unfinished:
         if session.busy:
             continue
@@ -68,12 +64,12 @@ async def resume_turns(runtime: Runtime) -> None:
         if (since := outage.waiting_since(session)) is not None:
             if runtime.now() > outage.deadline(session, since):
                 await _give_up(session, "waited for its model for as long as it may")
-        elif row["state"] == "running" and row["resumes"] >= MAX_RESUMES:
+        elif row.state == "running" and row.resumes >= MAX_RESUMES:
             await _give_up(session, "was cut off again each time that it was resumed")
-        elif row["state"] == "running" and runtime.now() - row["updated"] > RESUME_WITHIN:
+        elif row.state == "running" and runtime.now() - row.updated > RESUME_WITHIN:
             await _give_up(session, "was cut off more than an hour ago")
         if runtime.is_daemon:
-            db.run("update sessions set resumes = resumes + 1 where id = ?", session.id)
+            store.count_resume(session.id)
             session.wake()
 
 

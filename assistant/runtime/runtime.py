@@ -47,7 +47,9 @@ from assistant.store.database import Database
 from assistant.store.inbox import Inbox
 from assistant.store.migrate import migrate
 from assistant.store.outbox import Outbox
+from assistant.store.processes import ProcessStore
 from assistant.store.queue import Queue
+from assistant.store.sessions import SessionStore
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -75,6 +77,7 @@ class Runtime:
         self.journal, self.queue = journal.Journal(self.db), Queue(self.db)
         self.approvals, self.outbox = Approvals(self.db), Outbox(self.db, lambda: self.now())
         self.inbox = Inbox(self.db)
+        self.session_store = SessionStore(self.db, lambda: self.now())
         self.models = Models()
         self.tools = Toolbox(self)
         self.sessions = Sessions(self)
@@ -83,6 +86,7 @@ class Runtime:
         services: dict[type, object] = {type(one): one for one in given}
         services |= {Inbox: self.inbox, Sessions: self.sessions, Now: lambda: self.now()}
         services[Host] = self
+        services[SessionStore] = self.session_store
         self._services = Services(services)
         self.gate_state = self.service(GateState)
         self.plugins = Plugins(self._services, lambda: self._settings)
@@ -134,7 +138,7 @@ class Runtime:
 
     def track(self, pid: int) -> AbstractContextManager[None]:
         """Note a process group while it runs, so that recovery can end it."""
-        return recovery.tracked(self.db, pid)
+        return recovery.tracked(self.service(ProcessStore), pid)
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

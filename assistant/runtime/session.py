@@ -24,6 +24,7 @@ from assistant.core.tools import Tool
 from assistant.core.turn import Turn
 from assistant.permissions.caller import CallHooks
 from assistant.permissions.gate import Gate
+from assistant.rpc.approvals import Card
 from assistant.runtime import intake, recorded_calls
 from assistant.runtime.oversize import TruncateResults
 from assistant.runtime.paid import Replay
@@ -35,7 +36,7 @@ from assistant.runtime.resilience import Retry
 from assistant.runtime.running import Running
 from assistant.runtime.structured import Structured
 from assistant.runtime.toolbox import Context
-from assistant.store.journal import FAMILY
+from assistant.store.usage import UsageStore
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -92,8 +93,7 @@ class Session(Turn):
 
     def update_profile(self, **changes: Any) -> None:
         self.stored_profile = profile = self.with_options(changes)
-        update = "update sessions set profile = ? where id = ?"
-        self.runtime.db.run(update, encode(profile).decode(), self.id)
+        self.runtime.session_store.set_profile(self.id, encode(profile).decode())
         self.runtime.changed("sessions")
 
     @property
@@ -131,10 +131,9 @@ class Session(Turn):
 
     def total_cost(self) -> float:
         """What it and all that work for it have spent."""
-        query = f"{FAMILY} select total(cost) from family cross join usage on usage.session = name"
-        return float(self.runtime.db.value(query, self.id))
+        return self.runtime.service(UsageStore).family_cost(self.id)
 
-    def waiting_approvals(self) -> list[Json]:
+    def waiting_approvals(self) -> list[Card]:
         """Its own, then those of the sessions that work for it, nearest first."""
         family = [self]
         for member in family:

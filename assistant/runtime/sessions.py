@@ -23,24 +23,22 @@ if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
 
 MAX_NAME = 200
-_COPY_TITLE = "update sessions set title = (select title from sessions where id = ?) where id = ?"
-_DESCEND = """insert into ancestors
-    select ?2, ?1 union select ?2, ancestor from ancestors where session = ?1"""
-_NEEDED = "select 1 from sessions where id = ?1 union select 1 from ancestors where ancestor = ?1"
 
 
 class Sessions:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db = runtime, runtime.db
+        self.runtime = runtime
+        self.db = runtime.db
+        self.store = runtime.session_store
         # There is one object for a session while anything uses it; a few more stay loaded.
         self.loaded: WeakValueDictionary[str, Session] = WeakValueDictionary()
         self._recent: deque[Session] = deque(maxlen=8)
 
     def find(self, name: str) -> Session | None:
         session = self.loaded.get(name)
-        if not session and (row := self.db.row("select * from sessions where name = ?", name)):
-            profile = msgspec.json.decode(row["profile"], type=Profile)
-            session = self.loaded[name] = Session(self.runtime, row["id"], name, profile)
+        if not session and (row := self.store.find(name)):
+            profile = msgspec.json.decode(row.profile, type=Profile)
+            session = self.loaded[name] = Session(self.runtime, row.id, name, profile)
         if session and session not in self._recent:
             self._recent.append(session)
         return session
@@ -57,25 +55,16 @@ class Sessions:
         if not self.find(name):
             profile = msgspec.structs.replace(profile or Profile(), auto_named=auto_named)
             self._check_name(name)
-            insert = "insert into sessions (name, profile, created, updated) values (?, ?, ?3, ?3)"
-            self.db.run(insert, name, encode(profile).decode(), self.runtime.now())
+            self.store.add(name, encode(profile or Profile()).decode())
             self.runtime.changed("sessions")
         return self.get(name)
 
     def latest(self) -> str | None:
         """The owner's own conversation that was used last, of those that are not empty."""
-        query = """select name from sessions where profile ->> 'kind' is null
-            and profile ->> 'guest' is null
-            and exists (select 1 from events where session = sessions.id)
-            order by updated desc limit 1"""
-        name: str | None = self.db.value(query)
-        return name
+        return self.store.last_used()
 
     def children(self, session: Session) -> list[Session]:
-        rows = self.db.rows(
-            "select name from sessions where profile ->> 'parent' = ?", session.name
-        )
-        return [self.get(row["name"]) for row in rows]
+        return [self.get(row.name) for row in self.store.children(session.name)]
 
     def rename(self, session: Session, name: str) -> None:
         self._check_name(name)
@@ -85,9 +74,9 @@ class Sessions:
             for child in self.children(session):
                 child.update_profile(parent=name)
             session.update_profile(auto_named=False)
-            self.db.run("update sessions set name = ? where id = ?", name, session.id)
-            self.db.run("update usage set session = ? where session = ?", name, session.name)
-        self.loaded[name], session.name = self.loaded.pop(session.name), name
+            self.store.rename(session.name, name)
+        self.loaded[name] = self.loaded.pop(session.name)
+        session.name = name
         self.runtime.changed("sessions")
 
     def fork(self, source: Session, name: str | None = None, before: int | None = None) -> Session:
@@ -98,8 +87,7 @@ class Sessions:
         with self.db.atomic():
             fork = self.open(name, source.stored_profile)
             journal.copy(source.id, fork.id, before and journal.turn_start(source.id, before + 1))
-            self.db.run(_COPY_TITLE, source.id, fork.id)
-            self.db.run(_DESCEND, source.id, fork.id)
+            self.store.note_fork(source.id, fork.id)
             if fork.conversation.turn:  # the original goes on with it
                 end_turn(fork, "stopped", "Forked in the middle of this turn.")
         return fork
@@ -138,16 +126,16 @@ class Sessions:
             self._erase(child)
         late = self.runtime.queue.waiting(session.id)  # their senders wait to hear
         session.record(*(MessageDropped(message.item, message.text) for message in late))
-        ancestors = self.db.rows("select ancestor from ancestors where session = ?", session.id)
+        ancestors = self.store.ancestors(session.id)
         with self.db.atomic():
             for plugin in self.runtime.plugins:
                 plugin.on_session_deleted(session)
-            self.db.run("delete from sessions where id = ?", session.id)
+            self.store.delete(session.id)
         self.loaded.pop(session.name, None)
         session.reload()  # a compaction under way sees that, and gives up
-        for id in (session.id, *(row["ancestor"] for row in ancestors)):
+        for id in (session.id, *ancestors):
             folder = self.runtime.workspace.kept / str(id)
-            if folder.exists() and not self.db.value(_NEEDED, id):
+            if folder.exists() and not self.store.exists_or_has_forks(id):
                 shutil.rmtree(folder)
         self.runtime.changed("sessions")
         self.runtime.changed("history", session)

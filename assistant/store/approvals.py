@@ -1,10 +1,11 @@
-"""Questions for the owner, as rows: they survive restarts and show on every surface."""
+"""Approvals, as rows: they survive restarts and show on every surface."""
 
 import msgspec
 
 from assistant.core import events as e
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json, encode
+from assistant.rpc.approvals import Card
 from assistant.store.database import Database
 
 _SELECT = """select approvals.*, name, profile ->> 'label' as label
@@ -15,16 +16,16 @@ class Approvals:
     def __init__(self, db: Database) -> None:
         self.db = db
 
-    def waiting(self, session: int | None = None) -> list[Json]:
+    def waiting(self, session: int | None = None) -> list[Card]:
         query = f"{_SELECT} where approvals.state = 'waiting' and (?1 is null or session = ?1)"
         return [_card(row) for row in self.db.rows(f"{query} order by approvals.rowid", session)]
 
-    def card(self, id: str) -> Json:
-        """All that a surface shows of a question, answered or not."""
+    def card(self, id: str) -> Card:
+        """All that a surface shows of an approval, answered or not."""
         return _card(self._row(id))
 
     def open(self, id: str) -> tuple[str, e.Approval]:
-        """A question that can still be answered, with its session's name."""
+        """An approval that can still be answered, with its session's name."""
         row = self._row(id)
         if row["state"] != "waiting":
             raise YabbyError(f"Approval {id} was already {row['state']}.")
@@ -61,7 +62,7 @@ def _saves(decision: e.Decision) -> str:
     return text
 
 
-def _card(row: Json) -> Json:
+def _card(row: Json) -> Card:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
     return {

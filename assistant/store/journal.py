@@ -8,9 +8,10 @@ import msgspec
 from assistant.core import events as e
 from assistant.core.conversation import Conversation
 from assistant.core.errors import YabbyError
-from assistant.core.messages import Json
 from assistant.core.text import shorten
+from assistant.rpc.sessions import HistoryEntry
 from assistant.store.database import Database
+from assistant.store.sessions import FAMILY
 
 F = TypeVar("F", bound=e.Event)
 
@@ -20,11 +21,7 @@ _PROGRESS = """with recursive line(name, parent) as (
         select name, profile ->> 'parent' from sessions where id = ?2 union
         select s.name, s.profile ->> 'parent' from sessions s join line on s.name = line.parent)
     update sessions set updated = ?1, resumes = 0 where name in (select name from line)"""
-# Starts a query with the table `family`: the session of that id, and all that work for it.
-FAMILY = """with recursive family (id, name) as (select id, name from sessions where id = ?
-    union select sessions.id, sessions.name from family join sessions
-    on profile ->> 'parent' = +family.name)"""
-_END = 2**62
+END = 2**62  # after every event
 _BOUNDARY = """select max(id) from events where session = ? and type = ? and id < ?
     and type in ('epoch_started', 'turn_started') and not rewound"""
 
@@ -66,14 +63,14 @@ class Journal:
 
     def load(self, session: int) -> Conversation:
         """Replay from the turn in which the prompt was last rebuilt: all earlier is in there."""
-        epoch = self.db.value(_BOUNDARY, session, "epoch_started", _END) or 0
+        epoch = self.db.value(_BOUNDARY, session, "epoch_started", END) or 0
         start = self.db.value(_BOUNDARY, session, "turn_started", epoch) or 0
         conversation = Conversation()
         for _, event in self.events(session, start - 1):
             conversation.apply(event)
         return conversation
 
-    def _decode(self, session: int, body: str) -> e.Fact:
+    def decode(self, session: int, body: str) -> e.Fact:
         try:
             event: e.Fact = decode(body)
         except msgspec.DecodeError as error:
@@ -92,7 +89,7 @@ class Journal:
     def events(self, session: int, after: int = 0) -> Iterator[tuple[int, e.Fact]]:
         query = "select id, body from events where session = ? and rewound = 0 and id > ?"
         for seq, body in self.db.run(f"{query} order by id", session, after):
-            yield seq, self._decode(session, body)
+            yield seq, self.decode(session, body)
 
     def event(self, seq: int) -> e.Fact:
         event: e.Fact = decode(self.db.value("select body from events where id = ?", seq))
@@ -134,7 +131,7 @@ class Journal:
             cross join events on events.session = family.id order by events.id"""
         return self.db.run(query, session).fetchall()
 
-    def page(self, session: int, after: int | None = None, limit: int = -1) -> list[Json]:
+    def page(self, session: int, after: int | None = None, limit: int = -1) -> list[HistoryEntry]:
         """The `limit` events after a number, or else the newest; oldest first, ready to send."""
         order = "desc" if after is None else "asc"
         rows = self.db.run(
@@ -143,8 +140,8 @@ class Journal:
             *(session, after or 0, limit),
         )
         return [
-            {"seq": seq, "time": t, "event": self._decode(session, body)}
-            for seq, t, body in sorted(rows)
+            HistoryEntry(seq=seq, time=time, event=self.decode(session, body))
+            for seq, time, body in sorted(rows)
         ]
 
     def owner_wrote_from(self, address: str) -> bool:
@@ -194,7 +191,7 @@ class Journal:
 
     def turn_start(self, session: int, before: int | None = None, back: int = 1) -> int | None:
         """The event that began the `back`th turn before an event, or before the end."""
-        seq = before or _END
+        seq = before or END
         for _ in range(back):
             if (seq := self.db.value(_BOUNDARY, session, "turn_started", seq)) is None:
                 return None
@@ -210,5 +207,5 @@ class Journal:
             """insert into events (session, time, type, body) select ?, time, type, body
             from events where session = ? and rewound = 0 and id < ?
             and type not like 'approval%' order by id""",
-            *(target, source, before or _END),
+            *(target, source, before or END),
         )

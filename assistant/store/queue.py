@@ -1,10 +1,16 @@
 """Messages that were accepted and what became of each."""
 
+from typing import Literal, TypedDict
+
 import msgspec
 
 from assistant.core import events as e
-from assistant.core.messages import Json
 from assistant.store.database import Database
+
+
+class QueueItem(TypedDict):
+    state: Literal["waiting", "taken", "answered", "dropped"]
+    outcome: int | None  # the event that ended its turn
 
 
 class Queue:
@@ -23,8 +29,15 @@ class Queue:
         item: int | None = self.db.value("select max(id) from queue where session = ?", session)
         return item
 
-    def get(self, item: int) -> Json | None:
-        return self.db.row("select state, outcome from queue where id = ?", item)
+    def get(self, item: int) -> QueueItem | None:
+        row = self.db.row("select state, outcome from queue where id = ?", item)
+        return QueueItem(state=row["state"], outcome=row["outcome"]) if row else None
+
+    def session_of(self, item: int) -> str | None:
+        """The name of the session that an item was queued for."""
+        query = "select name from queue join sessions on sessions.id = session where queue.id = ?"
+        name: str | None = self.db.value(query, item)
+        return name
 
     def count(self, session: int, steering_only: bool = False) -> int:
         query = "select count(*) from queue where session = ? and state = 'waiting' and steers >= ?"

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from assistant.builtin.methods import sessions, turn
+from assistant.builtin.methods.sessions import SessionsMethods
+from assistant.builtin.methods.turn import TurnMethods
 from assistant.core import events as e
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
@@ -106,12 +107,12 @@ def name_of(runtime: Runtime, id: int) -> str | None:
     return name
 
 
-def status(runtime: Runtime, id: int) -> Json | None:
+async def status(runtime: Runtime, id: int) -> Json | None:
     """`sessions.status`, the `agent` that has the conversation, and whether news is `unseen`."""
     if not (name := name_of(runtime, id)):
         return None
     data = runtime.sessions.get(name).stored_profile.data
-    return sessions.status(runtime, name) | {
+    return dict(await runtime.service(SessionsMethods).status(name)) | {
         "agent": data["agent"] if "handoff" in data else None,
         "unseen": bool(runtime.db.value("select not seen from inbox order by id desc limit 1")),
     }
@@ -127,7 +128,8 @@ async def send(
 ) -> Json:
     """Like `turn.send`, with the files that the text names after an `@` attached."""
     files = mentioned(runtime, text, cwd)
-    return await turn.send(runtime, session, text, key, files, steers=steers, source="app")
+    turn = runtime.service(TurnMethods)
+    return dict(await turn.send(session, text, key, files, steers=steers, source="app"))
 
 
 def mentioned(runtime: Runtime, text: str, cwd: str) -> list[str]:

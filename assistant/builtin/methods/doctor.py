@@ -3,39 +3,46 @@
 import asyncio
 from functools import partial
 
-from assistant.builtin.methods import daemon
+from assistant.builtin.methods.daemon import DaemonMethods
 from assistant.core.errors import YabbyError
-from assistant.core.messages import Json
 from assistant.permissions import sandbox
 from assistant.providers.trial import try_model
+from assistant.rpc.doctor import DoctorApi
+from assistant.rpc.health import Health
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Storage
 
 
-async def check(runtime: Runtime) -> list[Json]:
-    """Rows of `kind`, `name`, `ok` and `detail`; a fault's detail gives the fix."""
-    names = dict.fromkeys([runtime.default_model, *runtime.config.fallback_models])
-    models = await asyncio.gather(*(_model(runtime, name) for name in names))
-    checked = await asyncio.gather(*(plugin.check() for plugin in runtime.plugins))
-    await runtime.service(Storage).look_for_damage()
-    health = daemon.status(runtime)["health"]
-    config = [row for row in health if row["kind"] == "config"]
-    database = [row for row in health if row["kind"] == "database"]
-    return [
-        *(config or [_row("config", "config.yaml", None, "valid")]),
-        *models,
-        _row("sandbox", "commands", await asyncio.to_thread(sandbox.problem), "confined"),
-        *(database or [_row("database", runtime.home.database.name, None, "sound")]),
-        *(row for row in health if row["kind"] not in ("config", "database")),
-        *(dict(row) for rows in checked for row in rows),
-    ]
+class DoctorMethods(DoctorApi):
+    def __init__(self, runtime: Runtime, storage: Storage, daemon: DaemonMethods) -> None:
+        self.runtime = runtime
+        self.storage = storage
+        self.daemon = daemon
+
+    async def check(self) -> list[Health]:
+        runtime = self.runtime
+        names = dict.fromkeys([runtime.default_model, *runtime.config.fallback_models])
+        models = await asyncio.gather(*(_model(runtime, name) for name in names))
+        checked = await asyncio.gather(*(plugin.check() for plugin in runtime.plugins))
+        await self.storage.look_for_damage()
+        health = (await self.daemon.status())["health"]
+        config = [row for row in health if row["kind"] == "config"]
+        database = [row for row in health if row["kind"] == "database"]
+        return [
+            *(config or [_row("config", "config.yaml", None, "valid")]),
+            *models,
+            _row("sandbox", "commands", await asyncio.to_thread(sandbox.problem), "confined"),
+            *(database or [_row("database", runtime.home.database.name, None, "sound")]),
+            *(row for row in health if row["kind"] not in ("config", "database")),
+            *(row for rows in checked for row in rows),
+        ]
 
 
-def _row(kind: str, name: str, fault: str | None, fine: str = "") -> Json:
+def _row(kind: str, name: str, fault: str | None, fine: str = "") -> Health:
     return {"kind": kind, "name": name, "ok": not fault, "detail": fault or fine}
 
 
-async def _model(runtime: Runtime, name: str | None) -> Json:
+async def _model(runtime: Runtime, name: str | None) -> Health:
     if name is None:
         return _row("model", "none", "No model is set up. Run `yabby` to choose one.")
     try:
@@ -46,5 +53,5 @@ async def _model(runtime: Runtime, name: str | None) -> Json:
     if findings.small_window:
         return _row("model", name, f"{findings.small_window} {findings.no_call or ''}".strip())
     if findings.no_call:  # one miss does not prove that it cannot
-        return _row("model", name, None, findings.no_call) | {"warning": True}
+        return Health(kind="model", name=name, ok=True, detail=findings.no_call, warning=True)
     return _row("model", name, None, "answers, and calls tools")

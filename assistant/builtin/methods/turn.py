@@ -8,36 +8,56 @@ from assistant.config.rule_syntax import check_rules
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
+from assistant.rpc.turn import Sent, SlashCommandInfo, TurnApi
 from assistant.runtime import slash
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.runtime.sessions import Sessions
 
 
-async def send(
-    runtime: Runtime,
-    session: str,
-    text: str,
-    key: str | None = None,
-    files: Sequence[str] = (),
-    piped: str = "",
-    steers: bool = True,
-    source: str = "cli",
-    options: Json | None = None,
-) -> Json:
-    """The owner's message. Gives its queue `item`, or a slash command's `reply` in Markdown."""
-    target = runtime.sessions.open(session)
-    _check_options(target, options or {})
-    message = MessageReceived(
-        text, source=source, attached=piped, outside=bool(piped), options=options or {}
-    )
-    if piped and not text.strip():  # it is the whole message, but the owner may not have typed it
-        message = replace(message, text=piped, attached="", author="piped input")
-    elif (reply := await slash.run(target, message)) is not None:
-        return {"item": None, "reply": reply}
-    return {
-        "item": await target.submit(message, files=files, key=key, steers=steers),
-        "reply": None,
-    }
+class TurnMethods(TurnApi):
+    def __init__(self, runtime: Runtime, sessions: Sessions) -> None:
+        self.runtime = runtime
+        self.sessions = sessions
+
+    async def send(
+        self,
+        session: str,
+        text: str,
+        key: str | None = None,
+        files: Sequence[str] = (),
+        piped: str = "",
+        steers: bool = True,
+        source: str = "cli",
+        options: Json | None = None,
+    ) -> Sent:
+        target = self.sessions.open(session)
+        _check_options(target, options or {})
+        message = MessageReceived(
+            text, source=source, attached=piped, outside=bool(piped), options=options or {}
+        )
+        if piped and not text.strip():
+            # It is the whole message, but the owner may not have typed it.
+            message = replace(message, text=piped, attached="", author="piped input")
+        elif (reply := await slash.run(target, message)) is not None:
+            return Sent(item=None, reply=reply)
+        item = await target.submit(message, files=files, key=key, steers=steers)
+        return Sent(item=item, reply=None)
+
+    async def stop(self, session: str) -> list[str]:
+        return await self.sessions.open(session).stop()
+
+    async def wake(self, session: str) -> None:
+        self.sessions.get(session).wake()
+
+    async def warm_up(self, session: str) -> None:
+        self.runtime.warm_up(self.sessions.open(session).profile.model)
+
+    async def slash_commands(self) -> list[SlashCommandInfo]:
+        return [
+            SlashCommandInfo(name=command.name, usage=command.usage, help=command.help)
+            for command in slash.available(self.runtime).values()
+        ]
 
 
 def _check_options(session: Session, options: Json) -> None:
@@ -48,24 +68,3 @@ def _check_options(session: Session, options: Json) -> None:
         check_rules(options.get("grants", ()))
     except ValueError as error:
         raise UsageError(f"{error}.") from None
-
-
-async def stop(runtime: Runtime, session: str) -> list[str]:
-    """Gives back the texts that were still queued."""
-    return await runtime.sessions.open(session).stop()
-
-
-def wake(runtime: Runtime, session: str) -> None:
-    runtime.sessions.get(session).wake()
-
-
-def warm_up(runtime: Runtime, session: str) -> None:
-    """Say that a message is likely soon."""
-    runtime.warm_up(runtime.sessions.open(session).profile.model)
-
-
-def slash_commands(runtime: Runtime) -> list[Json]:
-    return [
-        {"name": command.name, "usage": command.usage, "help": command.help}
-        for command in slash.available(runtime).values()
-    ]

@@ -2,16 +2,20 @@
 
 from typing import get_args
 
-from assistant.builtin.methods import daemon, sessions
+from assistant.builtin.methods.daemon import DaemonMethods
+from assistant.builtin.methods.sessions import SessionsMethods
 from assistant.config.permissions import Mode
 from assistant.core.errors import UsageError
 from assistant.core.events import Answer, MessageReceived
 from assistant.core.text import dollars, headline
 from assistant.providers.endpoint import endpoint_for
+from assistant.rpc.approvals import Scope
 from assistant.runtime import answers
 from assistant.runtime.prompt import start_epoch
 from assistant.runtime.session import Session
 from assistant.runtime.slash import available, command
+
+_WIDER_SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always"}
 
 
 @command("help", for_guests=True)
@@ -41,9 +45,10 @@ async def new(session: Session, text: str, message: MessageReceived) -> str:
 
 
 @command("status")
-def status(session: Session, text: str, message: MessageReceived) -> str:
+async def status(session: Session, text: str, message: MessageReceived) -> str:
     """Show the model, the context, the cost and anything broken."""
-    own, whole = sessions.status(session.runtime, session.name), daemon.status(session.runtime)
+    own = await session.runtime.service(SessionsMethods).status(session.name)
+    whole = await session.runtime.service(DaemonMethods).status()
     window = f" of {own['window']:,}" if own["window"] else ""
     lines = [
         f"Session `{own['name']}` is {own['state']}, in {own['mode']} mode",
@@ -91,9 +96,10 @@ def approvals(session: Session, text: str, message: MessageReceived) -> str:
 def approve(session: Session, text: str, message: MessageReceived) -> str:
     """Allow a call that waits."""
     id, rest = _split_id(text)
-    given = Answer(True, message=rest, surface=message.source)
-    if rest.lower() in ("always", "turn"):
-        given.scope, given.message = "turn" if rest.lower() == "turn" else "always", ""
+    if scope := _WIDER_SCOPES.get(rest.lower()):
+        given = Answer(True, scope, surface=message.source)
+    else:
+        given = Answer(True, message=rest, surface=message.source)
     answers.answer(session.runtime, id, given)
     return "Allowed."
 

@@ -26,6 +26,11 @@ class JobsPlugin(Plugin):
 
         return self.runtime.service(Webhooks).receiver(name)
 
+    async def check(self) -> list[Health]:
+        from assistant.features.jobs import service
+
+        return [service.check(self.runtime.home, self.runtime.is_daemon)]
+
     def health(self) -> list[Health]:
         return _health(self.runtime)
 

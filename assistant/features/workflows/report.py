@@ -7,7 +7,7 @@ from assistant.features.workflows.progress import Progress, Step
 from assistant.features.workflows.runs import Run
 from assistant.features.workflows.spec import Graph, Invalid, Node
 from assistant.features.workflows.values import as_text
-from assistant.store.journal import FAMILY
+from assistant.store.sessions import FAMILY
 
 # Until the runner has stored how a run ended, its session tells.
 LISTING = """select workflow_runs.id, workflow_runs.name, sessions.name as session, origin,

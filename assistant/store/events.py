@@ -1,0 +1,111 @@
+"""Questions about past events, so that nobody else depends on how an event is stored.
+
+Sessions are given by id. Events that were rewound are left out, unless `rewound` is set.
+"""
+
+from collections.abc import Iterator
+from typing import Generic, NamedTuple, TypeVar, cast
+
+from assistant.core import events as e
+from assistant.core.messages import Json
+from assistant.store.database import Database
+from assistant.store.journal import END, Journal
+from assistant.store.sessions import FAMILY
+
+E = TypeVar("E", bound=e.Event)
+E_co = TypeVar("E_co", bound=e.Event, covariant=True)
+
+
+class Stored(NamedTuple, Generic[E_co]):
+    seq: int
+    time: float
+    event: E_co
+
+
+class Events:
+    def __init__(self, db: Database, journal: Journal) -> None:
+        self.db = db
+        self.journal = journal
+
+    def newest_first(
+        self,
+        session: int,
+        *kinds: type[E],
+        after: int = 0,
+        before: int | None = None,
+        rewound: bool = False,
+    ) -> Iterator[Stored[E]]:
+        """The events of these kinds. Each is decoded on demand, so it is cheap to stop early."""
+        query = f"""select id, time, body from events
+            where session = ? and {"true" if rewound else "rewound = 0"}
+            and id > ? and id < ? and type in ({_tags(*kinds)}) order by id desc"""
+        for seq, time, body in self.db.run(query, session, after, before or END):
+            yield Stored(seq, time, cast(E, self.journal.decode(session, body)))
+
+    def oldest_first(
+        self, session: int, *kinds: type[E], after: int = 0, rewound: bool = False
+    ) -> list[Stored[E]]:
+        return list(self.newest_first(session, *kinds, after=after, rewound=rewound))[::-1]
+
+    def latest(self, session: int, kind: type[E], before: int | None = None) -> Stored[E] | None:
+        return next(self.newest_first(session, kind, before=before), None)
+
+    def last_turn_end(self, session: int) -> int:
+        """The number of the event that ended the last turn, or 0."""
+        query = """select id from events where session = ? and rewound = 0 and type = 'turn_ended'
+            order by id desc limit 1"""
+        return int(self.db.value(query, session) or 0)
+
+    def in_this_turn(self, session: int, *kinds: type[E]) -> list[Stored[E]]:
+        """All since the last turn ended, oldest first. So a late answer counts for its new turn."""
+        return self.oldest_first(session, *kinds, after=self.last_turn_end(session))
+
+    def owner_texts(self, session: int, limit: int) -> list[str]:
+        """What the owner typed, newest first."""
+        query = """select body ->> 'text' from events where session = ? and rewound = 0
+            and type = 'message_received' and body ->> 'author' = 'owner'
+            order by id desc limit ?"""
+        return [text for (text,) in self.db.run(query, session, limit)]
+
+    def owner_messages(self, after: int, since: float) -> list[Stored[e.MessageReceived]]:
+        """The owner's messages in all their own chats, oldest first, without a fork's copies."""
+        query = """select session, events.id, time, body
+            from events cross join sessions on sessions.id = session
+            where events.id > ? and time > ? and type = 'message_received' and not rewound
+            and body ->> 'author' = 'owner' and time >= created
+            and profile ->> 'kind' is null and profile ->> 'guest' is null order by events.id"""
+        return [
+            Stored(seq, time, cast(e.MessageReceived, self.journal.decode(session, body)))
+            for session, seq, time, body in self.db.run(query, after, since)
+        ]
+
+    def marks(self, session: int, name: str) -> list[Json]:
+        """The data of each `Marked` event with this name, oldest first."""
+        stored = self.oldest_first(session, e.Marked)
+        return [mark.data for _, _, mark in stored if mark.name == name]
+
+    def of_family(self, session: int) -> Iterator[tuple[str, Stored[e.Fact]]]:
+        """All events of a session and those that work for it, rewound or not, with their names."""
+        query = f"""{FAMILY} select name, session, events.id, time, body
+            from family cross join events on events.session = family.id order by events.id"""
+        for name, member, seq, time, body in self.db.run(query, session):
+            yield name, Stored(seq, time, self.journal.decode(member, body))
+
+    def everywhere(
+        self, *kinds: type[E], holding: tuple[str, ...] = ()
+    ) -> Iterator[tuple[str, Stored[E]]]:
+        """Events of all sessions, newest first, each with its session's name.
+
+        `holding` narrows them by ASCII words, whatever their case, anywhere in the stored event.
+        """
+        query = f"""select name, session, events.id, time, body
+            from events join sessions on sessions.id = session
+            where type in ({_tags(*kinds)}) and not rewound
+            {" and body like ?" * len(holding)} order by events.id desc"""
+        patterns = [f"%{word}%" for word in holding]
+        for name, session, seq, time, body in self.db.run(query, *patterns):
+            yield name, Stored(seq, time, cast(E, self.journal.decode(session, body)))
+
+
+def _tags(*kinds: type[e.Event]) -> str:
+    return ", ".join(f"'{kind.__struct_config__.tag}'" for kind in kinds)
