@@ -6,7 +6,7 @@ from msgspec import field
 
 from assistant.config.document import Section
 from assistant.config.forms import Word
-from gateways.config_http import Http
+from gateways.http.config import Http
 
 SERVICES = ("telegram", "discord", "slack", "matrix")
 

@@ -239,7 +239,7 @@ class Link:
 async def load(name: str) -> Any:
     """A service's Adapter class. Its library is slow to load, so that happens in a thread."""
     try:
-        module = await asyncio.to_thread(import_module, f"gateways.{name}")
+        module = await asyncio.to_thread(import_module, f"gateways.{name}.adapter")
     except ImportError as error:
         raise Refused(f"{error}. To get it, {how_to_install(name)}.") from None
     return getattr(module, name.title())

@@ -9,8 +9,8 @@ import pytest
 from assistant.core.events import MessageReceived, ModelReplied
 from assistant.features.jobs.scheduler import Scheduler
 from gateways import lane, receiver
-from gateways import telegram as adapter
 from gateways.hub import Hub
+from gateways.telegram import adapter
 from tests.gateways.chats.helpers import configure, connect, heard, inbox, photo, quiet, touches
 from tests.harness import calls, says, until
 
@@ -397,7 +397,7 @@ async def test_a_flood_keeps_to_one_message_a_second(yabby, telegram):
 async def test_a_broken_gateway_harms_no_other_and_says_why(yabby, start, monkeypatch):
     telegram, slack, discord = [await start(name) for name in ("telegram", "slack", "discord")]
     monkeypatch.setitem(sys.modules, "discord", None)
-    monkeypatch.delitem(sys.modules, "gateways.discord", raising=False)
+    monkeypatch.delitem(sys.modules, "gateways.discord.adapter", raising=False)
     configure(yabby, telegram, slack, discord)
     (await yabby.start()).db.put("gateways.last", "slack")
     await yabby.close()

@@ -22,10 +22,11 @@ from assistant import network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.runtime import slash
-from gateways import door, telegram_rich
+from gateways import door
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
+from gateways.telegram import rich
 
 POLL_SECONDS, POLL_GRACE = 20, 5.0
 MAX_STYLES = 100  # later ones take no effect
@@ -275,7 +276,7 @@ def _words(message: Json) -> str:
     entities = message.get("entities") or message.get("caption_entities") or []
     lines = [message.get("text") or message.get("caption") or ""]
     if rich := message.get("rich_message"):
-        lines = [telegram_rich.flatten(rich) or lines[0]]
+        lines = [rich.flatten(rich) or lines[0]]
     lines += [f"[link: {entity['url']}]" for entity in entities if "url" in entity]
     if place := message.get("location"):
         lines.append(f"[location: {place.get('latitude')}, {place.get('longitude')}]")
@@ -290,7 +291,7 @@ def _words(message: Json) -> str:
 
 
 def _files(message: Json) -> list[Attachment]:
-    blocks = telegram_rich.walk(message.get("rich_message"))
+    blocks = rich.walk(message.get("rich_message"))
     return [file for holder in (message, *blocks) for file in _attachments(holder)]
 
 
