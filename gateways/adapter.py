@@ -74,7 +74,13 @@ class Adapter(ABC):
     deafness = ""  # what the service keeps from the bot in groups, and how the owner ends that
 
     def __init__(self, settings: Any, link: Link) -> None:
-        self.settings, self.link = settings, link
+        self.settings = settings
+        self.link = link
+
+    @staticmethod
+    async def log_in(answers: dict[str, str]) -> dict[str, str]:
+        """For a service whose set-up asks for no token: the settings to save, with a `token`."""
+        return answers
 
     @staticmethod
     def locate(place: str) -> tuple[str, str]:

@@ -11,6 +11,7 @@ from assistant.core.turn import new_id
 from assistant.home import Home
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Adapter
+from gateways.config import gateways_of
 from gateways.hub import Hub
 from gateways.link import Link
 from gateways.markdown import Run
@@ -44,7 +45,7 @@ async def send_without_database(home: Home, text: str) -> bool:
 
 
 async def _connect_and_send(hub: Hub, text: str) -> bool:
-    for name, settings in hub.runtime.config.gateways.chats().items():
+    for name, settings in gateways_of(hub.runtime.settings).chats().items():
         if settings.owner:
             link = Link(hub, name, settings)
             with suppress(YabbyError):

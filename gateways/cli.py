@@ -9,39 +9,41 @@ from assistant.core.errors import UsageError
 from assistant.daemon.client import Client, ask, start_daemon
 from assistant.home import Home
 from gateways import cli_pair as pair
+from gateways.api import GatewaysApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     action = actions(parser)
     add_json(action(list_))
     new = action(add)
-    new.add_argument("name", type=str.lower, help="telegram, discord, slack, matrix or http")
+    new.add_argument("name", type=str.lower, help="a chat service, such as telegram, or http")
     new.add_argument("--base-url", help="the address of the service's API, if not the usual one")
     pair.configure(new)
 
 
 def list_(args: argparse.Namespace) -> None:
     """Show each chat service, and whether it is connected."""
-    listing(ask("gateways.list"), ["name", "ok", "detail"], args.json, "")
+    listing(ask(GatewaysApi.list_), ["name", "ok", "detail"], args.json, "")
 
 
 def add(args: argparse.Namespace) -> int:
     """Set a service up, check its token and pair your account. Answers may be piped in."""
     if args.name == "http":
         return _add_http()
-    guides = {row["name"]: row for row in ask("gateways.list")}
+    guides = {row["name"]: row for row in ask(GatewaysApi.list_)}
     if args.name not in guides:
         raise UsageError(f"The gateways are {', '.join(guides)} and http.")
     for number, step in enumerate(guides[args.name]["steps"], 1):
         say(f"{number}. {step}")
-    values = {f["key"]: _read(f["label"], f["secret"]) for f in guides[args.name]["fields"]}
-    added = ask("gateways.add", name=args.name, base_url=args.base_url or "", **values)
+    fields = guides[args.name]["fields"]
+    values = {field["key"]: _read(field["label"], field["secret"]) for field in fields}
+    added = ask(GatewaysApi.add, name=args.name, base_url=args.base_url or "", **values)
     say(f"Connected as {added['bot']}.")
     return pair.run({args.name: added["bot"]}, args.wait, paired=added["paired"])
 
 
 def _add_http() -> int:
-    added = ask("gateways.add_http")
+    added = ask(GatewaysApi.add_http)
     with Client(Home(), start_daemon(Home())()):  # only a daemon listens
         say(f"Point your client at {added['url']}. `yabby status` shows whether it listens.")
     where = f"YABBY_HTTP_TOKEN in {Home().env}" if added["new"] else "gateways.http.token"

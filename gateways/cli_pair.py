@@ -7,6 +7,7 @@ from assistant.cli._output import say
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client, ask, start_daemon
 from assistant.home import Home
+from gateways.api import GatewaysApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,20 +24,23 @@ def main(args: argparse.Namespace) -> int:
 
 
 def run(bots: dict[str, str], wait: bool, paired: bool = False) -> int:
-    offer = None if paired else ask("gateways.pair")
+    offer = None if paired else ask(GatewaysApi.pair)
     with Client(Home(), start_daemon(Home())()) as client:  # only a daemon listens to chats
         if not offer:
             say("Your account is already paired.")
             return 0
         say(f"Pairing code: {offer['code']}\nIt works once, for {offer['seconds'] // 60} minutes.")
         for name, bot in (bots or offer["bots"]).items():
-            link = f", or open https://t.me/{bot[1:]}?start={offer['code']}"
             where = f"Send it to {bot or 'the bot'} on {name.title()} in a direct chat"
-            say(f"{where}{link if name == 'telegram' and bot else '.'}")
+            if bot and name in offer["links"]:
+                link = offer["links"][name].format(bot=bot.removeprefix("@"), code=offer["code"])
+                say(f"{where}, or open {link}")
+            else:
+                say(f"{where}.")
         sys.stdout.flush()
         if not wait:
             return 0
-        if not (who := client.call("gateways.paired", wait=True)):
+        if not (who := client.call(GatewaysApi.paired, wait=True)):
             raise YabbyError("The code was not used in time. `yabby pair` makes a new one.")
     say(f"Paired with {who['name'] or who['user']} on {who['gateway'].title()}. Say hello.")
     return 0

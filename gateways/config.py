@@ -1,45 +1,14 @@
-"""Settings for the gateways."""
+"""Settings for the gateways. Each chat service adds a section of its own: see `service.py`."""
 
 from typing import ClassVar
 
-from msgspec import field
+from msgspec import defstruct, field
 
-from assistant.config.document import Section
-from assistant.config.forms import Word
+from assistant.config.document import FeatureConfig, Section
+from assistant.config.settings import Settings
+from assistant.manifest import Feature
 from gateways.http.config import Http
-
-SERVICES = ("telegram", "discord", "slack", "matrix")
-
-
-class Chat(Section):
-    """What every chat service has. Whoever and whatever is not listed is ignored."""
-
-    guards: ClassVar = ("enabled",)
-
-    token: str = ""  # the bot's token
-    owner: list[Word] = []  # the owner's user ids; `yabby pair` adds one
-    guests: list[Word] = []  # ids of people who may chat directly, with no memory, files or tools
-    groups: list[Word] = []  # ids of the groups or channels where it answers when addressed
-    private_groups: list[Word] = []  # groups that only the owner reads: they count as direct chats
-    stream: bool = True  # show a reply as it is written, by editing the message
-    enabled: bool = True  # false keeps the settings and stays offline
-
-
-class Telegram(Chat):
-    base_url: str = "https://api.telegram.org"  # or a Bot API server of your own
-
-
-class Discord(Chat):
-    base_url: str = "https://discord.com/api/v10"  # or a proxy for it
-
-
-class Slack(Chat):
-    app_token: str = ""  # the app-level token (xapp-...) that Socket Mode needs
-    base_url: str = "https://slack.com/api"  # or a proxy for it
-
-
-class Matrix(Chat):
-    homeserver: str = ""  # such as https://matrix.org
+from gateways.service import ChatService, ChatSettings, chat_services
 
 
 class Voice(Section):
@@ -50,14 +19,32 @@ class Voice(Section):
 
 
 class Gateways(Section):
-    telegram: Telegram | None = None
-    discord: Discord | None = None
-    slack: Slack | None = None
-    matrix: Matrix | None = None
+    services: ClassVar[dict[str, ChatService]] = {}  # all that are declared, set up or not
+
     http: Http | None = None
     voice: Voice = field(default_factory=Voice)  # how voice notes become text
 
-    def chats(self) -> dict[str, Chat]:
+    def section_of(self, name: str) -> ChatSettings | None:
+        """A chat service's settings, if it is set up. It may be switched off."""
+        return getattr(self, name) if name in self.services else None
+
+    def chats(self) -> dict[str, ChatSettings]:
         """The chat services that are switched on."""
-        sections = {name: getattr(self, name) for name in SERVICES}
-        return {name: own for name, own in sections.items() if own and own.enabled}
+        sections = {name: self.section_of(name) for name in self.services}
+        return {name: section for name, section in sections.items() if section and section.enabled}
+
+
+class GatewaysConfig(FeatureConfig):
+    gateways: Gateways = field(default_factory=Gateways)
+
+    @classmethod
+    def extended_by(cls, features: tuple[Feature, ...]) -> type[FeatureConfig]:
+        services = chat_services(features)
+        sections = [(name, service.settings | None, None) for name, service in services.items()]
+        whole = defstruct("Gateways", sections, bases=(Gateways,), namespace={"services": services})
+        key = ("gateways", whole, field(default_factory=whole))
+        return defstruct(cls.__name__, [key], bases=(cls,))  # type: ignore[return-value]
+
+
+def gateways_of(settings: Settings) -> Gateways:
+    return settings.of(GatewaysConfig).gateways

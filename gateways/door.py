@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from assistant.core.errors import YabbyError
 from gateways import pairing
 from gateways.adapter import Incoming
-from gateways.config import Chat
+from gateways.service import ChatSettings
 
 if TYPE_CHECKING:
     from gateways.link import Link
@@ -17,7 +17,7 @@ HINT = "This assistant is private. If it is yours, run `yabby pair` and send me 
 WELCOME = "Paired. This chat and your terminal now share one conversation. /help lists commands."
 
 
-def role(access: Chat, message: Incoming) -> Literal["owner", "guest"] | None:
+def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] | None:
     """In a group everyone is a guest, the owner too, since everyone reads the answer."""
     groups = {message.chat, message.within}
     if groups.intersection(access.groups):

@@ -11,11 +11,12 @@ from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from gateways.config import Chat
+from gateways.config import gateways_of
 from gateways.lane import Lane
 from gateways.link import Link
 from gateways.receiver import Receiver
 from gateways.routing import Router
+from gateways.service import ChatSettings
 
 DAY = 86400
 
@@ -47,7 +48,8 @@ class Hub(Plugin):
 
     def _connect(self) -> None:
         """Follow the settings. A change to who may talk needs no new connection."""
-        wanted = {name: _connection(c) for name, c in self.runtime.config.gateways.chats().items()}
+        chats = gateways_of(self.runtime.settings).chats()
+        wanted = {name: _connection(settings) for name, settings in chats.items()}
         for name, link in list(self.links.items()):
             if link.settings != wanted.get(name):
                 self._tasks.pop(name).cancel()
@@ -89,5 +91,5 @@ class Hub(Plugin):
                     lane.watch(None)
 
 
-def _connection(settings: Chat) -> Chat:
+def _connection(settings: ChatSettings) -> ChatSettings:
     return replace(settings, owner=[], guests=[], groups=[], private_groups=[], stream=True)

@@ -7,8 +7,8 @@ import logging
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from importlib import import_module
 from itertools import count
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from assistant.core.errors import YabbyError
@@ -17,8 +17,9 @@ from assistant.core.text import how_to_install, shorten
 from assistant.rpc.health import Health
 from gateways import cards, pairing
 from gateways.adapter import Adapter, Incoming, Refused, Retry
-from gateways.config import Chat
+from gateways.config import gateways_of
 from gateways.pace import Pace, backoff
+from gateways.service import ChatService, ChatSettings
 
 if TYPE_CHECKING:
     from gateways.hub import Hub
@@ -33,8 +34,12 @@ LAST_SENDS = 3  # seconds that closing waits for them
 
 
 class Link:
-    def __init__(self, hub: Hub, name: str, settings: Chat) -> None:
-        self.hub, self.runtime, self.name, self.settings = hub, hub.runtime, name, settings
+    def __init__(self, hub: Hub, name: str, settings: ChatSettings) -> None:
+        self.hub = hub
+        self.runtime = hub.runtime
+        self.name = name
+        self.settings = settings
+        self.service = gateways_of(hub.runtime.settings).services[name]
         self.adapter: Adapter | None = None  # once its token has been accepted
         self.bot = ""
         self.fault: str | None = "connecting"
@@ -89,9 +94,9 @@ class Link:
         return known or pairing.is_open(self.runtime)
 
     @property
-    def access(self) -> Chat:
+    def access(self) -> ChatSettings:
         """Who may talk, as the file has it now."""
-        return self.runtime.config.gateways.chats().get(self.name) or Chat()
+        return gateways_of(self.runtime.settings).chats().get(self.name) or ChatSettings()
 
     # For the rest
 
@@ -169,7 +174,7 @@ class Link:
         """An adapter whose token the service has accepted."""
         if not self.settings.token:
             raise Refused(f"It has no token. Run `yabby gateway add {self.name}`.")
-        adapter = (await load(self.name))(self.settings, self)
+        adapter = (await load_adapter(self.service))(self.settings, self)
         try:
             async with self.calling(adapter, 30):
                 self.bot = await adapter.open()
@@ -236,10 +241,11 @@ class Link:
         return {"kind": "gateway", "name": self.name, "ok": ok, "detail": detail}
 
 
-async def load(name: str) -> Any:
-    """A service's Adapter class. Its library is slow to load, so that happens in a thread."""
+async def load_adapter(service: ChatService) -> type[Adapter]:
+    """A service's library is slow to load, so that happens in a thread."""
     try:
-        module = await asyncio.to_thread(import_module, f"gateways.{name}.adapter")
+        adapter: type[Adapter] = await asyncio.to_thread(resolve_name, service.adapter)
     except ImportError as error:
-        raise Refused(f"{error}. To get it, {how_to_install(name)}.") from None
-    return getattr(module, name.title())
+        advice = f" To get it, {how_to_install(service.extra)}." if service.extra else ""
+        raise Refused(f"{error}.{advice}") from None
+    return adapter

@@ -3,4 +3,5 @@ from assistant.manifest import Feature
 FEATURE = Feature(
     commands={"gateway": "cli", "pair": "cli_pair"},
     methods={"gateways": "methods"},
+    gateways={"telegram": "telegram", "discord": "discord", "slack": "slack", "matrix": "matrix"},
 )

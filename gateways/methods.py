@@ -1,4 +1,4 @@
-"""Setting up chat gateways, and pairing the owner."""
+"""Setting up gateways, and pairing the owner."""
 
 import asyncio
 import secrets
@@ -7,79 +7,91 @@ from msgspec import convert, to_builtins
 
 from assistant.config.edit import edit_config, set_secret
 from assistant.core.errors import UsageError
-from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
-from gateways import config as sections
 from gateways import pairing, setup
 from gateways.adapter import Refused
+from gateways.api import AddedChat, AddedHttp, GatewayRow, GatewaysApi, PairedAccount, PairingOffer
+from gateways.config import Gateways, gateways_of
 from gateways.hub import Hub
-from gateways.link import Link, load
+from gateways.link import Link, load_adapter
+from gateways.service import ChatService
 
 
-def list_(runtime: Runtime) -> list[Json]:
-    """Every chat service, set up or not, with the `steps` and `fields` that `add` needs."""
-    links, rows = runtime.service(Hub).links, []
-    for name, guide in setup.GUIDES.items():
-        own = getattr(runtime.config.gateways, name)
-        idle = "the daemon is not running" if own and own.enabled else "switched off"
-        health = {"ok": False, "detail": idle if own else "not set up"}
-        state = {"name": name, "configured": bool(own), "owner": own.owner if own else []}
-        rows.append(
-            state | (links[name].health() if name in links else health) | to_builtins(guide)
-        )
-    return rows
+class GatewaysMethods(GatewaysApi):
+    def __init__(self, runtime: Runtime, hub: Hub) -> None:
+        self.runtime = runtime
+        self.hub = hub
 
+    @property
+    def _config(self) -> Gateways:
+        return gateways_of(self.runtime.settings)
 
-async def add(runtime: Runtime, name: str, **values: str) -> Json:
-    """Check the values with the service, and only then save them. Gives the `bot`'s name."""
-    if name not in setup.GUIDES:
-        raise UsageError(f"The chat gateways are {', '.join(setup.GUIDES)}.")
-    values = setup.checked(name, values)
-    if "password" in values:
-        values = await (await load(name)).log_in(**values)
-    old = to_builtins(getattr(runtime.config.gateways, name)) or {}
-    link = Link(runtime.service(Hub), name, convert(old | values, getattr(sections, name.title())))
-    try:
-        async with link.opened():
-            pass
-    except Refused as error:
-        raise UsageError(f"{str(error).partition(' Run `yabby')[0]} Nothing was saved.") from None
-    saved: Json = dict(values)
-    for key in values.keys() & {"token", "app_token"}:
-        variable = f"{name}_{'bot_token' if key == 'token' else key}".upper()
-        saved[key] = set_secret(runtime.home, variable, values[key])
-    edit_config(runtime.home, ["gateways", name], lambda own: _updated(own, saved))
-    return {"bot": link.bot, "paired": bool(runtime.config.gateways.chats()[name].owner)}
+    async def list_(self) -> list[GatewayRow]:
+        return [self._row(name, service) for name, service in self._config.services.items()]
 
+    def _row(self, name: str, service: ChatService) -> GatewayRow:
+        section = self._config.section_of(name)
+        row: GatewayRow = {
+            "name": name,
+            "configured": section is not None,
+            "owner": section.owner if section else [],
+            "ok": False,
+            "detail": "not set up",
+            "steps": list(service.steps),
+            "fields": [
+                {"key": question.key, "label": question.label, "secret": question.secret}
+                for question in service.questions
+            ],
+        }
+        if link := self.hub.links.get(name):
+            health = link.health()
+            row.update({"kind": health["kind"], "ok": health["ok"], "detail": health["detail"]})
+        elif section:
+            row["detail"] = "the daemon is not running" if section.enabled else "switched off"
+        return row
 
-def add_http(runtime: Runtime) -> Json:
-    """Switch the HTTP gateway on, with a `new` token unless it has one. Gives its `url`."""
-    if new := not runtime.config.gateways.http:
-        token = set_secret(runtime.home, "YABBY_HTTP_TOKEN", secrets.token_urlsafe(32))
-        edit_config(runtime.home, ["gateways", "http"], lambda _: {"token": token})
-    http = runtime.config.gateways.http
-    assert http
-    return {"url": f"http://{http.host}:{http.port}/v1", "new": new}
+    async def add(self, name: str, **values: str) -> AddedChat:
+        service = self._config.services.get(name)
+        if not service:
+            raise UsageError(f"The chat gateways are {', '.join(self._config.services)}.")
+        values = setup.checked(name, service, values)
+        if "token" not in values:
+            adapter = await load_adapter(service)
+            values = await adapter.log_in(values)
+        old = to_builtins(self._config.section_of(name)) or {}
+        link = Link(self.hub, name, convert(old | values, service.settings, strict=False))
+        try:
+            async with link.opened():
+                pass
+        except Refused as error:
+            cause = str(error).partition(" Run `yabby")[0]
+            raise UsageError(f"{cause} Nothing was saved.") from None
+        setup.save(self.runtime.home, name, service, values)
+        return {"bot": link.bot, "paired": bool(self._config.chats()[name].owner)}
 
+    async def add_http(self) -> AddedHttp:
+        is_new = self._config.http is None
+        if is_new:
+            token = set_secret(self.runtime.home, "YABBY_HTTP_TOKEN", secrets.token_urlsafe(32))
+            edit_config(self.runtime.home, ["gateways", "http"], lambda _: {"token": token})
+        http = self._config.http
+        assert http
+        return {"url": f"http://{http.host}:{http.port}/v1", "new": is_new}
 
-def _updated(section: Json | None, values: Json) -> Json:
-    section = section or {}
-    section.update(values)  # in place, which keeps the owner's comments
-    section.pop("enabled", None)
-    return section
+    async def pair(self) -> PairingOffer:
+        chats = self._config.chats()
+        if not chats:
+            raise UsageError("No chat gateway is set up. Start with `yabby gateway add telegram`.")
+        connected = self.hub.links
+        links = {name: self._config.services[name].pairing_link for name in chats}
+        return {
+            "code": pairing.new_code(self.runtime),
+            "seconds": pairing.LIFETIME,
+            "bots": {name: connected[name].bot if name in connected else "" for name in chats},
+            "links": {name: link for name, link in links.items() if link},
+        }
 
-
-def pair(runtime: Runtime) -> Json:
-    """A new `code` that is good for `seconds`, and each gateway's `bot` to send it to."""
-    if not (chats := runtime.config.gateways.chats()):
-        raise UsageError("No chat gateway is set up. Start with `yabby gateway add telegram`.")
-    links = runtime.service(Hub).links
-    bots = {name: links[name].bot if name in links else "" for name in chats}
-    return {"code": pairing.new_code(runtime), "seconds": pairing.LIFETIME, "bots": bots}
-
-
-async def paired(runtime: Runtime, wait: bool = False) -> Json | None:
-    """The `gateway`, `user` and `name` that sent the code. With `wait`, until it is void."""
-    while wait and pairing.is_open(runtime):
-        await asyncio.sleep(0.1)
-    return pairing.result(runtime)
+    async def paired(self, wait: bool = False) -> PairedAccount | None:
+        while wait and pairing.is_open(self.runtime):
+            await asyncio.sleep(0.1)
+        return pairing.result(self.runtime)

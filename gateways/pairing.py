@@ -5,6 +5,7 @@ import re
 import secrets
 
 from assistant.runtime.runtime import Runtime
+from gateways.api import PairedAccount
 
 LIFETIME = 600  # seconds
 MAX_GUESSES = 50
@@ -25,9 +26,9 @@ def is_open(runtime: Runtime) -> bool:
     return bool(runtime.now() < state.get("until", 0) and state["guesses"] < MAX_GUESSES)
 
 
-def result(runtime: Runtime) -> dict[str, str] | None:
-    """The `gateway`, `user` and `name` that used the newest code."""
-    paired: dict[str, str] | None = runtime.db.get(_KEY, {}).get("paired")
+def result(runtime: Runtime) -> PairedAccount | None:
+    """Who used the newest code."""
+    paired: PairedAccount | None = runtime.db.get(_KEY, {}).get("paired")
     return paired
 
 

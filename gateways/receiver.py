@@ -17,12 +17,12 @@ from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.runtime import slash
-from assistant.runtime.audience import note_owners_chat
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
 from gateways import cards, contents, cursors, door
 from gateways.adapter import Incoming
+from gateways.audience import note_owners_chat
 from gateways.routing import service
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Receiver:
                 self.db.put("gateways.last", link.name)
                 link.remember("owner", {"user": message.user, "chat": message.chat})
                 group = None if message.direct else message.within or message.chat
-                note_owners_chat(self.runtime, address, group)
+                note_owners_chat(self.db, address, group)
         for pace in link.paces(message.chat):
             pace.earn()
         self._start(address)

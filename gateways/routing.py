@@ -7,7 +7,7 @@ from assistant.core import events as e
 from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from gateways.config import SERVICES
+from gateways.config import gateways_of
 from gateways.receipts import receipt
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
@@ -34,7 +34,8 @@ class Router:
         """The chats that wrote in this turn, or asked or answered the question that it follows."""
         messages = session.conversation.turn.messages if session.conversation.turn else []
         addresses = [*(m.reply_to or "" for m in messages), *self.db.get(_followers(session), [])]
-        return [address for address in dict.fromkeys(addresses) if service(address) in SERVICES]
+        services = gateways_of(self.runtime.settings).services
+        return [address for address in dict.fromkeys(addresses) if service(address) in services]
 
     def route(self, session: Session, event: e.Fact) -> None:
         match event:
@@ -78,7 +79,7 @@ class Router:
     def _ask(self, session: Session, approval: e.Approval) -> None:
         root = session.root
         origins = [] if root.profile.guest else self.audience(root)
-        chats = self.runtime.config.gateways.chats()
+        chats = gateways_of(self.runtime.settings).chats()
         others = [n for n, chat in chats.items() if chat.owner and n not in map(service, origins)]
         hours = self.runtime.config.notifications.quiet_hours
         morning = hours.until(self.runtime.local_now()) if hours and root.profile.job else None

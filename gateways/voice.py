@@ -13,6 +13,7 @@ from assistant.core.text import how_to_install
 from assistant.features.cost.budget import Spending
 from assistant.providers.endpoint import endpoint_for
 from assistant.runtime.runtime import Runtime
+from gateways.config import gateways_of
 
 MAX_SECONDS = 600
 USD_PER_SECOND = 0.006 / 60  # OpenAI's price for whisper-1; its newer models cost less
@@ -21,7 +22,7 @@ INSTALL = how_to_install("voice")
 
 
 async def transcribe(runtime: Runtime, file: Path) -> str:
-    settings = runtime.config.gateways.voice
+    settings = gateways_of(runtime.settings).voice
     model = settings.model or _default(runtime)
     provider, _, name = model.partition("/")
     try:

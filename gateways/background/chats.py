@@ -4,13 +4,14 @@ import asyncio
 
 from assistant.runtime.plugins import Wakeup
 from assistant.runtime.runtime import Runtime
+from gateways.config import gateways_of
 
 
 async def serve(runtime: Runtime) -> None:
     changed = asyncio.Event()
     runtime.plugins.add(Wakeup(changed))
     runtime.outbox.on_added.append(changed.set)
-    while not (runtime.config.gateways.chats() or runtime.outbox.addresses()):
+    while not (gateways_of(runtime.settings).chats() or runtime.outbox.addresses()):
         await changed.wait()
         changed.clear()
     from gateways.hub import Hub

@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.runtime.runtime import Runtime
+from gateways.config import gateways_of
 from gateways.http import chat, hooks, wire, workflows
 
 CARD = "/.well-known/agent-card.json"
@@ -42,7 +43,7 @@ class Tokens:
             await wire.json(body, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
     def _admits(self, request: Request) -> bool:
-        if not (config := self.runtime.config.gateways.http):
+        if not (config := gateways_of(self.runtime.settings).http):
             return False
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         bearer, path = bearer.strip() if scheme.lower() == "bearer" else "", request.scope["path"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
+from gateways.config import gateways_of
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -30,7 +31,7 @@ class Listener(Plugin):
         return [{"kind": "gateway", "name": "http", "ok": not self.fault, "detail": detail}]
 
     def _address(self) -> tuple[str, int] | None:
-        config = self.runtime.config.gateways.http
+        config = gateways_of(self.runtime.settings).http
         return (config.host, config.port) if config else None
 
     async def serve(self, changed: asyncio.Event) -> None:

@@ -58,14 +58,15 @@ class Matrix(Adapter):
         return None
 
     @staticmethod
-    async def log_in(homeserver: str, user: str, password: str) -> dict[str, str]:
+    async def log_in(answers: dict[str, str]) -> dict[str, str]:
         """A device of its own: another client's token would come without that client's keys."""
+        homeserver = answers["homeserver"]
         config = nio.AsyncClientConfig(
             max_timeouts=0, max_limit_exceeded=0, encryption_enabled=False
         )
-        client = _client(homeserver, user=user, config=config)
+        client = _client(homeserver, user=answers["user"], config=config)
         try:
-            response = await client.login(password, "Yabby")
+            response = await client.login(answers["password"], "Yabby")
         except (aiohttp.ClientError, OSError) as error:
             raise UsageError(f"Cannot reach {homeserver}: {error}") from None
         finally:

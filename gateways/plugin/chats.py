@@ -5,6 +5,8 @@ from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from gateways.audience import is_owners_chat
+from gateways.config import gateways_of
 
 _SHOWN_IN_CHATS = (
     e.ModelReplied,
@@ -20,8 +22,14 @@ class GatewaysPlugin(Plugin):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
+    def chat_services(self) -> list[str]:
+        return list(gateways_of(self.runtime.settings).chats())
+
+    def is_owners_chat(self, address: str) -> bool | None:
+        return is_owners_chat(self.runtime.db, gateways_of(self.runtime.settings), address)
+
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
-        if isinstance(event, _SHOWN_IN_CHATS) and self.runtime.config.gateways.chats():
+        if isinstance(event, _SHOWN_IN_CHATS) and gateways_of(self.runtime.settings).chats():
             from gateways.routing import Router
 
             self.runtime.service(Router).route(session, event)
@@ -33,7 +41,7 @@ class GatewaysPlugin(Plugin):
     async def check(self) -> list[Health]:
         if self.runtime.is_daemon:
             return []
-        gateways = self.runtime.config.gateways
+        gateways = gateways_of(self.runtime.settings)
         names = [*gateways.chats(), "http"] if gateways.http else [*gateways.chats()]
         detail = "It needs the daemon. Start that with `yabby` or `yabby daemon`."
         return [Health(kind="gateway", name=name, ok=False, detail=detail) for name in names]
@@ -47,4 +55,4 @@ class GatewaysPlugin(Plugin):
         return await alarm.send(self.runtime.service(Hub), text)
 
     def _is_paired(self) -> bool:
-        return any(chat.owner for chat in self.runtime.config.gateways.chats().values())
+        return any(chat.owner for chat in gateways_of(self.runtime.settings).chats().values())

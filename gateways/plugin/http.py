@@ -2,10 +2,18 @@
 
 from assistant.core import events as e
 from assistant.runtime.plugin import Plugin
+from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from gateways.config import gateways_of
 
 
 class HttpPlugin(Plugin):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    def takes_webhooks(self) -> bool:
+        return gateways_of(self.runtime.settings).http is not None
+
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         _report(session, event, seq)
 
