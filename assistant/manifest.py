@@ -55,6 +55,7 @@ class Feature:
         methods: Mapping[str, str] | None = None,
         view: int | None = None,
         undoes: Mapping[str, str] | None = None,
+        gateways: Mapping[str, str] | None = None,
         switched_on_by: Sequence[str] = (),
     ) -> None:
         """
@@ -63,6 +64,7 @@ class Feature:
         methods: for each group of calls, the module that answers, such as `{"jobs": "methods"}`.
         view: the place of its view among the app's tabs; see `tui/views/__init__.py`.
         undoes: for each kind of change that it records, the module that holds its `Kind`.
+        gateways: for each chat service, the module that declares it; see `gateways/service.py`.
         switched_on_by: fields of its config; its plug-in is not loaded until one of them is set.
         """
         self.requires = requires
@@ -70,6 +72,7 @@ class Feature:
         self.methods = methods or {}
         self.view = view
         self.undoes = undoes or {}
+        self.gateways = gateways or {}
         self.switched_on_by = switched_on_by
 
     @property

@@ -92,6 +92,8 @@ def commands():
 def comment(section, name):
     """The comment beside a field, or else the lines above it."""
     for kind in section.__mro__[: section.__mro__.index(Section)]:
+        if getattr(inspect.getmodule(kind), kind.__name__, None) is not kind:
+            continue  # it was made at run time, so it has no source
         pattern = rf"((?:^    #.*\n)*)^    {name}:.*(?:\n(?:        .*|    [)\]].*))*"
         if found := re.search(pattern, inspect.getsource(kind), re.MULTILINE):
             return " ".join(re.findall(r"(?:^|\s)# (.*)", found[0]))

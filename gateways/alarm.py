@@ -1,22 +1,17 @@
 """Reaching the owner's chat while nothing can be stored, and so without the outbox."""
 
-import copy
 import sqlite3
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from assistant.core.errors import YabbyError
 from assistant.core.turn import new_id
-from assistant.home import Home
-from assistant.runtime.runtime import Runtime
 from gateways.adapter import Adapter
 from gateways.config import gateways_of
 from gateways.hub import Hub
 from gateways.link import Link
 from gateways.markdown import Run
 
-PATIENCE = 15  # seconds for each service
+TIMEOUT = 15  # seconds for each service
 
 
 async def send(hub: Hub, text: str) -> bool:
@@ -32,19 +27,8 @@ async def send(hub: Hub, text: str) -> bool:
     return False
 
 
-async def send_without_database(home: Home, text: str) -> bool:
+async def connect_and_send(hub: Hub, text: str) -> bool:
     """The same for a daemon that cannot start. It connects, but takes no message in."""
-    with TemporaryDirectory() as folder:
-        stand_in = copy.copy(home)
-        stand_in.database = Path(folder, home.database.name)
-        runtime = Runtime(stand_in)
-        try:
-            return await _connect_and_send(Hub(runtime), text)
-        finally:
-            await runtime.close()
-
-
-async def _connect_and_send(hub: Hub, text: str) -> bool:
     for name, settings in gateways_of(hub.runtime.settings).chats().items():
         if settings.owner:
             link = Link(hub, name, settings)
@@ -56,6 +40,6 @@ async def _connect_and_send(hub: Hub, text: str) -> bool:
 
 
 async def _say(link: Link, adapter: Adapter, text: str) -> None:
-    async with link.calling(adapter, PATIENCE):
+    async with link.calling(adapter, TIMEOUT):
         chat = await adapter.direct_chat(link.owner_account())
         await adapter.send(chat, [Run(text)], (), new_id(12))

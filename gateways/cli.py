@@ -23,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def list_(args: argparse.Namespace) -> None:
     """Show each chat service, and whether it is connected."""
-    listing(ask(GatewaysApi.list_), ["name", "ok", "detail"], args.json, "")
+    rows = ask(GatewaysApi.list_)
+    listing([dict(row) for row in rows], ["name", "ok", "detail"], args.json, "")
 
 
 def add(args: argparse.Namespace) -> int:
@@ -37,7 +38,8 @@ def add(args: argparse.Namespace) -> int:
         say(f"{number}. {step}")
     fields = guides[args.name]["fields"]
     values = {field["key"]: _read(field["label"], field["secret"]) for field in fields}
-    added = ask(GatewaysApi.add, name=args.name, base_url=args.base_url or "", **values)
+    values["base_url"] = args.base_url or ""
+    added = ask(GatewaysApi.add, args.name, **values)
     say(f"Connected as {added['bot']}.")
     return pair.run({args.name: added["bot"]}, args.wait, paired=added["paired"])
 

@@ -15,6 +15,7 @@ import yaml
 from assistant.config import forms, slips
 from assistant.config.slips import plain_key as plain_key
 from assistant.core.errors import ConfigError
+from assistant.manifest import Feature
 
 T = TypeVar("T")
 
@@ -44,6 +45,11 @@ class FeatureConfig(Section):
     def tool_servers(self) -> list[str]:
         """The servers that these keys set up, whose tools a rule names as `mcp__SERVER__TOOL`."""
         return []
+
+    @classmethod
+    def extended_by(cls, features: tuple[Feature, ...]) -> type["FeatureConfig"]:
+        """This class, or a subclass with the keys that other features add to its sections."""
+        return cls
 
 
 class Entered(msgspec.Struct):

@@ -1,6 +1,5 @@
 """The keys of config.yaml. Every one is optional."""
 
-from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, ClassVar, cast
 
@@ -15,7 +14,6 @@ from assistant.config.permissions import Event, HookGroup, Permissions
 from assistant.config.prices import Price
 from assistant.core.errors import ConfigError
 from assistant.manifest import Feature
-from gateways.config import Gateways
 
 _WITHOUT_SUMMER = {"EST": "America/New_York", "MST": "America/Denver"}
 
@@ -52,7 +50,6 @@ class Config(Section):
     hooks: dict[Event, list[HookGroup]] = {}  # by event, in Claude Code's shape
     prices: dict[Word, Price] = {}  # by provider/model, over the built-in table
     notifications: Notifications = field(default_factory=Notifications)
-    gateways: Gateways = field(default_factory=Gateways)
     plugins: list[Word] = []  # installed plug-ins to switch on, by name; they run as you
     app: App = field(default_factory=App)
 
@@ -72,8 +69,9 @@ def whole_config(features: tuple[Feature, ...]) -> type[Config]:
     return cast("type[Config]", whole)
 
 
-def feature_configs(features: Iterable[Feature]) -> list[type[FeatureConfig]]:
-    return [part for feature in features for part in feature.subclasses("config", FeatureConfig)]
+def feature_configs(features: tuple[Feature, ...]) -> list[type[FeatureConfig]]:
+    parts = (part for feature in features for part in feature.subclasses("config", FeatureConfig))
+    return [part.extended_by(features) for part in parts]
 
 
 def _declaration(key: structs.FieldInfo) -> object:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import gc
 import logging
 import os
@@ -128,13 +129,20 @@ async def _wait_for_upgrade(running: str) -> None:
 
 async def _raise_alarm(home: Home, text: str) -> None:
     """Once for each state of the file, since a service starts the daemon again and again."""
-    from gateways import alarm
+    from tempfile import TemporaryDirectory  # not needed for a start that succeeds
 
     told = home.root / "start-failed"
     if told.exists() and told.stat().st_mtime >= home.database.stat().st_mtime:
         return
-    if await alarm.send_without_database(home, text):
-        told.touch()
+    with TemporaryDirectory() as folder:
+        stand_in = copy.copy(home)  # the real settings, with an empty database
+        stand_in.database = Path(folder, home.database.name)
+        runtime = Runtime(stand_in)
+        try:
+            if all([await plugin.alert_owner(text) for plugin in runtime.plugins]):
+                told.touch()
+        finally:
+            await runtime.close()
 
 
 def host_in_thread(home: Home, lock: int) -> tuple[socket.socket, Callable[[], None]]:

@@ -1,21 +1,13 @@
-"""Who reads what is sent to an outbox address."""
+"""Which outbox addresses exist, and who reads what is sent to them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from gateways.config import SERVICES
-
-if TYPE_CHECKING:
-    from assistant.runtime.profile import Audience
-    from assistant.runtime.runtime import Runtime
-
-_OWNERS_CHAT = "gateways.owners-chat."
+from assistant.runtime.profile import Audience
+from assistant.runtime.runtime import Runtime
 
 
-def note_owners_chat(runtime: Runtime, address: str, group: str | None) -> None:
-    """The owner wrote from there: directly, or in a group that they have called private."""
-    runtime.db.put(_OWNERS_CHAT + address, {"group": group})
+def is_set_up(runtime: Runtime, address: str) -> bool:
+    """Whether an address, `SERVICE` or `SERVICE:CHAT`, is on a chat service that is switched on."""
+    service = address.partition(":")[0]
+    return any(service in plugin.chat_services() for plugin in runtime.plugins)
 
 
 def audience_of(runtime: Runtime, address: str) -> Audience:
@@ -24,20 +16,9 @@ def audience_of(runtime: Runtime, address: str) -> Audience:
 
 
 def _is_the_owners(runtime: Runtime, address: str) -> bool:
-    service, _, place = address.partition(":")
-    if not place:  # `owner`, `inbox` or a gateway's name
+    if not address.partition(":")[2]:  # `owner`, `inbox` or a gateway's name
         return True
-    access = getattr(runtime.config.gateways, service) if service in SERVICES else None
-    if access is None:
-        return runtime.journal.owner_wrote_from(address)
-
-    def among(ids: list[str]) -> bool:
-        return any(place == id or place.startswith(f"{id}:") for id in ids)
-
-    if among(access.groups):
-        return False
-    if among(access.owner) or among(access.private_groups):
-        return True
-    if known := runtime.db.get(_OWNERS_CHAT + address):
-        return known["group"] is None or known["group"] in access.private_groups
+    for plugin in runtime.plugins:
+        if (known := plugin.is_owners_chat(address)) is not None:
+            return known
     return runtime.journal.owner_wrote_from(address)

@@ -123,6 +123,20 @@ class Plugin:
         """Lines about this installation, for the model, which may not read config.yaml."""
         return ()
 
+    # Ways to reach the owner
+
+    def chat_services(self) -> Iterable[str]:
+        """Those that are switched on. An outbox address for one of them begins with its name."""
+        return ()
+
+    def is_owners_chat(self, address: str) -> bool | None:
+        """Whether only the owner reads what is sent to `SERVICE:CHAT`. None if that is unknown."""
+        return None
+
+    def takes_webhooks(self) -> bool:
+        """Whether something is set up to receive `POST /hooks/NAME`."""
+        return False
+
     # What the gate needs to know
 
     def readable_folders(self) -> Iterable[Path]:

@@ -52,7 +52,8 @@ class GatewaysPlugin(Plugin):
         from gateways import alarm
         from gateways.hub import Hub
 
-        return await alarm.send(self.runtime.service(Hub), text)
+        send = alarm.send if self.runtime.is_daemon else alarm.connect_and_send
+        return await send(self.runtime.service(Hub), text)
 
     def _is_paired(self) -> bool:
         return any(chat.owner for chat in gateways_of(self.runtime.settings).chats().values())

@@ -13,6 +13,7 @@ from assistant.features.jobs.history import STATUS
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.rpc.health import Health
+from assistant.runtime.audience import is_set_up
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
@@ -70,8 +71,8 @@ class Overview:
 
     def lack(self, job: Job) -> str:
         """What its trigger needs and the config does not have."""
-        keys, config = job.keys, self.runtime.config
-        if keys.webhook and not config.gateways.http:
+        keys = job.keys
+        if keys.webhook and not any(plugin.takes_webhooks() for plugin in self.runtime.plugins):
             return "Nothing can call it until `gateways.http` is set up."
         try:
             if keys.mail:
@@ -115,6 +116,6 @@ class Overview:
     def destination(self, job: Job) -> str:
         to = job.keys.deliver
         named = {"inbox": "the inbox", "owner": "the inbox and your chat, if one is linked"}
-        known = to.partition(":")[0] in self.runtime.config.gateways.chats()
+        known = is_set_up(self.runtime, to)
         remark = "" if known else ", which is not set up"
         return named.get(to, f"the inbox and {to}{remark}")

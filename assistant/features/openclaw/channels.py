@@ -65,7 +65,7 @@ def _bring(move: Move, name: str, theirs: Json) -> None:
         ours["base_url"] = move.text(theirs["apiRoot"])
     detail = ", ".join(f"{role}: {len(ours[role])}" for role in ("owner", "guests", "groups"))
     new = move.set(["gateways", name], ours, detail)
-    if theirs.get("enabled") is not False and name not in move.settings.config.gateways.chats():
+    if theirs.get("enabled") is not False and name not in move.chats_on:
         move.held.append(("gateway", name))
     unusable += [id for id in groups if id not in ours["groups"]]
     if new and unusable:

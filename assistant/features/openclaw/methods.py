@@ -22,7 +22,8 @@ async def import_(
 
     `env` is the caller's environment, where OpenClaw's config may find its variables.
     """
-    move = Move(install.Install(Path(folder), env or {}), Settings(runtime.home), dry_run)
+    chats_on = [name for plugin in runtime.plugins for name in plugin.chat_services()]
+    move = Move(install.Install(Path(folder), env or {}), Settings(runtime.home), dry_run, chats_on)
     settings.bring_models(move)
     settings.bring_rest(move)
     settings.bring_servers(move)

@@ -22,7 +22,10 @@ _REFERENCE = re.compile(r"(\$?)\$\{(\w+)[^}]*\}")
 
 
 class Move:
-    def __init__(self, install: Install, settings: Settings, dry_run: bool) -> None:
+    def __init__(
+        self, install: Install, settings: Settings, dry_run: bool, chats_on: list[str]
+    ) -> None:
+        self.chats_on = chats_on  # the chat services that were switched on here already
         self.install, self.settings, self.dry_run = install, settings, dry_run
         self.home, self.zone = settings.home, settings.zone
         self.report: list[Json] = []

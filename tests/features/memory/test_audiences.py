@@ -8,8 +8,9 @@ from assistant.core.events import Delivered, MessageReceived
 from assistant.features.memory.provenance import LABEL
 from assistant.features.memory.tidy import tidy
 from assistant.permissions import sandbox
-from assistant.runtime.audience import audience_of, note_owners_chat
+from assistant.runtime.audience import audience_of
 from assistant.runtime.profile import Profile
+from gateways.audience import note_owners_chat
 from tests.harness import calls, require, says
 
 GROUP = "telegram:-100"
@@ -139,8 +140,8 @@ async def test_a_jobs_errors_go_to_the_owner_and_stay_out_of_the_groups_talk(yab
 
 async def test_a_chat_is_the_owners_only_while_that_is_known(yabby):
     runtime = await yabby.start()
-    note_owners_chat(runtime, "telegram:55", None)
-    note_owners_chat(runtime, "telegram:-300", "-300")  # no longer listed as private
+    note_owners_chat(runtime.db, "telegram:55", None)
+    note_owners_chat(runtime.db, "telegram:-300", "-300")  # no longer listed as private
     addresses = ["telegram:55", "telegram:-300", "telegram:8", "slack:C1"]
     assert [audience_of(runtime, address) for address in addresses] == ["owner", *["others"] * 3]
 

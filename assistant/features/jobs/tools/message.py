@@ -11,6 +11,7 @@ from assistant.core.tools import Undo, tool
 from assistant.core.turn import new_id
 from assistant.features.jobs.tools.schedule import is_the_owner, origin_of
 from assistant.permissions.needs import Asks, Free, Need, Reads
+from assistant.runtime.audience import is_set_up
 from assistant.runtime.toolbox import Context
 
 MAX_FILE_BYTES = 50 * 2**20
@@ -44,7 +45,7 @@ async def message(
     if not (text.strip() or files):
         raise ToolError("There is nothing to send.")
     runtime, origin, to = ctx.runtime, origin_of(ctx), None if to in ("owner", "me") else to
-    if to and to != "inbox" and not getattr(runtime.config.gateways, to.partition(":")[0], None):
+    if to and to != "inbox" and not is_set_up(runtime, to):
         raise ToolError(f"{to} is no chat that is set up. Leave out `to` to reach the owner.")
     kept = [await asyncio.to_thread(_keep, ctx, ctx.path(file)) for file in files or ()]
     job = ctx.session.root.profile.job
