@@ -275,8 +275,8 @@ def _content(part: Text) -> Json:
 def _words(message: Json) -> str:
     entities = message.get("entities") or message.get("caption_entities") or []
     lines = [message.get("text") or message.get("caption") or ""]
-    if rich := message.get("rich_message"):
-        lines = [rich.flatten(rich) or lines[0]]
+    if blocks := message.get("rich_message"):
+        lines = [rich.flatten(blocks) or lines[0]]
     lines += [f"[link: {entity['url']}]" for entity in entities if "url" in entity]
     if place := message.get("location"):
         lines.append(f"[location: {place.get('latitude')}, {place.get('longitude')}]")
