@@ -10,7 +10,7 @@ from pathlib import Path
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Usage
 from assistant.core.text import how_to_install
-from assistant.features.cost.budget import Spending
+from assistant.features.cost.spending import Spending
 from assistant.providers.endpoint import endpoint_for
 from assistant.runtime.runtime import Runtime
 from gateways.config import gateways_of

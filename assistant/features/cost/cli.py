@@ -4,7 +4,7 @@ import argparse
 
 from assistant.cli._output import add_json, listing, say
 from assistant.daemon.client import ask
-from assistant.features.cost.chart import spending
+from assistant.features.cost.report_text import spending
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

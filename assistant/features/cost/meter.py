@@ -12,9 +12,9 @@ from assistant.core.errors import EndTurn
 from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.core.text import dollars
-from assistant.features.cost.budget import Cap, Spending, is_attended
-from assistant.features.cost.question import CapQuestion
+from assistant.features.cost.approval import CapApproval
 from assistant.features.cost.reservations import Room
+from assistant.features.cost.spending import Cap, Spending, is_attended
 from assistant.providers.catalog import price
 from assistant.providers.models import ASSUMED, prices
 
@@ -28,7 +28,7 @@ class Meter(Middleware):
     def __init__(self, session: Session) -> None:
         self.session, self.lineage = session, session.lineage
         self.spending = session.runtime.service(Spending)
-        self.question = session.runtime.service(CapQuestion)
+        self.question = session.runtime.service(CapApproval)
         self.job = next(filter(None, (member.profile.job for member in self.lineage)), None)
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
-from assistant.features.cost.budget import Spending
+from assistant.features.cost.spending import Spending
 from assistant.providers.models import ASSUMED, prices
 from assistant.runtime.runtime import Runtime
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from assistant.core import events as e
 from assistant.core.middleware import Middleware
+from assistant.features.cost.approval import KIND, CapApproval
 from assistant.features.cost.meter import Meter
-from assistant.features.cost.question import KIND, CapQuestion
 from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.session import Session
 
 
 class CostPlugin(Plugin):
-    def __init__(self, question: CapQuestion) -> None:
+    def __init__(self, question: CapApproval) -> None:
         self.question = question
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:

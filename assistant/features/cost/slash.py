@@ -2,8 +2,8 @@
 
 from assistant.core.charts import monospaced
 from assistant.core.events import MessageReceived
-from assistant.features.cost.chart import spending
 from assistant.features.cost.methods import report
+from assistant.features.cost.report_text import spending
 from assistant.runtime.session import Session
 from assistant.runtime.slash import command
 

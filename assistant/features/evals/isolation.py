@@ -11,7 +11,7 @@ from pathlib import Path
 from assistant.config.edit import set_config
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
-from assistant.features.cost.budget import Spending
+from assistant.features.cost.spending import Spending
 from assistant.features.extensions.config import ExtensionsConfig
 from assistant.home import Home
 from assistant.permissions import rules

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from assistant.features.cost.budget import Cap, Spending
+from assistant.features.cost.spending import Cap, Spending
 from assistant.features.jobs import heartbeat
 from assistant.features.jobs.jobfile import Job
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Usage
-from assistant.features.cost.budget import Spending
+from assistant.features.cost.spending import Spending
 from assistant.features.memory.index import Index
 from assistant.providers.endpoint import endpoint_for
 from assistant.providers.models import cost_of

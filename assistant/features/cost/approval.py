@@ -13,7 +13,7 @@ from assistant.core.messages import ToolCall
 from assistant.core.text import dollars
 from assistant.core.turn import new_id
 from assistant.features.cost import store
-from assistant.features.cost.budget import Cap, Spending
+from assistant.features.cost.spending import Cap, Spending
 from assistant.permissions.gate import Gate
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Paused(Struct):
     refused: dict[str, int | None] = {}  # by conversation, the turn in which the owner said no
 
 
-class CapQuestion:
+class CapApproval:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.db = runtime, runtime.db
 
