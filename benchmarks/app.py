@@ -133,11 +133,11 @@ def main():
         try:
             runs = {"10": [], "10000": []}
             for session in [*runs] * 3:
-                stop_daemon(yabby.home, patience=0)
+                stop_daemon(yabby.home, grace=0)
                 runs[session].append(opening(yabby, session))
             echo, seconds, switches = typing_and_idling(yabby, model)
         finally:
-            stop_daemon(yabby.home, patience=0)
+            stop_daemon(yabby.home, grace=0)
     few, many = ([median(times) for times in zip(*own, strict=True)] for own in runs.values())
     rows = [
         ("takes input, no daemon running, 10 messages", f"{few[0]:.2f} s", "0.4× the best peer"),

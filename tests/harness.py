@@ -243,4 +243,4 @@ class Yabby:
         for process in self.processes:
             process.kill()
             process.communicate()
-        stop_daemon(self.home, patience=0)  # one that the app started
+        stop_daemon(self.home, grace=0)  # one that the app started

@@ -1,4 +1,7 @@
-"""Following a turn to its end: progress on standard error, the answer on standard output."""
+"""Following a turn to its end: progress on standard error, the answer on standard output.
+
+Events are read as plain JSON. Loading their classes would add half to this command's start-up.
+"""
 
 import argparse
 import json
@@ -12,6 +15,10 @@ from assistant.cli._question import ask_at_terminal, describe
 from assistant.core.text import dollars, headline, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json
+from assistant.rpc.approvals import ApprovalsApi, Scope
+from assistant.rpc.connection import ConnectionApi
+from assistant.rpc.sessions import SessionsApi
+from assistant.rpc.turn import Sent, TurnApi
 
 WAITING = 3
 MAX_RECONNECTS = 50  # each command that hosts the runtime and then ends costs the others one
@@ -25,25 +32,28 @@ def add_output_format(parser: argparse.ArgumentParser) -> None:
 
 class Follower:
     def __init__(self, client: Client, session: str, after: int, output: str = "text") -> None:
-        self.client, self.session, self.after, self.output = client, session, after, output
+        self.client = client
+        self.session = session
+        self.after = after
+        self.output = output
         self.item: int | None = None  # a queued message whose turn has not begun
         self.begun = False
         self.denials: list[Json] = []
         self.started = time.monotonic()
 
-    def follow(self, send: Callable[[], Json] | None = None) -> int:
+    def follow(self, send: Callable[[], Sent] | None = None) -> int:
         """`send` must be safe to repeat: if the runtime changes hands, it is called again."""
         self._stream("system", subtype="init")
         for _ in range(MAX_RECONNECTS):
             try:
-                self.client.call("watch", session=self.session, after=self.after)
+                self.client.call(ConnectionApi.watch, session=self.session, after=self.after)
                 if send and not self.begun:
                     sent = send()
                     if sent["reply"] is not None:
                         return self._finish({"status": "done", "text": sent["reply"]})
                     self.item = sent["item"]
                 else:
-                    self.client.call("turn.wake", session=self.session)
+                    self.client.call(TurnApi.wake, session=self.session)
                 return self._finish(self._until_end())
             except Disconnected:
                 self.client.reconnect()
@@ -54,22 +64,24 @@ class Follower:
 
     def _stop(self) -> None:
         try:
-            self.client.call("turn.stop", session=self.session)
+            self.client.call(TurnApi.stop, session=self.session)
         except Disconnected:  # the next runtime would go on with the turn
             self.client.reconnect()
-            self.client.call("turn.stop", session=self.session)
+            self.client.call(TurnApi.stop, session=self.session)
         remark("\nyabby: Stopped.")
 
     def _until_end(self) -> Json:
         while True:
             entry = self.client.next_event()
-            event, own = entry["event"], entry["session"] == self.session
+            event = entry["event"]
+            own = entry["session"] == self.session
             if own and entry["seq"]:
                 self.after = entry["seq"]
             if self.item is not None:
                 if not own or event.get("item") != self.item:
                     continue
-                self.item, self.begun = None, True
+                self.item = None
+                self.begun = True
                 if event["type"] == "message_dropped":
                     return {"status": "stopped", "reason": "Stopped.", "exit_code": 1}
             self._show(event, own)
@@ -79,9 +91,9 @@ class Follower:
                 return ending
 
     def _paused(self) -> Json | None:
-        """None if the turn goes on, since the question is answered here or was elsewhere."""
-        cards = self.client.call("approvals.list", session=self.session)
-        if self.client.call("sessions.status", name=self.session)["state"] != "waiting":
+        """None if the turn goes on, since the approval is answered here or was elsewhere."""
+        cards = self.client.call(ApprovalsApi.list_, session=self.session)
+        if self.client.call(SessionsApi.status, name=self.session)["state"] != "waiting":
             return None
         if cards and sys.stdin.isatty() and sys.stderr.isatty() and self.output == "text":
             if ask_at_terminal(self.client, cards[-1]):
@@ -101,7 +113,8 @@ class Follower:
             case "tool_started" if self.output == "text":
                 remark(f"{indent}* {headline(event['call']['name'], event['call']['input'])}")
             case "tool_finished":
-                call, result = event["call"], event["result"]
+                call = event["call"]
+                result = event["result"]
                 if result["is_error"] and self.output == "text":
                     remark(f"{indent}  {call['name']}: {shorten(result['text'], 200)}")
                 if event["outcome"] == "denied":
@@ -111,17 +124,11 @@ class Follower:
                     "type": "tool_result",
                     "tool_use_id": call["id"],
                     "content": result["text"],
+                    "is_error": result["is_error"],
                 }
-                self._message("user", [block | {"is_error": result["is_error"]}], own)
+                self._message("user", [block], own)
             case "model_replied":
-                blocks = [
-                    {"type": "tool_use", "id": b["id"], "name": b["name"], "input": b["input"]}
-                    if b["type"] == "call"
-                    else b
-                    for b in event["reply"]["blocks"]
-                    if b["type"] in ("text", "call")
-                ]
-                self._message("assistant", blocks, own)
+                self._message("assistant", _content_blocks(event["reply"]["blocks"]), own)
 
     def _message(self, role: str, content: list[Json], own: bool) -> None:
         if own:
@@ -134,7 +141,8 @@ class Follower:
             print(json.dumps({"type": kind, **fields, **ids}, ensure_ascii=False), flush=True)
 
     def _finish(self, ending: Json) -> int:
-        done, usage = ending["status"] == "done", ending.get("usage", {})
+        done = ending["status"] == "done"
+        usage = ending.get("usage", {})
         if (value := ending.get("output")) is not None:
             ending |= {"text": json.dumps(value, ensure_ascii=False), "structured_output": value}
         if self.output == "text":
@@ -165,9 +173,21 @@ class Follower:
         return int(ending.get("exit_code", 0))
 
 
-def answer_and_follow(args: argparse.Namespace, **answer: object) -> int:
+def _content_blocks(blocks: list[Json]) -> list[Json]:
+    """A reply's texts and calls, as Claude Code writes them."""
+    content = []
+    for block in blocks:
+        if block["type"] == "text":
+            content.append(block)
+        elif block["type"] == "call":
+            fields = {key: block[key] for key in ("id", "name", "input")}
+            content.append({"type": "tool_use", **fields})
+    return content
+
+
+def answer_and_follow(args: argparse.Namespace, allow: bool, scope: Scope = "once") -> int:
     with Client() as client:
-        answered = client.call("approvals.answer", id=args.id, **answer)
+        answered = client.call(ApprovalsApi.answer, args.id, allow, scope, args.message)
         if not answered["session"]:
             return 0
         return Follower(client, answered["session"], answered["after"], args.output_format).follow()

@@ -3,12 +3,11 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from assistant.core.text import dollars, shorten, visible
 from assistant.daemon.client import Client
-from assistant.daemon.protocol import Json
 
 _TIMES = ("time", "created", "updated")
 
@@ -51,7 +50,9 @@ def when(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, zone).strftime("%Y-%m-%d %H:%M")
 
 
-def listing(rows: Sequence[Json], columns: Sequence[str], as_json: bool, empty: str) -> None:
+def listing(
+    rows: Sequence[Mapping[str, object]], columns: Sequence[str], as_json: bool, empty: str
+) -> None:
     if as_json:
         print_json(rows)
     elif not rows:

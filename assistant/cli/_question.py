@@ -6,13 +6,19 @@ import sys
 from assistant.cli._output import remark
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client
-from assistant.daemon.protocol import Json
+from assistant.rpc.approvals import ApprovalsApi, Card, Scope
 
-LOOK_SECONDS = 0.5  # between looks at whether another surface has answered
-_SCOPES = {"y": "once", "yes": "once", "t": "turn", "a": "always", "always": "always"}
+POLL_SECONDS = 0.5  # between checks of whether another surface has answered
+_SCOPES: dict[str, Scope] = {
+    "y": "once",
+    "yes": "once",
+    "t": "turn",
+    "a": "always",
+    "always": "always",
+}
 
 
-def describe(card: Json) -> str:
+def describe(card: Card) -> str:
     lines = [f"{card['id']}  {card['asker']} asks: {card['tool']}. {card['reason']}"]
     lines += (f"    {line}" for line in card["preview"].split("\n"))
     if card["outside"]:
@@ -22,12 +28,12 @@ def describe(card: Json) -> str:
     return "\n".join(lines)
 
 
-def ask_at_terminal(client: Client, card: Json) -> bool:
+def ask_at_terminal(client: Client, card: Card) -> bool:
     """Returns whether it was answered, here or elsewhere. Ctrl-D leaves it waiting."""
     import termios
 
     def is_open() -> bool:
-        return any(other["id"] == card["id"] for other in client.call("approvals.list"))
+        return any(other["id"] == card["id"] for other in client.call(ApprovalsApi.list_))
 
     remark(describe(card))
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
@@ -36,7 +42,7 @@ def ask_at_terminal(client: Client, card: Json) -> bool:
     while is_open():
         print(f"[y] allow once, {wider}[n] deny, or say why not: ", end="", file=sys.stderr)
         sys.stderr.flush()
-        while not select.select([sys.stdin], [], [], LOOK_SECONDS)[0]:
+        while not select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
             if not is_open():
                 remark("answered elsewhere")
                 return True
@@ -46,9 +52,8 @@ def ask_at_terminal(client: Client, card: Json) -> bool:
         if typed := line.strip():
             scope = _SCOPES.get(typed.lower())
             why = "" if scope or typed.lower() in ("n", "no") else typed
-            answer = {"allow": bool(scope), "scope": scope or "once", "message": why}
             try:
-                client.call("approvals.answer", id=card["id"], **answer)
+                client.call(ApprovalsApi.answer, card["id"], bool(scope), scope or "once", why)
             except YabbyError as error:
                 remark(f"yabby: {error}")
     return True

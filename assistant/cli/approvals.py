@@ -6,12 +6,13 @@ from assistant.cli._output import add_json, listing
 from assistant.cli._question import describe
 from assistant.core.text import visible
 from assistant.daemon.client import ask
+from assistant.rpc.approvals import ApprovalsApi
 
 configure = add_json
 
 
 def main(args: argparse.Namespace) -> None:
-    cards = ask("approvals.list")
+    cards = ask(ApprovalsApi.list_)
     if args.json or not cards:
         listing(cards, [], args.json, "Nothing waits for you.")
     else:

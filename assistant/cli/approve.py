@@ -15,5 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    scope = "always" if args.always else "turn" if args.turn else "once"
-    return answer_and_follow(args, allow=True, scope=scope, message=args.message)
+    if args.always:
+        return answer_and_follow(args, allow=True, scope="always")
+    return answer_and_follow(args, allow=True, scope="turn" if args.turn else "once")

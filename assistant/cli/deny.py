@@ -12,4 +12,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    return answer_and_follow(args, allow=False, message=args.message)
+    return answer_and_follow(args, allow=False)

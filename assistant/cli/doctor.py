@@ -5,13 +5,14 @@ import argparse
 from assistant.cli._output import add_json, print_json, say
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.daemon.client import ask
+from assistant.rpc.doctor import DoctorApi
 
 configure = add_json
 
 
 def main(args: argparse.Namespace) -> int:
     try:
-        rows = ask("doctor.check")
+        rows = ask(DoctorApi.check)
     except YabbyError as error:  # nothing else can be checked until this is mended
         # Only the exit code crosses the socket, and not the class.
         kind = "config" if error.exit_code == ConfigError.exit_code else "database"

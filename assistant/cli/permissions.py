@@ -4,6 +4,7 @@ import argparse
 
 from assistant.cli._output import actions, add_json, listing, remark
 from assistant.daemon.client import ask
+from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.permissions import PermissionsApi
 
 
@@ -27,7 +28,7 @@ def list_(args: argparse.Namespace) -> None:
 def add(args: argparse.Namespace) -> None:
     """Add a rule to config.yaml."""
     ask(PermissionsApi.add, kind=args.kind, rule=args.rule)
-    for row in ask("daemon.status")["health"]:
+    for row in ask(DaemonApi.status)["health"]:
         if row["kind"] == "config":
             remark(row["detail"])
 

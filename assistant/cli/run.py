@@ -13,10 +13,12 @@ from assistant.cli._output import remark
 from assistant.core.errors import UsageError
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Json
+from assistant.rpc.sessions import SessionsApi
+from assistant.rpc.turn import TurnApi
 
 MODES = ["default", "plan", "acceptEdits", "dontAsk", "bypassPermissions"]
 MAX_PIPED = 10_000_000
-PIPE_PATIENCE = 2  # seconds; a caller may leave a pipe open that it never writes to
+PIPE_TIMEOUT = 2  # seconds; a caller may leave a pipe open that it never writes to
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="PROVIDER/MODEL", help="for this turn")
     add("--tools", metavar="A,B", help="the only tools that it may call in this turn")
     add(
-        *("--allowedTools", "--allowed-tools", "--allow"),
+        "--allowedTools",
+        "--allowed-tools",
+        "--allow",
         dest="allow",
         action="append",
         default=[],
@@ -49,21 +53,21 @@ def main(args: argparse.Namespace) -> int:
     piped = _piped(wait=not text)
     if not (text + piped).strip() and not args.attach:
         raise UsageError('Give a message: yabby run "What is in my notes?"')
-    message = {
-        "text": text,
-        "piped": piped,
-        "files": [os.path.abspath(file) for file in args.attach],
-        "options": _options(args),
-        "key": os.urandom(12).hex(),
-    }
+    files = [os.path.abspath(file) for file in args.attach]
+    options = _options(args)
+    key = os.urandom(12).hex()  # so that sending it again after a lost connection is harmless
     with Client() as client:
         chosen = client.call(
-            "sessions.choose", name=args.session, latest=args.latest, fork=args.fork
+            SessionsApi.choose, name=args.session, latest=args.latest, fork=args.fork
         )
         if fault := chosen.get("fault"):
             remark(f"yabby: warning: {fault} The daemon's last good settings apply.")
         follower = Follower(client, chosen["name"], chosen["after"], args.output_format)
-        return follower.follow(lambda: client.call("turn.send", session=chosen["name"], **message))
+        return follower.follow(
+            lambda: client.call(
+                TurnApi.send, chosen["name"], text, key, files, piped, options=options
+            )
+        )
 
 
 def _options(args: argparse.Namespace) -> Json:
@@ -72,11 +76,15 @@ def _options(args: argparse.Namespace) -> Json:
     if args.max_turns is not None and args.max_turns < 1:
         raise UsageError("--max-turns is at least 1.")
     tools = None if args.tools is None else split_rules(args.tools, at_spaces=True)
-    given = {"model": args.model, "mode": args.permission_mode, "max_steps": args.max_turns}
-    given["grants"] = [
-        rule for text in args.allow for rule in split_rules(text, at_spaces=True)
-    ] or None
-    given |= {"tools": tools, "output_schema": args.json_schema and _schema(args.json_schema)}
+    grants = [rule for text in args.allow for rule in split_rules(text, at_spaces=True)]
+    given = {
+        "model": args.model,
+        "mode": args.permission_mode,
+        "max_steps": args.max_turns,
+        "grants": grants or None,
+        "tools": tools,
+        "output_schema": args.json_schema and _schema(args.json_schema),
+    }
     return {key: value for key, value in given.items() if value is not None}
 
 
@@ -90,8 +98,8 @@ def _schema(text: str) -> object:
 def _piped(wait: bool) -> str:
     if sys.stdin is None or stat.S_ISCHR(os.fstat(0).st_mode):  # a terminal, or /dev/null
         return ""
-    if not wait and not select.select([0], [], [], PIPE_PATIENCE)[0]:
-        print(f"yabby: no input came in {PIPE_PATIENCE} s; going on without.", file=sys.stderr)
+    if not wait and not select.select([0], [], [], PIPE_TIMEOUT)[0]:
+        print(f"yabby: no input came in {PIPE_TIMEOUT} s; going on without.", file=sys.stderr)
         return ""
     if len(data := sys.stdin.buffer.read(MAX_PIPED + 1)) > MAX_PIPED:
         raise UsageError(f"Piped input is limited to {MAX_PIPED:,} bytes. Use --attach for more.")

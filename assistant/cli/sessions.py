@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from assistant.cli._output import actions, add_json, listing, say, when
 from assistant.core.text import headline, shorten
 from assistant.daemon.client import Client, ask
-from assistant.daemon.protocol import Json
+from assistant.rpc.sessions import HistoryEntry, SessionsApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = actions(parser)
-    parsers = {
-        f: add(f) for f in (list_, show, search, export, rename, fork, rewind, delete, prune)
-    }
+    functions = (list_, show, search, export, rename, fork, rewind, delete, prune)
+    parsers = {function: add(function) for function in functions}
     for function in (show, export):
         parsers[function].add_argument("name", nargs="?", default="main", help="default: main")
     for function in (rename, fork, rewind, delete):
@@ -35,18 +34,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def list_(args: argparse.Namespace) -> None:
     """List conversations, newest first."""
     columns = ["name", "state", "updated", "cost", "title"]
-    listing(ask("sessions.list", all=args.all), columns, args.json, "No conversations yet.")
+    listing(ask(SessionsApi.list_, all=args.all), columns, args.json, "No conversations yet.")
 
 
 def show(args: argparse.Namespace) -> None:
     """Print a conversation's last 2,000 events, with tool results shortened."""
-    history = ask("sessions.history", name=args.name, limit=2000)
+    history = ask(SessionsApi.history, name=args.name, limit=2000)
     say(json.dumps(history) if args.json else "\n\n".join(_transcript(history, whole=False)))
 
 
 def search(args: argparse.Namespace) -> None:
     """Find messages that hold every word."""
-    hits = ask("sessions.search", query=" ".join(args.query))
+    hits = ask(SessionsApi.search, query=" ".join(args.query))
     listing(hits, ["session", "time", "text"], args.json, "Nothing found.")
 
 
@@ -54,7 +53,7 @@ def export(args: argparse.Namespace) -> None:
     """Print a conversation whole."""
     with Client() as client:
         after = 0
-        while page := client.call("sessions.history", name=args.name, after=after):
+        while page := client.call(SessionsApi.history, name=args.name, after=after):
             after = page[-1]["seq"]
             if args.format == "jsonl":
                 say("\n".join(map(json.dumps, page)))
@@ -64,12 +63,12 @@ def export(args: argparse.Namespace) -> None:
 
 def rename(args: argparse.Namespace) -> None:
     """Give a conversation another name."""
-    ask("sessions.rename", name=args.name, to=args.to)
+    ask(SessionsApi.rename, name=args.name, to=args.to)
 
 
 def fork(args: argparse.Namespace) -> None:
     """Copy a conversation, and print the copy's name."""
-    say(ask("sessions.fork", name=args.name, to=args.to))
+    say(ask(SessionsApi.fork, name=args.name, to=args.to))
 
 
 def rewind(args: argparse.Namespace) -> None:
@@ -77,23 +76,24 @@ def rewind(args: argparse.Namespace) -> None:
     if args.files:
         say(ask("undo.rewind", name=args.name, turns=args.turns)["text"])
     else:
-        ask("sessions.rewind", name=args.name, turns=args.turns)
+        ask(SessionsApi.rewind, name=args.name, turns=args.turns)
 
 
 def delete(args: argparse.Namespace) -> None:
     """Delete a conversation for good."""
-    ask("sessions.delete", name=args.name)
+    ask(SessionsApi.delete, name=args.name)
 
 
 def prune(args: argparse.Namespace) -> None:
     """Delete old conversations, but never main."""
-    names = ask("sessions.prune", older_than=args.older_than, dry_run=args.dry_run)
+    names = ask(SessionsApi.prune, older_than=args.older_than, dry_run=args.dry_run)
     listing([{"name": name} for name in names], ["name"], args.json, "Nothing is that old.")
 
 
-def _transcript(history: list[Json], whole: bool) -> Iterator[str]:
+def _transcript(history: list[HistoryEntry], whole: bool) -> Iterator[str]:
     for entry in history:
-        event, time = entry["event"], entry["time"]
+        event = entry["event"]
+        time = entry["time"]
         match event["type"]:
             case "message_received":
                 who = "You" if event["author"] == "owner" else event["author"]
@@ -103,10 +103,12 @@ def _transcript(history: list[Json], whole: bool) -> Iterator[str]:
             case "delivered":
                 yield f"## {event['source']} ({when(time)})\n\n{event['text']}"
             case "model_replied":
-                texts = [b["text"] for b in event["reply"]["blocks"] if b["type"] == "text"]
+                blocks = event["reply"]["blocks"]
+                texts = [block["text"] for block in blocks if block["type"] == "text"]
                 yield from (f"## Yabby\n\n{text}" for text in texts)
             case "tool_finished":
-                call, text = event["call"], event["result"]["text"]
+                call = event["call"]
+                text = event["result"]["text"]
                 body = f"{json.dumps(call['input'])}\n{text}" if whole else shorten(text, 200)
                 yield "\n    ".join(
                     [f"* {headline(call['name'], call['input'])}\n", *body.split("\n")]

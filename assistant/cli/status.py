@@ -5,8 +5,9 @@ import json
 
 from assistant.cli._output import add_json, print_json, say
 from assistant.daemon.client import Client, dial_daemon
-from assistant.daemon.protocol import Json
 from assistant.home import Home
+from assistant.rpc.daemon import DaemonApi
+from assistant.rpc.health import Health
 
 configure = add_json
 
@@ -23,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
             _show(health)
         return 1
     with Client(home, link) as client:
-        status = client.call("daemon.status")
+        status = client.call(DaemonApi.status)
     if args.json:
         print_json(status)
         return 0
@@ -34,12 +35,12 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _show(health: list[Json]) -> None:
+def _show(health: list[Health]) -> None:
     for row in health:
         say(f"{row['kind']} {row['name']}: {'' if row['ok'] else 'FAULT: '}{row['detail']}")
 
 
-def _storage_health(home: Home) -> list[Json]:
+def _storage_health(home: Home) -> list[Health]:
     """What may be keeping the daemon from starting."""
     from assistant.store import faults
 

@@ -16,8 +16,9 @@ from assistant.daemon import installation, protocol
 from assistant.daemon.protocol import Disconnected, Json, dial, is_locked, try_lock
 from assistant.home import Home
 from assistant.rpc import P, R
+from assistant.rpc.connection import ConnectionApi
 
-PATIENCE = 660  # seconds; a command that hands over finishes its step first
+CONNECT_TIMEOUT = 660  # seconds; a command that hands over finishes its step first
 
 
 class Client:
@@ -27,7 +28,7 @@ class Client:
 
     def __init__(self, home: Home | None = None, link: socket.socket | None = None) -> None:
         self.home = home or Home()
-        self._unhost: Callable[[], None] | None = None
+        self._stop_hosting: Callable[[], None] | None = None
         self._events: deque[Json] = deque()
         self._count = 0
         self._use(link or self._connect())
@@ -64,7 +65,8 @@ class Client:
 
     def take_events(self) -> list[Json]:
         """Those that have been read already, without waiting for more."""
-        events, self._events = list(self._events), deque()
+        events = list(self._events)
+        self._events.clear()
         return events
 
     def reconnect(self) -> None:
@@ -75,12 +77,13 @@ class Client:
     def close(self) -> None:
         self._lines.close()
         self._link.close()
-        if self._unhost:
-            self._unhost()
-            self._unhost = None
+        if self._stop_hosting:
+            self._stop_hosting()
+            self._stop_hosting = None
 
     def _use(self, link: socket.socket) -> None:
-        self._link, self._lines = link, link.makefile("rb")
+        self._link = link
+        self._lines = link.makefile("rb")
 
     def _read(self) -> Json:
         try:
@@ -90,18 +93,17 @@ class Client:
         return line
 
     def _connect(self) -> socket.socket:
-        home, deadline = self.home, time.monotonic() + PATIENCE
+        home = self.home
+        deadline = time.monotonic() + CONNECT_TIMEOUT
         if _is_outdated(home):
             return start_daemon(home)()
         while not (link := dial(home.daemon_socket) or dial(home.host_socket)):
             home.create()
-            if (
-                not is_locked(home.daemon_lock)
-                and (lock := try_lock(home.runtime_lock)) is not None
-            ):
+            lock = None if is_locked(home.daemon_lock) else try_lock(home.runtime_lock)
+            if lock is not None:
                 from assistant.daemon.hosting import host_in_thread
 
-                link, self._unhost = host_in_thread(home, lock)
+                link, self._stop_hosting = host_in_thread(home, lock)
                 break
             if time.monotonic() > deadline:
                 raise YabbyError(f"Another process holds {home.root} and does not answer.")
@@ -126,7 +128,7 @@ def start_daemon(home: Home) -> Callable[[], socket.socket]:
     home.create()
     if _is_outdated(home):
         print("yabby: replacing the daemon, since other code is installed.", file=sys.stderr)
-        stop_daemon(home, patience=None)
+        stop_daemon(home, grace=None)
 
     def launch() -> "subprocess.Popen[bytes] | None":
         if is_locked(home.daemon_lock):
@@ -147,9 +149,9 @@ def start_daemon(home: Home) -> Callable[[], socket.socket]:
         while not (link := dial(home.daemon_socket)):
             process = process or launch()  # the one that was there may have been leaving
             if process and process.poll() is not None and not is_locked(home.daemon_lock):
-                said = process.communicate()[1].decode(errors="replace").strip()
+                output = process.communicate()[1].decode(errors="replace").strip()
                 kind = ConfigError if process.returncode == 2 else YabbyError
-                raise kind(said.removeprefix("yabby: ") or "The daemon has stopped.")
+                raise kind(output.removeprefix("yabby: ") or "The daemon has stopped.")
             time.sleep(0.005)
         if process and process.stderr:
             process.stderr.close()
@@ -158,15 +160,15 @@ def start_daemon(home: Home) -> Callable[[], socket.socket]:
     return connect
 
 
-def stop_daemon(home: Home, patience: float | None = 2) -> bool:
-    """Ask it to leave, giving running steps `patience` seconds (None: to their end), and wait.
+def stop_daemon(home: Home, grace: float | None = 2) -> bool:
+    """Ask it to leave, giving running steps `grace` seconds (None: to their end), and wait.
 
     Returns False if none was running.
     """
     if not (link := dial(home.daemon_socket)):
         return False
     with Client(home, link) as client, suppress(Disconnected):
-        client.call("leave", patience=patience)
+        client.call(ConnectionApi.leave, grace)
         client.next_event()  # there are none: this waits until it hangs up
     deadline = time.monotonic() + 5  # a service manager may start the next one at once
     while is_locked(home.daemon_lock) and time.monotonic() < deadline:

@@ -15,17 +15,19 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from pathlib import Path
 
+from assistant import rpc
 from assistant.core.errors import YabbyError
 from assistant.daemon import installation, protocol
 from assistant.daemon.logs import start_logging
 from assistant.daemon.server import Server
 from assistant.home import Home
 from assistant.providers import lazy
+from assistant.rpc.connection import ConnectionApi
 from assistant.runtime.runtime import Runtime
 from assistant.store.faults import CannotOpen
 
-STOP_PATIENCE = 2  # seconds that running steps get when the daemon is told to stop
-LOOK_SECONDS = 20  # between looks at whether the home is still there
+STOP_GRACE = 2  # seconds that running steps get when the daemon is told to stop
+POLL_SECONDS = 20  # between checks that the home is still there and the code is current
 
 
 @contextlib.asynccontextmanager
@@ -36,7 +38,8 @@ async def _serving(home: Home, is_daemon: bool) -> AsyncIterator[Server]:
     start_logging(runtime)
     for warning in runtime.settings.warnings:
         print(f"yabby: warning: {warning}", file=sys.stderr)
-    server, path = Server(runtime), home.daemon_socket if is_daemon else home.host_socket
+    server = Server(runtime)
+    path = home.daemon_socket if is_daemon else home.host_socket
     await runtime.start()
     listener = await _listen(server, path)
     yield server
@@ -44,7 +47,7 @@ async def _serving(home: Home, is_daemon: bool) -> AsyncIterator[Server]:
         if not path.exists() and not runtime.db.is_gone():
             listener.close()
             listener = await _listen(server, path)
-        await asyncio.wait([server.leave], timeout=LOOK_SECONDS)
+        await asyncio.wait([server.leave], timeout=POLL_SECONDS)
     if not runtime.db.is_gone():
         path.unlink(missing_ok=True)
     else:  # or it would answer chats from a deleted home, beside the daemon of the new one
@@ -74,7 +77,7 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
     while protocol.try_lock(home.runtime_lock) is None:
         if link := protocol.dial(home.host_socket):
             with link, contextlib.suppress(OSError):
-                link.sendall(protocol.request(1, "leave", {"patience": None}))
+                link.sendall(protocol.request(1, *rpc.on_the_wire(ConnectionApi.leave, [None], {})))
                 link.recv(1024)
         time.sleep(0.01)
 
@@ -82,7 +85,7 @@ def run_daemon(home: Home, ready: Callable[[], None]) -> None:
 
     def stop(server: Server) -> None:
         start_again.clear()
-        server.stop(STOP_PATIENCE)
+        server.stop(STOP_GRACE)
 
     async def leave_once_upgraded(server: Server) -> None:
         await _wait_for_upgrade(running)
@@ -118,7 +121,7 @@ async def _wait_for_upgrade(running: str) -> None:
     seen = running
     broken = None
     while True:
-        await asyncio.sleep(LOOK_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
         installed = installation.describe()
         if installed == seen and installed not in (running, broken):
             if await asyncio.to_thread(installation.loads):
@@ -155,7 +158,7 @@ def host_in_thread(home: Home, lock: int) -> tuple[socket.socket, Callable[[], N
             started.set_result(None)
             own = asyncio.create_task(server.adopt(theirs))
             # Other commands may have joined; their turns go on in whichever hosts next.
-            own.add_done_callback(lambda _: server.stop(None if server.writers else STOP_PATIENCE))
+            own.add_done_callback(lambda _: server.stop(None if server.writers else STOP_GRACE))
 
     def run() -> None:
         try:

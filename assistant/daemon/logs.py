@@ -5,7 +5,8 @@ from logging.handlers import RotatingFileHandler
 
 from assistant.runtime.runtime import Runtime
 
-MAX_BYTES, BACKUPS = 2 * 2**20, 3
+MAX_BYTES = 2 * 2**20
+BACKUPS = 3
 
 
 def start_logging(runtime: Runtime) -> None:

@@ -12,6 +12,7 @@ from assistant.core.errors import YabbyError
 from assistant.core.events import Event
 from assistant.core.messages import Json, encode
 from assistant.daemon.protocol import MAX_LINE
+from assistant.rpc.connection import ConnectionApi
 from assistant.runtime import dispatch
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -28,14 +29,14 @@ class Request(msgspec.Struct):
 class Server:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.leave: asyncio.Future[float | None] = asyncio.Future()  # how long steps may take
+        self.leave: asyncio.Future[float | None] = asyncio.Future()  # gives the grace period
         self.writers: set[asyncio.StreamWriter] = set()
         self.watchers: dict[asyncio.StreamWriter, str | None] = {}
         runtime.subscribe(self._broadcast)
 
-    def stop(self, patience: float | None) -> None:
+    def stop(self, grace: float | None) -> None:
         if not self.leave.done():
-            self.leave.set_result(patience)
+            self.leave.set_result(grace)
 
     async def adopt(self, link: socket.socket) -> None:
         await self.serve(*await asyncio.open_unix_connection(sock=link, limit=MAX_LINE))
@@ -61,7 +62,7 @@ class Server:
         writers = list(self.writers)
         for writer in writers:
             writer.close()
-        closings = asyncio.gather(*(w.wait_closed() for w in writers), return_exceptions=True)
+        closings = asyncio.gather(*(each.wait_closed() for each in writers), return_exceptions=True)
         await asyncio.wait([closings], timeout=2)
 
     async def _answer(self, request: Request, writer: asyncio.StreamWriter) -> None:
@@ -82,9 +83,10 @@ class Server:
     async def _dispatch(self, request: Request, writer: asyncio.StreamWriter) -> Any:
         match request.method:
             case "watch":
-                dispatch.check("watch", self._watch, request.params)
+                dispatch.check("watch", ConnectionApi.watch, request.params)
                 return self._watch(writer, **request.params)
             case "leave":
+                dispatch.check("leave", ConnectionApi.leave, request.params)
                 return self.stop(request.params.get("patience"))
         return await dispatch.call(self.runtime, request.method, request.params)
 
@@ -97,7 +99,8 @@ class Server:
                 _send(writer, {"session": session, "parent": None, **entry})
 
     def _broadcast(self, session: Session | None, event: Event, seq: int | None) -> None:
-        name, parent = (session.name, session.stored_profile.parent) if session else (None, None)
+        name = session.name if session else None
+        parent = session.stored_profile.parent if session else None
         family = [member.name for member in session.lineage] if session and self.watchers else []
         for writer, wanted in list(self.watchers.items()):
             if wanted is None or wanted in family:

@@ -34,7 +34,7 @@ def group(name: str) -> Callable[[Api], Api]:
     def declare(api: Api) -> Api:
         for attribute, method in vars(api).items():
             if isinstance(method, FunctionType) and not attribute.startswith("_"):
-                wire_name = f"{name}.{attribute.removesuffix('_')}"
+                wire_name = f"{name}.{attribute}".removeprefix(".").removesuffix("_")
                 declared[wire_name] = method
                 _wire_names[method] = wire_name
         return api

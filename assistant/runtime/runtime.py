@@ -109,11 +109,11 @@ class Runtime:
         if self.is_daemon:
             self.service(Background).follow_features()
 
-    async def close(self, patience: float | None = 0) -> None:
-        """Leave every turn for the next runtime, waiting `patience` seconds for steps to end."""
+    async def close(self, grace: float | None = 0) -> None:
+        """Leave every turn for the next runtime, waiting `grace` seconds for steps to end."""
         self.closing = True
         if workers := [s.worker for s in self.sessions.loaded.values() if s.worker and s.busy]:
-            await asyncio.wait(workers, timeout=patience)
+            await asyncio.wait(workers, timeout=grace)
         while tasks := list(self._tasks):
             for task in tasks:
                 task.cancel()

@@ -49,7 +49,7 @@ def test_another_installation_replaces_it_only_if_its_code_differs(yabby, instal
 
 def test_with_no_command_the_daemon_starts_again_by_itself(yabby, installed):
     quick = "from assistant import cli; import assistant.daemon.hosting as hosting"
-    command = [sys.executable, "-c", f"{quick}; hosting.LOOK_SECONDS = 0.05; cli.main()"]
+    command = [sys.executable, "-c", f"{quick}; hosting.POLL_SECONDS = 0.05; cli.main()"]
     daemon = yabby.spawn("daemon", command=command)
     assert "ready" in daemon.stderr.readline()
     change(installed)

@@ -95,7 +95,7 @@ async def test_the_wait_survives_any_number_of_restarts_and_is_said_once(yabby, 
 
 async def test_a_shutdown_does_not_wait_for_the_model(yabby, model):
     await waiting(yabby, model)
-    await yabby.runtime.close(patience=None)
+    await yabby.runtime.close(grace=None)
     come_back(model)
     await yabby.start(daemon=True)
     assert (await ending(yabby)).text == "Back."
