@@ -1,6 +1,6 @@
 """Taking back changes, and making them again."""
 
-from assistant.builtin.methods.sessions import rewind
+from assistant.builtin.methods.sessions import SessionsMethods
 from assistant.changes.undo import Report, Undo
 from assistant.rpc.undo import ChangeRow, UndoApi, UndoResult
 from assistant.runtime.runtime import Runtime
@@ -28,7 +28,7 @@ class UndoMethods(UndoApi):
         return _result(await self.undo.revert([id]))
 
     async def rewind(self, name: str, turns: int = 1, before: int | None = None) -> UndoResult:
-        first = await rewind(self.runtime, name, turns, before)
+        first = await self.runtime.service(SessionsMethods).rewind(name, turns, before)
         return _result(await self.undo.since(self.sessions.get(name).id, first))
 
 
