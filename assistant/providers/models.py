@@ -74,7 +74,7 @@ class Models:
                 error.garbled = True
             if isinstance(error, failures.Spoiled) and error.usage.prompt:
                 usage = error.usage
-            elif streamed or isinstance(error, asyncio.CancelledError):  # a refusal is not billed
+            elif streamed or _was_abandoned(error):  # a refusal is not billed
                 usage = sizes.usage(request, streamed // 4)
             raise
         finally:
@@ -87,6 +87,12 @@ class Models:
         for loading in self._adapters.values():
             if loading.done() and not loading.cancelled() and not loading.exception():
                 await loading.result().close()
+
+
+def _was_abandoned(error: BaseException) -> bool:
+    """Whether we stopped waiting for a call. The provider may bill it all the same."""
+    timed_out = isinstance(error, ModelError) and error.kind == "silent"
+    return timed_out or isinstance(error, asyncio.CancelledError)
 
 
 def prices(settings: Settings, model: str) -> Json:

@@ -4,7 +4,8 @@ import argparse
 
 from assistant.cli._output import add_json, listing, say
 from assistant.daemon.client import ask
-from assistant.features.cost.report_text import spending
+from assistant.features.cost.api import CostApi
+from assistant.features.cost.report_text import report_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     if args.by or args.json:
-        rows = ask("cost.list", by=args.by or "day", days=args.days)
+        rows = ask(CostApi.list_, by=args.by or "day", days=args.days)
         columns = ["name", "cost", "calls", "input", "cache_read", "cache_write", "output"]
         listing(rows, columns, args.json, "Nothing was spent.")
     else:
-        say(spending(ask("cost.report", days=args.days)))
+        say("\n".join(report_lines(ask(CostApi.report, days=args.days))))

@@ -1,12 +1,10 @@
 """Holding each attempt at a model call against every limit that it counts towards."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Hashable
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from assistant.core.errors import EndTurn
 from assistant.core.messages import ModelRequest, Reply
@@ -17,29 +15,41 @@ from assistant.features.cost.reservations import Room
 from assistant.features.cost.spending import Cap, Spending, is_attended
 from assistant.providers.catalog import price
 from assistant.providers.models import ASSUMED, prices
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 WARN_AT = 0.8
 
 
 class Meter(Middleware):
-    def __init__(self, session: Session) -> None:
-        self.session, self.lineage = session, session.lineage
-        self.spending = session.runtime.service(Spending)
-        self.question = session.runtime.service(CapApproval)
-        self.job = next(filter(None, (member.profile.job for member in self.lineage)), None)
+    def __init__(self, session: Session, spending: Spending, approval: CapApproval) -> None:
+        self.session = session
+        self.spending = spending
+        self.approval = approval
+        self.lineage = session.lineage
+        jobs = (member.profile.job for member in self.lineage)
+        self.job = next(filter(None, jobs), None)
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
+        spending = self.spending
+        if spending.may_be_relay(request.model):
+            async with spending.first_call:
+                if spending.may_be_relay(request.model):  # no other call has tried it meanwhile
+                    try:
+                        return await self._call(request, handler)
+                    finally:
+                        spending.mark_tried(request.model)
+        return await self._call(request, handler)
+
+    async def _call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         free = self.spending.is_free(request.model)
 
         def likely() -> float:
             return 0 if free else self.spending.likely_cost(request)
 
         async with self.spending.reservations.hold(likely, partial(self._room, free)):
-            if not (free and self.session.parent):  # its siblings may still be held back
-                self.question.withdraw(self.lineage[-1])
+            # A subagent on a free model says nothing about whether its siblings may go on.
+            if not (free and self.session.parent):
+                self.approval.withdraw(self.lineage[-1])
             with nullcontext() if free else self.spending.under_way(self.session, request):
                 reply = await handler(request)
         if reply.usage.cost:
@@ -53,10 +63,10 @@ class Meter(Middleware):
         root = self.lineage[-1]
         attended = is_attended(root)
         for cap in () if free else self.spending.caps(self.job):
-            ceiling = self.question.ceiling(cap, root) if attended else cap.limit
+            ceiling = self.approval.ceiling(cap, root) if attended else cap.limit
             if cap.spent >= ceiling:
                 if attended:
-                    self.question.ask(self.session, cap)
+                    self.approval.ask(self.session, cap)
                 self._stop(cap)
             room[cap.setting] = ceiling - cap.spent
         return room
@@ -64,7 +74,8 @@ class Meter(Middleware):
     def _room_in_runs(self) -> dict[Hashable, float]:
         room: dict[Hashable, float] = {}
         for member in self.lineage:
-            if (limit := member.profile.max_cost) is not None:
+            limit = member.profile.max_cost
+            if limit is not None:
                 spent = member.total_cost()
                 if spent >= limit and spent:
                     reason = f"{dollars(spent)} is spent, and its limit is {dollars(limit)}."
@@ -73,8 +84,7 @@ class Meter(Middleware):
         return room
 
     def _stop(self, cap: Cap) -> NoReturn:
-        who = "That job is" if cap.setting.startswith("budget.jobs") else "Jobs are"
-        text = f"{cap}. {who} paused until {cap.resets}; reminders still arrive."
+        text = f"{cap}. {cap.consequence}"
         self.spending.tell(f"cap:{cap.key}", f"{text} To go on, raise {cap.setting}.")
         private = "The assistant cannot answer right now."
         raise EndTurn(private if self.session.profile.guest else text, "budget")
@@ -87,7 +97,7 @@ class Meter(Middleware):
                     text = f"{cap}. `/cost` shows on what."
                     self.spending.tell(f"near:{cap.key}", text, self.session)
             model = reply.model
-            guessed = reply.usage.cost == price(ASSUMED, reply.usage)  # and not reported
+            guessed = reply.usage.cost == price(ASSUMED, reply.usage)  # rather than reported
             if guessed and prices(self.session.runtime.settings, model) is ASSUMED:
                 text = (
                     f"No price is known for {model}. It "

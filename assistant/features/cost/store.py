@@ -1,35 +1,44 @@
-"""Queries about what was spent."""
+"""The table `spending`, and what the owner has answered at a cap."""
 
 from datetime import datetime
+
+import msgspec
+from msgspec import Struct
 
 from assistant.store.database import Database
 
 QUARTER = 900  # seconds in a row of the table `spending`
-RECENT_CALLS = 50
+_RAISED = "budget.raised"
+_PAUSED = "budget.paused"
 
 
-def spent(db: Database, start: datetime, end: datetime, job: str | None = None) -> float:
-    """The end matters too: a clock that was wrong leaves rows in the future."""
-    query = """select total(cost) from spending
-        where quarter >= ?1 and quarter < ?2 and (?3 is null or job = ?3)"""
-    return float(db.value(query, start.timestamp() // QUARTER, end.timestamp() // QUARTER, job))
+class Paused(Struct):
+    sessions: list[str] = []  # those whose turns wait for an answer
+    refused: dict[str, int | None] = {}  # by session, the turn in which the owner said no
 
 
-def has_charged(db: Database, model: str, start: datetime, end: datetime) -> bool:
-    query = "select 1 from usage where time >= ? and time < ? and model = ? and cost > 0 limit 1"
-    return bool(db.value(query, start.timestamp(), end.timestamp(), model))
+class CostStore:
+    def __init__(self, db: Database) -> None:
+        self.db = db
 
+    def spent(self, start: datetime, end: datetime, job: str | None = None) -> float:
+        """The end matters too: a clock that was wrong leaves rows in the future."""
+        query = """select total(cost) from spending
+            where quarter >= ?1 and quarter < ?2 and (?3 is null or job = ?3)"""
+        first = start.timestamp() // QUARTER
+        after_last = end.timestamp() // QUARTER
+        return float(self.db.value(query, first, after_last, job))
 
-def dearest_recent_call(db: Database, model: str) -> float:
-    query = """select max(cost) from (select model, cost from usage order by rowid desc limit ?)
-        where model = ?"""
-    return float(db.value(query, RECENT_CALLS, model) or 0)
+    def raised_caps(self) -> dict[str, float]:
+        """The most that may be spent, by a cap's key or by that key and a turn."""
+        raised: dict[str, float] = self.db.get(_RAISED, {})
+        return raised
 
+    def set_raised_caps(self, raised: dict[str, float]) -> None:
+        self.db.put(_RAISED, raised)
 
-def was_told(db: Database, key: str) -> bool:
-    return bool(db.value("select 1 from inbox where key = ?", key))
+    def paused(self) -> Paused:
+        return msgspec.convert(self.db.get(_PAUSED, {}), Paused)
 
-
-def mark_running(db: Database, session: int, time: float) -> None:
-    """So that recovery resumes the session if the process is killed before it wakes."""
-    db.run("update sessions set state = 'running', updated = ? where id = ?", time, session)
+    def set_paused(self, paused: Paused) -> None:
+        self.db.put(_PAUSED, paused)

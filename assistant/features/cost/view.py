@@ -3,7 +3,8 @@
 from rich.console import Console, ConsoleOptions, RenderResult
 
 from assistant.core.text import dollars
-from assistant.daemon.protocol import Json
+from assistant.features.cost.api import CostApi
+from assistant.rpc.usage import UsageTotals
 from assistant.tui.draw import facts, meter, text
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
 from assistant.tui.views.sections import News, TodaySection
@@ -20,8 +21,9 @@ def _cents(cost: float) -> str:
 class Chart:
     """A column for each day, the last one being today."""
 
-    def __init__(self, days: list[Json], height: int) -> None:
-        self.days, self.height = days, height
+    def __init__(self, days: list[UsageTotals], height: int) -> None:
+        self.days = days
+        self.height = height
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         top = max(day["cost"] for day in self.days)
@@ -43,7 +45,7 @@ class Chart:
         )
 
 
-class CostRow(Row[Json]):
+class CostRow(Row[UsageTotals]):
     async def details(self, view: View) -> Details:
         item = self.data
         unpriced = isinstance(view, Cost) and item["name"] in view.unpriced
@@ -63,7 +65,7 @@ class CostRow(Row[Json]):
 
 class SpentToday(TodaySection):
     async def load(self) -> News:
-        today = await self.view.call("cost.today")
+        today = await self.view.call(CostApi.today)
         spent = text(dollars(today["spent"]))
         cap = ""
         if today["cap"]:
@@ -82,26 +84,21 @@ class Cost(View):
     days = PERIODS[0]
 
     async def load(self, query: str) -> list[Group]:
-        report = await self.call("cost.report", days=self.days, limit=8)
+        report = await self.call(CostApi.report, days=self.days, limit=8)
         today = report["today"]
         self.unpriced = report["unpriced"]
-        self.summary.show(
-            tiles(
-                (
-                    f"today, of {dollars(today['cap'])}" if today["cap"] else "today",
-                    dollars(today["spent"]),
-                ),
-                (f"in {self.days} days", dollars(report["total"])),
-                ("this month", dollars(today["month"])),
-                ("read from cache", f"{report['cache_hit_rate']:.0%}"),
-            ),
-            Chart(report["day"], max(3, self.app.size.height // 4 - 3))
-            if report["total"]
-            else None,
+        label = f"today, of {dollars(today['cap'])}" if today["cap"] else "today"
+        figures = tiles(
+            (label, dollars(today["spent"])),
+            (f"in {self.days} days", dollars(report["total"])),
+            ("this month", dollars(today["month"])),
+            ("read from cache", f"{report['cache_hit_rate']:.0%}"),
         )
+        chart = Chart(report["day"], height=max(3, self.app.size.height // 4 - 3))
+        self.summary.show(figures, chart if report["total"] else None)
 
-        def rows(by: str) -> list[CostRow]:
-            items = [item for item in report[by] if item["calls"]]
+        def rows(by: str, totals: list[UsageTotals]) -> list[CostRow]:
+            items = [item for item in totals if item["calls"]]
             # A day is measured against the dearest; the rest are shares of the whole.
             dearest = max((item["cost"] for item in items), default=0)
             top = (dearest if by == "day" else report["total"]) or 1
@@ -117,10 +114,14 @@ class Cost(View):
             ]
 
         return [
-            Group("By model", rows("model"), "Nothing spent yet. Esc goes to the chat."),
-            Group("By job", rows("job")),
-            Group("By session", rows("session")),
-            Group("By day", rows("day")[::-1]),
+            Group(
+                "By model",
+                rows("model", report["model"]),
+                "Nothing spent yet. Esc goes to the chat.",
+            ),
+            Group("By job", rows("job", report["job"])),
+            Group("By session", rows("session", report["session"])),
+            Group("By day", rows("day", report["day"])[::-1]),
         ]
 
     @act("p", "Change the period")

@@ -206,3 +206,36 @@ async def test_the_tidy_pays_once_although_the_disk_fills(yabby, model, monkeypa
     await tidying
     assert "Momo" in (yabby.workspace / "MEMORY.md").read_text()
     assert len(model.requests) == 2
+
+
+async def test_a_first_fan_out_to_a_local_relay_with_no_key_passes_the_cap_by_one(yabby, model):
+    relay = {"base_url": f"{model.url}/v1"}
+    yabby.configure(model="relay/house-large", providers={"relay": relay})
+    await yabby.start()
+    charge_for_each_call(yabby, 2)
+    model.otherwise = lambda request: says("Done.", delay=0.05)
+    await run_together(yabby, 10)
+    assert await spent(yabby) == 6
+
+
+async def test_a_call_that_times_out_before_any_output_is_counted(yabby, model):
+    anthropic = yabby.config["providers"]["anthropic"] | {"idle_timeout": "1s"}
+    yabby.configure(providers={"anthropic": anthropic})
+    model.will(says("Too late.", delay=3))
+    await yabby.say("Hello")
+    [row] = await yabby.call("cost.list", by="model")
+    assert row["calls"] == len(model.requests) == 2
+
+
+async def test_the_status_names_a_cap_that_is_spent(yabby):
+    async def about_caps():
+        health = (await yabby.call("daemon.status"))["health"]
+        return [row for row in health if row["kind"] == "budget"]
+
+    await yabby.start()
+    spend(yabby, 4)
+    assert await about_caps() == []
+    spend(yabby, 1)
+    [row] = await about_caps()
+    assert not row["ok"]
+    assert row["detail"].endswith("To go on, raise budget.daily_usd.")
