@@ -8,15 +8,15 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from itertools import count
 from typing import TYPE_CHECKING
 
 from assistant.core.errors import ModelError
 from assistant.core.events import DraftDiscarded, Marked, Notice
-from assistant.core.messages import Reply
+from assistant.core.messages import ModelRequest, Reply
 
 if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
 
 # All in seconds.
@@ -28,10 +28,25 @@ TICK = 0.25
 
 MAX_GARBLED = 3  # replies that break off are paid for, so they are not asked for without end
 _MARK = "outage"
+_is_essential = ContextVar("is_essential", default=False)
 
 
-def may_pass(error: Exception) -> bool:
+def is_temporary(error: Exception) -> bool:
     return isinstance(error, ModelError) and error.kind in ("transient", "silent")
+
+
+@contextmanager
+def essential() -> Iterator[None]:
+    """The turn cannot go on without the model calls made within, so they wait as its own do."""
+    token = _is_essential.set(True)
+    try:
+        yield
+    finally:
+        _is_essential.reset(token)
+
+
+def is_worth_waiting(request: ModelRequest) -> bool:
+    return request.purpose == "turn" or _is_essential.get()
 
 
 def _background_work(session: Session) -> str | None:
@@ -76,7 +91,10 @@ class Outage:
             raise error
         self._announce(error)
         garbled = 0
-        with self.runtime.service(TimeLimits).paused(self.session):
+        with (
+            self.runtime.service(TimeLimits).paused(self.session),
+            self.runtime.service(Outages).counting(error),
+        ):
             for attempt in count():
                 self.session.emit(DraftDiscarded())
                 usual = PAUSES[min(attempt, len(PAUSES) - 1)]
@@ -87,7 +105,7 @@ class Outage:
                     return await try_again()
                 except ModelError as newer:
                     garbled += newer.garbled
-                    if not may_pass(newer) or garbled >= MAX_GARBLED:
+                    if not is_temporary(newer) or garbled >= MAX_GARBLED:
                         raise
                     error = newer
                 self._tell_of_background_work(error)
@@ -146,10 +164,30 @@ def _sentence(error: ModelError) -> str:
     return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
+class Outages:
+    """The model calls that are waiting now, for `yabby status`."""
+
+    def __init__(self) -> None:
+        self._causes: list[ModelError] = []
+
+    @contextmanager
+    def counting(self, cause: ModelError) -> Iterator[None]:
+        self._causes.append(cause)
+        try:
+            yield
+        finally:
+            self._causes.remove(cause)
+
+    def describe(self) -> str | None:
+        if not self._causes:
+            return None
+        return f"{_sentence(self._causes[-1])} Turns waiting for it: {len(self._causes)}."
+
+
 class TimeLimits:
     """Limits on a session's work, whose clocks stand still while it waits for a model."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self) -> None:
         self._timeouts: dict[asyncio.Timeout, int] = {}  # with the id of each one's session
         self._left: dict[asyncio.Timeout, float] = {}  # seconds, for those that stand still
         self._waits: Counter[int] = Counter()  # by session id

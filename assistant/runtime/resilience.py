@@ -14,7 +14,7 @@ from assistant.core.events import DraftDiscarded, Notice
 from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.runtime.crashing import Crashes
-from assistant.runtime.outage import Outage, may_pass
+from assistant.runtime.outage import Outage, is_temporary, is_worth_waiting
 from assistant.runtime.rejected import UNEXPLAINED
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _CURED_ELSEWHERE = ("signature", "image", "too_long")  # by a change to the hist
 
 
 class Retry(Middleware):
-    """Tries again what may pass, then each fallback model. A turn then waits out the outage."""
+    """Retries a temporary failure, then tries each fallback. A turn then waits out the outage."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -42,7 +42,7 @@ class Retry(Middleware):
         try:
             return await self._try_each(request, plain)
         except ModelError as error:
-            if request.purpose != "turn" or not may_pass(error):
+            if not (is_temporary(error) and is_worth_waiting(request)):
                 raise
             first_error = error
         chosen = self.session.model
@@ -86,7 +86,7 @@ class Retry(Middleware):
     def _most_curable(self, models: list[str]) -> ModelError | ConfigError:
         """A fallback with a wrong key must not hide that a wait or an omission would help."""
         errors = [self.down[model] for model in models]
-        if passing := next(filter(may_pass, errors), None):
+        if passing := next(filter(is_temporary, errors), None):
             return passing
         for model, error in reversed(list(zip(models, errors, strict=True))):
             if isinstance(error, ModelError) and error.kind in UNEXPLAINED:

@@ -276,3 +276,29 @@ def test_a_kill_during_the_wait_loses_nothing(yabby, model):
     with closing(sqlite3.connect(yabby.home.database)) as db:
         query = "select body ->> 'text' from events where type = 'turn_ended'"
         assert wait_for(lambda: db.execute(query).fetchall()) == [("Back.",)]
+
+
+async def test_status_names_an_outage_for_as_long_as_turns_wait(yabby, model):
+    async def faults():
+        health = (await yabby.call("daemon.status"))["health"]
+        return [row["detail"] for row in health if row["kind"] == "model" and not row["ok"]]
+
+    await waiting(yabby, model)
+    [fault] = await faults()
+    assert "Overloaded" in fault
+    assert "Turns waiting for it: 1." in fault
+    come_back(model)
+    await ending(yabby)
+    assert await faults() == []
+
+
+async def test_an_outage_just_after_a_too_long_refusal_is_waited_out(yabby, model):
+    await yabby.start(daemon=True)
+    for number in range(6):
+        await yabby.say(f"Part {number}. " + "Some words to remember. " * 400)
+    model.will(Reply("prompt is too long", status=400), *[OVERLOADED] * 12)
+    ended = await yabby.say("And now?")
+    assert (ended.status, ended.text) == ("done", "Done.")
+    assert yabby.events(e.EpochStarted)[-1].reason == "compaction"
+    [warning] = warnings(yabby)
+    assert "Waiting for the model" in warning

@@ -17,7 +17,7 @@ from assistant.providers import loaded
 from assistant.providers.endpoint import Endpoint
 from assistant.providers.models import context_window, is_free
 from assistant.providers.sizes import size, tokens
-from assistant.runtime import omissions
+from assistant.runtime import omissions, outage
 from assistant.runtime.prompt import start_epoch
 from assistant.runtime.rejected import UNEXPLAINED
 
@@ -109,7 +109,9 @@ class Window(Middleware):
                     await loaded.measure(self.server, session.model)
                 refused = fixed_size(session) + size(session.conversation.messages)
                 self.limit = min(limit(session), refused // 2)
-                if not await self._compact(self.limit, most=refused * 9 // 10):
+                with outage.essential():
+                    shrank = await self._compact(self.limit, most=refused * 9 // 10)
+                if not shrank:
                     text = f"{str(error).rstrip('.')}. {self._advice()}"
                     raise ModelError(text, "too_long") from None
                 request = replace(session.request(), model=request.model)
