@@ -71,7 +71,9 @@ class Adapter(ABC):
     has_buttons: ClassVar[bool] = True
     max_backoff: ClassVar[float] = 30  # seconds between attempts to connect
     can_edit = True  # until a server turns out not to
-    deafness = ""  # what the service keeps from the bot in groups, and how the owner ends that
+    missing_permission = (
+        ""  # what the service keeps from the bot in groups, and how the owner ends that
+    )
 
     def __init__(self, settings: Any, link: Link) -> None:
         self.settings = settings

@@ -89,7 +89,7 @@ def answer(runtime: Runtime, surface: str, data: str) -> str:
     return "Allowed." if given.allow else "Denied."
 
 
-def meant(runtime: Runtime, address: str, replies_to: str, typed: bool) -> str | None:
+def approval_answered(runtime: Runtime, address: str, replies_to: str, typed: bool) -> str | None:
     """The approval that a typed yes or no is for, if there can be no doubt.
 
     That is the card replied to or, where there are no buttons, the only one waiting in the chat

@@ -71,4 +71,4 @@ async def _download(link: Link, file: Attachment) -> bytes:
     assert link.adapter
     if file.size > (most := link.adapter.max_download):
         raise Refused(f"the limit on {link.name} is {most >> 20} MB.")
-    return await link.persist(link.adapter, partial(link.adapter.download, file.source))
+    return await link.with_retries(link.adapter, partial(link.adapter.download, file.source))

@@ -42,7 +42,7 @@ async def catch_up(
 
     async def if_possible(step: Callable[[], Awaitable[None]]) -> None:
         with suppress(Refused):  # the bot has left that chat, or may not read its history
-            await link.persist(adapter, step)
+            await link.with_retries(adapter, step)
 
     for place, after in cursors.items():
         await if_possible(partial(read, place, after))

@@ -1,4 +1,4 @@
-"""A daemon's chat gateways: a link for each service, and a lane for each chat that is busy."""
+"""A daemon's chat gateways: a link for each service, and a sender for each chat that is busy."""
 
 import asyncio
 import sqlite3
@@ -12,10 +12,10 @@ from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from gateways.config import gateways_of
-from gateways.lane import Lane
 from gateways.link import Link
 from gateways.receiver import Receiver
 from gateways.routing import Router
+from gateways.sender import Sender
 from gateways.service import ChatSettings
 
 DAY = 86400
@@ -26,7 +26,7 @@ class Hub(Plugin):
         self.runtime, self.router = runtime, runtime.service(Router)
         self.receiver = Receiver(self)
         self.links: dict[str, Link] = {}
-        self.lanes: dict[str, Lane] = {}
+        self.senders: dict[str, Sender] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         # The newest outbox row that an earlier process may have begun to send.
         self.inherited = 0
@@ -64,7 +64,7 @@ class Hub(Plugin):
         """Send whatever waits."""
         with suppress(sqlite3.DatabaseError):  # damage, which the owner hears of another way
             for address in self.runtime.outbox.addresses():
-                self._lane(address).wake()
+                self._sender(address).wake()
 
     def warn(self, text: str, key: str, daily: bool = False) -> None:
         """Tell the owner once for each key or, with `daily`, once a day."""
@@ -72,11 +72,11 @@ class Hub(Plugin):
         with self.runtime.outbox.quietly():
             self.runtime.notify_owner(text, "gateways", key=f"gateways:{key}")
 
-    def _lane(self, address: str) -> Lane:
-        if address not in self.lanes:
-            self.lanes[address] = Lane(self, address)
-            self.runtime.spawn(self.lanes[address].run())
-        return self.lanes[address]
+    def _sender(self, address: str) -> Sender:
+        if address not in self.senders:
+            self.senders[address] = Sender(self, address)
+            self.runtime.spawn(self.senders[address].run())
+        return self.senders[address]
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if not session:
@@ -84,11 +84,11 @@ class Hub(Plugin):
         writes = isinstance(event, e.TextDelta) and len(session.draft) == 1
         if writes or isinstance(event, e.MessageReceived | e.ToolStarted):
             for address in self.router.audience(session):
-                self._lane(address).watch(session)
+                self._sender(address).watch(session)
         elif isinstance(event, e.TurnEnded | e.TurnPaused):
-            for lane in self.lanes.values():
-                if lane.session is session:
-                    lane.watch(None)
+            for sender in self.senders.values():
+                if sender.session is session:
+                    sender.watch(None)
 
 
 def _connection(settings: ChatSettings) -> ChatSettings:

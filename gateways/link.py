@@ -18,7 +18,7 @@ from assistant.rpc.health import Health
 from gateways import cards, pairing
 from gateways.adapter import Adapter, Incoming, Refused, Retry
 from gateways.config import gateways_of
-from gateways.pace import Pace, backoff
+from gateways.rate_limit import RateLimiter, backoff
 from gateways.service import ChatService, ChatSettings
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Link:
         self.fault: str | None = "connecting"
         self._changed_at = self.runtime.now()
         self._refused = False  # whether the fault needs the owner
-        self._paces: dict[str | None, Pace] = {}
+        self._limiters: dict[str | None, RateLimiter] = {}
         self._sending: set[asyncio.Task[Any]] = set()
 
     # For the adapter
@@ -114,14 +114,14 @@ class Link:
                 return str(user)
         return owners[0]
 
-    def paces(self, chat: str) -> tuple[Pace, Pace]:
+    def limiters(self, chat: str) -> tuple[RateLimiter, RateLimiter]:
         """The chat's own, and the service's."""
         assert self.adapter
-        if chat not in self._paces:
+        if chat not in self._limiters:
             now, rate = self.runtime.now, self.adapter.per_second
-            self._paces[chat] = Pace(now, self.adapter.interval(chat), BURST)
-            self._paces.setdefault(None, Pace(now, 1 / rate, rate // 3))
-        return self._paces[chat], self._paces[None]
+            self._limiters[chat] = RateLimiter(now, self.adapter.interval(chat), BURST)
+            self._limiters.setdefault(None, RateLimiter(now, 1 / rate, rate // 3))
+        return self._limiters[chat], self._limiters[None]
 
     @asynccontextmanager
     async def calling(self, adapter: Adapter, seconds: float | None = 90) -> AsyncIterator[None]:
@@ -144,7 +144,7 @@ class Link:
             known.args = (shorten(self.runtime.secrets.mask(words), 300),)
             raise known from None
 
-    async def persist(self, adapter: Adapter, fetch: Callable[[], Awaitable[T]]) -> T:
+    async def with_retries(self, adapter: Adapter, fetch: Callable[[], Awaitable[T]]) -> T:
         """Try for about a minute, or as long as the service asks."""
         for failures in range(MAX_RETRIES):
             try:
@@ -155,7 +155,7 @@ class Link:
         async with self.calling(adapter, 300):
             return await fetch()
 
-    async def see_through(self, send: Coroutine[Any, Any, T]) -> T:
+    async def shielded(self, send: Coroutine[Any, Any, T]) -> T:
         """A send that was cut off would be repeated, so an orderly stop lets it finish."""
         self._sending.add(task := asyncio.create_task(send))
         task.add_done_callback(self._sending.discard)
@@ -195,7 +195,7 @@ class Link:
                     await self._listen(self.adapter)
             except YabbyError as error:
                 most = 300 if isinstance(error, Refused) else 30
-                await self._rest(error, backoff(failures, most))
+                await self._wait_after_failure(error, backoff(failures, most))
 
     async def _listen(self, adapter: Adapter) -> None:
         failures = 0
@@ -207,9 +207,9 @@ class Link:
             except YabbyError as error:
                 steady = not self.fault and self.runtime.now() - self._changed_at > STEADY
                 failures = 0 if steady else failures + 1
-                await self._rest(error, backoff(failures, adapter.max_backoff))
+                await self._wait_after_failure(error, backoff(failures, adapter.max_backoff))
 
-    async def _rest(self, error: YabbyError, seconds: float) -> None:
+    async def _wait_after_failure(self, error: YabbyError, seconds: float) -> None:
         self.report(str(error))
         self._refused = isinstance(error, Refused)
         with suppress(sqlite3.DatabaseError):  # the next attempt tells
@@ -233,8 +233,12 @@ class Link:
             detail += f"; waiting to be sent: {backlog['count']}"
             detail += f" ({backlog['error']})" if backlog["error"] else ""
         access = self.access
-        if self.adapter and self.adapter.deafness and (access.groups or access.private_groups):
-            detail += f"; {self.adapter.deafness}"
+        if (
+            self.adapter
+            and self.adapter.missing_permission
+            and (access.groups or access.private_groups)
+        ):
+            detail += f"; {self.adapter.missing_permission}"
         if not access.owner:
             detail += "; no owner yet: run `yabby pair`"
         ok = not (self.fault or backlog["error"])

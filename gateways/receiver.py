@@ -20,7 +20,7 @@ from assistant.runtime import slash
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
-from gateways import cards, contents, cursors, door
+from gateways import access, cards, contents, cursors
 from gateways.adapter import Incoming
 from gateways.audience import note_owners_chat
 from gateways.routing import service
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 ALBUM_GAP = 0.8  # seconds of quiet that end an album
 NOTHING_READ = "That message held nothing that I can read. Please send it as text or as a file."
-STOP_PATIENCE = 0.5  # seconds that /stop waits behind earlier messages
+STOP_GRACE = 0.5  # seconds that /stop waits behind earlier messages
 
 
 class Receiver:
@@ -50,14 +50,14 @@ class Receiver:
             return False
         message.text = self._as_command(message.text)
         insert = "insert into arrivals (key, time, address, state, body) values (?, ?, ?, ?, ?)"
-        role = door.role(link.access, message)
+        role = access.role(link.access, message)
         with self.db.atomic():
-            if door.knock(link, message):
+            if access.grant(link, message):
                 self.db.run(insert, key, self.runtime.now(), address, "done", None)
                 cursors.advance(link, message.positions, start=True)
                 return True
             if not role:
-                door.turn_away(link, message)
+                access.turn_away(link, message)
                 cursors.advance(link, message.positions, start=False)
                 return False
             body = self.runtime.storable(message).decode()
@@ -68,11 +68,11 @@ class Receiver:
                 link.remember("owner", {"user": message.user, "chat": message.chat})
                 group = None if message.direct else message.within or message.chat
                 note_owners_chat(self.db, address, group)
-        for pace in link.paces(message.chat):
-            pace.earn()
+        for limiter in link.limiters(message.chat):
+            limiter.earn()
         self._start(address)
         if message.text.lower() == "/stop" and not message.forwarded:
-            self.runtime.spawn(self._make_way(address, row.lastrowid or 0))
+            self.runtime.spawn(self._drop_ahead_of_stop(address, row.lastrowid or 0))
         return True
 
     def _as_command(self, text: str) -> str:
@@ -90,9 +90,9 @@ class Receiver:
         if address not in self._workers:
             self._workers[address] = self.runtime.spawn(self._work(address))
 
-    async def _make_way(self, address: str, stop: int) -> None:
+    async def _drop_ahead_of_stop(self, address: str, stop: int) -> None:
         """Drop whatever holds up a /stop, such as a long download."""
-        await asyncio.sleep(STOP_PATIENCE)
+        await asyncio.sleep(STOP_GRACE)
         ahead = [row for row in self._open(address) if row["id"] < stop]
         if ahead and (worker := self._workers.pop(address, None)):
             worker.cancel()
@@ -152,7 +152,7 @@ class Receiver:
         assert link.adapter
         first: Incoming = rows[0]["body"]
         key, address = rows[0]["key"], rows[0]["address"]
-        role = door.role(link.access, first)
+        role = access.role(link.access, first)
         if not role or self.runtime.queue.find(key):
             return None
         if rows[0]["state"] == "started":
@@ -169,7 +169,7 @@ class Receiver:
         message.reply_to = address
         if role == "owner" and (choice := cards.TYPED.get(message.text.lower().strip(" .!"))):
             typed = not link.adapter.has_buttons
-            if approval := cards.meant(self.runtime, address, first.replies_to, typed):
+            if approval := cards.approval_answered(self.runtime, address, first.replies_to, typed):
                 self._mark_started(rows[0])
                 return cards.answer(self.runtime, link.name, f"{choice}:{approval}")
         if message.text.startswith("/") and not first.files:

@@ -37,7 +37,7 @@ class ChatSettings(Section):
     enabled: bool = True  # false keeps the settings and stays offline
 
 
-class Question(Struct):
+class SetupQuestion(Struct):
     """Something that `yabby gateway add` asks for."""
 
     key: str  # the setting that it fills, or something that `Adapter.log_in` needs
@@ -50,7 +50,7 @@ class ChatService(Struct, kw_only=True):
     adapter: str  # MODULE:CLASS, imported only when the service connects
     settings: type[ChatSettings] = ChatSettings  # every key needs a default
     steps: Sequence[str] = ()  # what the owner must do before answering the questions
-    questions: Sequence[Question] = (Question("token", "Bot token"),)
+    questions: Sequence[SetupQuestion] = (SetupQuestion("token", "Bot token"),)
     extra: str = ""  # the extra of Yabby's own package that installs the adapter's library
     pairing_link: str = ""  # an address that sends `{code}` to `{bot}`, if there is one
 

@@ -10,7 +10,7 @@ from assistant.tui.views.base import View
 from assistant.tui.views.sections import ConnectionRow, ConnectionsSection, Pairable
 
 
-class GatewayRow(ConnectionRow, Pairable):
+class PairableRow(ConnectionRow, Pairable):
     async def pair(self, view: View) -> None:
         await _pair(view)
 
@@ -27,7 +27,7 @@ class GatewaysSection(ConnectionsSection):
         for gateway in await self.view.call("gateways.list"):
             if gateway["configured"]:
                 owner = ("Owner", ", ".join(map(str, gateway["owner"])) or "not paired")
-                rows.append(GatewayRow(gateway["name"], gateway["ok"], gateway["detail"], owner))
+                rows.append(PairableRow(gateway["name"], gateway["ok"], gateway["detail"], owner))
         for part in health:
             if (part["kind"], part["name"]) == ("gateway", "http"):
                 rows.append(ConnectionRow(part["name"], part["ok"], part["detail"]))

@@ -35,7 +35,7 @@ class Writer:
         assert link.adapter
         self.link, self.adapter, self.runtime = link, link.adapter, link.runtime
         self.place = address.partition(":")[2]
-        self.paces = link.paces(self.adapter.locate(self.place)[0])
+        self.limiters = link.limiters(self.adapter.locate(self.place)[0])
         # Stored, so that after a kill the whole reply still replaces what was shown of it.
         self._draft_key = f"gateways.draft.{address}"
         self._shown: Text | None = []  # None once this reply's drafts have failed
@@ -67,7 +67,7 @@ class Writer:
     async def _send_parts(self, row: Json, parts: list[Text], buttons: Buttons) -> None:
         for number, part in list(enumerate(parts, 1))[row["parts_sent"] :]:
             own = buttons if number == len(parts) else ()
-            await self.link.see_through(self._send_part(row, number, part, own))
+            await self.link.shielded(self._send_part(row, number, part, own))
 
     async def _send_part(self, row: Json, number: int, part: Text, buttons: Buttons) -> None:
         replaces = number == 1 and row["kind"] == "reply"
@@ -110,14 +110,14 @@ class Writer:
                 if file.stat().st_size > self.adapter.max_upload:
                     raise Refused(f"the limit is {self.adapter.max_upload >> 20} MB")
                 if number > row["parts_sent"]:
-                    await self.link.see_through(self._send_file(row, number, file))
+                    await self.link.shielded(self._send_file(row, number, file))
             except Refused as error:
                 faults.append(f"{file.name}: {error}")
         if faults:
             raise Refused("; ".join(faults))
 
     async def _send_file(self, row: Json, number: int, file: Path) -> None:
-        async with self._turn(600):
+        async with self._rate_limited(600):
             await self.adapter.send_file(self.place, file, _key(row, number))
         await self.runtime.db.save(partial(self.runtime.outbox.advance, row["id"], number, None))
 
@@ -139,7 +139,7 @@ class Writer:
 
     async def draft(self, so_far: str) -> None:
         """Show the start of a reply. It is only a courtesy, so it never waits or retries."""
-        must_wait = any(pace.wait > 0 for pace in self.paces)
+        must_wait = any(limiter.wait > 0 for limiter in self.limiters)
         if must_wait or self._shown is None or not self.adapter.can_edit:
             return
         # The last word may be half of a tag or a secret.
@@ -152,7 +152,7 @@ class Writer:
             if message:
                 await self._edit(message, unfinished)
             else:
-                message = await self.link.see_through(self._begin_draft(unfinished))
+                message = await self.link.shielded(self._begin_draft(unfinished))
         except YabbyError:
             message = None
         self._shown = part if message else None
@@ -177,7 +177,7 @@ class Writer:
                 await self._typing(on=False)
 
     async def _typing(self, on: bool) -> None:
-        if not self.paces[0].is_held:
+        if not self.limiters[0].is_held:
             with suppress(YabbyError):
                 async with self.link.calling(self.adapter, 5):
                     await self.adapter.typing(self.place, on)
@@ -192,28 +192,28 @@ class Writer:
 
     async def _or_plain(self, put: Callable[[Text], Awaitable[T]], part: Text) -> T:
         try:
-            async with self._turn():
+            async with self._rate_limited():
                 return await put(part)
         except Refused:
             if not any(run.styles for run in part):
                 raise
-        async with self._turn():
+        async with self._rate_limited():
             return await put([Run(plain(part))])
 
     @asynccontextmanager
-    async def _turn(self, seconds: float = 90) -> AsyncIterator[None]:
+    async def _rate_limited(self, seconds: float = 90) -> AsyncIterator[None]:
         """Wait until the chat may be written to."""
-        while (wait := max(pace.wait for pace in self.paces)) > 0:
+        while (wait := max(limiter.wait for limiter in self.limiters)) > 0:
             await asyncio.sleep(min(wait, 1))
         if self.runtime.closing:
             raise asyncio.CancelledError  # the next runtime sends it
-        for pace in self.paces:
-            pace.take()
+        for limiter in self.limiters:
+            limiter.take()
         try:
             async with self.link.calling(self.adapter, seconds):
                 yield
         except Retry as error:
-            self.paces[0].hold(error.after or 0)
+            self.limiters[0].hold(error.after or 0)
             raise
 
 

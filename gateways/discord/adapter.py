@@ -78,7 +78,7 @@ class Discord(Adapter):
         # Asking for this intent without the owner's switch would close the socket.
         flags = self.client.application_flags
         granted = flags.gateway_message_content or flags.gateway_message_content_limited
-        intents.message_content, self.deafness = granted, "" if granted else NO_CONTENT
+        intents.message_content, self.missing_permission = granted, "" if granted else NO_CONTENT
         assert self.client.user
         self.me = str(self.client.user.id)
         return self.client.user.name
@@ -181,7 +181,7 @@ class Discord(Adapter):
                 Attachment(file["filename"], file["url"], file["size"], voice)
                 for file in body.get("attachments", [])
             ],
-            fault=self.deafness if hidden else "",
+            fault=self.missing_permission if hidden else "",
             positions={message["channel_id"]: message["id"]},
         )
 

@@ -66,7 +66,7 @@ def _answer(runtime: Runtime, ended: TurnEnded) -> str | None:
     return None
 
 
-class Executor(AgentExecutor):
+class GuestExecutor(AgentExecutor):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
 
@@ -100,7 +100,7 @@ class Executor(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id or "", context.context_id or "").cancel()
 
 
-class Tasks(TaskStore):
+class StoredTasks(TaskStore):
     """In the database, so that a task can be fetched after a restart."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -147,11 +147,13 @@ class Tasks(TaskStore):
         self.db.drop(f"a2a-task:{task_id}")
 
 
-class Desk:
+class AgentEndpoint:
     """The card and the endpoint."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.handler = DefaultRequestHandler(Executor(runtime), Tasks(runtime), card("/a2a"))
+        self.handler = DefaultRequestHandler(
+            GuestExecutor(runtime), StoredTasks(runtime), card("/a2a")
+        )
         [self.endpoint] = create_jsonrpc_routes(self.handler, "/a2a", enable_v0_3_compat=True)
         self.rate = wire.Rate(PER_MINUTE)
 

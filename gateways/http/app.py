@@ -27,7 +27,7 @@ MAX_BODY = 30 * 2**20
 MAX_GUEST_BODY = 100_000
 
 
-class Tokens:
+class TokenCheck:
     """Lets nothing through without one, but for the A2A card, which says how to bring it."""
 
     def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
@@ -57,18 +57,18 @@ class Tokens:
         )
 
 
-class Agents:
+class LazyAgentEndpoint:
     """Loads the A2A SDK, which is large, when an agent first calls."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.desk: Any = None
+        self.endpoint: Any = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self.desk:
+        if not self.endpoint:
             module = await asyncio.to_thread(import_module, "gateways.http.agents")
-            self.desk = self.desk or module.Desk(self.runtime)
-        await self.desk(scope, receive, send)
+            self.endpoint = self.endpoint or module.AgentEndpoint(self.runtime)
+        await self.endpoint(scope, receive, send)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -96,7 +96,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving(runtime: Runtime, port: socket.socket) -> AsyncIterator[None]:
-    agents = Agents(runtime)
+    agents = LazyAgentEndpoint(runtime)
     app = Starlette(
         routes=[
             *chat.ROUTES,
@@ -105,7 +105,7 @@ async def serving(runtime: Runtime, port: socket.socket) -> AsyncIterator[None]:
             Route(CARD, agents, methods=["GET"]),
             Route("/a2a", agents, methods=["POST"], max_body_size=MAX_GUEST_BODY),
         ],
-        middleware=[Middleware(Tokens, runtime)],
+        middleware=[Middleware(TokenCheck, runtime)],
         exception_handlers={HTTPException: _refuse, YabbyError: _refuse},
         max_body_size=MAX_BODY,
     )
@@ -119,5 +119,5 @@ async def serving(runtime: Runtime, port: socket.socket) -> AsyncIterator[None]:
     finally:
         server.leave.set()
         await task
-        if agents.desk:
-            await agents.desk.close()
+        if agents.endpoint:
+            await agents.endpoint.close()

@@ -1,21 +1,21 @@
-"""OpenAI's chat protocol, so that existing front ends can talk to Yabby."""
+"""OpenAI's chat protocol, so that existing front ends can history to Yabby."""
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from gateways.http import wire
-from gateways.http.chat_request import Ask
-from gateways.http.chat_stream import Stream
+from gateways.http.chat_request import ChatRequest
+from gateways.http.chat_stream import ChatStream
 from gateways.http.exchange import Exchange
 
 MODEL = {"id": "yabby", "object": "model", "created": 0, "owned_by": "yabby"}
 
 
 async def completions(request: Request) -> Response:
-    exchange = Exchange(request, await wire.body_of(request, Ask))
-    if exchange.ask.stream:
-        return await Stream(exchange).start()
+    exchange = Exchange(request, await wire.body_of(request, ChatRequest))
+    if exchange.body.stream:
+        return await ChatStream(exchange).start()
     await exchange.submit()
     answer, more = await exchange.finish()
     exchange.remember(answer)

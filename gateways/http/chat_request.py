@@ -12,36 +12,40 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Image, Json
 
 
-class Link(Struct):
+class ImageUrl(Struct):
     url: str
 
 
-class Part(Struct):
+class ContentPart(Struct):
     type: str
     text: str = ""
-    image_url: Link | None = None
+    image_url: ImageUrl | None = None
 
 
-class Said(Struct):
+class ChatMessage(Struct):
     role: str
-    content: str | list[Part] | None = None
+    content: str | list[ContentPart] | None = None
 
     @property
-    def parts(self) -> list[Part]:
-        return [Part("text", self.content)] if isinstance(self.content, str) else self.content or []
+    def parts(self) -> list[ContentPart]:
+        return (
+            [ContentPart("text", self.content)]
+            if isinstance(self.content, str)
+            else self.content or []
+        )
 
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if part.text).strip()
 
 
-class Shape(Struct):
+class JsonSchema(Struct):
     schema: Json = {}
 
 
-class Format(Struct):
+class ResponseFormat(Struct):
     type: Literal["text", "json_object", "json_schema"] = "text"
-    json_schema: Shape | None = None
+    json_schema: JsonSchema | None = None
 
     @property
     def schema(self) -> Json | None:
@@ -50,15 +54,15 @@ class Format(Struct):
         return self.json_schema.schema if self.json_schema else {"type": "object"}
 
 
-class Ask(Struct):
-    messages: list[Said]
+class ChatRequest(Struct):
+    messages: list[ChatMessage]
     model: str = "yabby"
     stream: bool | None = False
     stream_options: Json | None = None
-    response_format: Format | None = None
+    response_format: ResponseFormat | None = None
 
 
-def read_image(part: Part) -> Image:
+def read_image(part: ContentPart) -> Image:
     if not (part.image_url and part.image_url.url.startswith("data:")):
         given = "a link to one" if part.image_url else part.type
         raise HTTPException(400, f"A part is text or a picture as a data: URL, not {given}.")

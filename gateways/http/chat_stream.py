@@ -14,7 +14,7 @@ from gateways.http import wire
 from gateways.http.exchange import Exchange
 
 
-class Stream:
+class ChatStream:
     def __init__(self, exchange: Exchange) -> None:
         self.exchange, self.runtime = exchange, exchange.runtime
         self.early: list[tuple[Session | None, e.Event]] = []  # from before the item was known
@@ -25,15 +25,15 @@ class Stream:
     async def start(self) -> Response:
         """Listens before the message is queued, since its turn may begin at once."""
         with ExitStack() as stack:
-            stack.enter_context(self.runtime.listening(self._hear))
+            stack.enter_context(self.runtime.listening(self._on_event))
             await self.exchange.submit()
             early, self.early = self.early, []
             for session, event in early:
-                self._hear(session, event, None)
+                self._on_event(session, event, None)
             self.runtime.spawn(self._to_the_end(stack.pop_all()))
         return wire.stream(self._chunks())
 
-    def _hear(self, session: Session | None, event: e.Event, seq: int | None) -> None:
+    def _on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if not self.exchange.item:
             self.early.append((session, event))
         elif session is self.exchange.session:
@@ -71,7 +71,7 @@ class Stream:
                 self._say(answer)
             self.exchange.remember(self.sent)
             self._chunk({}, "stop", yabby=more["yabby"])
-            if (self.exchange.ask.stream_options or {}).get("include_usage"):
+            if (self.exchange.body.stream_options or {}).get("include_usage"):
                 last = self.exchange.envelope("chat.completion.chunk", [], usage=more.get("usage"))
                 self.frames.put_nowait(wire.frame(last))
             self.frames.put_nowait(b"data: [DONE]\n\n")

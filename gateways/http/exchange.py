@@ -19,18 +19,22 @@ from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.structured import checker
 from gateways.http import wire
-from gateways.http.chat_request import Ask, read_image
+from gateways.http.chat_request import ChatRequest, read_image
 
 MAX_IMAGES = 20
 _SYSTEM = ("system", "developer")
 
 
 class Exchange:
-    def __init__(self, request: Request, ask: Ask) -> None:
-        self.runtime, self.headers, self.ask = wire.runtime_of(request), request.headers, ask
-        self.talk = [(said.role, said.text) for said in ask.messages if said.role not in _SYSTEM]
-        self.system = "\n\n".join(said.text for said in ask.messages if said.role in _SYSTEM)
-        self.schema = ask.response_format.schema if ask.response_format else None
+    def __init__(self, request: Request, body: ChatRequest) -> None:
+        self.runtime, self.headers, self.body = wire.runtime_of(request), request.headers, body
+        self.history = [
+            (message.role, message.text) for message in body.messages if message.role not in _SYSTEM
+        ]
+        self.system = "\n\n".join(
+            message.text for message in body.messages if message.role in _SYSTEM
+        )
+        self.schema = body.response_format.schema if body.response_format else None
         self.session: Session
         self.item, self.id = 0, f"chatcmpl-{new_id()}"
         self.command_reply: str | None = None
@@ -60,7 +64,7 @@ class Exchange:
     def _key(self) -> str | None:
         if not (given := self.headers.get("idempotency-key")):
             return None
-        stem, content = f"http:{wire.digest(given)}:", wire.digest(self.ask.messages)
+        stem, content = f"http:{wire.digest(given)}:", wire.digest(self.body.messages)
         used = self.runtime.db.value(
             "select key from queue where key > ?1 and key < ?1 || 'z'", stem
         )
@@ -70,7 +74,8 @@ class Exchange:
 
     async def _message(self) -> e.MessageReceived:
         last = next(
-            (said for said in reversed(self.ask.messages) if said.role not in _SYSTEM), None
+            (message for message in reversed(self.body.messages) if message.role not in _SYSTEM),
+            None,
         )
         if not last or last.role != "user":
             raise HTTPException(400, "The last message must be the user's.")
@@ -88,7 +93,7 @@ class Exchange:
         )
 
     def _open(self, message: e.MessageReceived, key: str | None) -> Session:
-        sessions, before = self.runtime.sessions, self.talk[:-1]
+        sessions, before = self.runtime.sessions, self.history[:-1]
         if named := self.headers.get("x-yabby-session"):
             return sessions.open(named)
         known = self.runtime.db.get(_thread(before))
@@ -133,13 +138,13 @@ class Exchange:
         """So that the request which follows on from this answer finds the session."""
         if not self.headers.get("x-yabby-session"):
             with (db := self.runtime.db).atomic():
-                db.drop(_thread(self.talk[:-1]))
-                db.put(_thread([*self.talk, ("assistant", answer.strip())]), self.session.name)
+                db.drop(_thread(self.history[:-1]))
+                db.put(_thread([*self.history, ("assistant", answer.strip())]), self.session.name)
 
     def envelope(self, kind: str, choices: list[Json], **more: object) -> Json:
-        about = {"id": self.id, "created": int(self.runtime.now()), "model": self.ask.model}
+        about = {"id": self.id, "created": int(self.runtime.now()), "model": self.body.model}
         return {**about, "object": kind, "choices": choices, **more}
 
 
-def _thread(talk: list[tuple[str, str]]) -> str:
-    return f"http-thread:{wire.digest(talk)}"
+def _thread(history: list[tuple[str, str]]) -> str:
+    return f"http-thread:{wire.digest(history)}"

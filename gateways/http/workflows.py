@@ -18,11 +18,11 @@ from assistant.runtime.session import Session
 from gateways.http import wire
 
 
-class Start(Struct, forbid_unknown_fields=True):
+class StartBody(Struct, forbid_unknown_fields=True):
     inputs: Json = {}
 
 
-class Answer(Struct, forbid_unknown_fields=True):
+class AnswerBody(Struct, forbid_unknown_fields=True):
     approval: str  # named, so that an answer sent twice cannot land on the next question
     allow: bool
     message: str = ""
@@ -47,7 +47,7 @@ async def listing(request: Request) -> Response:
 
 async def start(request: Request) -> Response:
     """By name alone: the route admits no slash, so it cannot reach a file elsewhere."""
-    name, inputs = request.path_params["name"], (await wire.body_of(request, Start)).inputs
+    name, inputs = request.path_params["name"], (await wire.body_of(request, StartBody)).inputs
     key = request.headers.get("idempotency-key")
     key = key and f"http:{name}:{key}"
     run = await _call(request, "workflows.start", source=name, inputs=inputs, key=key, outside=True)
@@ -61,7 +61,7 @@ async def show(request: Request) -> Response:
 
 
 async def answer(request: Request) -> Response:
-    given, run = await wire.body_of(request, Answer), await _run(request)
+    given, run = await wire.body_of(request, AnswerBody), await _run(request)
     if given.approval not in (card["id"] for card in run["approvals"]):
         raise HTTPException(409, f"This run does not wait on the approval {given.approval}.")
     fields = {"allow": given.allow, "message": given.message, "surface": "http"}
@@ -87,7 +87,7 @@ async def follow(request: Request) -> Response:
         head = f"id: {seq}\nevent: {event.type}\n" if seq else f"event: {event.type}\n"
         frames.put_nowait(head.encode() + wire.frame({"session": session.name, "event": event}))
 
-    def hear(session: Session | None, event: e.Event, seq: int | None) -> None:
+    def on_event(session: Session | None, event: e.Event, seq: int | None) -> None:
         if session is own and seq:
             send(own, event, seq)
         elif (
@@ -96,7 +96,7 @@ async def follow(request: Request) -> Response:
             send(session, event, None)
 
     async def events() -> AsyncIterator[bytes]:
-        with runtime.listening(hear):
+        with runtime.listening(on_event):
             for seq, event in runtime.journal.events(own.id, int(after)):
                 send(own, event, seq)
             stopped = runtime.spawn(_call(request, "workflows.wait", id=run["id"]))

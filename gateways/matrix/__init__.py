@@ -1,6 +1,6 @@
 """Matrix's settings and set-up guide."""
 
-from gateways.service import ChatService, ChatSettings, Question
+from gateways.service import ChatService, ChatSettings, SetupQuestion
 
 
 class MatrixSettings(ChatSettings):
@@ -12,9 +12,9 @@ SERVICE = ChatService(
     settings=MatrixSettings,
     steps=["Register an account for the bot. Yabby logs in once, and does not keep the password."],
     questions=[
-        Question("homeserver", "Homeserver (https://...)", secret=False, is_url=True),
-        Question("user", "The bot's user name", secret=False),
-        Question("password", "Its password"),
+        SetupQuestion("homeserver", "Homeserver (https://...)", secret=False, is_url=True),
+        SetupQuestion("user", "The bot's user name", secret=False),
+        SetupQuestion("password", "Its password"),
     ],
     extra="matrix",
 )

@@ -2,7 +2,7 @@
 
 import json
 
-from gateways.service import ChatService, ChatSettings, Question
+from gateways.service import ChatService, ChatSettings, SetupQuestion
 
 _SCOPES = [
     "app_mentions:read",
@@ -45,8 +45,8 @@ SERVICE = ChatService(
         "Under Basic Information, make an app-level token with the scope connections:write.",
     ],
     questions=[
-        Question("token", "Bot token (xoxb-...)"),
-        Question("app_token", "App-level token (xapp-...)"),
+        SetupQuestion("token", "Bot token (xoxb-...)"),
+        SetupQuestion("app_token", "App-level token (xapp-...)"),
     ],
     extra="slack",
 )

@@ -22,7 +22,7 @@ from assistant import network
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.runtime import slash
-from gateways import door
+from gateways import access
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
@@ -99,7 +99,9 @@ class Telegram(Adapter):
         )
         self.files_url = f"{base}/file/bot{self.settings.token}"
         self.me = await self._call("getMe")
-        self.deafness = "" if self.me.get("can_read_all_group_messages", True) else PRIVACY_MODE
+        self.missing_permission = (
+            "" if self.me.get("can_read_all_group_messages", True) else PRIVACY_MODE
+        )
         return f"@{self.me.get('username', 'bot')}"
 
     async def close(self) -> None:
@@ -174,9 +176,9 @@ class Telegram(Adapter):
     def _read(self, update: int, message: Json) -> Incoming | None:
         sender, chat = message.get("from") or {}, message.get("chat") or {}
         if new := message.get("migrate_to_chat_id"):  # a group became a supergroup
-            door.follow(self.link, str(chat["id"]), str(new))
+            access.follow_group(self.link, str(chat["id"]), str(new))
         elif old := message.get("migrate_from_chat_id"):
-            door.follow(self.link, str(old), str(chat["id"]))
+            access.follow_group(self.link, str(old), str(chat["id"]))
         text, files = _words(message), _files(message)
         if "id" not in sender or "id" not in chat or sender.get("is_bot"):
             return None

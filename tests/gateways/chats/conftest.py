@@ -22,14 +22,14 @@ def homeserver(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def whatever_the_time(yabby, monkeypatch):
     """No draft from a slow machine, and a clock far from midnight and the jobs of the night."""
-    monkeypatch.setattr("gateways.lane.DRAFT_EVERY", 86400)
+    monkeypatch.setattr("gateways.sender.DRAFT_EVERY", 86400)
     yabby.skew = (10 * 3600 - time.time()) % 86400
 
 
 @pytest.fixture
 async def typist(yabby, monkeypatch):
     """A model that writes only what the test dictates."""
-    monkeypatch.setattr("gateways.lane.DRAFT_EVERY", 0.02)
+    monkeypatch.setattr("gateways.sender.DRAFT_EVERY", 0.02)
     server = await Typist().start()
     yabby.config["providers"]["typist"] = {"base_url": server.url}
     yabby.configure(model="typist/any")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from assistant.core.errors import UsageError
-from gateways import door
+from gateways import access
 from tests.gateways.chats.helpers import connect, heard, inbox, photo, quiet, touches
 from tests.harness import says, until, wait_for
 
@@ -40,7 +40,7 @@ async def test_a_stranger_gets_one_hint_and_can_pair_only_with_the_code(
     for text in ("hello", "/status", "/pair AAAAAAAA", code.lower()):
         await service.say(text, stranger)
     await service.wait("Paired", chat)
-    assert service.texts(chat) == [door.HINT.replace("`", ""), door.WELCOME]
+    assert service.texts(chat) == [access.HINT.replace("`", ""), access.WELCOME]
     assert not model.requests
     assert yabby.runtime.config.gateways.chats()[service.name].owner == [service.owner, stranger]
     await service.say(code, service.guest)  # it works once

@@ -8,7 +8,7 @@ import pytest
 
 from assistant.core.events import MessageReceived, ModelReplied
 from assistant.features.jobs.scheduler import Scheduler
-from gateways import lane, receiver
+from gateways import receiver, sender
 from gateways.hub import Hub
 from gateways.telegram import adapter
 from tests.gateways.chats.helpers import configure, connect, heard, inbox, photo, quiet, touches
@@ -91,7 +91,7 @@ async def test_a_server_with_only_the_essential_methods_will_do(yabby, typist, t
     await telegram.say("More")
     typist.type("Three ")
     await until(lambda: yabby.runtime.sessions.get("main").draft)
-    await asyncio.sleep(lane.DRAFT_EVERY * 5)  # room for a draft that must not come
+    await asyncio.sleep(sender.DRAFT_EVERY * 5)  # room for a draft that must not come
     typist.finish("four.")
     await telegram.wait("four.")
     assert telegram.texts()[1:] == ["One two.", "Three four."]
@@ -120,7 +120,7 @@ async def test_an_orderly_stop_repeats_no_send(yabby, telegram, monkeypatch):
     await telegram.say("Hello")
     await telegram.wait("Done.")
     runtime, stopping = yabby.runtime, asyncio.create_task(yabby.close())
-    await until(lambda: not runtime.service(Hub).lanes)
+    await until(lambda: not runtime.service(Hub).senders)
     telegram.answering.set()
     await stopping
     await connect(yabby)
@@ -360,10 +360,10 @@ async def test_a_send_that_keeps_failing_is_reported_then_given_up(yabby, telegr
     telegram.trouble = lambda action, chat, text: 502 if text == "First." else None
     for text in ("First.", "Second."):
         yabby.runtime.outbox.add(f"telegram:{telegram.guest}", {"text": text})
-    for attempts, report in [(lane.REPORT_AT, "I keep trying"), (lane.MAX_ATTEMPTS, "First.")]:
+    for attempts, report in [(sender.REPORT_AT, "I keep trying"), (sender.MAX_ATTEMPTS, "First.")]:
         await until(lambda: db.value("select 1 from outbox where id = 1 and error is not null"))
         db.run("update outbox set attempts = ? where id = 1", attempts)
-        pass_time(yabby, hub, lane.MAX_BACKOFF + 1)
+        pass_time(yabby, hub, sender.MAX_BACKOFF + 1)
         await telegram.wait(report)
     await telegram.wait("Second.", telegram.guest)
     assert telegram.texts(telegram.guest) == ["Second."]

@@ -27,7 +27,7 @@ def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] |
     return "guest" if message.direct and message.user in access.guests else None
 
 
-def knock(link: Link, message: Incoming) -> bool:
+def grant(link: Link, message: Incoming) -> bool:
     """Deal with a message that opens the door: a pairing code, or the owner's /allow in a group."""
     runtime, own_words = link.runtime, "" if message.forwarded else message.text.strip()
     try:
@@ -42,8 +42,8 @@ def knock(link: Link, message: Incoming) -> bool:
             group = message.within or message.chat
             extend_config(runtime.home, ["gateways", link.name, "groups"], [group])
             reply = "I will answer here when addressed, with no private memory, files or tools."
-            if link.adapter and link.adapter.deafness:
-                reply += f" Note that {link.adapter.deafness}."
+            if link.adapter and link.adapter.missing_permission:
+                reply += f" Note that {link.adapter.missing_permission}."
         else:
             return False
     except (YabbyError, OSError) as error:
@@ -53,7 +53,7 @@ def knock(link: Link, message: Incoming) -> bool:
     return True
 
 
-def follow(link: Link, old: str, new: str) -> None:
+def follow_group(link: Link, old: str, new: str) -> None:
     """The service gave a group a new id. What the owner allowed there still holds."""
     from assistant.config.edit import extend_config
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 
-class Pace:
+class RateLimiter:
     """One message per `interval` in the long run, and up to `burst` at once."""
 
     def __init__(self, now: Callable[[], float], interval: float, burst: int) -> None:

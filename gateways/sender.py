@@ -15,7 +15,7 @@ from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
 from gateways.adapter import Refused, Retry
 from gateways.cards import last_said
-from gateways.pace import backoff
+from gateways.rate_limit import backoff
 from gateways.routing import service
 from gateways.writer import Writer
 
@@ -31,7 +31,7 @@ DRAFT_EVERY = 1.2  # seconds
 MAX_PAUSE = 60  # timers stop while a laptop sleeps
 
 
-class Lane:
+class Sender:
     """It lasts while there is something to send, or a turn to show."""
 
     def __init__(self, hub: Hub, address: str) -> None:
@@ -67,7 +67,7 @@ class Lane:
                             await self._woken.wait()
         finally:
             self.watch(None)
-            del self.hub.lanes[self.address]
+            del self.hub.senders[self.address]
 
     async def _step(self) -> float | None:
         """Do the next thing. Returns how long to pause, or None if there is no more to do."""
@@ -79,7 +79,7 @@ class Lane:
                 return float(early)
             row = None
         if link and not link.adapter:
-            return None  # the link wakes every lane when it opens, or fails to
+            return None  # the link wakes every sender when it opens, or fails to
         if row:
             await self._deliver(row, link)
             return 0
