@@ -28,8 +28,9 @@ def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] |
 
 
 def grant(link: Link, message: Incoming) -> bool:
-    """Deal with a message that opens the door: a pairing code, or the owner's /allow in a group."""
-    runtime, own_words = link.runtime, "" if message.forwarded else message.text.strip()
+    """Act on a pairing code, or on the owner's /allow in a group. False for any other message."""
+    runtime = link.runtime
+    own_words = "" if message.forwarded else message.text.strip()
     try:
         if message.direct and pairing.matches(runtime, own_words):
             pairing.pair(runtime, link.name, message.user, message.name)
@@ -37,10 +38,8 @@ def grant(link: Link, message: Incoming) -> bool:
         elif own_words in ("/allow", "!allow") and not message.direct:
             if message.user not in link.access.owner:
                 return False
-            from assistant.config.edit import extend_config
-
             group = message.within or message.chat
-            extend_config(runtime.home, ["gateways", link.name, "groups"], [group])
+            pairing.add_to_setting(runtime.home, link.name, "groups", group)
             reply = "I will answer here when addressed, with no private memory, files or tools."
             if link.adapter and link.adapter.missing_permission:
                 reply += f" Note that {link.adapter.missing_permission}."
@@ -55,12 +54,10 @@ def grant(link: Link, message: Incoming) -> bool:
 
 def follow_group(link: Link, old: str, new: str) -> None:
     """The service gave a group a new id. What the owner allowed there still holds."""
-    from assistant.config.edit import extend_config
-
     for key in ("groups", "private_groups"):
         if old in getattr(link.access, key):
             try:
-                extend_config(link.runtime.home, ["gateways", link.name, key], [new])
+                pairing.add_to_setting(link.runtime.home, link.name, key, new)
             except (YabbyError, OSError) as error:
                 link.hub.warn(f"Add {new} to gateways.{link.name}.{key}; I could not: {error}", new)
 
@@ -69,8 +66,7 @@ def turn_away(link: Link, message: Incoming) -> None:
     """A hint, once a day, and only in a direct chat."""
     runtime = link.runtime
     today = f"hint:{int(runtime.now() // 86400)}"
-    given = "select count(*) from outbox where key > ?1 || ':' and key < ?1 || ';'"
-    if message.direct and runtime.db.value(given, today) < MAX_HINTS:
+    if message.direct and len(runtime.outbox.keyed(today)) < MAX_HINTS:
         with runtime.outbox.quietly():
             key = f"{today}:{link.name}:{message.user}"
             runtime.outbox.add(f"{link.name}:{message.place}", {"text": HINT}, key=key)

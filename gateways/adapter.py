@@ -63,17 +63,16 @@ class Incoming(Struct, kw_only=True):
 class Adapter(ABC):
     """A `place` is `CHAT[:THREAD]`. Methods may raise the library's errors: see `explain`."""
 
-    limit: ClassVar[int]  # of a message's `size`
+    limit: ClassVar[int]  # the most that `size` may give for one message
     max_download: ClassVar[int] = 100 * 2**20
     max_upload: ClassVar[int]
     per_second: ClassVar[int] = 30  # messages, over all chats
-    typing_lasts: ClassVar[float] = 0  # seconds; 0 where there is no such sign
+    typing_lasts: ClassVar[float] = 0  # seconds that a typing sign shows; 0 if there is none
     has_buttons: ClassVar[bool] = True
     max_backoff: ClassVar[float] = 30  # seconds between attempts to connect
     can_edit = True  # until a server turns out not to
-    missing_permission = (
-        ""  # what the service keeps from the bot in groups, and how the owner ends that
-    )
+    # Which group messages the service hides from the bot, and how the owner can change that.
+    missing_permission = ""
 
     def __init__(self, settings: Any, link: Link) -> None:
         self.settings = settings

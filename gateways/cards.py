@@ -2,12 +2,13 @@
 
 from assistant.core.errors import YabbyError
 from assistant.core.events import Answer
-from assistant.core.messages import Json
 from assistant.core.text import visible
+from assistant.rpc.approvals import Card
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons
 from gateways.markdown import BOLD, CODE, Run, Text
+from gateways.routing import card_key
 
 MAX_PREVIEW = 12_000  # characters
 VERDICT_ROOM = 60  # of a message's limit, kept free for the line that an answer adds
@@ -21,9 +22,10 @@ TYPED = {word: choice for choice, (_, word) in _CHOICES.items()}
 TYPED |= {"y": "once", "allow": "once", "n": "deny", "deny": "deny"}
 
 
-def text(card: Json, typed: bool) -> Text:
+def text(card: Card, typed: bool) -> Text:
     """Built from runs, not Markdown, so that nothing in the call can restyle or hide itself."""
-    preview, hidden = visible(card["preview"][:MAX_PREVIEW]), len(card["preview"]) - MAX_PREVIEW
+    preview = visible(card["preview"][:MAX_PREVIEW])
+    hidden = len(card["preview"]) - MAX_PREVIEW
     title = f"Allow {card['tool']}?" if card["kind"] == "call" else "Do you approve?"
     runs = [Run(visible(title), (BOLD,)), Run(visible(f"\n{card['reason']}\n"))]
     if preview.strip():
@@ -46,22 +48,22 @@ def text(card: Json, typed: bool) -> Text:
     return runs
 
 
-def buttons(card: Json) -> Buttons:
+def buttons(card: Card) -> Buttons:
     return [(_CHOICES[choice][0], f"{choice}:{card['id']}") for choice in _offered(card)]
 
 
-def _fits(card: Json) -> bool:
+def _fits(card: Card) -> bool:
     return len(card["preview"]) <= MAX_PREVIEW
 
 
-def _offered(card: Json) -> list[str]:
+def _offered(card: Card) -> list[str]:
     if not _fits(card):
         return ["deny"]
     applies = {"always": card["rules"], "turn": card["kind"] == "call"}
     return [choice for choice in _CHOICES if applies.get(choice, True)]
 
 
-def verdict(card: Json) -> Text:
+def verdict(card: Card) -> Text:
     given = card["answer"]
     if not given:
         return [Run("\n"), Run("Withdrawn.", (BOLD,))]
@@ -95,14 +97,18 @@ def approval_answered(runtime: Runtime, address: str, replies_to: str, typed: bo
     That is the card replied to or, where there are no buttons, the only one waiting in the chat
     if nothing has been said since. Any other yes is an answer to the model.
     """
-    query = """select outbox.id, message, approvals.id as approval from approvals join outbox
-        on key > 'card:' || approvals.id || ':' and key < 'card:' || approvals.id || ';'
-        where approvals.state = 'waiting' and outbox.state = 'sent' and address = ?"""
-    waiting = runtime.db.rows(query, address)
+    shown = {
+        card["id"]: row
+        for card in runtime.approvals.waiting()
+        for row in runtime.outbox.keyed(card_key(card["id"]))
+        if row["address"] == address and row["state"] == "sent"
+    }
     if replies_to:
-        return next((card["approval"] for card in waiting if card["message"] == replies_to), None)
-    if typed and [card["id"] for card in waiting] == [runtime.db.get(last_said(address))]:
-        return str(waiting[0]["approval"])
+        return next((id for id, row in shown.items() if row["message"] == replies_to), None)
+    if typed and len(shown) == 1:
+        [(id, row)] = shown.items()
+        if row["id"] == runtime.db.get(last_said(address)):
+            return id
     return None
 
 

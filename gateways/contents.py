@@ -23,7 +23,8 @@ def compose(gateway: str, parts: list[Incoming], role: str) -> MessageReceived:
     first = parts[0]
     message = MessageReceived("", source=gateway, header=f"On {gateway}.")
     if role != "owner":
-        message.author, message.outside = f"{gateway}:{first.user}", True
+        message.author = f"{gateway}:{first.user}"
+        message.outside = True
         message.header += f" From {shorten(first.name or first.user, 60)}:"
     if first.quote:
         _attach(message, "quoted", first.quote)
@@ -48,7 +49,8 @@ async def fetch(
     link: Link, parts: list[Incoming], message: MessageReceived, folder: Path
 ) -> tuple[list[Path], list[str]]:
     """Download the files, and add voice notes' words to the message. Gives the files and faults."""
-    files, faults = [], []
+    files = []
+    faults = []
     for number, (part, file) in enumerate((p, f) for p in parts for f in p.files):
         path = folder / str(number) / (re.sub(r"[^\w.-]+", "_", file.name)[-60:].strip(".") or "_")
         path.parent.mkdir()

@@ -32,7 +32,8 @@ async def catch_up(
 ) -> None:
     """Have `read` take in each place from its cursor. A new chat's cursor starts at its end."""
     link = adapter.link
-    access, cursors = link.access, link.recall("cursors", {})
+    access = link.access
+    cursors = link.recall("cursors", {})
 
     async def follow(id: str, is_user: bool) -> None:
         chat = await adapter.direct_chat(id) if is_user else id

@@ -17,21 +17,23 @@ from gateways.receiver import Receiver
 from gateways.routing import Router
 from gateways.sender import Sender
 from gateways.service import ChatSettings
+from gateways.store import Arrivals
 
 DAY = 86400
 
 
 class Hub(Plugin):
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.router = runtime, runtime.service(Router)
-        self.receiver = Receiver(self)
+    def __init__(self, runtime: Runtime, router: Router, arrivals: Arrivals) -> None:
+        self.runtime = runtime
+        self.router = router
+        self.receiver = Receiver(self, arrivals)
         self.links: dict[str, Link] = {}
         self.senders: dict[str, Sender] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         # The newest outbox row that an earlier process may have begun to send.
         self.inherited = 0
         with suppress(sqlite3.DatabaseError):
-            self.inherited = runtime.db.value("select coalesce(max(id), 0) from outbox")
+            self.inherited = runtime.outbox.newest_id()
 
     def start(self) -> None:
         self.runtime.plugins.add(self)
@@ -81,8 +83,8 @@ class Hub(Plugin):
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if not session:
             return
-        writes = isinstance(event, e.TextDelta) and len(session.draft) == 1
-        if writes or isinstance(event, e.MessageReceived | e.ToolStarted):
+        starts_writing = isinstance(event, e.TextDelta) and len(session.draft) == 1
+        if starts_writing or isinstance(event, e.MessageReceived | e.ToolStarted):
             for address in self.router.audience(session):
                 self._sender(address).watch(session)
         elif isinstance(event, e.TurnEnded | e.TurnPaused):
@@ -92,4 +94,5 @@ class Hub(Plugin):
 
 
 def _connection(settings: ChatSettings) -> ChatSettings:
+    """The settings without those that can change while a connection stays up."""
     return replace(settings, owner=[], guests=[], groups=[], private_groups=[], stream=True)

@@ -12,7 +12,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from assistant.core.errors import YabbyError
-from assistant.core.messages import Json
 from assistant.core.text import how_to_install, shorten
 from assistant.rpc.health import Health
 from gateways import cards, pairing
@@ -27,10 +26,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MAX_RETRIES = 7
-BURST = 4  # messages to one chat
+BURST = 4  # messages that one chat may get at once
 STEADY = 10  # seconds of connection that end a run of failures
 DOWN_AFTER = 300  # seconds
-LAST_SENDS = 3  # seconds that closing waits for them
+LAST_SENDS = 3  # seconds that closing waits for sends that are under way
 
 
 class Link:
@@ -82,6 +81,7 @@ class Link:
             self.runtime.changed("gateways")
 
     def recall(self, what: str, default: Any = None) -> Any:
+        """A value that `remember` stored for this bot, such as a cursor."""
         return self.runtime.db.get(f"gateways.{self.name}.{self.bot}.{what}", default)
 
     def remember(self, what: str, value: Any) -> None:
@@ -98,11 +98,11 @@ class Link:
         """Who may talk, as the file has it now."""
         return gateways_of(self.runtime.settings).chats().get(self.name) or ChatSettings()
 
-    # For the rest
+    # For the hub, the receiver and the senders
 
     @property
     def is_down(self) -> bool:
-        """For longer than a reconnection takes."""
+        """Whether it has failed for good, or for longer than a reconnection takes."""
         long = self.runtime.now() - self._changed_at > DOWN_AFTER
         return bool(self.fault) and (self._refused or long)
 
@@ -115,10 +115,11 @@ class Link:
         return owners[0]
 
     def limiters(self, chat: str) -> tuple[RateLimiter, RateLimiter]:
-        """The chat's own, and the service's."""
+        """The rate limiters of one chat and of the whole service."""
         assert self.adapter
         if chat not in self._limiters:
-            now, rate = self.runtime.now, self.adapter.per_second
+            now = self.runtime.now
+            rate = self.adapter.per_second
             self._limiters[chat] = RateLimiter(now, self.adapter.interval(chat), BURST)
             self._limiters.setdefault(None, RateLimiter(now, 1 / rate, rate // 3))
         return self._limiters[chat], self._limiters[None]
@@ -157,9 +158,10 @@ class Link:
 
     async def shielded(self, send: Coroutine[Any, Any, T]) -> T:
         """A send that was cut off would be repeated, so an orderly stop lets it finish."""
-        self._sending.add(task := asyncio.create_task(send))
+        task = asyncio.create_task(send)
+        self._sending.add(task)
         task.add_done_callback(self._sending.discard)
-        await asyncio.wait([task])  # which, cancelled, leaves it running
+        await asyncio.wait([task])  # cancelling this wait leaves the task running
         if task.cancelled():
             raise Retry("the connection was closed")
         return task.result()
@@ -212,22 +214,15 @@ class Link:
     async def _wait_after_failure(self, error: YabbyError, seconds: float) -> None:
         self.report(str(error))
         self._refused = isinstance(error, Refused)
-        with suppress(sqlite3.DatabaseError):  # the next attempt tells
-            if self._refused or (self.is_down and self._backlog()["count"]):
+        with suppress(sqlite3.DatabaseError):  # then the next failure reports it
+            if self._refused or (self.is_down and self.runtime.outbox.backlog(self.name)["count"]):
                 text = f"The {self.name} gateway is down: {error}"
                 self.hub.warn(text, f"down:{self.name}", daily=True)
         self.hub.wake()  # what is for `owner` may now go another way
         await asyncio.sleep(getattr(error, "after", None) or seconds)
 
-    def _backlog(self) -> Json:
-        query = """select count(*) as count, max(error) as error
-            from outbox indexed by outbox_waiting
-            where state = 'waiting' and (address like ? || '%' or address = 'owner')
-            and (attempts or not_before = 0)"""
-        return self.runtime.db.row(query, self.name) or {}
-
     def health(self) -> Health:
-        backlog = self._backlog()
+        backlog = self.runtime.outbox.backlog(self.name)
         detail = self.fault or f"connected as {self.bot}"
         if backlog["count"] and (self.fault or backlog["error"]):
             detail += f"; waiting to be sent: {backlog['count']}"

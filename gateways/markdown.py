@@ -12,7 +12,10 @@ from msgspec import Struct
 # A kind (bold, italic, strike, code, pre, link or quote), with a link's address or a language.
 Style = tuple[str, str]
 Styles = tuple[Style, ...]
-BOLD, ITALIC, CODE, QUOTE = ("bold", ""), ("italic", ""), ("code", ""), ("quote", "")
+BOLD = ("bold", "")
+ITALIC = ("italic", "")
+CODE = ("code", "")
+QUOTE = ("quote", "")
 MAX_DEPTH = 50
 MAX_MARKS = 5000  # brackets and table cells, which take long to read
 MAX_LINK = 800  # a longer address stays text, which can be split
@@ -34,13 +37,16 @@ def _path(state: StateInline, silent: bool) -> bool:
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
     """CommonMark wants a blank outside a star that touches punctuation. Chinese has no blanks."""
-    start, known = state.pos, len(state.delimiters)
+    start = state.pos
+    known = len(state.delimiters)
     if not emphasis.tokenize(state, silent):
         return False
-    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+    before = state.src[start - 1 : start]
+    after = state.src[state.pos : state.pos + 1]
     if state.src[start] == "*" and _CJK.search(before + after):
         for star in state.delimiters[known:]:
-            star.open, star.close = bool(after.strip()), bool(before.strip())
+            star.open = bool(after.strip())
+            star.close = bool(before.strip())
     return True
 
 

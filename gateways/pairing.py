@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 
+from assistant.home import Home
 from assistant.runtime.runtime import Runtime
 from gateways.api import PairedAccount
 
@@ -33,17 +34,23 @@ def result(runtime: Runtime) -> PairedAccount | None:
 
 
 def matches(runtime: Runtime, text: str) -> bool:
-    if not ((offer := _OFFER.fullmatch(text.strip())) and is_open(runtime)):
+    offer = _OFFER.fullmatch(text.strip())
+    if not offer or not is_open(runtime):
         return False
     state = runtime.db.get(_KEY)
     runtime.db.put(_KEY, state | {"guesses": state["guesses"] + 1})
     return secrets.compare_digest(_hash((offer[1] + offer[2]).upper()), state["hash"])
 
 
-def pair(runtime: Runtime, gateway: str, user: str, name: str) -> None:
-    from assistant.config.edit import extend_config
+def add_to_setting(home: Home, gateway: str, key: str, id: str) -> None:
+    """Add an id to a list in config.yaml, such as `gateways.telegram.owner`."""
+    from assistant.config.edit import extend_config  # its YAML library is slow to load
 
-    extend_config(runtime.home, ["gateways", gateway, "owner"], [user])
+    extend_config(home, ["gateways", gateway, key], [id])
+
+
+def pair(runtime: Runtime, gateway: str, user: str, name: str) -> None:
+    add_to_setting(runtime.home, gateway, "owner", user)
     runtime.db.put(_KEY, {"paired": {"gateway": gateway, "user": user, "name": name}})
     runtime.changed("gateways")
 

@@ -10,11 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import MessageReceived
-from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.runtime import slash
 from assistant.runtime.profile import Profile
@@ -24,6 +21,7 @@ from gateways import access, cards, contents, cursors
 from gateways.adapter import Incoming
 from gateways.audience import note_owners_chat
 from gateways.routing import service
+from gateways.store import Arrival, Arrivals
 
 if TYPE_CHECKING:
     from gateways.hub import Hub
@@ -36,32 +34,36 @@ STOP_GRACE = 0.5  # seconds that /stop waits behind earlier messages
 
 
 class Receiver:
-    def __init__(self, hub: Hub) -> None:
-        self.hub, self.runtime, self.db = hub, hub.runtime, hub.runtime.db
+    def __init__(self, hub: Hub, arrivals: Arrivals) -> None:
+        self.hub = hub
+        self.runtime = hub.runtime
+        self.db = hub.runtime.db
+        self.arrivals = arrivals
         self._workers: dict[str, asyncio.Task[None]] = {}  # one for each chat, to keep its order
 
     def store(self, link: Link, messages: Sequence[Incoming]) -> bool:
         """Whether anything was kept."""
-        return any([self._store(link, message) for message in messages])  # noqa: C419
+        kept = [self._store(link, message) for message in messages]
+        return any(kept)
 
     def _store(self, link: Link, message: Incoming) -> bool:
-        key, address = f"{link.name}:{message.id}", f"{link.name}:{message.place}"
-        if self.db.value("select 1 from arrivals where key = ?", key):
+        key = f"{link.name}:{message.id}"
+        address = f"{link.name}:{message.place}"
+        if self.arrivals.has(key):
             return False
         message.text = self._as_command(message.text)
-        insert = "insert into arrivals (key, time, address, state, body) values (?, ?, ?, ?, ?)"
         role = access.role(link.access, message)
         with self.db.atomic():
             if access.grant(link, message):
-                self.db.run(insert, key, self.runtime.now(), address, "done", None)
+                self.arrivals.add_done(key, self.runtime.now(), address)
                 cursors.advance(link, message.positions, start=True)
                 return True
             if not role:
                 access.turn_away(link, message)
                 cursors.advance(link, message.positions, start=False)
                 return False
-            body = self.runtime.storable(message).decode()
-            row = self.db.run(insert, key, self.runtime.now(), address, "waiting", body)
+            body = self.runtime.storable(message)
+            id = self.arrivals.add(key, self.runtime.now(), address, body)
             cursors.advance(link, message.positions, start=True)
             if role == "owner":
                 self.db.put("gateways.last", link.name)
@@ -72,7 +74,7 @@ class Receiver:
             limiter.earn()
         self._start(address)
         if message.text.lower() == "/stop" and not message.forwarded:
-            self.runtime.spawn(self._drop_ahead_of_stop(address, row.lastrowid or 0))
+            self.runtime.spawn(self._drop_ahead_of_stop(address, id))
         return True
 
     def _as_command(self, text: str) -> str:
@@ -82,9 +84,9 @@ class Receiver:
         return f"/{text[1:]}" if is_command else text
 
     def resume(self, link: Link) -> None:
-        for row in self.db.rows("select distinct address from arrivals where state != 'done'"):
-            if service(row["address"]) == link.name:
-                self._start(row["address"])
+        for address in self.arrivals.open_addresses():
+            if service(address) == link.name:
+                self._start(address)
 
     def _start(self, address: str) -> None:
         if address not in self._workers:
@@ -93,18 +95,13 @@ class Receiver:
     async def _drop_ahead_of_stop(self, address: str, stop: int) -> None:
         """Drop whatever holds up a /stop, such as a long download."""
         await asyncio.sleep(STOP_GRACE)
-        ahead = [row for row in self._open(address) if row["id"] < stop]
+        ahead = [row for row in self.arrivals.open(address) if row.id < stop]
         if ahead and (worker := self._workers.pop(address, None)):
             worker.cancel()
-            unread = sum(not self.runtime.queue.find(row["key"]) for row in ahead)
+            unread = sum(not self.runtime.queue.find(row.key) for row in ahead)
             note = f"Messages dropped before they were read: {unread}."
             self._finish(ahead, note if unread else None)
             self._start(address)
-
-    def _open(self, address: str, limit: int = 100) -> list[Json]:
-        query = "select * from arrivals where address = ? and state != 'done' order by id limit ?"
-        rows = self.db.rows(query, address, limit)
-        return [row | {"body": msgspec.json.decode(row["body"], type=Incoming)} for row in rows]
 
     async def _work(self, address: str) -> None:
         await self.db.retrying(partial(self._take_all, address))
@@ -112,31 +109,30 @@ class Receiver:
 
     async def _take_all(self, address: str) -> None:
         while (link := self.hub.links.get(service(address))) and link.adapter:
-            if not (rows := self._open(address, 1)):
+            if not (rows := self.arrivals.open(address, 1)):
                 break
-            if album := rows[0]["body"].album:
+            if album := rows[0].message.album:
                 rows = await self._gather(address, album)
             self._finish(rows, await self._try(link, rows))
 
-    async def _gather(self, address: str, album: str) -> list[Json]:
+    async def _gather(self, address: str, album: str) -> list[Arrival]:
         began = self.runtime.now()  # after a restart, the rest may not have been fetched yet
         while True:
-            rows = [row for row in self._open(address) if row["body"].album == album]
-            quiet = self.runtime.now() - max(began, rows[-1]["time"])
+            rows = [row for row in self.arrivals.open(address) if row.message.album == album]
+            quiet = self.runtime.now() - max(began, rows[-1].time)
             if not 0 <= quiet < ALBUM_GAP:
                 return rows
             await asyncio.sleep(ALBUM_GAP - quiet)
 
-    def _finish(self, rows: list[Json], reply: str | None) -> None:
+    def _finish(self, rows: list[Arrival], reply: str | None) -> None:
         with self.db.atomic():
             for row in rows:
-                update = "update arrivals set state = 'done', body = null where id = ?"
-                self.db.run(update, row["id"])
+                self.arrivals.mark_done(row.id)
             if reply:
                 body = {"text": self.runtime.secrets.mask(reply)}
-                self.runtime.outbox.add(rows[0]["address"], body, kind="reply")
+                self.runtime.outbox.add(rows[0].address, body, kind="reply")
 
-    async def _try(self, link: Link, rows: list[Json]) -> str | None:
+    async def _try(self, link: Link, rows: list[Arrival]) -> str | None:
         try:
             return await self._handle(link, rows)
         except YabbyError as error:
@@ -147,49 +143,46 @@ class Receiver:
             log.exception("A message from %s could not be taken in", link.name)
             return f"I could not take that message in ({type(error).__name__}). The log has more."
 
-    async def _handle(self, link: Link, rows: list[Json]) -> str | None:
+    async def _handle(self, link: Link, rows: list[Arrival]) -> str | None:
         """Queue the message, or return what to say instead."""
         assert link.adapter
-        first: Incoming = rows[0]["body"]
-        key, address = rows[0]["key"], rows[0]["address"]
+        first = rows[0].message
+        key = rows[0].key
+        address = rows[0].address
         role = access.role(link.access, first)
         if not role or self.runtime.queue.find(key):
             return None
-        if rows[0]["state"] == "started":
+        if rows[0].state == "started":
             command = shorten(first.text, 40)
             return f"A restart cut off {command}. Send it again if it has not taken effect."
         if first.fault:
             text = f"A message in {address} could not be read: {first.fault}"
             self.hub.warn(text, key if role == "owner" else address, daily=role != "owner")
             return None if role == "owner" or not first.direct else first.fault
-        if not any(row["body"].text or row["body"].files or row["body"].quote for row in rows):
+        if not any(row.message.text or row.message.files or row.message.quote for row in rows):
             return NOTHING_READ
         session = self._session(address, role)
-        message = contents.compose(link.name, [row["body"] for row in rows], role)
+        message = contents.compose(link.name, [row.message for row in rows], role)
         message.reply_to = address
         if role == "owner" and (choice := cards.TYPED.get(message.text.lower().strip(" .!"))):
             typed = not link.adapter.has_buttons
             if approval := cards.approval_answered(self.runtime, address, first.replies_to, typed):
-                self._mark_started(rows[0])
+                self.arrivals.mark_started(rows[0].id)
                 return cards.answer(self.runtime, link.name, f"{choice}:{approval}")
         if message.text.startswith("/") and not first.files:
-            self._mark_started(rows[0])
+            self.arrivals.mark_started(rows[0].id)
             if (reply := await self._command(session, message, address)) is not None:
                 return reply
-        if not any(row["body"].files for row in rows):
+        if not any(row.message.files for row in rows):
             await session.submit(message, key=key, steers=role == "owner")
             return None
         with TemporaryDirectory() as folder:
-            parts = [row["body"] for row in rows]
+            parts = [row.message for row in rows]
             files, faults = await contents.fetch(link, parts, message, Path(folder))
             if files or message.text or message.attached:
                 message.attached += "".join(f"[{fault}]\n" for fault in faults)
                 await session.submit(message, files=files, key=key, steers=role == "owner")
         return "\n".join(faults)
-
-    def _mark_started(self, row: Json) -> None:
-        """So that a kill cannot make it take effect twice."""
-        self.db.run("update arrivals set state = 'started' where id = ?", row["id"])
 
     async def _command(self, session: Session, message: MessageReceived, chat: str) -> str | None:
         if message.text.split()[0] == "/start":  # what Telegram sends when a chat is opened

@@ -1,10 +1,10 @@
 """Which chats hear of an event. Their outbox rows are part of the write that stores it."""
 
+import json
 import re
 from collections.abc import Container
 
 from assistant.core import events as e
-from assistant.core.messages import Json
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from gateways.config import gateways_of
@@ -25,9 +25,16 @@ def service(address: str) -> str:
     return address.partition(":")[0]
 
 
+def card_key(approval: str) -> str:
+    """The outbox key of an approval's card is this, a colon and the chat's address."""
+    return f"card:{approval}"
+
+
 class Router:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db, self.outbox = runtime, runtime.db, runtime.outbox
+        self.runtime = runtime
+        self.db = runtime.db
+        self.outbox = runtime.outbox
         self.commanding: set[str] = set()  # chats whose slash command is running
 
     def audience(self, session: Session) -> list[str]:
@@ -59,20 +66,20 @@ class Router:
                 self._update_cards(id)
 
     def _say(
-        self, session: Session, text: str, last: bool = False, but: Container[str] = ()
+        self, session: Session, text: str, last: bool = False, skip: Container[str] = ()
     ) -> None:
-        """The `last` words of a turn carry its receipt."""
+        """Queue a reply for the session's chats. The `last` of a turn carries its receipt."""
         for address in self.audience(session):
             turn = last and not session.profile.guest and session.conversation.turn
             body = {"text": text, "note": receipt(turn, text) if turn else ""}
-            if address not in but and (text.strip() or body["note"]):
+            if address not in skip and (text.strip() or body["note"]):
                 self.outbox.add(address, body, kind="reply")
 
     def _end(self, session: Session, ended: e.TurnEnded) -> None:
         if ended.status != "done":
             reason = "I could not answer that." if session.profile.guest else ended.reason
             confirmed = self.commanding if ended.status == "stopped" else ()  # by /stop itself
-            self._say(session, reason or "Stopped.", last=True, but=confirmed)
+            self._say(session, reason or "Stopped.", last=True, skip=confirmed)
         if ended.status != "done" or not session.conversation.due_calls():
             self.db.drop(_followers(session))
 
@@ -80,34 +87,31 @@ class Router:
         root = session.root
         origins = [] if root.profile.guest else self.audience(root)
         chats = gateways_of(self.runtime.settings).chats()
-        others = [n for n, chat in chats.items() if chat.owner and n not in map(service, origins)]
+        covered = {service(address) for address in origins}
+        others = [name for name, chat in chats.items() if chat.owner and name not in covered]
         hours = self.runtime.config.notifications.quiet_hours
         morning = hours.until(self.runtime.local_now()) if hours and root.profile.job else None
         due = morning.timestamp() if morning else 0
         for address in origins + others:
             body = {"approval": approval.id, "origin": address in origins}
-            key = f"card:{approval.id}:{address}"
+            key = f"{card_key(approval.id)}:{address}"
             self.outbox.add(address, body, kind="card", key=key, not_before=due)
 
-    def _cards(self, approval: str) -> list[Json]:
-        query = """select id, address, body ->> 'origin' as origin from outbox
-            where key > ?1 || ':' and key < ?1 || ';'"""
-        return self.db.rows(query, f"card:{approval}")
-
     def _update_cards(self, approval: str) -> None:
-        for card in self._cards(approval):
+        for card in self.outbox.keyed(card_key(approval)):
             body = {"approval": approval, "card": card["id"]}
             self.outbox.add(card["address"], body, kind="verdict")
 
     def _follow(self, session: Session, approval: e.Approval, answer: e.Answer) -> None:
-        """What comes of an answer may be a turn with no message, so note who should hear it."""
+        """An answer may start a turn with no message in it, so note which chats get its reply."""
         root = session.root
         goes_on = root.conversation.turn or (approval.kind == "call" and root is session)
         if not goes_on or root.stored_profile.kind != "chat":  # a job delivers its own result
             return
-        cards = self._cards(approval.id)
         chats = [
-            c["address"] for c in cards if c["origin"] or service(c["address"]) == answer.surface
+            card["address"]
+            for card in self.outbox.keyed(card_key(approval.id))
+            if json.loads(card["body"])["origin"] or service(card["address"]) == answer.surface
         ]
         self.db.put(_followers(root), [*self.db.get(_followers(root), []), *chats])
 

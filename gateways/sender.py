@@ -9,10 +9,10 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
+from assistant.store.outbox import OutboxRow
 from gateways.adapter import Refused, Retry
 from gateways.cards import last_said
 from gateways.rate_limit import backoff
@@ -35,7 +35,9 @@ class Sender:
     """It lasts while there is something to send, or a turn to show."""
 
     def __init__(self, hub: Hub, address: str) -> None:
-        self.hub, self.runtime, self.address = hub, hub.runtime, address
+        self.hub = hub
+        self.runtime = hub.runtime
+        self.address = address
         self.outbox = hub.runtime.outbox
         self.session: Session | None = None  # whose turn this chat waits for
         self._woken = asyncio.Event()
@@ -73,7 +75,8 @@ class Sender:
         """Do the next thing. Returns how long to pause, or None if there is no more to do."""
         if self.runtime.closing:
             return None
-        row, link = self.outbox.next(self.address), self._link()
+        row = self.outbox.next(self.address)
+        link = self._link()
         if row and (early := row["due"] - self.runtime.now()) > 0:
             if row["attempts"] or not self.session:
                 return float(early)
@@ -100,7 +103,7 @@ class Sender:
             self._draft_at = time.monotonic() + DRAFT_EVERY
         return max(self._draft_at - time.monotonic(), 0.01)
 
-    async def _deliver(self, row: Json, link: Link | None) -> None:
+    async def _deliver(self, row: OutboxRow, link: Link | None) -> None:
         try:
             if self.address == "owner":
                 self._hand_to(link)
@@ -152,20 +155,20 @@ class Sender:
         self.outbox.readdress(link.name, f"{link.name}:{chat}")
         self.hub.wake()
 
-    def _settle(self, row: Json) -> None:
+    def _settle(self, row: OutboxRow) -> None:
         with self.runtime.db.atomic():
             self.outbox.settle(row["id"])
             if row["kind"] != "verdict":
                 self.runtime.db.put(last_said(self.address), row["id"])
 
-    def _postpone(self, row: Json, error: Retry) -> None:
+    def _postpone(self, row: OutboxRow, error: Retry) -> None:
         pause = error.after or backoff(row["attempts"], MAX_BACKOFF)
         self.outbox.postpone(row["id"], pause, str(error))
         if row["attempts"] >= REPORT_AT and not row["quiet"]:
             text = f"Messages to {self.address} are held up: {error}. I keep trying."
             self.hub.warn(text, f"held:{row['id']}")
 
-    def _give_up(self, row: Json, cause: str) -> None:
+    def _give_up(self, row: OutboxRow, cause: str) -> None:
         body = json.loads(row["body"])
         what = body.get("text") or " ".join(body.get("files", [])) or "An approval card."
         with self.runtime.db.atomic():

@@ -30,7 +30,8 @@ def split(text: Text, limit: int, size: Callable[[Text], int]) -> Iterator[Text]
 
     start = 0
     while start < len(whole):
-        length, gap = max(room(start), 1), 0
+        length = max(room(start), 1)
+        gap = 0
         if start + length < len(whole):
             length, gap = _break(whole[start : start + length + 1])
         if whole[start : start + length].strip():

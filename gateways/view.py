@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from assistant.daemon.protocol import Json
 from assistant.rpc.health import Health
 from assistant.tui.dialogs import Action, Field, Form, Notice, Option
 from assistant.tui.draw import text
 from assistant.tui.views.base import View
 from assistant.tui.views.sections import ConnectionRow, ConnectionsSection, Pairable
+from gateways.api import AddedChat, GatewayRow, GatewaysApi
 
 
 class PairableRow(ConnectionRow, Pairable):
@@ -24,9 +24,9 @@ class GatewaysSection(ConnectionsSection):
 
     async def load(self, health: list[Health]) -> list[ConnectionRow]:
         rows: list[ConnectionRow] = []
-        for gateway in await self.view.call("gateways.list"):
+        for gateway in await self.view.call(GatewaysApi.list_):
             if gateway["configured"]:
-                owner = ("Owner", ", ".join(map(str, gateway["owner"])) or "not paired")
+                owner = ("Owner", ", ".join(gateway["owner"]) or "not paired")
                 rows.append(PairableRow(gateway["name"], gateway["ok"], gateway["detail"], owner))
         for part in health:
             if (part["kind"], part["name"]) == ("gateway", "http"):
@@ -36,30 +36,34 @@ class GatewaysSection(ConnectionsSection):
     async def ways_to_add(self) -> list[Option[Action]]:
         return [
             Option(partial(self._add_gateway, gateway), gateway["name"].title(), "chat gateway")
-            for gateway in await self.view.call("gateways.list")
+            for gateway in await self.view.call(GatewaysApi.list_)
         ]
 
-    async def _add_gateway(self, gateway: Json) -> None:
-        fields = [Field(f["key"], f["label"], secret=f["secret"]) for f in gateway["fields"]]
+    async def _add_gateway(self, gateway: GatewayRow) -> None:
+        fields = [
+            Field(field["key"], field["label"], secret=field["secret"])
+            for field in gateway["fields"]
+        ]
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(gateway["steps"], 1))
-        added: Json = {}
+        added: AddedChat | None = None
 
         async def save(**values: str) -> None:
-            added.update(await self.view.call("gateways.add", name=gateway["name"], **values))
+            nonlocal added
+            added = await self.view.call(GatewaysApi.add, gateway["name"], **values)
 
         form = Form(f"Connect {gateway['name'].title()}", fields, save, steps)
-        if await self.view.yabby.ask(form) and not added["paired"]:
+        if await self.view.yabby.ask(form) and added and not added["paired"]:
             await _pair(self.view, added["bot"])
 
 
 async def _pair(view: View, bots: str = "") -> None:
-    pairing = await view.call("gateways.pair")
+    pairing = await view.call(GatewaysApi.pair)
     bots = bots or " or ".join(bot or name for name, bot in pairing["bots"].items())
     words = f"Within {pairing['seconds'] // 60} minutes, send this code to {bots} in a direct chat:"
     notice = Notice("Pair your chat", text(words), text((pairing["code"], "key")))
 
     async def close_once_paired() -> None:
-        if who := await view.call("gateways.paired", wait=True):
+        if who := await view.call(GatewaysApi.paired, wait=True):
             view.yabby.say(f"Paired with {who['name']} on {who['gateway'].title()}.")
             if notice.is_active:
                 notice.dismiss(True)

@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, TypeVar
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
+from assistant.rpc.approvals import Card
+from assistant.store.outbox import OutboxRow
 from gateways import cards
 from gateways.adapter import Buttons, Refused, Retry
 from gateways.markdown import ITALIC, Run, Text, parse, plain
@@ -33,14 +35,16 @@ LONG_TEXT = 20_000  # characters that are worth a thread to parse
 class Writer:
     def __init__(self, link: Link, address: str) -> None:
         assert link.adapter
-        self.link, self.adapter, self.runtime = link, link.adapter, link.runtime
+        self.link = link
+        self.adapter = link.adapter
+        self.runtime = link.runtime
         self.place = address.partition(":")[2]
         self.limiters = link.limiters(self.adapter.locate(self.place)[0])
         # Stored, so that after a kill the whole reply still replaces what was shown of it.
         self._draft_key = f"gateways.draft.{address}"
         self._shown: Text | None = []  # None once this reply's drafts have failed
 
-    async def deliver(self, row: Json) -> None:
+    async def deliver(self, row: OutboxRow) -> None:
         """Send what is left of an outbox row."""
         body = json.loads(row["body"])
         if row["kind"] == "verdict":
@@ -50,7 +54,8 @@ class Writer:
             if card and card["state"] == "waiting":
                 await self._send_parts(row, self._card_parts(card), cards.buttons(card))
         else:
-            text, note = body.get("text") or "", body.get("note", "")
+            text = body.get("text") or ""
+            note = body.get("note", "")
             if len(text) > LONG_TEXT:
                 parts = await asyncio.to_thread(lambda: list(self._parts(text, note)))
             else:
@@ -64,12 +69,12 @@ class Writer:
             text += [Run("\n\n" if markdown else ""), Run(note, (ITALIC,))]
         return split(text, self.adapter.limit - room, self.adapter.size)
 
-    async def _send_parts(self, row: Json, parts: list[Text], buttons: Buttons) -> None:
+    async def _send_parts(self, row: OutboxRow, parts: list[Text], buttons: Buttons) -> None:
         for number, part in list(enumerate(parts, 1))[row["parts_sent"] :]:
             own = buttons if number == len(parts) else ()
             await self.link.shielded(self._send_part(row, number, part, own))
 
-    async def _send_part(self, row: Json, number: int, part: Text, buttons: Buttons) -> None:
+    async def _send_part(self, row: OutboxRow, number: int, part: Text, buttons: Buttons) -> None:
         replaces = number == 1 and row["kind"] == "reply"
         message = (
             (await self._over_draft(part) if replaces else None)
@@ -91,7 +96,7 @@ class Writer:
                 return str(message)
         return None
 
-    async def _sent_before(self, row: Json, number: int) -> str | None:
+    async def _sent_before(self, row: OutboxRow, number: int) -> str | None:
         """A part may have arrived though a kill or a dropped connection hid that."""
         tried = row["attempts"] or row["id"] <= self.link.hub.inherited
         if tried and number == row["parts_sent"] + 1:
@@ -100,7 +105,7 @@ class Writer:
                     return await self.adapter.find(self.place, _key(row, number))
         return None
 
-    async def _send_files(self, row: Json, names: list[str], after: int) -> None:
+    async def _send_files(self, row: OutboxRow, names: list[str], after: int) -> None:
         """One that cannot be sent does not keep the others back."""
         faults = []
         for number, file in enumerate(map(Path, names), after + 1):
@@ -116,23 +121,22 @@ class Writer:
         if faults:
             raise Refused("; ".join(faults))
 
-    async def _send_file(self, row: Json, number: int, file: Path) -> None:
+    async def _send_file(self, row: OutboxRow, number: int, file: Path) -> None:
         async with self._rate_limited(600):
             await self.adapter.send_file(self.place, file, _key(row, number))
         await self.runtime.db.save(partial(self.runtime.outbox.advance, row["id"], number, None))
 
-    def _card(self, approval: str) -> Json | None:
+    def _card(self, approval: str) -> Card | None:
         with suppress(UsageError):  # its session was deleted
             return self.runtime.approvals.card(approval)
         return None
 
-    def _card_parts(self, card: Json) -> list[Text]:
+    def _card_parts(self, card: Card) -> list[Text]:
         text = cards.text(card, typed=not self.adapter.has_buttons)
         return list(split(text, self.adapter.limit - cards.VERDICT_ROOM, self.adapter.size))
 
     async def _update_card(self, body: Json) -> None:
-        query = "select message from outbox where id = ?"
-        if message := self.runtime.db.value(query, body["card"]):
+        if message := self.runtime.outbox.message_id(body["card"]):
             card = self._card(body["approval"])
             text = self._card_parts(card)[-1] + cards.verdict(card) if card else [Run("Withdrawn.")]
             await self._edit(message, text)
@@ -147,7 +151,8 @@ class Writer:
         part = next(self._parts(self.runtime.secrets.mask(text), room=10), None)
         if not part or part == self._shown:
             return
-        message, unfinished = self.runtime.db.get(self._draft_key), [*part, Run(" …")]
+        message = self.runtime.db.get(self._draft_key)
+        unfinished = [*part, Run(" …")]
         try:
             if message:
                 await self._edit(message, unfinished)
@@ -217,5 +222,5 @@ class Writer:
             raise
 
 
-def _key(row: Json, number: int) -> str:
+def _key(row: OutboxRow, number: int) -> str:
     return hashlib.sha256(f"{row['time']} {row['id']} {number}".encode()).hexdigest()[:24]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypedDict, cast
 
 from assistant.core.messages import Json, encode
 from assistant.store.database import Database
@@ -11,6 +12,34 @@ _FORGET = "body = json_remove(body, '$.text', '$.note', '$.files')"
 LONGEST_HOLD = 25 * 3600  # seconds; quiet hours end within a day, even one on which clocks change
 # With the time now as ?2.
 _DUE = f"iif(postponed > ?2 or not_before > ?2 + {LONGEST_HOLD}, 0, not_before)"
+
+
+class OutboxRow(TypedDict):
+    """A message that waits to be sent."""
+
+    id: int
+    time: float
+    address: str
+    kind: str
+    body: str  # JSON
+    due: float
+    attempts: int
+    error: str | None  # of the last attempt
+    parts_sent: int
+    quiet: int  # true if its failure is not to be reported
+
+
+class KeyedRow(TypedDict):
+    id: int
+    address: str
+    state: str  # waiting, sent or failed
+    body: str  # JSON
+    message: str | None  # the service's id for its last part, once that is sent
+
+
+class Backlog(TypedDict):
+    count: int
+    error: str | None  # of one of them
 
 
 class Outbox:
@@ -43,7 +72,7 @@ class Outbox:
     def quietly(self) -> Iterator[None]:
         """The failure of rows added within is not reported, so a report cannot cause another."""
         with self.db.atomic():
-            newest = self.db.value("select coalesce(max(id), 0) from outbox")
+            newest = self.newest_id()
             yield
             self.db.run("update outbox set quiet = 1 where id > ?", newest)
 
@@ -52,6 +81,28 @@ class Outbox:
         row = self.db.run("select state, error from outbox where key = ?", key).fetchone()
         return (row[0], row[1]) if row else (None, None)
 
+    def newest_id(self) -> int:
+        return int(self.db.value("select coalesce(max(id), 0) from outbox"))
+
+    def keyed(self, prefix: str) -> list[KeyedRow]:
+        """The rows whose key is `PREFIX:...`."""
+        query = """select id, address, state, body, message from outbox
+            where key > ?1 || ':' and key < ?1 || ';'"""
+        return cast(list[KeyedRow], self.db.rows(query, prefix))
+
+    def message_id(self, id: int) -> str | None:
+        """The service's id for the last part of a row that was sent."""
+        message: str | None = self.db.value("select message from outbox where id = ?", id)
+        return message
+
+    def backlog(self, service: str) -> Backlog:
+        """What waits for a service or for the owner, but for rows that are meant for later."""
+        query = """select count(*) as count, max(error) as error
+            from outbox indexed by outbox_waiting
+            where state = 'waiting' and (attempts or not_before = 0)
+            and (address in (?1, 'owner') or address like ?1 || ':%')"""
+        return cast(Backlog, self.db.row(query, service))
+
     def addresses(self) -> list[str]:
         """Those that something waits for."""
         query = (
@@ -59,7 +110,7 @@ class Outbox:
         )
         return [address for (address,) in self.db.run(query)]
 
-    def next(self, address: str) -> Json | None:
+    def next(self, address: str) -> OutboxRow | None:
         """A row that is being retried holds up those behind it; one meant for later does not.
 
         Its `due` is when to send it. A wait that was set before the clock went back is over.
@@ -67,7 +118,7 @@ class Outbox:
         query = f"""select *, {_DUE} as due from outbox indexed by outbox_waiting
             where address = ?1 and state = 'waiting'
             order by iif(attempts = 0 and due > ?2, due, 0), id limit 1"""
-        return self.db.row(query, address, self.now())
+        return cast(OutboxRow | None, self.db.row(query, address, self.now()))
 
     def readdress(self, old: str, new: str) -> None:
         """Only rows that are due: by a later one's time, the owner may be elsewhere."""

@@ -25,6 +25,12 @@ class Queue:
         item: int | None = self.db.value("select id from queue where key = ?", key)
         return item
 
+    def key_under(self, prefix: str) -> str | None:
+        """Some item's key of the form `PREFIX:...`."""
+        query = "select key from queue where key > ?1 || ':' and key < ?1 || ';'"
+        key: str | None = self.db.value(query, prefix)
+        return key
+
     def latest(self, session: int) -> int | None:
         item: int | None = self.db.value("select max(id) from queue where session = ?", session)
         return item

@@ -20,8 +20,14 @@ from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Re
 from gateways.dialects import to_discord, utf16_length
 from gateways.markdown import Text
 
-NO_EMBEDS, EPHEMERAL, VOICE_NOTE = 1 << 2, 1 << 6, 1 << 13  # message flags
-DIRECT, THREADS = 1, (10, 11, 12)  # channel types
+# Message flags
+NO_EMBEDS = 1 << 2
+EPHEMERAL = 1 << 6
+VOICE_NOTE = 1 << 13
+# Channel types
+DIRECT = 1
+THREADS = (10, 11, 12)
+
 WRITTEN = (0, 19)  # message types: an ordinary one, a reply
 PAGE = 100
 NO_CONTENT = (
@@ -78,7 +84,8 @@ class Discord(Adapter):
         # Asking for this intent without the owner's switch would close the socket.
         flags = self.client.application_flags
         granted = flags.gateway_message_content or flags.gateway_message_content_limited
-        intents.message_content, self.missing_permission = granted, "" if granted else NO_CONTENT
+        intents.message_content = granted
+        self.missing_permission = "" if granted else NO_CONTENT
         assert self.client.user
         self.me = str(self.client.user.id)
         return self.client.user.name
@@ -97,7 +104,8 @@ class Discord(Adapter):
             if self.client.is_closed():
                 await self.open()
             DiscordWebSocket.DEFAULT_GATEWAY = URL((await self._call("GET", "/gateway/bot"))["url"])
-            events, socket = self._events, asyncio.create_task(self.client.connect())
+            events = self._events
+            socket = asyncio.create_task(self.client.connect())
             socket.add_done_callback(lambda _: events.put_nowait(None))
             try:
                 while event := await events.get():
@@ -160,7 +168,8 @@ class Discord(Adapter):
         await self.link.receive(read)
 
     def _read(self, message: Json, direct: bool) -> Incoming:
-        author, quoted = message["author"], message.get("referenced_message") or {}
+        author = message["author"]
+        quoted = message.get("referenced_message") or {}
         forwards = [snapshot["message"] for snapshot in message.get("message_snapshots", [])]
         body = forwards[0] if forwards else message
         called = [*message.get("mentions", []), quoted.get("author", {})]

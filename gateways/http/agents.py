@@ -1,5 +1,6 @@
 """A2A: other agents hand Yabby a task. They are guests, with no private memory, files or tools."""
 
+import msgspec
 from a2a import types as a2a
 from a2a.helpers import get_message_text, new_task_from_user_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor, RequestContext
@@ -71,13 +72,16 @@ class GuestExecutor(AgentExecutor):
         self.runtime = runtime
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        runtime, text = self.runtime, context.get_user_input()
+        runtime = self.runtime
+        text = context.get_user_input()
         if not context.message or not text.strip():
             raise InvalidParamsError("The message has no text.")
         task = context.current_task or new_task_from_user_message(context.message)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         try:
-            if not (item := runtime.queue.find(key := _key(context.message))):
+            key = _key(context.message)
+            item = runtime.queue.find(key)
+            if not item:
                 profile = Profile(kind="a2a", guest=True, label="another agent")
                 session = runtime.sessions.open(_session_name(task.context_id), profile)
                 message = MessageReceived(text, source="a2a", author="another agent", outside=True)
@@ -104,7 +108,8 @@ class StoredTasks(TaskStore):
     """In the database, so that a task can be fetched after a restart."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db = runtime, runtime.db
+        self.runtime = runtime
+        self.db = runtime.db
         self._followed: set[str] = set()  # under way in this process
 
     async def save(self, task: a2a.Task, context: ServerCallContext) -> None:
@@ -114,8 +119,7 @@ class StoredTasks(TaskStore):
             self._followed.discard(task.id)
         session = self.runtime.sessions.find(_session_name(task.context_id))
         fields = MessageToDict(task) | {"session": session and session.id}  # it is deleted with it
-        stored = self.runtime.storable(fields).decode()
-        self.db.run("replace into state values (?, ?)", f"a2a-task:{task.id}", stored)
+        self.db.put(f"a2a-task:{task.id}", msgspec.Raw(self.runtime.storable(fields)))
 
     async def get(self, task_id: str, context: ServerCallContext) -> a2a.Task | None:
         if not (stored := self.db.get(f"a2a-task:{task_id}")):

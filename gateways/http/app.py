@@ -31,7 +31,8 @@ class TokenCheck:
     """Lets nothing through without one, but for the A2A card, which says how to bring it."""
 
     def __init__(self, app: ASGIApp, runtime: Runtime) -> None:
-        self.app, self.runtime = app, runtime
+        self.app = app
+        self.runtime = runtime
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._admits(Request(scope)):
@@ -46,7 +47,8 @@ class TokenCheck:
         if not (config := gateways_of(self.runtime.settings).http):
             return False
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        bearer, path = bearer.strip() if scheme.lower() == "bearer" else "", request.scope["path"]
+        bearer = bearer.strip() if scheme.lower() == "bearer" else ""
+        path = request.scope["path"]
         pairs: list[tuple[str, str | None]] = [(bearer, config.token)]
         if path.startswith("/hooks/"):  # many senders of webhooks can be given only a URL
             pairs.append((bearer or request.query_params.get("token", ""), config.hook_token))
@@ -72,9 +74,13 @@ class LazyAgentEndpoint:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    status, text, headers = 400 if isinstance(error, UsageError) else 409, str(error), {}
+    status = 400 if isinstance(error, UsageError) else 409
+    text = str(error)
+    headers = {}
     if isinstance(error, HTTPException):
-        status, text, headers = error.status_code, error.detail, dict(error.headers or {})
+        status = error.status_code
+        text = error.detail
+        headers = dict(error.headers or {})
     if status == 404 and "endpoint" not in request.scope:  # a client's address often lacks /v1
         text = f"There is no {request.url.path}. Chat is at /v1/chat/completions."
     body = wire.error_body(status, wire.runtime_of(request).secrets.mask(text))

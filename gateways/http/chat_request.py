@@ -28,11 +28,9 @@ class ChatMessage(Struct):
 
     @property
     def parts(self) -> list[ContentPart]:
-        return (
-            [ContentPart("text", self.content)]
-            if isinstance(self.content, str)
-            else self.content or []
-        )
+        if isinstance(self.content, str):
+            return [ContentPart("text", self.content)]
+        return self.content or []
 
     @property
     def text(self) -> str:

@@ -16,7 +16,8 @@ from gateways.http.exchange import Exchange
 
 class ChatStream:
     def __init__(self, exchange: Exchange) -> None:
-        self.exchange, self.runtime = exchange, exchange.runtime
+        self.exchange = exchange
+        self.runtime = exchange.runtime
         self.early: list[tuple[Session | None, e.Event]] = []  # from before the item was known
         self.frames: asyncio.Queue[bytes | None] = asyncio.Queue()
         self.sent = self.draft = ""  # all that was streamed, and that of the current step
@@ -27,7 +28,8 @@ class ChatStream:
         with ExitStack() as stack:
             stack.enter_context(self.runtime.listening(self._on_event))
             await self.exchange.submit()
-            early, self.early = self.early, []
+            early = self.early
+            self.early = []
             for session, event in early:
                 self._on_event(session, event, None)
             self.runtime.spawn(self._to_the_end(stack.pop_all()))
@@ -52,7 +54,8 @@ class ChatStream:
 
     def _say(self, text: str) -> None:
         gap = "\n\n" if self.sent and not self.draft else ""
-        self.sent, self.draft = self.sent + gap + text, self.draft + text
+        self.sent += gap + text
+        self.draft += text
         self._chunk({"content": gap + text})
 
     def _chunk(self, delta: Json, finish: str | None = None, **more: object) -> None:

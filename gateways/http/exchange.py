@@ -27,20 +27,22 @@ _SYSTEM = ("system", "developer")
 
 class Exchange:
     def __init__(self, request: Request, body: ChatRequest) -> None:
-        self.runtime, self.headers, self.body = wire.runtime_of(request), request.headers, body
-        self.history = [
-            (message.role, message.text) for message in body.messages if message.role not in _SYSTEM
-        ]
-        self.system = "\n\n".join(
-            message.text for message in body.messages if message.role in _SYSTEM
-        )
+        self.runtime = wire.runtime_of(request)
+        self.headers = request.headers
+        self.body = body
+        self.messages = [message for message in body.messages if message.role not in _SYSTEM]
+        self.history = [(message.role, message.text) for message in self.messages]
+        instructions = [message.text for message in body.messages if message.role in _SYSTEM]
+        self.system = "\n\n".join(instructions)
         self.schema = body.response_format.schema if body.response_format else None
         self.session: Session
-        self.item, self.id = 0, f"chatcmpl-{new_id()}"
+        self.item = 0
+        self.id = f"chatcmpl-{new_id()}"
         self.command_reply: str | None = None
 
     async def submit(self) -> None:
-        runtime, key = self.runtime, self._key()
+        runtime = self.runtime
+        key = self._key()
         if not (item := runtime.queue.find(key)):
             message = await self._message()
             self.session = self._open(message, key)
@@ -48,7 +50,8 @@ class Exchange:
             if self.command_reply is not None:
                 return
             item = await self.session.submit(message, key=key, steers=False)
-        self.item, self.session = item, wire.session_of(runtime, item)
+        self.item = item
+        self.session = wire.session_of(runtime, item)
         self.id = f"chatcmpl-{item}"
 
     async def _command(self, message: e.MessageReceived, key: str | None) -> str | None:
@@ -64,19 +67,14 @@ class Exchange:
     def _key(self) -> str | None:
         if not (given := self.headers.get("idempotency-key")):
             return None
-        stem, content = f"http:{wire.digest(given)}:", wire.digest(self.body.messages)
-        used = self.runtime.db.value(
-            "select key from queue where key > ?1 and key < ?1 || 'z'", stem
-        )
-        if used and used != stem + content:
+        prefix = f"http:{wire.digest(given)}"
+        key = f"{prefix}:{wire.digest(self.body.messages)}"
+        if self.runtime.queue.key_under(prefix) not in (None, key):
             raise HTTPException(422, "This Idempotency-Key was used for other messages.")
-        return stem + content
+        return key
 
     async def _message(self) -> e.MessageReceived:
-        last = next(
-            (message for message in reversed(self.body.messages) if message.role not in _SYSTEM),
-            None,
-        )
+        last = self.messages[-1] if self.messages else None
         if not last or last.role != "user":
             raise HTTPException(400, "The last message must be the user's.")
         others = [part for part in last.parts if part.type != "text"]
@@ -93,7 +91,8 @@ class Exchange:
         )
 
     def _open(self, message: e.MessageReceived, key: str | None) -> Session:
-        sessions, before = self.runtime.sessions, self.history[:-1]
+        sessions = self.runtime.sessions
+        before = self.history[:-1]
         if named := self.headers.get("x-yabby-session"):
             return sessions.open(named)
         known = self.runtime.db.get(_thread(before))
@@ -137,7 +136,8 @@ class Exchange:
     def remember(self, answer: str) -> None:
         """So that the request which follows on from this answer finds the session."""
         if not self.headers.get("x-yabby-session"):
-            with (db := self.runtime.db).atomic():
+            db = self.runtime.db
+            with db.atomic():
                 db.drop(_thread(self.history[:-1]))
                 db.put(_thread([*self.history, ("assistant", answer.strip())]), self.session.name)
 

@@ -21,7 +21,8 @@ RETRY_SECONDS = 10.0
 
 class Listener(Plugin):
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.fault = runtime, ""
+        self.runtime = runtime
+        self.fault = ""
         runtime.plugins.add(self)
 
     def health(self) -> list[Health]:
@@ -54,7 +55,8 @@ class Listener(Plugin):
     def _bind(self, address: tuple[str, int]) -> socket.socket | None:
         family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         try:
-            port, self.fault = socket.create_server(address, family=family), ""
+            port = socket.create_server(address, family=family)
+            self.fault = ""
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             fault = f"The HTTP gateway cannot listen on {address[0]}:{address[1]}: {why}."

@@ -42,8 +42,9 @@ def digest(*values: Any) -> str:
 
 def session_of(runtime: Runtime, item: int) -> Session:
     """Where a queue item went, which for a repeated request is where the first did."""
-    query = "select name from queue join sessions on sessions.id = session where queue.id = ?"
-    return runtime.sessions.get(runtime.db.value(query, item))
+    name = runtime.queue.session_of(item)
+    assert name
+    return runtime.sessions.get(name)
 
 
 def json(value: Any, status: int = 200, headers: Json | None = None) -> Response:
@@ -86,7 +87,8 @@ class Rate:
         self._times: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=limit))
 
     def take(self, name: str) -> None:
-        times, now = self._times[name], time.monotonic()
+        times = self._times[name]
+        now = time.monotonic()
         if len(times) == self.limit and (wait := times[0] + 60 - now) > 0:
             text = f"The limit is {self.limit} requests a minute."
             raise HTTPException(429, text, {"Retry-After": str(math.ceil(wait))})

@@ -47,7 +47,8 @@ async def listing(request: Request) -> Response:
 
 async def start(request: Request) -> Response:
     """By name alone: the route admits no slash, so it cannot reach a file elsewhere."""
-    name, inputs = request.path_params["name"], (await wire.body_of(request, StartBody)).inputs
+    name = request.path_params["name"]
+    inputs = (await wire.body_of(request, StartBody)).inputs
     key = request.headers.get("idempotency-key")
     key = key and f"http:{name}:{key}"
     run = await _call(request, "workflows.start", source=name, inputs=inputs, key=key, outside=True)
@@ -61,7 +62,8 @@ async def show(request: Request) -> Response:
 
 
 async def answer(request: Request) -> Response:
-    given, run = await wire.body_of(request, AnswerBody), await _run(request)
+    given = await wire.body_of(request, AnswerBody)
+    run = await _run(request)
     if given.approval not in (card["id"] for card in run["approvals"]):
         raise HTTPException(409, f"This run does not wait on the approval {given.approval}.")
     fields = {"allow": given.allow, "message": given.message, "surface": "http"}
@@ -77,8 +79,10 @@ async def cancel(request: Request) -> Response:
 
 async def follow(request: Request) -> Response:
     """The run's stored events after Last-Event-ID, live ones with its nodes' tokens, the result."""
-    runtime, run = wire.runtime_of(request), await _run(request)
-    own, after = runtime.sessions.get(run["session"]), request.headers.get("last-event-id", "0")
+    runtime = wire.runtime_of(request)
+    run = await _run(request)
+    own = runtime.sessions.get(run["session"])
+    after = request.headers.get("last-event-id", "0")
     if not (after.isdecimal() and len(after) < 19):
         raise HTTPException(400, "Last-Event-ID is the number of an event.")
     frames: asyncio.Queue[bytes | None] = asyncio.Queue()

@@ -82,7 +82,8 @@ class Matrix(Adapter):
         keys.mkdir(0o700, exist_ok=True)
         config = nio.AsyncClientConfig(max_timeouts=0, max_limit_exceeded=0)  # the retries are ours
         self.client = _client(self.settings.homeserver, store_path=str(keys), config=config)
-        self.client.access_token, self._synced = self.settings.token, asyncio.Event()
+        self.client.access_token = self.settings.token
+        self._synced = asyncio.Event()
         me = self._ok(await self.client.whoami())
         self.client.restore_login(me.user_id, me.device_id, self.settings.token)
         return str(me.user_id)
@@ -104,9 +105,11 @@ class Matrix(Adapter):
         raise (Refused if 400 <= status < 500 else Retry)(f"{response.message} ({status})")
 
     async def listen(self) -> None:
-        client, wait = self.client, 0
+        client = self.client
+        wait = 0
         while True:
-            since, first = self.link.recall("since"), not self._synced.is_set()
+            since = self.link.recall("since")
+            first = not self._synced.is_set()
             async with asyncio.timeout(wait / 1000 + 120):
                 news = self._ok(await client.sync(wait, _FILTER, since, full_state=first or None))
             await self._tend_keys()
@@ -150,10 +153,12 @@ class Matrix(Adapter):
 
     async def _since(self, room: str, timeline: Any, since: str) -> list[Any]:
         """A room's new events with any gap filled, but none from before the bot was invited."""
-        events, start = list(timeline.events), timeline.limited and timeline.prev_batch
+        events = list(timeline.events)
+        start = timeline.limited and timeline.prev_batch
         while start and not any(map(self._is_invitation, events)):
             page = self._ok(await self.client.room_messages(room, start, since, limit=100))
-            events[:0], start = reversed(page.chunk), page.chunk and page.end
+            events[:0] = reversed(page.chunk)
+            start = page.chunk and page.end
         invitations = [index for index, event in enumerate(events) if self._is_invitation(event)]
         return events[max(invitations, default=0) :]
 
@@ -177,7 +182,8 @@ class Matrix(Adapter):
         return {}
 
     async def _read(self, room: Any, event: Any) -> Incoming | None:
-        me, sender = self.client.user_id, getattr(event, "sender", None)
+        me = self.client.user_id
+        sender = getattr(event, "sender", None)
         if sender in (me, None):
             return None
         message = Incoming(
@@ -190,7 +196,8 @@ class Matrix(Adapter):
         if (content := self._content(room.room_id, event)) is None:
             message.fault = UNREADABLE
             return message
-        kind, relation = content.get("msgtype"), _mapping(content, "m.relates_to")
+        kind = content.get("msgtype")
+        relation = _mapping(content, "m.relates_to")
         # A notice is another bot's, and an edit repeats what has been answered.
         if kind in (None, "m.notice") or relation.get("rel_type") == "m.replace":
             return None
@@ -203,7 +210,8 @@ class Matrix(Adapter):
             text = re.sub(r"\A(?:>.*\n)+\n", "", text)  # older clients repeat the quote
             await self._add_quote(message)
         if kind in _MEDIA:
-            name, size = str(content.get("filename") or text), _mapping(content, "info").get("size")
+            name = str(content.get("filename") or text)
+            size = _mapping(content, "info").get("size")
             source = _mapping(content, "file") or {"url": content.get("url")}
             voice = "org.matrix.msc3245.voice" in content
             message.files = [Attachment(name, source, size if isinstance(size, int) else 0, voice)]
@@ -225,7 +233,8 @@ class Matrix(Adapter):
 
     async def direct_chat(self, user: str) -> str:
         await self._synced.wait()
-        members, made = {self.client.user_id, user}, self.link.recall(f"room.{user}")
+        members = {self.client.user_id, user}
+        made = self.link.recall(f"room.{user}")
         rooms = [id for id, room in self.client.rooms.items() if set(room.users) == members]
         if rooms:
             last = self.link.recall("owner", {}).get("chat")

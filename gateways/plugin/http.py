@@ -24,7 +24,8 @@ def _report(session: Session, event: e.Fact, seq: int) -> None:
         return
     if session.stored_profile.kind != "http" or not turn.messages:
         return
-    runtime, key = session.runtime, f"http-waits:{turn.messages[0].item}"
+    runtime = session.runtime
+    key = f"http-waits:{turn.messages[0].item}"
     if isinstance(event, e.TurnPaused):
         text = "An HTTP request is waiting for your approval. `yabby approvals` shows it."
         runtime.notify_owner(text, "http", key=key, to="inbox")

@@ -155,7 +155,9 @@ class Slack(Adapter):
         return ""
 
     def _read(self, chat: str, event: Json) -> Incoming:
-        text, thread, direct = event.get("text", ""), event.get("thread_ts", ""), chat[0] == "D"
+        text = event.get("text", "")
+        thread = event.get("thread_ts", "")
+        direct = chat[0] == "D"
         shared = [
             item.get("text", "") for item in event.get("attachments", []) if item.get("is_share")
         ]
@@ -215,7 +217,8 @@ class Slack(Adapter):
         await self.web.files_upload_v2(file=file, channel=chat, thread_ts=thread or None)
 
     async def download(self, source: str) -> bytes:
-        host, own = urlsplit(source).hostname or "", urlsplit(self.settings.base_url).hostname
+        host = urlsplit(source).hostname or ""
+        own = urlsplit(self.settings.base_url).hostname
         if not (host == own or host.endswith(".slack.com")):  # the request carries the token
             raise Refused("it is not kept on Slack.")
         headers = {"Authorization": f"Bearer {self.settings.token}"}

@@ -28,7 +28,8 @@ from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
 from gateways.telegram import rich
 
-POLL_SECONDS, POLL_GRACE = 20, 5.0
+POLL_SECONDS = 20
+POLL_GRACE = 5.0
 MAX_STYLES = 100  # later ones take no effect
 MAX_PHOTO = 10 * 2**20
 PRIVACY_MODE = (
@@ -51,7 +52,8 @@ class Unsupported(Refused):
 
 class Telegram(Adapter):
     limit = 4096
-    max_download, max_upload = 20 * 2**20, 50 * 2**20
+    max_download = 20 * 2**20
+    max_upload = 50 * 2**20
     typing_lasts = 5
     _offset: int | None = None  # asking from here acknowledges all before it
     _offset_time = 0.0
@@ -157,11 +159,13 @@ class Telegram(Adapter):
                 messages.append(self._read(update["update_id"], update["message"]))
         await self.link.receive([message for message in messages if message])
         for press in (u["callback_query"] for u in updates if "callback_query" in u):
-            user, id = str(press.get("from", {}).get("id")), press.get("id")
+            user = str(press.get("from", {}).get("id"))
+            id = press.get("id")
             said = await self.link.press(user, press.get("data") or "")
             await self._try("answerCallbackQuery", callback_query_id=id, text=said[:200])
         if updates:
-            self._offset, self._offset_time = updates[-1]["update_id"] + 1, time.time()
+            self._offset = updates[-1]["update_id"] + 1
+            self._offset_time = time.time()
 
     async def _set_menu(self) -> None:
         known = slash.available(self.link.runtime).values()
@@ -174,12 +178,14 @@ class Telegram(Adapter):
             self.link.remember("menu", menu)
 
     def _read(self, update: int, message: Json) -> Incoming | None:
-        sender, chat = message.get("from") or {}, message.get("chat") or {}
+        sender = message.get("from") or {}
+        chat = message.get("chat") or {}
         if new := message.get("migrate_to_chat_id"):  # a group became a supergroup
             access.follow_group(self.link, str(chat["id"]), str(new))
         elif old := message.get("migrate_from_chat_id"):
             access.follow_group(self.link, str(old), str(chat["id"]))
-        text, files = _words(message), _files(message)
+        text = _words(message)
+        files = _files(message)
         if "id" not in sender or "id" not in chat or sender.get("is_bot"):
             return None
         direct = chat.get("type", "private" if chat["id"] == sender["id"] else "") == "private"
@@ -238,7 +244,8 @@ class Telegram(Adapter):
 
     async def send_file(self, place: str, file: Path, key: str) -> None:
         content = await asyncio.to_thread(file.read_bytes)
-        upload, where = InputFile(content, file.name), self._where(place)
+        upload = InputFile(content, file.name)
+        where = self._where(place)
         if file.suffix.lower() in (".jpg", ".jpeg", ".png") and len(content) <= MAX_PHOTO:
             with suppress(errors.BadRequest, Unsupported):  # such as a very tall one
                 await self._call("sendPhoto", 300, photo=upload, **where)
