@@ -6,8 +6,11 @@ Sessions are given by id. Events that were rewound are left out, unless `rewound
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar, cast
 
+from msgspec import Raw
+
 from assistant.core import events as e
 from assistant.core.messages import Json
+from assistant.rpc.sessions import HistoryEntry
 from assistant.store.database import Database
 from assistant.store.journal import END, Journal
 from assistant.store.sessions import FAMILY
@@ -59,6 +62,16 @@ class Events:
     def in_this_turn(self, session: int, *kinds: type[E]) -> list[Stored[E]]:
         """All since the last turn ended, oldest first. So a late answer counts for its new turn."""
         return self.oldest_first(session, *kinds, after=self.last_turn_end(session))
+
+    def for_transcript(self, session: int, limit: int, before: int | None) -> list[HistoryEntry]:
+        """The newest that are shown, oldest first, ready to send. Images and prompts are empty."""
+        query = """select id, time, json_replace(body,
+                '$.images', json('[]'), '$.result.images', json('[]'),
+                '$.parts', json('{}'), '$.tools', json('[]'), '$.messages', json('[]'))
+            from events where session = ? and rewound = 0 and id < ?
+            and type not in ('note_added', 'marked') order by id desc limit ?"""
+        rows = self.db.run(query, session, before or END, limit).fetchall()
+        return [HistoryEntry(seq=seq, time=time, event=Raw(body)) for seq, time, body in rows[::-1]]
 
     def owner_texts(self, session: int, limit: int) -> list[str]:
         """What the owner typed, newest first."""

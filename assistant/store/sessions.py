@@ -45,6 +45,12 @@ class SessionStore:
         """The sessions that work directly for this one."""
         return self._select("select * from sessions where profile ->> 'parent' = ?", name)
 
+    def started_by(self, name: str, calls: list[str]) -> dict[str, str]:
+        """For each of this session's calls that started a subagent, the subagent's session."""
+        query = """select profile ->> '$.data.call' as call, name from sessions
+            where profile ->> 'parent' = ? and call in (select value from json_each(?))"""
+        return dict(self.db.run(query, name, msgspec.json.encode(calls).decode()).fetchall())
+
     def in_state(self, state: Literal["running", "waiting"]) -> list[SessionRow]:
         # The test for 'idle' lets SQLite use its index of busy sessions.
         return self._select("select * from sessions where state != 'idle' and state = ?", state)

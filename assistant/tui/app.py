@@ -16,12 +16,17 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.color import ColorParseError
 from textual.containers import Container
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from assistant.core import events as e
 from assistant.core.errors import YabbyError
 from assistant.core.text import shorten, visible
-from assistant.daemon.protocol import Disconnected, Json
+from assistant.daemon.protocol import Disconnected
 from assistant.home import Home
+from assistant.rpc.app import AppApi, AppSettings, ThemeName
+from assistant.rpc.approvals import ApprovalsApi
+from assistant.rpc.turn import TurnApi
 from assistant.tui import look, views
 from assistant.tui.bars import WIDE, StatusLine, Tabs
 from assistant.tui.chat import Chat
@@ -29,15 +34,24 @@ from assistant.tui.draw import Clock, text
 from assistant.tui.driver import SleepingDriver
 from assistant.tui.link import Link
 from assistant.tui.parts import key_name
+from assistant.tui.updates import Update
 
 T = TypeVar("T")
 ROOM_FOR_GLANCE = 140  # columns
 AWAY_SECONDS = 30  # without a key, for terminals that do not report focus
-# What can change the status line or the panel: in any session, and in the one shown.
-STATUS_TOPICS = {"approval_requested", "approval_answered", "approval_cancelled"}
-STATUS_TOPICS |= {"config", "inbox", "sessions"}
-OWN_STATUS_TOPICS = {"turn_started", "turn_paused", "turn_ended", "epoch_started"}
-OWN_STATUS_TOPICS |= {"message_received", "message_dropped", "model_replied"}
+APPROVAL_EVENTS = (e.ApprovalRequested, e.ApprovalAnswered, e.ApprovalCancelled)
+CALL_EVENTS = (e.ToolStarted, e.ToolFinished, *APPROVAL_EVENTS)
+# Besides approvals, these topics change the status line, and so do these events of its session.
+STATUS_TOPICS = {"config", "inbox", "sessions"}
+STATUS_EVENTS = (
+    e.TurnStarted,
+    e.TurnPaused,
+    e.TurnEnded,
+    e.EpochStarted,
+    e.MessageReceived,
+    e.MessageDropped,
+    e.ModelReplied,
+)
 
 
 class YabbyApp(App[None], inherit_bindings=False):
@@ -65,23 +79,29 @@ class YabbyApp(App[None], inherit_bindings=False):
     def __init__(self, home: Home, session: str, connect: Callable[[], socket.socket]) -> None:
         super().__init__(SleepingDriver, ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
-        self.link, self.clock, self._connect = Link(home, self._hear), Clock(), connect
-        self.chat, self.tabs, self.status_line = Chat(session), Tabs(), StatusLine()
-        self.holder, self.view = Container(self.chat, id="views"), "chat"
+        self.link = Link(home, self._take_update, self._take_connection)
+        self._connect = connect
+        self.clock = Clock()
+        self.chat = Chat(session)
+        self.tabs = Tabs()
+        self.status_line = StatusLine()
+        self.holder = Container(self.chat, id="views")
+        self.view = "chat"
         self.keys: dict[str, str] = {}
         self.cwd = os.path.expanduser("~")
         with suppress(OSError):  # the folder may be deleted, before or while the app is open
             self.cwd = os.getcwd()
         self.failure: YabbyError | None = None
-        self._settings: Json = {"theme": "dark", "notify": True}
+        self._settings: AppSettings | None = None
         self._status_due = asyncio.Event()
         self._attempts: dict[object, asyncio.Task[None]] = {}
-        self._interrupted, self._last_key = 0.0, time.monotonic()
+        self._interrupted = 0.0
+        self._last_key = time.monotonic()
         self._look_file = home.root / "look.json"  # so that the first frame has the right colours
         try:
-            self._dress(*json.loads(self._look_file.read_text()))
+            self._apply_theme(*json.loads(self._look_file.read_text()))
         except (OSError, ValueError, LookupError, TypeError, ColorParseError):
-            self._dress("dark", {})
+            self._apply_theme("dark", {})
 
     def compose(self) -> ComposeResult:
         yield from (self.tabs, self.holder, self.status_line)
@@ -143,7 +163,7 @@ class YabbyApp(App[None], inherit_bindings=False):
         self.call_later(self.push_screen, dialog, answer.set_result)
         return await asyncio.shield(answer)
 
-    def say(self, words: str, severity: Any = "information") -> None:
+    def say(self, words: str, severity: SeverityLevel = "information") -> None:
         seconds = 12 if severity == "error" else 4 + len(words) / 30  # long enough to read
         self.notify(visible(words), severity=severity, markup=False, timeout=seconds)
 
@@ -163,7 +183,7 @@ class YabbyApp(App[None], inherit_bindings=False):
             await self.chat.transcript.reveal(seq)
 
     async def show_question(self, id: str) -> None:
-        self.chat.panel.offer(await self.link.call("approvals.list"), first=id)
+        self.chat.panel.offer(await self.link.call(ApprovalsApi.list_), first=id)
         await self.show("chat")
 
     async def show(self, name: str, row: object = None) -> None:
@@ -208,47 +228,52 @@ class YabbyApp(App[None], inherit_bindings=False):
             self.failure = error
             await self.action_quit()
 
-    def _hear(self, entry: Json) -> None:
+    def _take_connection(self, is_up: bool) -> None:
+        if not self.is_running:
+            return
+        if is_up:
+            self.attempt(self._start(), replacing="start")
+            self._tell_view("connected")
+        else:
+            self.status_line.update(None, 0)
+
+    def _take_update(self, update: Update) -> None:
         if not self.is_running:  # events still arrive while it closes
             return
-        event, own = entry["event"], entry["session"] == self.chat.session
-        kind = event["type"]
+        event = update.event
+        own = update.session == self.chat.session
         if own:
-            self.chat.transcript.take(entry)
-        if kind.endswith("_delta"):
-            return
-        if kind == "connected":
-            self.attempt(self._start(), replacing="start")
-        elif kind == "disconnected":
-            self.status_line.update({}, 0)
-        elif kind == "approval_requested":
-            self._call_owner("needs your answer")
-        elif kind == "delivered":
-            self._call_owner(f"{event['source']}: {event['text']}", if_away=True)
-        elif own and kind == "turn_ended":
-            self._call_owner(event["text"] or event["reason"], if_away=True)
-        elif event.get("topic") == "config":
-            self.attempt(self._load_settings())
-        elif own and event.get("topic") == "history":
-            self.attempt(self.chat.catch_up(), replacing="catch-up")
-        if entry.get("parent") and kind.startswith(("tool_", "approval_")):
+            self.chat.transcript.take(update)
+        match event:
+            case e.TextDelta() | e.ThinkingDelta():
+                return
+            case e.ApprovalRequested():
+                self._call_owner("needs your answer")
+            case e.Delivered():
+                self._call_owner(f"{event.source}: {event.text}", if_away=True)
+            case e.TurnEnded() if own:
+                self._call_owner(event.text or event.reason, if_away=True)
+            case e.Changed("config"):
+                self.attempt(self._load_settings())
+            case e.Changed("history") if own:
+                self.attempt(self.chat.catch_up(), replacing="catch-up")
+        if update.parent and isinstance(event, CALL_EVENTS):
             self.attempt(self.chat.transcript.load_steps(), replacing="steps")
-        self._tell_view(topic := event.get("topic", kind))
-        if topic in STATUS_TOPICS or (own and topic in OWN_STATUS_TOPICS):
+        topic = event.topic if isinstance(event, e.Changed) else event.type
+        self._tell_view(topic)
+        changes_own_status = own and isinstance(event, STATUS_EVENTS)
+        if changes_own_status or topic in STATUS_TOPICS or isinstance(event, APPROVAL_EVENTS):
             self.refresh_status()
 
     async def _start(self) -> None:
-        await self._load_settings()
+        settings = await self._load_settings()
         await self.chat.catch_up()
         self.call_later(self._fit_glance)
-        if self._settings["model"]:
-            await self.link.call("turn.warm_up", session=self.chat.session)
-            self._confirm_zone()
-        else:
+        if not settings["model"]:
             self.ask_for_model()
-
-    def _confirm_zone(self) -> None:
-        if self._settings["first_run"] and len(self.screen_stack) == 1:
+            return
+        await self.link.call(TurnApi.warm_up, session=self.chat.session)
+        if settings["first_run"] and len(self.screen_stack) == 1:
             from assistant.tui.setup import confirm_zone
 
             self.attempt(confirm_zone(self), replacing="setup")
@@ -267,8 +292,8 @@ class YabbyApp(App[None], inherit_bindings=False):
             self._status_due.clear()
             with suppress(YabbyError):
                 if self.chat.transcript.fold:  # the conversation comes first
-                    cards = await self.link.call("approvals.list")
-                    status = await self.link.call("app.status", id=self.chat.session_id)
+                    cards = await self.link.call(ApprovalsApi.list_)
+                    status = await self.link.call(AppApi.status, id=self.chat.session_id)
                     if not self.is_running:
                         return
                     if status and status["name"] == self.chat.session:
@@ -280,12 +305,13 @@ class YabbyApp(App[None], inherit_bindings=False):
                         self.attempt(self.chat.catch_up(), replacing="catch-up")
             await asyncio.sleep(0.05)  # a burst of events makes one more round, not one each
 
-    async def _load_settings(self) -> None:
-        settings = await self.link.call("app.settings")
-        before, self._settings = self._settings, settings
-        self.clock.zone = settings["timezone"] and ZoneInfo(settings["timezone"])
+    async def _load_settings(self) -> AppSettings:
+        settings = await self.link.call(AppApi.settings)
+        keys_before = self._settings["keys"] if self._settings else {}
+        self._settings = settings
+        self.clock.zone = ZoneInfo(settings["timezone"]) if settings["timezone"] else None
         self.clock.skew = settings["now"] - time.time()
-        if settings["keys"] != before.get("keys", {}):
+        if settings["keys"] != keys_before:
             from assistant.tui.keymap import checked
 
             self.keys, faults = checked(settings["keys"], type(self))
@@ -293,13 +319,14 @@ class YabbyApp(App[None], inherit_bindings=False):
             for fault in faults:
                 self.say(f"app.keys in config.yaml: {fault}", "error")
         try:
-            if self._dress(settings["theme"], settings["colors"]):
+            if self._apply_theme(settings["theme"], settings["colors"]):
                 with suppress(OSError):
                     self._look_file.write_text(json.dumps([settings["theme"], settings["colors"]]))
         except ColorParseError as error:
             self.say(f"app.colors in config.yaml: {error}", "error")
+        return settings
 
-    def _dress(self, name: str, colors: dict[str, str]) -> bool:
+    def _apply_theme(self, name: str, colors: dict[str, str]) -> bool:
         """Whether that changed anything."""
         theme, styles = look.themes(name, colors)
         if changed := theme.name != self.theme:
@@ -313,7 +340,8 @@ class YabbyApp(App[None], inherit_bindings=False):
 
     def _call_owner(self, words: str, if_away: bool = False) -> None:
         present = self.app_focus and time.monotonic() - self._last_key < AWAY_SECONDS
-        if self._settings["notify"] and self._driver and not (if_away and present):
+        wanted = self._settings is None or self._settings["notify"]
+        if wanted and self._driver and not (if_away and present):
             self.bell()
             self._driver.write(f"\x1b]9;Yabby: {visible(shorten(words))}\x07")
 
@@ -338,8 +366,9 @@ class YabbyApp(App[None], inherit_bindings=False):
 
     def action_switch_theme(self) -> None:
         async def switch() -> None:
-            other = "light" if self._settings["theme"] == "dark" else "dark"
-            await self.link.call("app.set_theme", theme=other)
+            is_light = self._settings and self._settings["theme"] == "light"
+            other: ThemeName = "dark" if is_light else "light"
+            await self.link.call(AppApi.set_theme, theme=other)
             await self._load_settings()
 
         self.attempt(switch())
@@ -347,7 +376,7 @@ class YabbyApp(App[None], inherit_bindings=False):
     async def action_interrupt(self) -> None:
         if self.view == "chat" and self.chat.composer.text:
             self.chat.composer.clear()
-        elif self.view == "chat" and self.status_line.status.get("state") == "running":
+        elif self.view == "chat" and self.status_line.is_working:
             self.chat.action_stop()
         elif time.monotonic() - self._interrupted < 2:
             await self.action_quit()

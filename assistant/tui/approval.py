@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.daemon.protocol import Json
+from assistant.rpc.approvals import Card
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -36,7 +36,7 @@ CHOICES = {
 }
 
 
-def question(card: Json) -> tuple[RenderableType, RenderableType]:
+def question(card: Card) -> tuple[RenderableType, RenderableType]:
     """The exact thing that would happen, and what there is to know about it."""
     from assistant.tui.prose import code
 
@@ -53,14 +53,14 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
     BINDINGS = [("escape", "leave", "Back to the input")]
 
     class Chosen(Message):
-        def __init__(self, card: Json, choice: str) -> None:
+        def __init__(self, card: Card, choice: str) -> None:
             super().__init__()
             self.card, self.choice = card, choice
 
     def __init__(self) -> None:
         super().__init__()
-        self.cards: list[Json] = []
-        self.card: Json | None = None
+        self.cards: list[Card] = []
+        self.card: Card | None = None
         self.exact, self.notes = Sheet(id="exact"), Sheet(id="notes")
         self.exact.can_focus = self.notes.can_focus = False
         self.head, self.buttons = Bar(self._head), Bar(self._buttons, id="choices")
@@ -71,7 +71,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
     def compose(self) -> ComposeResult:
         yield from (self.head, self.exact, self.notes, self.buttons)
 
-    def offer(self, cards: list[Json], first: str | None = None) -> None:
+    def offer(self, cards: list[Card], first: str | None = None) -> None:
         """The question in sight stays until it is answered, whatever else arrives."""
         self._put_off.discard(first or "")
         own = self.yabby.chat.session
@@ -104,11 +104,11 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
 
     @property
     def choices(self) -> dict[str, tuple[str, str]]:
-        card, keys = self.card or {}, self.yabby.keys
-        is_call = card.get("kind") == "call"
+        keys = self.yabby.keys
+        is_call = self.card is not None and self.card["kind"] == "call"
         offered = {
             "turn": is_call,
-            "always": card.get("rules"),
+            "always": self.card is not None and bool(self.card["rules"]),
             "edit": is_call,
         }
         return {

@@ -11,7 +11,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from assistant.core.text import dollars
-from assistant.daemon.protocol import Json
+from assistant.rpc.app import AppStatus
 from assistant.tui.draw import Line, Part, joined, meter, text
 from assistant.tui.parts import InApp
 from assistant.tui.views import VIEWS
@@ -46,7 +46,8 @@ class Tabs(Bar):
                 continue
             key = f"{app.key_for(name)} " if width >= WIDE and name != "chat" else ""
             dot = "•" if name == "today" and self.attention else " "
-            label = (name.title(), "title" if here else "" if key else "muted")
+            resting_role = "" if key else "muted"
+            label = (name.title(), "title" if here else resting_role)
             tab = text(" ", (key, "muted"), label, (dot, "warn"), style="chosen" if here else "")
             tab.apply_meta({"view": name})
             tabs.append(tab)
@@ -69,14 +70,18 @@ class StatusLine(Bar):
 
     def __init__(self) -> None:
         super().__init__(self._status)
-        self.status: Json = {}
+        self.status: AppStatus | None = None
         self.waiting = 0
         self._spinner: Timer | None = None
         self._frame = 0
 
-    def update(self, status: Json, waiting: int) -> None:
+    @property
+    def is_working(self) -> bool:
+        return self.status is not None and self.status["state"] == "running"
+
+    def update(self, status: AppStatus | None, waiting: int) -> None:
         self.status, self.waiting = status, waiting
-        running = status.get("state") == "running"
+        running = self.is_working
         if running and not self._spinner:
             self._spinner = self.set_interval(0.125, self._spin)
         elif self._spinner and not running:
@@ -101,7 +106,7 @@ class StatusLine(Bar):
         if self.waiting:
             state.append((f"◆ {self.waiting} waiting", "warn"))
         mode = (now["mode"], "bad" if now["mode"] == "bypassPermissions" else "info")
-        agent = now["agent"] and (f"with {now['agent']}", "info")
+        agent = (f"with {now['agent']}", "info") if now["agent"] else ""
         left = joined(
             [(now["name"], "bold"), agent, mode if now["mode"] != "default" else "", *state]
         )

@@ -3,10 +3,13 @@
 import json
 import re
 
+import msgspec
 from rich.console import Console, Group, RenderableType
 
+from assistant.core import events as e
+from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.text import counted, dollars, headline, shorten
-from assistant.daemon.protocol import Json
+from assistant.rpc.app import DelegatedCall
 from assistant.tui import prose
 from assistant.tui.draw import Indent, Line, Part, joined, mark, text
 from assistant.tui.sheet import Block, Lines, lines_of
@@ -50,19 +53,20 @@ class Entry(Block):
 class Said(Entry):
     """A message to the assistant."""
 
-    def __init__(self, event: Json, when: str) -> None:
-        super().__init__(event["text"])
-        self.event, self.when = event, when
+    def __init__(self, message: e.MessageReceived, when: str) -> None:
+        super().__init__(message.text)
+        self.message = message
+        self.when = when
 
     def draw(self) -> RenderableType:
-        event = self.event
-        own = event["author"] == "owner"
-        origin = event["source"] != "app" and f"via {event['source']}"
+        message = self.message
+        own = message.author == "owner"
+        origin = "" if message.source == "app" else f"via {message.source}"
         role = "accent" if own else "info"
-        who = joined([text(("You" if own else event["author"], role), style="bold")])
-        head = Line(who, joined([origin or "", self.when], style="muted"))
+        who = joined([text(("You" if own else message.author, role), style="bold")])
+        head = Line(who, joined([origin, self.when], style="muted"))
         words, more = cut(self.words, 10**6 if self.is_open else FOLDED_LINES)
-        files = re.findall(r'^<attachment path="(?:.*/)?\w+-(.*)">$', event["attached"], re.M)
+        files = re.findall(r'^<attachment path="(?:.*/)?\w+-(.*)">$', message.attached, re.M)
         attached = [text((f"+ {name}", "info")) for name in files]
         return Indent(Group(head, text(words), *more, *attached), ("┃ ", role))
 
@@ -115,28 +119,37 @@ class Thought(Entry):
 class Call(Entry):
     """A tool call, folded to one line with its outcome."""
 
-    def __init__(
-        self, call: Json, outcome: str, result: Json | None = None, steps: list[Json] | None = None
-    ) -> None:
-        super().__init__(headline(call["name"], call["input"]))
-        self.call, self.outcome, self.result, self.steps = call, outcome, result, steps or []
+    def __init__(self, call: ToolCall, outcome: str) -> None:
+        super().__init__(headline(call.name, call.input))
+        self.call = call
+        self.outcome = outcome
+        self.result: ToolResult | None = None
+        self.steps: list[Call] = []  # the calls of the subagent that it started
+
+    @classmethod
+    def of_subagent(cls, step: DelegatedCall) -> "Call":
+        block = cls(msgspec.convert(step["call"], ToolCall), step["outcome"])
+        if "result" in step:
+            block.result = msgspec.convert(step["result"], ToolResult)
+        block.steps = [cls.of_subagent(inner) for inner in step.get("steps", [])]
+        return block
 
     def follows_closely(self, other: Block) -> bool:
         return isinstance(other, Call | Thought)
 
     def copied(self) -> str:
-        return (self._diff or self.result["text"]) if self.result else self.words
+        return (self._diff or self.result.text) if self.result else self.words
 
     @property
     def _diff(self) -> str:
-        return str(self.result["details"].get("diff", "")) if self.result else ""
+        return str(self.result.details.get("diff", "")) if self.result else ""
 
     @property
     def _failed(self) -> bool:
-        return bool(self.result and self.result["is_error"] and self.outcome in ("ran", "invalid"))
+        return bool(self.result and self.result.is_error and self.outcome in ("ran", "invalid"))
 
     def head(self) -> Line:
-        name = self.call["name"]
+        name = self.call.name
         sign = mark("failed" if self._failed else self.outcome)
         subject = self.words[len(name) + 1 : -1]
         return Line(text(sign, " ", (name, "bold"), " ", (subject, "muted")), self._summary())
@@ -152,7 +165,7 @@ class Call(Entry):
             hunks = self._diff[self._diff.index("\n@@") :]
             added, removed = hunks.count("\n+"), hunks.count("\n-")
             return text((f"+{added}", "good"), " ", (f"−{removed}", "bad"))
-        output = self.result["text"].strip()
+        output = self.result.text.strip()
         lines = output.count("\n") + 1
         fits = lines == 1 and min(len(output), 40) + len(self.words) < 70  # the call comes first
         return shorten(output, 40) if fits or not output else counted(lines, "line"), "muted"
@@ -160,25 +173,28 @@ class Call(Entry):
     def draw(self) -> RenderableType:
         parts: list[RenderableType] = []
         if self.is_open and not self._diff:
-            given = self.call["input"]
-            shown = json.dumps(given, indent=2, ensure_ascii=False), "json"
-            command = given.get("command")
-            parts.append(prose.code(*((command, "bash") if isinstance(command, str) else shown)))
+            parts.append(self._input())
         steps = self.steps if self.is_open else self.steps[-FOLDED_STEPS:]
         if earlier := len(self.steps) - len(steps):
             parts.append(text((f"… {counted(earlier, 'earlier step')}", "muted")))
         for step in steps:
-            parts.append(Call(**step).tree())
+            parts.append(step.tree())
         if self._diff:
             diff, more = cut(self._diff, OPEN_LINES if self.is_open else FOLDED_LINES)
             parts += [prose.code(diff, "diff"), *more]
         elif self.result and (self.is_open or self._failed):
-            output, more = cut(self.result["text"].strip(), OPEN_LINES if self.is_open else 4)
+            output, more = cut(self.result.text.strip(), OPEN_LINES if self.is_open else 4)
             parts += [text((output, "bad" if self._failed else "muted")), *more]
         return Indent(Group(self.head(), Indent(Group(*parts), ("│ ", "line"))))
 
+    def _input(self) -> RenderableType:
+        command = self.call.input.get("command")
+        if isinstance(command, str):
+            return prose.code(command, "bash")
+        return prose.code(json.dumps(self.call.input, indent=2, ensure_ascii=False), "json")
+
     def tree(self) -> Group:
-        inner = (Call(**step).tree() for step in self.steps[-FOLDED_STEPS:])
+        inner = (step.tree() for step in self.steps[-FOLDED_STEPS:])
         return Group(self.head(), Indent(Group(*inner), ("│ ", "line")))
 
 
@@ -197,9 +213,7 @@ class Remark(Entry):
 class Receipt(Block):
     """What a turn really changed and cost, from the journal rather than the model's word."""
 
-    def __init__(self, ended: Json) -> None:
-        changes = [(change, "good") for change in ended["changes"]] or [
-            ("nothing changed", "muted")
-        ]
-        line = joined([*changes, (dollars(ended["usage"]["cost"] or 0), "muted")])
+    def __init__(self, ended: e.TurnEnded) -> None:
+        changes = [(change, "good") for change in ended.changes] or [("nothing changed", "muted")]
+        line = joined([*changes, (dollars(ended.usage.cost or 0), "muted")])
         super().__init__(Indent(line, "    ", ("  └ ", "muted")))

@@ -14,6 +14,10 @@ from textual.timer import Timer
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.text import visible
 from assistant.daemon.protocol import Disconnected, Json
+from assistant.rpc.app import AppApi, AppStatus
+from assistant.rpc.approvals import ApprovalsApi, Card, Scope
+from assistant.rpc.sessions import SessionsApi
+from assistant.rpc.turn import TurnApi
 from assistant.tui.approval import ApprovalPanel
 from assistant.tui.bars import Bar
 from assistant.tui.completion import Completions
@@ -23,6 +27,7 @@ from assistant.tui.parts import InApp
 from assistant.tui.transcript import Transcript
 
 DRAFT_SECONDS = 0.5
+SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always"}  # by the panel's choice
 
 
 class Chat(InApp, Vertical):
@@ -70,15 +75,15 @@ class Chat(InApp, Vertical):
 
     async def catch_up(self) -> None:
         """Show the session afresh. It may have been rewound, renamed or deleted elsewhere."""
-        name = self.session
+        name: str | None = self.session
         if self.session_id:
-            name = await self.yabby.link.call("app.name_of", id=self.session_id)
+            name = await self.yabby.link.call(AppApi.name_of, id=self.session_id)
         if not name:
             self.yabby.say(f"The session {self.session} was deleted.")
         await self._enter(name or "main")
 
     async def _enter(self, session: str) -> None:
-        entered = await self.yabby.link.call("app.enter", session=session)
+        entered = await self.yabby.link.call(AppApi.enter, session=session)
         self.session = session
         if entered["id"] != self.session_id:
             self.session_id, self.kept = entered["id"], entered["draft"]
@@ -88,13 +93,13 @@ class Chat(InApp, Vertical):
         self.yabby.refresh_status()
 
     async def fork_at(self, seq: int, words: str) -> None:
-        fork = await self.yabby.link.call("sessions.fork", name=self.session, before=seq)
+        fork = await self.yabby.link.call(SessionsApi.fork, name=self.session, before=seq)
         await self.open(fork)
         self.composer.put(words)
         self.composer.focus()
         self.yabby.say(f"Forked to {fork}. The original is under Sessions.")
 
-    def update(self, status: Json, cards: list[Json]) -> None:
+    def update(self, status: AppStatus, cards: list[Card]) -> None:
         self.panel.offer(cards)
         self._set_tray(status["queued"], self._files)
 
@@ -129,18 +134,19 @@ class Chat(InApp, Vertical):
         await self.completions.suggest(
             "" if self.composer.is_recalling else self.composer.before_cursor
         )
-        files = await self.yabby.link.call("app.mentioned", text=words, cwd=self.yabby.cwd)
+        files = await self.yabby.link.call(AppApi.mentioned, text=words, cwd=self.yabby.cwd)
         self._set_tray(self._queued, files)
 
     async def keep_draft(self) -> None:
         if (draft := self.composer.text) != self.kept:
-            await self.yabby.link.call("app.keep_draft", session=self.session, text=draft)
+            await self.yabby.link.call(AppApi.keep_draft, session=self.session, text=draft)
             self.kept = draft
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
+        status = self.yabby.status_line.status
         if event.text.strip() in ("/quit", "/exit"):
             self.app.call_later(self.app.action_quit)
-        elif self.yabby.status_line.status.get("model", True) or event.text.startswith("/"):
+        elif status is None or status["model"] or event.text.startswith("/"):
             self.transcript.follow()
             self.yabby.attempt(self.send(event.text, event.steers))
         else:
@@ -148,8 +154,10 @@ class Chat(InApp, Vertical):
             self.yabby.ask_for_model()
 
     async def send(self, words: str, steers: bool = True) -> None:
-        link, key, reply = self.yabby.link, os.urandom(12).hex(), None
-        message = {"session": self.session, "text": words, "steers": steers}
+        link = self.yabby.link
+        key = os.urandom(12).hex()
+        session = self.session
+        reply = None
         self.unsent[key] = words
         try:
             async with self._sending:
@@ -157,7 +165,9 @@ class Chat(InApp, Vertical):
                     link.revive()
                     # The key makes a second try the same message, but a command would run twice.
                     with nullcontext() if words.startswith("/") else suppress(Disconnected):
-                        reply = await link.call("app.send", key=key, cwd=self.yabby.cwd, **message)
+                        reply = await link.call(
+                            AppApi.send, session, words, key, self.yabby.cwd, steers
+                        )
         except YabbyError as error:
             from assistant.tui.blocks import Remark
 
@@ -165,9 +175,7 @@ class Chat(InApp, Vertical):
             self.transcript.add(Remark(str(error), "error"))
         del self.unsent[key]
         if reply and reply["reply"] is not None:
-            from assistant.tui.blocks import Prose
-
-            self.transcript.add(Prose(reply["reply"], words.split()[0]))
+            self.transcript.add_reply(words.split()[0], reply["reply"])
         self.yabby.refresh_status()
         await self.keep_draft()
 
@@ -176,13 +184,18 @@ class Chat(InApp, Vertical):
     def on_approval_panel_chosen(self, event: ApprovalPanel.Chosen) -> None:
         self.yabby.attempt(self._answer(event.card, event.choice))
 
-    async def _answer(self, card: Json, choice: str) -> None:
+    async def _answer(self, card: Card, choice: str) -> None:
         from assistant.tui import dialogs
 
-        answer: Json = {"allow": choice not in ("deny", "explain"), "surface": "app"}
+        allow = choice not in ("deny", "explain")
 
-        async def give(**more: object) -> None:
-            await self.yabby.link.call("approvals.answer", id=card["id"], **answer, **more)
+        async def give(scope: Scope = "once", message: str = "", input: Json | None = None) -> None:
+            await self.yabby.link.call(
+                ApprovalsApi.answer, card["id"], allow, scope, message, input, surface="app"
+            )
+
+        # A command or a file's content is edited as text, and any other input as JSON.
+        field = next((name for name in ("command", "content") if name in card["input"]), None)
 
         async def give_edited(edited: str) -> None:
             await give(input=card["input"] | {field: edited} if field else _as_object(edited))
@@ -191,27 +204,23 @@ class Chat(InApp, Vertical):
             why = dialogs.Field("message", "What should it do instead?")
             await self.yabby.ask(dialogs.Form("Deny", [why], give))
         elif choice == "edit":
-            fields = (name for name in ("command", "content") if name in card["input"])
-            field = next(fields, None)
-            source = (
-                card["input"][field]
-                if field
-                else json.dumps(card["input"], indent=2, ensure_ascii=False)
-            )
+            as_json = json.dumps(card["input"], indent=2, ensure_ascii=False)
+            source = card["input"][field] if field else as_json
             title = f"Edit {card['tool']}"
             await self.yabby.ask(dialogs.Editor(title, source, give_edited, "allow once"))
         else:
-            await give(scope=choice if choice in ("turn", "always") else "once")
+            await give(SCOPES.get(choice, "once"))
         self.panel.restart_guard()
 
     # Keys
 
     def action_stop(self) -> None:
         async def stop() -> None:
-            queued = await self.yabby.link.call("turn.stop", session=self.session)
+            queued = await self.yabby.link.call(TurnApi.stop, session=self.session)
             self.composer.put("\n".join(queued))
 
-        if self.yabby.status_line.status.get("state", "running") != "idle" or self._queued:
+        status = self.yabby.status_line.status
+        if status is None or status["state"] != "idle" or self._queued:
             self.yabby.attempt(stop())
         self.transcript.follow()
 
@@ -243,7 +252,7 @@ class Chat(InApp, Vertical):
 
     def action_new_session(self) -> None:
         async def start() -> None:
-            await self.open((await self.yabby.link.call("sessions.choose"))["name"])
+            await self.open((await self.yabby.link.call(SessionsApi.choose))["name"])
 
         self.yabby.attempt(start())
 

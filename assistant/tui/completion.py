@@ -2,6 +2,8 @@
 
 import re
 
+from assistant.rpc.app import AppApi
+from assistant.rpc.turn import TurnApi
 from assistant.tui.draw import Line, text
 from assistant.tui.parts import InApp
 from assistant.tui.sheet import Block, Sheet
@@ -29,10 +31,11 @@ class Completions(InApp, Sheet, can_focus=False):
         return f'@"{path}' if path.endswith("/") else f'@"{path}"'
 
     async def suggest(self, typed: str) -> None:
-        call, offers = self.yabby.link.call, []
+        link = self.yabby.link
+        offers = []
         if found := _COMMAND.search(typed):
             wanted = found[1].lower()
-            fitting = [c for c in await call("turn.slash_commands") if wanted in c["name"]]
+            fitting = [c for c in await link.call(TurnApi.slash_commands) if wanted in c["name"]]
             for command in sorted(fitting, key=lambda c: not c["name"].startswith(wanted)):
                 name = f"/{command['name']} "
                 about = text((name, "key"), (command["usage"], "muted"))
@@ -40,7 +43,7 @@ class Completions(InApp, Sheet, can_focus=False):
                 offers.append(Offer(name, Line(text(about, command["help"]))))
         elif found := _FILE.search(typed):
             start = found[1] or found[2] or ""
-            for path in await call("app.complete_path", text=start, cwd=self.yabby.cwd):
+            for path in await link.call(AppApi.complete_path, text=start, cwd=self.yabby.cwd):
                 word = self.mention(path) + ("" if path.endswith("/") else " ")
                 offers.append(Offer(word, Line(path)))
         if not found or not offers:

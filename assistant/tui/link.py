@@ -14,11 +14,16 @@ from assistant.daemon.client import start_daemon
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.home import Home
 from assistant.rpc import P, R
+from assistant.tui.updates import Update, decode
 
 
 class Link:
-    def __init__(self, home: Home, on_event: Callable[[Json], object]) -> None:
-        self.home, self.on_event = home, on_event
+    def __init__(
+        self, home: Home, on_update: Callable[[Update], None], on_connection: Callable[[bool], None]
+    ) -> None:
+        self.home = home
+        self.on_update = on_update
+        self.on_connection = on_connection  # told whether the daemon is there
         self._writer: asyncio.StreamWriter | None = None
         self._up = asyncio.Event()
         self._answers: dict[int, asyncio.Future[Json]] = {}
@@ -47,7 +52,7 @@ class Link:
         return protocol.result(await answer)
 
     async def keep_up(self, connect: Callable[[], socket.socket]) -> None:
-        """Passes on every event, and `connected` and `disconnected` events of its own."""
+        """Pass on every event, and connect again whenever the daemon comes back."""
         link: socket.socket | None = await asyncio.to_thread(connect)
         while True:
             if link:
@@ -63,13 +68,13 @@ class Link:
         self._writer.write(protocol.request(0, "watch", {}))
         self._up.set()
         self.is_away = self._wanted = False
-        self.on_event({"session": None, "seq": None, "event": {"type": "connected"}})
+        self.on_connection(True)
         try:
             with suppress(ConnectionError):
                 while (raw := await reader.readline()).endswith(b"\n"):
                     line = json.loads(raw)
                     if "event" in line:
-                        self.on_event(line)
+                        self.on_update(decode(line))
                     elif (answer := self._answers.pop(line["id"], None)) and not answer.done():
                         answer.set_result(line)
                         await asyncio.sleep(0)  # its caller sees it before any later event
@@ -81,4 +86,4 @@ class Link:
             if not answer.done():
                 answer.set_exception(Disconnected())
         self._answers.clear()
-        self.on_event({"session": None, "seq": None, "event": {"type": "disconnected"}})
+        self.on_connection(False)

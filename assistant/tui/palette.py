@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from textual.binding import ActiveBinding, Binding
 
-from assistant.daemon.protocol import Json
+from assistant.rpc.sessions import SearchHit, SessionsApi
+from assistant.rpc.turn import TurnApi
 from assistant.tui.approval import CHOICES
 from assistant.tui.dialogs import Action, Notice, Option, Picker
 from assistant.tui.draw import Line, text
@@ -41,10 +42,10 @@ async def palette(app: "YabbyApp") -> None:
     options.sort(key=lambda option: not option.label.startswith("Go to"))  # Enter alone is harmless
     options.append(Option(partial(choose_model, app), "Choose a model"))
     if not app.link.is_away:
-        for command in await app.link.call("turn.slash_commands"):
+        for command in await app.link.call(TurnApi.slash_commands):
             label = text((f"/{command['name']}", "info"), f"  {command['help']}")
             options.append(Option(partial(_type_command, app, command["name"]), label))
-        for session in await app.link.call("sessions.list", limit=30):
+        for session in await app.link.call(SessionsApi.list_, limit=30):
             label = text(f"Open session {session['name']}  ", (session["title"], "muted"))
             options.append(Option(partial(app.open_session, session["name"]), label))
     if chosen := await app.ask(Picker("Do anything", options, "Type to find a command")):
@@ -57,10 +58,10 @@ async def _type_command(app: "YabbyApp", name: str) -> None:
 
 
 async def search(app: "YabbyApp") -> None:
-    async def hits(query: str) -> list[Option[Json]]:
+    async def hits(query: str) -> list[Option[SearchHit]]:
         return [
             Option(hit, hit["text"], f"{hit['session']} · {app.clock.show(hit['time'])}")
-            for hit in await app.link.call("sessions.search", query=query)
+            for hit in await app.link.call(SessionsApi.search, query=query)
         ]
 
     if hit := await app.ask(Picker("Search all conversations", hits, "Words to find")):

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from assistant.daemon.protocol import Json
+from assistant.rpc.setup import ProviderChoice, SavedModel, SetupApi
 from assistant.tui.dialogs import Field, Form, Option, Picker
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ NEEDS_WORKSPACE = (
 
 async def choose_model(app: "YabbyApp") -> None:
     """Nothing is saved until the model has answered."""
-    choices = await app.link.call("setup.choices")
+    choices = await app.link.call(SetupApi.choices)
     options = [Option(each, each["name"], each["about"]) for each in choices["providers"]]
     while provider := await app.ask(Picker("Choose a model", options, "Who provides it?")):
         fields = [*_fields(provider), Field("timezone", "Your time zone", choices["timezone"])]
@@ -29,12 +29,15 @@ async def choose_model(app: "YabbyApp") -> None:
             return
 
 
-async def _connect(app: "YabbyApp", provider: Json, fields: list[Field]) -> Json | None:
+async def _connect(
+    app: "YabbyApp", provider: ProviderChoice, fields: list[Field]
+) -> SavedModel | None:
     """What `setup.save` gave, or None if the owner went back."""
-    saved: Json = {}
+    saved = SavedModel(model=None, warnings=[])
 
     async def save(**values: str) -> None:
-        saved.update(await app.link.call("setup.save", provider=provider["name"], **values))
+        nonlocal saved
+        saved = await app.link.call(SetupApi.save, provider["name"], **values)
 
     heading = f"Connect {provider['name']}"
     intro = f"Get a key at {provider['keys_at']}" if provider["keys_at"] else ""
@@ -48,13 +51,16 @@ async def _connect(app: "YabbyApp", provider: Json, fields: list[Field]) -> Json
 
 async def confirm_zone(app: "YabbyApp") -> None:
     """For a first run that needs no other form, because a key is in the environment."""
-    choices = await app.link.call("setup.choices")
+    choices = await app.link.call(SetupApi.choices)
     fields = [Field("timezone", "Your time zone", choices["timezone"])]
-    save = partial(app.link.call, "setup.save_zone")
+
+    async def save(timezone: str) -> None:
+        await app.link.call(SetupApi.save_zone, timezone)
+
     await app.ask(Form("Welcome", fields, save, "Reminders and jobs will keep this zone's time."))
 
 
-def _fields(provider: Json) -> list[Field]:
+def _fields(provider: ProviderChoice) -> list[Field]:
     if provider["hosted"]:
         label = "API key (empty: the one that is set)" if provider["has_key"] else "API key"
         return [

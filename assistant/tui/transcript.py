@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from rich.console import Group
 from textual.binding import Binding
 
-from assistant.daemon.protocol import Json
+from assistant.core.events import TurnEnded
+from assistant.rpc.app import AppApi
 from assistant.tui.draw import Indent, facts, text
 from assistant.tui.parts import InApp
 from assistant.tui.sheet import Block, Sheet
+from assistant.tui.updates import Update
 
 if TYPE_CHECKING:
     from assistant.tui.blocks import Entry
@@ -49,10 +51,11 @@ class Transcript(InApp, Sheet):
         stays = session == self._session and not (self.following or before or self._in_the_past)
         limit = PAGE + 3 * len(self.blocks) if stays else PAGE
         page = await self.yabby.link.call(
-            "app.history", session=session, limit=limit, before=before
+            AppApi.history, session=session, limit=limit, before=before
         )
         top = self._block_at(int(self.scroll_y))
-        self.fold = fold = module.Fold(self.yabby.clock, page["entries"], self.is_open)
+        fold: Fold = module.Fold(self.yabby.clock, page["entries"], self.is_open)
+        self.fold = fold
         self._in_the_past = before is not None
         if before:
             fold.add(
@@ -70,14 +73,14 @@ class Transcript(InApp, Sheet):
             self._scroll_to_event(getattr(top, "seq", 0))
         await self.load_steps(fold.blocks)
 
-    def take(self, entry: Json) -> None:
-        if not self.fold or self._in_the_past or entry["session"] != self._session:
+    def take(self, update: Update) -> None:
+        if not self.fold or self._in_the_past or update.session != self._session:
             return
-        self.fold.take(entry)
+        self.fold.take(update)
         if not self._frame_due:
             self._frame_due = True
             self.set_timer(FRAME_SECONDS, self._show)
-        at_rest = entry["event"]["type"] == "turn_ended" and self.following
+        at_rest = isinstance(update.event, TurnEnded) and self.following
         if at_rest and len(self.blocks) > MAX_BLOCKS:
             self.yabby.attempt(self.load(self._session))
 
@@ -88,6 +91,16 @@ class Transcript(InApp, Sheet):
             self.following = True
             self._show()
 
+    def add_reply(self, command: str, reply: str) -> None:
+        """A slash command's reply, unless the journal has just shown the same words."""
+        from assistant.tui.blocks import Prose
+
+        last = self.fold.blocks[-1] if self.fold and self.fold.blocks else None
+        shown = last.words.split() if isinstance(last, Prose) and last.seq else []
+        words = reply.split()
+        if shown[-len(words) :] != words:
+            self.add(Prose(reply, command))
+
     async def load_steps(self, blocks: list[Block] | None = None) -> None:
         """Fetch what subagents have done under these calls; by default, the newest."""
         from assistant.tui.blocks import Call
@@ -96,13 +109,15 @@ class Transcript(InApp, Sheet):
             among = blocks or (self.fold.blocks[-PAGE:] if self.fold else [])
             return [block for block in among if isinstance(block, Call)]
 
-        ids = [block.call["id"] for block in calls()]
-        if ids and (
-            steps := await self.yabby.link.call("app.delegated", session=self._session, calls=ids)
-        ):
-            for block in calls():
-                if block.call["id"] in steps:
-                    block.steps, block.drawn = steps[block.call["id"]], None
+        ids = [block.call.id for block in calls()]
+        if not ids:
+            return
+        delegated = await self.yabby.link.call(AppApi.delegated, session=self._session, calls=ids)
+        for block in calls():
+            if block.call.id in delegated:
+                block.steps = [Call.of_subagent(step) for step in delegated[block.call.id]]
+                block.drawn = None
+        if delegated:
             self._show()
 
     async def load_earlier(self) -> None:
@@ -111,8 +126,8 @@ class Transcript(InApp, Sheet):
         async with self._paging:
             if not (fold := self.fold) or self._oldest is None:
                 return
-            where = {"session": self._session, "before": self._oldest, "limit": PAGE}
-            entries = (await self.yabby.link.call("app.history", **where))["entries"]
+            page = await self.yabby.link.call(AppApi.history, self._session, PAGE, self._oldest)
+            entries = page["entries"]
             if fold is not self.fold:
                 return
             earlier = Fold(self.yabby.clock, entries, self.is_open)

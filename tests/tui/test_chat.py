@@ -45,6 +45,26 @@ async def test_a_turn_shows_its_calls_its_diff_and_what_really_changed(yabby, mo
         await window.shows('"file_path": "todo.md"')
 
 
+async def test_undo_and_redo_each_report_once(yabby, model):
+    model.will(calls("Write", file_path="todo.md", content="milk"), says("Written."))
+    async with running(yabby) as window:
+        await window.send("Write it down")
+        await window.shows("Written.", "└ ")
+        for command in ("/undo ", "/redo "):
+            before = window.screen.count("todo.md")
+            await window.send(command)
+            await window.settle()
+            assert window.screen.count("todo.md") == before + 1
+
+
+async def test_an_event_that_cannot_be_read_does_not_hide_the_rest(yabby):
+    await fill(yabby, 2)
+    damage = "update events set body = json_remove(body, '$.text') where body like '%Question 0%'"
+    yabby.runtime.db.run(damage)
+    async with running(yabby) as window:
+        await window.shows("An event cannot be shown", "Answer 0.", "Question 1?")
+
+
 async def test_a_subagents_calls_nest_as_it_works_and_a_handover_shows(yabby, model):
     yabby.write("agents/scout.md", "---\ndescription: Finds things\n---\nLook.")
     model.will(calls("Agent", subagent_type="scout", prompt="Look"), calls("Glob", pattern="*.pdf"))

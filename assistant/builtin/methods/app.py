@@ -1,185 +1,153 @@
 """What only the terminal app needs."""
 
-import os
-import re
-from collections.abc import Iterator
-from itertools import islice
-from operator import itemgetter
-from pathlib import Path
 from urllib.parse import urlsplit
 
-import msgspec
+from msgspec.structs import replace
 
+from assistant.builtin.methods import mentions
 from assistant.builtin.methods.sessions import SessionsMethods
 from assistant.builtin.methods.turn import TurnMethods
 from assistant.core import events as e
 from assistant.core.errors import ConfigError
-from assistant.core.messages import Json
 from assistant.providers.endpoint import endpoint_for
+from assistant.rpc.app import (
+    AppApi,
+    AppSettings,
+    AppStatus,
+    DelegatedCall,
+    Entered,
+    HistoryPage,
+    ModelInUse,
+    ModelRole,
+    ThemeName,
+)
+from assistant.rpc.turn import Sent
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.runtime.sessions import Sessions
+from assistant.store.drafts import Drafts
+from assistant.store.events import Events
+from assistant.store.inbox import Inbox
+from assistant.store.sessions import SessionStore
 
-MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
-MAX_COMPLETIONS = 50
-MAX_WALK = 5000  # files looked at for one completion
-MAX_RECALLED = 200
-
-
-def _is_first_run(runtime: Runtime) -> bool:
-    """Whether nothing has been chosen or said yet, though a key may be in the environment."""
-    if runtime.config.timezone or runtime.config.model:
-        return False
-    main = runtime.sessions.find("main")
-    return not (main and main.conversation.epoch)
+MAX_RECALLED = 200  # messages that the input box can go back to
+MAX_RESULT_CHARS = 2000  # of a subagent's call
 
 
-def settings(runtime: Runtime) -> Json:
-    return {
-        **msgspec.structs.asdict(runtime.config.app),
-        "model": runtime.default_model,
-        "first_run": _is_first_run(runtime),
-        "now": runtime.now(),
-        "timezone": runtime.settings.zone_name,
-    }
+class AppMethods(AppApi):
+    def __init__(
+        self,
+        runtime: Runtime,
+        sessions: Sessions,
+        session_store: SessionStore,
+        events: Events,
+        drafts: Drafts,
+        inbox: Inbox,
+        session_methods: SessionsMethods,
+        turn_methods: TurnMethods,
+    ) -> None:
+        self.runtime = runtime
+        self.sessions = sessions
+        self.session_store = session_store
+        self.events = events
+        self.drafts = drafts
+        self.inbox = inbox
+        self.session_methods = session_methods
+        self.turn_methods = turn_methods
 
-
-def set_theme(runtime: Runtime, theme: str) -> None:
-    from assistant.config.edit import set_config
-
-    set_config(runtime.home, "app.theme", theme)
-
-
-def history(runtime: Runtime, session: str, limit: int, before: int | None = None) -> Json:
-    """The newest `entries` that a transcript shows, and the reply that is `streaming`."""
-    target = runtime.sessions.get(session)
-    rows = runtime.db.run(
-        """select id, time,
-        json_remove(body, '$.images', '$.result.images', '$.parts', '$.tools', '$.messages')
-        from events where session = ? and rewound = 0 and id < coalesce(?, 1 << 62)
-        and type not in ('note_added', 'marked') order by id desc limit ?""",
-        *(target.id, before, limit),
-    ).fetchall()
-    entries = [{"seq": seq, "time": t, "event": msgspec.Raw(body)} for seq, t, body in rows[::-1]]
-    return {"entries": entries, "streaming": "".join(target.draft)}
-
-
-def delegated(runtime: Runtime, session: str, calls: list[str]) -> Json:
-    """For each of these calls that started a subagent, the calls made under it."""
-    children = runtime.db.rows(
-        """select name, profile ->> '$.data.call' as call from sessions
-        where profile ->> 'parent' = ? and call in (select value from json_each(?))""",
-        *(session, msgspec.json.encode(calls).decode()),
-    )
-    return {row["call"]: _steps(runtime, runtime.sessions.get(row["name"])) for row in children}
-
-
-def _steps(runtime: Runtime, session: Session) -> list[Json]:
-    steps: dict[str, Json] = {}
-    for _, event in runtime.journal.events(session.id):
-        match event:
-            case e.ApprovalRequested(e.Approval(call=call, kind="call")):
-                steps[call.id] = {"call": call, "outcome": "awaiting"}
-            case e.ToolStarted(call):
-                steps[call.id] = {"call": call, "outcome": "running"}
-            case e.ToolFinished(call, result, outcome):
-                brief = msgspec.structs.replace(result, text=result.text[:2000], images=[])
-                steps[call.id] = {"call": call, "outcome": outcome, "result": brief}
-    for id, inner in delegated(runtime, session.name, list(steps)).items():
-        steps[id]["steps"] = inner
-    return list(steps.values())
-
-
-def enter(runtime: Runtime, session: str) -> Json:
-    """A session's `id` (it is made if new), its unsent `draft`, and what was `sent` lately."""
-    id = runtime.sessions.open(session).id
-    sent = runtime.db.run(
-        """select body ->> 'text' from events where session = ? and rewound = 0
-        and type = 'message_received' and body ->> 'author' = 'owner' order by id desc limit ?""",
-        *(id, MAX_RECALLED),
-    ).fetchall()
-    draft = runtime.db.value("select text from drafts where session = ?", id)
-    return {"id": id, "draft": draft or "", "sent": [text for (text,) in sent[::-1]]}
-
-
-def name_of(runtime: Runtime, id: int) -> str | None:
-    """A window holds its session by id, since it may be renamed or deleted elsewhere."""
-    name: str | None = runtime.db.value("select name from sessions where id = ?", id)
-    return name
-
-
-async def status(runtime: Runtime, id: int) -> Json | None:
-    """`sessions.status`, the `agent` that has the conversation, and whether news is `unseen`."""
-    if not (name := name_of(runtime, id)):
-        return None
-    data = runtime.sessions.get(name).stored_profile.data
-    return dict(await runtime.service(SessionsMethods).status(name)) | {
-        "agent": data["agent"] if "handoff" in data else None,
-        "unseen": bool(runtime.db.value("select not seen from inbox order by id desc limit 1")),
-    }
-
-
-def keep_draft(runtime: Runtime, session: str, text: str) -> None:
-    if target := runtime.sessions.find(session):
-        runtime.db.run("replace into drafts values (?, ?)", target.id, runtime.secrets.mask(text))
-
-
-async def send(
-    runtime: Runtime, session: str, text: str, key: str, cwd: str, steers: bool = True
-) -> Json:
-    """Like `turn.send`, with the files that the text names after an `@` attached."""
-    files = mentioned(runtime, text, cwd)
-    turn = runtime.service(TurnMethods)
-    return dict(await turn.send(session, text, key, files, steers=steers, source="app"))
-
-
-def mentioned(runtime: Runtime, text: str, cwd: str) -> list[str]:
-    found: list[str] = []
-    for quoted, bare in MENTION.findall(text):
-        names = [quoted] if quoted else [bare, bare.rstrip(".,;:!?)")]
-        bases = runtime.workspace.root, cwd
-        paths = (os.path.join(base, os.path.expanduser(n)) for n in names for base in bases)
-        found += islice(filter(os.path.isfile, paths), 1)
-    return list(dict.fromkeys(found))
-
-
-def complete_path(runtime: Runtime, text: str, cwd: str) -> list[str]:
-    """Workspace files whose path holds the text or, for `/`, `~/` and `./`, a folder's entries."""
-    if text.startswith(("/", "~/", "./", "../")):
-        folder, _, start = text.rpartition("/")
-        try:
-            entries = list(os.scandir(Path(cwd, os.path.expanduser(f"{folder}/"))))
-        except OSError:
-            return []
-        names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
-        fitting = (
-            n for n in names if n.lower().startswith(start.lower()) and (start or n[0] != ".")
+    async def settings(self) -> AppSettings:
+        app = self.runtime.config.app
+        return AppSettings(
+            theme=app.theme,
+            colors={str(role): color for role, color in app.colors.items()},
+            keys=app.keys,
+            notify=app.notify,
+            model=self.runtime.default_model,
+            first_run=self._is_first_run(),
+            now=self.runtime.now(),
+            timezone=self.runtime.settings.zone_name,
         )
-        return [f"{folder}/{name}" for name in islice(fitting, MAX_COMPLETIONS)]
-    paths = islice(_walk(runtime.workspace.root), MAX_WALK)
-    return list(islice((path for path in paths if text.lower() in path.lower()), MAX_COMPLETIONS))
 
+    def _is_first_run(self) -> bool:
+        if self.runtime.config.timezone or self.runtime.config.model:
+            return False
+        main = self.sessions.find("main")
+        return not (main and main.conversation.epoch)
 
-def _walk(root: Path) -> Iterator[str]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if name[0] != ".")
-        for name in sorted(files):
-            if name[0] != ".":
-                yield os.path.relpath(os.path.join(folder, name), root)
+    async def set_theme(self, theme: ThemeName) -> None:
+        from assistant.config.edit import set_config  # it loads a second YAML library
 
+        set_config(self.runtime.home, "app.theme", theme)
 
-def models(runtime: Runtime) -> list[Json]:
-    """Each model in use: `name`, `role`, `server` and, if it cannot be called, the `fault`."""
-    config = runtime.config
-    roles = [(runtime.default_model, "main"), (config.background_model, "background")]
-    roles += [(name, "fallback") for name in config.fallback_models]
-    rows = []
-    for name, role in filter(itemgetter(0), roles):
-        row: Json = {"name": name, "role": role, "server": None, "fault": None}
+    async def history(self, session: str, limit: int, before: int | None = None) -> HistoryPage:
+        target = self.sessions.get(session)
+        entries = self.events.for_transcript(target.id, limit, before)
+        return HistoryPage(entries=entries, streaming="".join(target.draft))
+
+    async def delegated(self, session: str, calls: list[str]) -> dict[str, list[DelegatedCall]]:
+        children = self.session_store.started_by(session, calls)
+        return {call: await self._calls(self.sessions.get(name)) for call, name in children.items()}
+
+    async def _calls(self, session: Session) -> list[DelegatedCall]:
+        calls: dict[str, DelegatedCall] = {}
+        for _, event in self.runtime.journal.events(session.id):
+            match event:
+                case e.ApprovalRequested(e.Approval(call=call, kind="call")):
+                    calls[call.id] = DelegatedCall(call=call, outcome="awaiting")
+                case e.ToolStarted(call):
+                    calls[call.id] = DelegatedCall(call=call, outcome="running")
+                case e.ToolFinished(call, result, outcome):
+                    brief = replace(result, text=result.text[:MAX_RESULT_CHARS], images=[])
+                    calls[call.id] = DelegatedCall(call=call, outcome=outcome, result=brief)
+        for id, inner in (await self.delegated(session.name, list(calls))).items():
+            calls[id]["steps"] = inner
+        return list(calls.values())
+
+    async def enter(self, session: str) -> Entered:
+        id = self.sessions.open(session).id
+        sent = self.events.owner_texts(id, MAX_RECALLED)
+        return Entered(id=id, draft=self.drafts.get(id), sent=sent[::-1])
+
+    async def name_of(self, id: int) -> str | None:
+        return self.session_store.name_of(id)
+
+    async def status(self, id: int) -> AppStatus | None:
+        name = self.session_store.name_of(id)
+        if name is None:
+            return None
+        data = self.sessions.get(name).stored_profile.data
+        return {
+            **await self.session_methods.status(name),
+            "agent": data["agent"] if "handoff" in data else None,
+            "unseen": any(not item["seen"] for item in self.inbox.newest(1)),
+        }
+
+    async def keep_draft(self, session: str, text: str) -> None:
+        if target := self.sessions.find(session):
+            self.drafts.put(target.id, self.runtime.secrets.mask(text))
+
+    async def send(self, session: str, text: str, key: str, cwd: str, steers: bool = True) -> Sent:
+        files = await self.mentioned(text, cwd)
+        return await self.turn_methods.send(session, text, key, files, steers=steers, source="app")
+
+    async def mentioned(self, text: str, cwd: str) -> list[str]:
+        return mentions.mentioned_files(text, self.runtime.workspace.root, cwd)
+
+    async def complete_path(self, text: str, cwd: str) -> list[str]:
+        return mentions.completions(text, self.runtime.workspace.root, cwd)
+
+    async def models(self) -> list[ModelInUse]:
+        config = self.runtime.config
+        roles: list[tuple[str | None, ModelRole]] = [
+            (self.runtime.default_model, "main"),
+            (config.background_model, "background"),
+        ]
+        roles += [(name, "fallback") for name in config.fallback_models]
+        return [self._model(name, role) for name, role in roles if name]
+
+    def _model(self, name: str, role: ModelRole) -> ModelInUse:
         try:
-            row["server"] = urlsplit(
-                endpoint_for(runtime.settings, str(name)).base_url or ""
-            ).hostname
+            url = endpoint_for(self.runtime.settings, name).base_url
         except ConfigError as error:
-            row["fault"] = str(error)
-        rows.append(row)
-    return rows
+            return ModelInUse(name=name, role=role, server=None, fault=str(error))
+        return ModelInUse(name=name, role=role, server=urlsplit(url or "").hostname, fault=None)

@@ -5,7 +5,6 @@ from copy import copy
 from functools import partial
 
 import httpx2
-from msgspec import Struct
 from msgspec.structs import replace
 
 from assistant import network
@@ -15,9 +14,9 @@ from assistant.config.schema import Zone
 from assistant.config.settings import Settings
 from assistant.config.zones import name_of
 from assistant.core.errors import ConfigError, ModelError, UsageError, YabbyError
-from assistant.core.messages import Json
 from assistant.providers.endpoint import KNOWN, Endpoint, Known, endpoint_for, key_variable
 from assistant.providers.trial import try_model
+from assistant.rpc.setup import ProviderChoice, SavedModel, SetupApi, SetupChoices
 from assistant.runtime.runtime import Runtime
 
 OFFERED = KNOWN | {"local": Known("openai", "http://127.0.0.1:8080/v1", needs_key=False)}
@@ -31,14 +30,66 @@ WORKSPACE_HEADER = "anthropic-workspace-id"
 _EDIT_A_FILE = re.compile(r"\. (Check|Add) .*(config\.yaml|\.env)\.$")  # no advice for a form
 
 
-def choices(runtime: Runtime) -> Json:
-    """The `providers`, each with what its form starts with, and the `timezone`."""
-    providers = [_choice(runtime.settings, name) for name in OFFERED]
-    return {"providers": providers, "timezone": _likely_zone(runtime.settings)}
+class SetupMethods(SetupApi):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    async def choices(self) -> SetupChoices:
+        settings = self.runtime.settings
+        providers = [_choice(settings, name) for name in OFFERED]
+        return SetupChoices(providers=providers, timezone=_likely_zone(settings))
+
+    async def save(
+        self,
+        provider: str,
+        model: str = "",
+        api_key: str = "",
+        base_url: str = "",
+        timezone: str = "",
+        workspace_id: str = "",
+    ) -> SavedModel:
+        zone = _zone(timezone)
+        old = self.runtime.config.providers.get(provider, Provider())
+        new = replace(old, api_key=api_key or old.api_key, base_url=base_url or old.base_url)
+        if workspace_id:
+            new.headers = old.headers | {WORKSPACE_HEADER: workspace_id}
+        trial = copy(self.runtime.settings)
+        trial.config = replace(trial.config, providers={provider: new})
+        try:
+            endpoint = endpoint_for(trial, f"{provider}/any")
+            name = f"{provider}/{model or await _first_model(endpoint)}"
+            count = partial(self.runtime.ledger.count, "(set-up)", None, name, "check")
+            findings = await try_model(self.runtime.models, trial, name, count)
+        except YabbyError as error:
+            if isinstance(error, ModelError) and error.kind == "workspace_id" and not workspace_id:
+                return SavedModel(model=None, warnings=[])
+            raise UsageError(_EDIT_A_FILE.sub(".", str(error))) from None
+        if api_key:
+            reference = set_secret(self.runtime.home, key_variable(provider), api_key)
+            set_config(self.runtime.home, ["providers", provider, "api_key"], reference)
+        if new.base_url != old.base_url:
+            set_config(self.runtime.home, ["providers", provider, "base_url"], base_url)
+        if workspace_id:
+            set_config(
+                self.runtime.home,
+                ["providers", provider, "headers", WORKSPACE_HEADER],
+                workspace_id,
+            )
+        if zone:
+            set_config(self.runtime.home, "timezone", zone)
+        set_config(self.runtime.home, "model", name)
+        warnings = [text for text in (findings.no_call, findings.small_window) if text]
+        return SavedModel(model=name, warnings=warnings)
+
+    async def save_zone(self, timezone: str) -> None:
+        if zone := _zone(timezone):
+            set_config(self.runtime.home, "timezone", zone)
 
 
-def _choice(settings: Settings, name: str) -> Json:
-    known, own = OFFERED[name], settings.config.providers.get(name, Provider())
+def _choice(settings: Settings, name: str) -> ProviderChoice:
+    known = OFFERED[name]
+    own = settings.config.providers.get(name, Provider())
+    usual_url = None if known.needs_key else known.base_url
     about = "with an API key" if known.needs_key else "on this machine"
     return {
         "name": name,
@@ -47,57 +98,8 @@ def _choice(settings: Settings, name: str) -> Json:
         "has_key": bool(own.api_key or settings.env.get(key_variable(name))),
         "keys_at": KEYS_AT.get(name),
         "model": known.model,
-        "base_url": own.base_url or ("" if known.needs_key else known.base_url),
+        "base_url": own.base_url or usual_url or "",
     }
-
-
-class Saved(Struct):
-    model: str | None  # its full name; None if the form must first ask for `workspace_id`
-    warnings: list[str] = []
-
-
-async def save(
-    runtime: Runtime,
-    provider: str,
-    model: str = "",
-    api_key: str = "",
-    base_url: str = "",
-    timezone: str = "",
-    workspace_id: str = "",
-) -> Saved:
-    """Try the model, and only then save it. What is left empty stays as config.yaml has it."""
-    zone = _zone(timezone)
-    old = runtime.config.providers.get(provider, Provider())
-    new = replace(old, api_key=api_key or old.api_key, base_url=base_url or old.base_url)
-    if workspace_id:
-        new.headers = old.headers | {WORKSPACE_HEADER: workspace_id}
-    trial = copy(runtime.settings)
-    trial.config = replace(trial.config, providers={provider: new})
-    try:
-        endpoint = endpoint_for(trial, f"{provider}/any")
-        name = f"{provider}/{model or await _first_model(endpoint)}"
-        count = partial(runtime.ledger.count, "(set-up)", None, name, "check")
-        findings = await try_model(runtime.models, trial, name, count)
-    except YabbyError as error:
-        if isinstance(error, ModelError) and error.kind == "workspace_id" and not workspace_id:
-            return Saved(None)
-        raise UsageError(_EDIT_A_FILE.sub(".", str(error))) from None
-    if api_key:
-        reference = set_secret(runtime.home, key_variable(provider), api_key)
-        set_config(runtime.home, ["providers", provider, "api_key"], reference)
-    if new.base_url != old.base_url:
-        set_config(runtime.home, ["providers", provider, "base_url"], base_url)
-    if workspace_id:
-        set_config(runtime.home, ["providers", provider, "headers", WORKSPACE_HEADER], workspace_id)
-    if zone:
-        set_config(runtime.home, "timezone", zone)
-    set_config(runtime.home, "model", name)
-    return Saved(name, [text for text in (findings.no_call, findings.small_window) if text])
-
-
-def save_zone(runtime: Runtime, timezone: str) -> None:
-    if zone := _zone(timezone):
-        set_config(runtime.home, "timezone", zone)
 
 
 def _likely_zone(settings: Settings) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from assistant.rpc.app import AppApi
+from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.health import Health
 from assistant.tui.dialogs import Action, Option, Picker
 from assistant.tui.setup import choose_model
@@ -24,7 +26,7 @@ class ModelsSection(ConnectionsSection):
 
     async def load(self, health: list[Health]) -> list[ConnectionRow]:
         rows = []
-        for model in await self.view.call("app.models"):
+        for model in await self.view.call(AppApi.models):
             note = model["fault"] or model["role"]
             about = ("Role", model["role"]), ("Server", model["server"])
             rows.append(ConnectionRow(model["name"], not model["fault"], note, *about))
@@ -49,7 +51,7 @@ class Connections(View):
         self.sections = [ModelsSection(self), *sections(ConnectionsSection, self)]
 
     async def load(self, query: str) -> list[Group]:
-        health = (await self.call("daemon.status"))["health"]
+        health = (await self.call(DaemonApi.status))["health"]
         groups = []
         counts = []
         for section in self.sections:

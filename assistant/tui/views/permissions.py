@@ -1,9 +1,9 @@
 """What may run without asking, and what has run."""
 
 import json
-from functools import partial
 
-from assistant.daemon.protocol import Json
+from assistant.rpc import permissions as api
+from assistant.rpc.permissions import PermissionsApi
 from assistant.tui.dialogs import Field, Form, Option, Picker
 from assistant.tui.draw import facts, text
 from assistant.tui.prose import code
@@ -24,7 +24,7 @@ RULES = {
 }
 
 
-class RuleRow(Row[Json], Removable):
+class RuleRow(Row[api.RuleRow], Removable):
     async def details(self, view: View) -> Details:
         meaning = RULES.get(self.data["kind"], "A ready-made set of rules.")
         return text(self.title, style="title"), text(meaning)
@@ -35,7 +35,7 @@ class RuleRow(Row[Json], Removable):
         warning = "This rule holds calls back, so more could run without it."
         if kind in ("ask", "deny") and not await view.confirm(f"Remove {rule}?", warning):
             return
-        await view.call("permissions.revoke", kind=kind, rule=rule)
+        await view.call(PermissionsApi.revoke, kind=kind, rule=rule)
         view.yabby.say(f"Revoked {rule}.")
 
 
@@ -47,7 +47,7 @@ class FolderRow(Row[str]):
         return text(self.title, style="title"), text(where)
 
 
-class HookRow(Row[Json]):
+class HookRow(Row[api.HookRow]):
     async def details(self, view: View) -> Details:
         hook = self.data
         return (
@@ -57,7 +57,7 @@ class HookRow(Row[Json]):
         )
 
 
-class AuditRow(Row[Json]):
+class AuditRow(Row[api.AuditEntry]):
     async def details(self, view: View) -> Details:
         entry = self.data
         about = facts(
@@ -71,7 +71,7 @@ class AuditRow(Row[Json]):
         return text(self.title, style="title"), about, code(given, "json")
 
 
-def _rule(rule: Json) -> RuleRow:
+def _rule(rule: api.RuleRow) -> RuleRow:
     return RuleRow((rule["kind"], rule["rule"]), rule, rule["rule"], "", rule["kind"], rule["kind"])
 
 
@@ -79,7 +79,7 @@ def _folder(key: str, path: str, access: str) -> FolderRow:
     return FolderRow((key, path), key, path, "", access)
 
 
-def _hook(number: int, hook: Json) -> HookRow:
+def _hook(number: int, hook: api.HookRow) -> HookRow:
     title = hook["command"] or hook["type"]
     return HookRow(number, hook, title, hook["matcher"] or "", hook["event"])
 
@@ -94,8 +94,8 @@ class Permissions(View):
         self.sections = sections(PermissionsSection, self)
 
     async def load(self, query: str) -> list[Group]:
-        now = await self.call("permissions.show", session=self.yabby.chat.session)
-        audit = await self.call("permissions.audit", limit=200)
+        now = await self.call(PermissionsApi.show, session=self.yabby.chat.session)
+        audit = await self.call(PermissionsApi.audit, limit=200)
         grants = [Group(section.heading, await section.load()) for section in self.sections]
         granted = sum(len(group.rows) for group in grants)
         self.summary.show(
@@ -121,7 +121,7 @@ class Permissions(View):
             Group("Audit trail", map(self._audited, audit), "No tool has been used yet."),
         ]
 
-    def _audited(self, entry: Json) -> AuditRow:
+    def _audited(self, entry: api.AuditEntry) -> AuditRow:
         right = f"by {entry['by']} · {self.when(entry['time'])}"
         return AuditRow(entry["seq"], entry, entry["call"], "", right, entry["verdict"])
 
@@ -133,13 +133,16 @@ class Permissions(View):
     async def new(self) -> None:
         kinds = [Option(kind, kind, meaning) for kind, meaning in RULES.items()]
         if kind := await self.yabby.ask(Picker("New rule", kinds)):
-            rule = Field("rule", "Such as Bash(git status:*) or WebFetch(domain:example.com)")
-            save = partial(self.call, "permissions.add", kind=kind)
-            await self.yabby.ask(Form(f"New {kind} rule", [rule], save))
+            field = Field("rule", "Such as Bash(git status:*) or WebFetch(domain:example.com)")
+
+            async def save(rule: str) -> None:
+                await self.call(PermissionsApi.add, kind, rule)
+
+            await self.yabby.ask(Form(f"New {kind} rule", [field], save))
 
     @act("m", "Mode")
     async def mode(self) -> None:
         session = self.yabby.chat.session
         modes = [Option(mode, mode, meaning) for mode, meaning in MODES.items()]
         if mode := await self.yabby.ask(Picker(f"Mode for the session {session}", modes)):
-            await self.call("permissions.set_mode", mode=mode, session=session)
+            await self.call(PermissionsApi.set_mode, mode=mode, session=session)

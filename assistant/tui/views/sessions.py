@@ -1,9 +1,9 @@
 """Every conversation."""
 
-from functools import partial
-
 from assistant.core.text import dollars
-from assistant.daemon.protocol import Json
+from assistant.rpc.app import AppApi
+from assistant.rpc.sessions import SearchHit, SessionsApi, SessionSummary
+from assistant.rpc.undo import UndoApi
 from assistant.tui.dialogs import Field, Form, Option, Picker
 from assistant.tui.draw import joined, text
 from assistant.tui.fold import Fold
@@ -13,7 +13,7 @@ from assistant.tui.views.sections import Openable
 PREVIEW_ENTRIES = 12
 
 
-class SessionRow(Row[Json], Openable):
+class SessionRow(Row[SessionSummary], Openable):
     async def details(self, view: View) -> Details:
         session = self.data
         head = [
@@ -27,7 +27,7 @@ class SessionRow(Row[Json], Openable):
         await view.yabby.open_session(self.data["name"])
 
 
-class HitRow(Row[Json], Openable):
+class HitRow(Row[SearchHit], Openable):
     async def details(self, view: View) -> Details:
         name = self.data["session"]
         return [text((name, "title")), *await _preview(view, name, 1, self.data["seq"] + 1)]
@@ -37,7 +37,7 @@ class HitRow(Row[Json], Openable):
 
 
 async def _preview(view: View, session: str, limit: int, before: int | None = None) -> Details:
-    page = await view.call("app.history", session=session, limit=limit, before=before)
+    page = await view.call(AppApi.history, session=session, limit=limit, before=before)
     blocks = Fold(view.yabby.clock, page["entries"]).blocks
     latest = [block.draw() for block in blocks if block.selectable]
     return latest or [text(("Nothing has been said yet.", "muted"))]
@@ -49,7 +49,7 @@ class Sessions(View):
     topics = {"sessions", "history", "turn_started", "turn_ended", "turn_paused"}
 
     async def load(self, query: str) -> list[Group]:
-        sessions = await self.call("sessions.list", all=True)
+        sessions = await self.call(SessionsApi.list_, all=True)
         chats = [session for session in sessions if session["kind"] == "chat"]
         others = [session for session in sessions if session["kind"] != "chat"]
         self.summary.show(
@@ -60,20 +60,20 @@ class Sessions(View):
                 ("spent in them", dollars(sum(s["cost"] for s in sessions))),
             )
         )
-        hits = await self.call("sessions.search", query=query) if query else []
+        hits = await self.call(SessionsApi.search, query=query) if query else []
         return [
             Group("Conversations", map(self._session, chats), "Press n to start one."),
             Group("Messages", map(self._hit, hits), found=True),
             Group("Jobs, subagents and workflows", map(self._session, others)),
         ]
 
-    def _session(self, session: Json) -> SessionRow:
+    def _session(self, session: SessionSummary) -> SessionRow:
         name = session["name"]
         title = (name, "title" if name == self.yabby.chat.session else "")
         when = self.when(session["updated"])
         return SessionRow(name, session, title, session["title"], when, session["state"])
 
-    def _hit(self, hit: Json) -> HitRow:
+    def _hit(self, hit: SearchHit) -> HitRow:
         return HitRow(hit["seq"], hit, hit["session"], hit["text"], self.when(hit["time"]))
 
     @act("enter", "Open", Openable)
@@ -85,16 +85,24 @@ class Sessions(View):
         await self.yabby.ask(Form("New session", [Field("name", "Name")], self._start))
 
     async def _start(self, name: str) -> None:
-        await self.yabby.open_session((await self.call("sessions.choose", name=name))["name"])
+        await self.yabby.open_session((await self.call(SessionsApi.choose, name=name))["name"])
 
     @act("r", "Rename", SessionRow)
     async def rename(self, row: SessionRow) -> None:
-        save = partial(self.call, "sessions.rename", name=(name := row.data["name"]))
+        name = row.data["name"]
+
+        async def save(to: str) -> None:
+            await self.call(SessionsApi.rename, name, to)
+
         await self.yabby.ask(Form(f"Rename {name}", [Field("to", "New name", name)], save))
 
     @act("f", "Fork", SessionRow)
     async def fork(self, row: SessionRow) -> None:
-        save = partial(self.call, "sessions.fork", name=(name := row.data["name"]))
+        name = row.data["name"]
+
+        async def save(to: str) -> None:
+            await self.call(SessionsApi.fork, name, to)
+
         await self.yabby.ask(
             Form(f"Fork {name}", [Field("to", "The copy's name", f"{name}-2")], save)
         )
@@ -102,16 +110,23 @@ class Sessions(View):
     @act("w", "Rewind", SessionRow)
     async def rewind(self, row: SessionRow) -> None:
         name = row.data["name"]
+
+        async def turn_only() -> None:
+            await self.call(SessionsApi.rewind, name)
+            self.yabby.say("Taken back.")
+
+        async def with_files() -> None:
+            self.yabby.say((await self.call(UndoApi.rewind, name))["text"])
+
         ways = [
-            Option("sessions.rewind", "Take back the last turn", "files stay as they are"),
-            Option("undo.rewind", "Take it back and restore its files"),
+            Option(turn_only, "Take back the last turn", "files stay as they are"),
+            Option(with_files, "Take it back and restore its files"),
         ]
-        if method := await self.yabby.ask(Picker(f"Rewind {name}", ways)):
-            done = await self.call(method, name=name)
-            self.yabby.say(done["text"] if method == "undo.rewind" else "Taken back.")
+        if rewind := await self.yabby.ask(Picker(f"Rewind {name}", ways)):
+            await rewind()
 
     @act("d", "Delete", SessionRow)
     async def delete(self, row: SessionRow) -> None:
         name = row.data["name"]
         if await self.confirm(f"Delete {name}?", "Its history and attachments go for good."):
-            await self.call("sessions.delete", name=name)
+            await self.call(SessionsApi.delete, name=name)

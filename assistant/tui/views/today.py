@@ -1,7 +1,8 @@
 """What needs the owner, what has happened, and what comes next."""
 
 from assistant.core.text import headline
-from assistant.daemon.protocol import Json
+from assistant.rpc.approvals import ApprovalsApi, Card
+from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.health import Health
 from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.tui.approval import question
@@ -14,7 +15,7 @@ UPCOMING = 5
 EARLIER = 5
 
 
-class ApprovalRow(Row[Json], Openable):
+class ApprovalRow(Row[Card], Openable):
     async def details(self, view: View) -> Details:
         approval = self.data
         exact, notes = question(approval)
@@ -64,9 +65,9 @@ class Today(View):
         self.news: list[News] = []
 
     async def load(self, query: str) -> list[Group]:
-        approvals = await self.call("approvals.list")
+        approvals = await self.call(ApprovalsApi.list_)
         inbox = await self.call(InboxApi.list_)
-        health: list[Health] = (await self.call("daemon.status"))["health"]
+        health = (await self.call(DaemonApi.status))["health"]
         self.news = [await section.load() for section in self.sections]
 
         broken = [row for news in self.news for row in news.broken]
@@ -99,7 +100,7 @@ class Today(View):
         cause = self.brief(fault["detail"])
         return FaultRow(key, fault, fault["name"], cause, fault["kind"], "failed")
 
-    def _waiting(self, approval: Json) -> ApprovalRow:
+    def _waiting(self, approval: Card) -> ApprovalRow:
         what = headline(approval["tool"], approval["input"])
         when = self.when(approval["time"])
         return ApprovalRow(approval["id"], approval, what, approval["asker"], when, "waiting")
