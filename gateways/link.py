@@ -141,7 +141,9 @@ class Link:
             if not known:
                 log.exception("%s failed", self.name)
                 known = Refused(f"{type(error).__name__}: {error}")
-            words = str(known).replace(self.settings.token, "[token]") or type(error).__name__
+            words = str(known) or type(error).__name__
+            if self.settings.token:
+                words = words.replace(self.settings.token, "[token]")
             known.args = (shorten(self.runtime.secrets.mask(words), 300),)
             raise known from None
 
@@ -174,7 +176,7 @@ class Link:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[Adapter]:
         """An adapter whose token the service has accepted."""
-        if not self.settings.token:
+        if self.service.needs_token and not self.settings.token:
             raise Refused(f"It has no token. Run `yabby gateway add {self.name}`.")
         adapter = (await load_adapter(self.service))(self.settings, self)
         try:

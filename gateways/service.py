@@ -51,6 +51,7 @@ class ChatService(Struct, kw_only=True):
     settings: type[ChatSettings] = ChatSettings  # every key needs a default
     steps: Sequence[str] = ()  # what the owner must do before answering the questions
     questions: Sequence[SetupQuestion] = (SetupQuestion("token", "Bot token"),)
+    needs_token: bool = True
     extra: str = ""  # the extra of Yabby's own package that installs the adapter's library
     pairing_link: str = ""  # an address that sends `{code}` to `{bot}`, if there is one
 

@@ -1,6 +1,7 @@
 """The example in examples/dice, built as a wheel and installed beside Yabby."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import calls
+from tests.harness import calls, says, wait_for
 
 EXAMPLE = Path(__file__).parents[1] / "examples/dice"
 
@@ -73,3 +74,32 @@ def test_a_plugin_that_is_not_installed_is_an_error_with_its_line(yabby):
     error = yabby.cli("run", "Hello", code=2).stderr
     assert "config.yaml:3: plugins: dyce did not load" in error
     assert "(installed: dice)" in error
+
+
+def test_a_plugins_chat_gateway_is_set_up_paired_and_shows_cards(yabby, model, tmp_path):
+    chat = tmp_path / "chat"
+    log = chat / "ada.log"
+
+    def exchange(message, reply):
+        wait_for(lambda: not (chat / "ada.txt").exists())
+        (chat / "ada.txt").write_text(message)
+        wait_for(lambda: log.exists() and reply in log.read_text())
+
+    yabby.start_daemon()
+    add = ("gateway", "add", "folder")
+    assert "The gateways are" in yabby.cli(*add, code=2).stderr
+    yabby.configure(plugins=["dice"], dice={"sides": 1})
+    assert "Nothing was saved" in yabby.cli(*add, input=f"{chat}\n", code=2).stderr
+    chat.mkdir()
+    shown = yabby.cli(*add, input=f"{chat}\n").stdout
+    assert "1. Make a folder." in shown
+
+    exchange("Hello", "This assistant is private.")
+    exchange(re.search(r"Pairing code: (\w+)", shown)[1], "Paired.")
+    [row] = [row for row in yabby.json("gateway", "list") if row["configured"]]
+    assert (row["name"], row["ok"], row["owner"]) == ("folder", True, ["ada"])
+
+    model.will(calls("RollDice"), says("You rolled a one."))
+    exchange("Roll a die", "Allow RollDice?")
+    exchange("yes", "You rolled a one.")
+    assert model.results == ["[1]"]

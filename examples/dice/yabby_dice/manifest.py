@@ -1,3 +1,5 @@
 from assistant.manifest import Feature
 
-FEATURE = Feature(commands={"dice": "cli"}, methods={"dice": "methods"})
+FEATURE = Feature(
+    commands={"dice": "cli"}, methods={"dice": "methods"}, gateways={"folder": "folder"}
+)
