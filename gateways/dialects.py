@@ -78,7 +78,9 @@ def to_slack(text: Text) -> Json:
 
     def holder(styles: Styles) -> str:
         kinds = dict(styles)
-        return "preformatted" if "pre" in kinds else "quote" if "quote" in kinds else "section"
+        if "pre" in kinds:
+            return "preformatted"
+        return "quote" if "quote" in kinds else "section"
 
     def element(words: str, kinds: dict[str, str]) -> Json:
         link = {"type": "link", "url": kinds["link"]} if "link" in kinds else {"type": "text"}

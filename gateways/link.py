@@ -230,11 +230,8 @@ class Link:
             detail += f"; waiting to be sent: {backlog['count']}"
             detail += f" ({backlog['error']})" if backlog["error"] else ""
         access = self.access
-        if (
-            self.adapter
-            and self.adapter.missing_permission
-            and (access.groups or access.private_groups)
-        ):
+        in_groups = access.groups or access.private_groups
+        if in_groups and self.adapter and self.adapter.missing_permission:
             detail += f"; {self.adapter.missing_permission}"
         if not access.owner:
             detail += "; no owner yet: run `yabby pair`"

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,8 +10,8 @@ from pathlib import Path
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Usage
 from assistant.core.text import how_to_install
-from assistant.features.cost.spending import Spending
 from assistant.providers.endpoint import endpoint_for
+from assistant.providers.models import is_free
 from assistant.runtime.runtime import Runtime
 from gateways.config import gateways_of
 
@@ -54,23 +54,30 @@ async def _by_provider(runtime: Runtime, model: str, file: Path, language: str |
     endpoint = endpoint_for(runtime.settings, model)
     if endpoint.protocol != "openai":
         raise YabbyError(f"{model} needs a provider whose `base_url` speaks OpenAI's protocol.")
-    spending = runtime.service(Spending)
-    price = 0 if spending.is_free(model) else USD_PER_SECOND
     longest = file.stat().st_size / BYTES_PER_SECOND
     name = model.partition("/")[2]
     hint: dict[str, object] = {}
     if language:  # OpenAI's newest model takes a list, under another name
         hint = {"languages": [language]} if "gpt-transcribe" in name else {"language": language}
     options = client_options(endpoint, openai.DefaultAsyncHttpxClient) | {"max_retries": 2}
-    async with spending.reserve(model, longest * price):
+    async with _reserved(runtime, model, longest * USD_PER_SECOND) as charges:
         try:
             async with openai.AsyncOpenAI(**options) as client:
                 heard = await client.audio.transcriptions.create(model=name, file=file, **hint)
         except openai.OpenAIError as error:
             raise YabbyError(f"{model} failed: {error}") from None
-        usage = Usage(cost=(getattr(heard.usage, "seconds", None) or longest) * price)
+        seconds = getattr(heard.usage, "seconds", None) or longest
+        usage = Usage(cost=seconds * USD_PER_SECOND if charges else 0)
         runtime.ledger.count("(voice notes)", None, model, "transcription", usage)
     return str(heard.text)
+
+
+def _reserved(runtime: Runtime, model: str, usd: float) -> AbstractAsyncContextManager[bool]:
+    """Keeps the call under the owner's caps, if there are any. Gives whether the model charges."""
+    for plugin in runtime.plugins:
+        if reservation := plugin.reserve_spending(model, usd):
+            return reservation
+    return nullcontext(not is_free(runtime.settings, model))
 
 
 async def _locally(model: str, file: Path, language: str | None) -> str:

@@ -10,6 +10,7 @@ A feature's other parts, such as its tools and commands, are described in `assis
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from enum import IntEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -118,6 +119,13 @@ class Plugin:
     def open_workflow(self, name: str, inputs: Json, profile: Profile, session: str) -> bool:
         """Make `session` a run of a workflow, which any message then starts. True if it did."""
         return False
+
+    def reserve_spending(self, model: str, usd: float) -> AbstractAsyncContextManager[bool] | None:
+        """To hold around a call outside any turn, which may cost `usd`.
+
+        Entering it gives whether the model charges, and raises YabbyError at a cap.
+        """
+        return None
 
     def setup_facts(self) -> Iterable[str]:
         """Lines about this installation, for the model, which may not read config.yaml."""

@@ -29,6 +29,7 @@ class AnswerBody(Struct, forbid_unknown_fields=True):
 
 
 async def _call(request: Request, method: str, **params: Any) -> Any:
+    """By its wire name, so that the gateways work without the workflows feature."""
     return await dispatch.call(wire.runtime_of(request), method, params)
 
 

@@ -1,6 +1,7 @@
 """The cap on spending."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 
 from assistant.core import events as e
 from assistant.core.middleware import Middleware
@@ -19,6 +20,12 @@ class CostPlugin(Plugin):
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         yield Stage.METER, Meter(session, self.spending, self.approval)
+
+    @asynccontextmanager
+    async def reserve_spending(self, model: str, usd: float) -> AsyncIterator[bool]:
+        charges = not self.spending.is_free(model)
+        async with self.spending.reserve(model, usd if charges else 0):
+            yield charges
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         if isinstance(event, e.ApprovalAnswered) and event.approval.kind == KIND:
