@@ -23,9 +23,9 @@ async def test_a_change_to_a_job_is_undone_and_redone(yabby, call):
     runtime.db.run("update jobs set note = 'Glass next time'")
 
     def state():
-        rows = [jobs.state(name) for name in sorted(jobs.all)]
+        rows = [jobs.states.get(name) for name in sorted(jobs.all)]
         files = {path.name: path.read_text() for path in yabby.home.jobs.iterdir()}
-        return files, [(row["name"], row["next"], row["note"]) for row in rows]
+        return files, [(row.name, row.next, row.note) for row in rows]
 
     before = state()
     await yabby.run("Schedule", **call)

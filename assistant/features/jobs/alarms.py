@@ -9,14 +9,15 @@ from apscheduler.triggers.base import BaseTrigger
 from assistant.features.jobs.jobfile import Job
 
 
-class Trigger(BaseTrigger):  # type: ignore[misc]
+class JobTrigger(BaseTrigger):  # type: ignore[misc]
     """The job's own times: APScheduler's cron trigger reads weekdays unlike cron."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
 
     def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
-        moment, every = now.timestamp(), self.job.keys.every
+        moment = now.timestamp()
+        every = self.job.keys.every
         if previous and every and not self.job.keys.at:
             moment -= (moment - previous.timestamp()) % every
         return _date(self.job.after(moment))
@@ -35,7 +36,7 @@ class Alarms:
     def set(self, name: str, job: Job | None, due: float | None) -> None:
         if job and due:
             self._scheduler.add_job(
-                self._run, Trigger(job), id=name, next_run_time=_date(due), replace_existing=True
+                self._run, JobTrigger(job), id=name, next_run_time=_date(due), replace_existing=True
             )
         elif self._scheduler.get_job(name):
             self._scheduler.remove_job(name)

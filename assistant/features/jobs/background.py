@@ -15,5 +15,5 @@ async def serve(runtime: Runtime) -> None:
     async def load() -> tuple[Scheduler, Triggers]:
         return runtime.service(Scheduler), runtime.service(Triggers)
 
-    clock, watchers = await runtime.db.retrying(load)
-    await asyncio.gather(clock.serve(), watchers.serve())
+    scheduler, triggers = await runtime.db.retrying(load)
+    await asyncio.gather(scheduler.serve(), triggers.serve())

@@ -4,6 +4,7 @@ import argparse
 
 from assistant.cli._output import actions, add_json, listing, print_json, remark, say
 from assistant.daemon.client import Client, ask
+from assistant.features.jobs.api import JobsApi, RunStatus
 
 _KEYS = {
     "cron": 'such as "30 7 * * 1-5"',
@@ -20,7 +21,7 @@ _KEYS = {
     "model": "PROVIDER/NAME",
     "timeout": "default: 10m",
 }
-_EXIT_CODES = {"ok": 0, "quiet": 0, "waiting": 3}
+_EXIT_CODES: dict[RunStatus, int] = {"ok": 0, "quiet": 0, "waiting": 3}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,24 +47,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def list_(args: argparse.Namespace) -> None:
     """List the jobs, and when each is next due."""
     with Client() as client:
-        jobs, warning = client.call("jobs.list"), client.call("jobs.warning")
+        jobs = client.call(JobsApi.list_)
+        warning = client.call(JobsApi.warning)
     listing(jobs, ["name", "kind", "schedule", "next", "paused", "last"], args.json, "No jobs yet.")
-    for fault in filter(None, [*(job["fault"] for job in jobs), None if args.json else warning]):
-        remark(fault)
+    for job in jobs:
+        if job["fault"]:
+            remark(job["fault"])
+    if warning and not args.json:
+        remark(warning)
 
 
 def add(args: argparse.Namespace) -> None:
     """Write a job's file."""
     keys = {key: getattr(args, key) for key in (*_KEYS, "allow", "webhook", "paused")}
     with Client() as client:
-        say(client.call("jobs.add", name=args.name, text=args.text, keys=keys)["confirmation"])
-        if warning := client.call("jobs.warning"):
+        say(client.call(JobsApi.add, name=args.name, text=args.text, keys=keys)["confirmation"])
+        if warning := client.call(JobsApi.warning):
             remark(warning)
 
 
 def run(args: argparse.Namespace) -> int:
     """Run a job now, and wait for it."""
-    done = ask("jobs.run", name=args.name, input=args.input)
+    done = ask(JobsApi.run, name=args.name, input=args.input)
     if args.json:
         print_json(done)
     elif done["status"] == "ok":
@@ -76,35 +81,35 @@ def run(args: argparse.Namespace) -> int:
 
 def retry(args: argparse.Namespace) -> int:
     """Run a job again for each event that a failed run was given."""
-    runs = ask("jobs.retry", name=args.name)
+    runs = ask(JobsApi.retry, name=args.name)
     listing(runs, ["status", "output"], args.json, "There is nothing to try again.")
     return max((_EXIT_CODES.get(run["status"], 1) for run in runs), default=0)
 
 
 def pause(args: argparse.Namespace) -> None:
     """Stop a job from running until it is resumed."""
-    say(ask("jobs.pause", name=args.name)["confirmation"])
+    say(ask(JobsApi.pause, name=args.name)["confirmation"])
 
 
 def resume(args: argparse.Namespace) -> None:
     """Let a paused job run again, from now on."""
-    say(ask("jobs.resume", name=args.name)["confirmation"])
+    say(ask(JobsApi.resume, name=args.name)["confirmation"])
 
 
 def remove(args: argparse.Namespace) -> None:
     """Delete a job's file."""
-    ask("jobs.remove", name=args.name)
+    ask(JobsApi.remove, name=args.name)
 
 
 def history(args: argparse.Namespace) -> None:
     """List a job's runs, newest first."""
-    runs = ask("jobs.history", name=args.name, limit=args.limit)
+    runs = ask(JobsApi.history, name=args.name, limit=args.limit)
     listing(runs, ["time", "status", "late", "delivery", "output"], args.json, "No runs yet.")
 
 
 def next_(args: argparse.Namespace) -> None:
     """Print the times at which a job is due."""
-    due = ask("jobs.next", name=args.name, start=args.start, count=args.count)
+    due = ask(JobsApi.next_, name=args.name, start=args.start, count=args.count)
     if args.json:
         print_json(due)
     else:

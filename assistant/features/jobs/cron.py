@@ -75,7 +75,8 @@ class Cron(str):
     def describe(self) -> str:
         from cronsim import CronSim
 
-        fields, cron = self.split(), CronSim(self, datetime.min)
+        fields = self.split()
+        cron = CronSim(self, datetime.min)
         if not cron.day_and and (cron.days >= {*range(1, 32)} or _whole_week(cron.weekdays)):
             fields[-3] = fields[-1] = "*"  # the library would name only the narrower field
         words = CronSim(" ".join(fields), datetime.min).explain()

@@ -1,9 +1,6 @@
-"""What went wrong in a run that ended well, read from its journal and not from its reply."""
-
-from __future__ import annotations
+"""What a run did and what went wrong in it, read from its journal and not from its reply."""
 
 import re
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,15 +8,21 @@ from assistant.core import events as e
 from assistant.core.messages import Reply, ToolCall
 from assistant.core.text import headline, main_argument, shorten
 from assistant.features.jobs import scripts
+from assistant.runtime.session import Session
 
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
-
-MAX_TOLD = 5  # failures of one run
+MAX_REPORTED = 5  # failures of one run
 _BAD_ENDINGS = {
     "length": "The model's reply was cut off at its length limit.",
     "refused": "The model declined to answer.",
 }
+# How the usual programs are told to send data, rather than to fetch it.
+_UPLOAD = re.compile(
+    r"""\b(?:curl|wget|https?|xh|gh)\b[^|;\n]*\s(?:
+        -[A-Za-z]*[dFT]\b | --(?:data|form|json|upload-file|post-|body-)
+        | (?:-[A-Za-z]*X|--request=?|--method=?)?["']?(?:POST|PUT|PATCH|DELETE)\b
+    ) | \.(?:post|put|patch|delete)\(""",
+    re.VERBOSE,
+)
 
 
 class Attempt(Struct):
@@ -27,7 +30,7 @@ class Attempt(Struct):
     step: int  # how many replies had come before it
 
 
-class Account(Struct):
+class RunLog(Struct):
     """What a run's journal holds, in order."""
 
     attempts: list[Attempt] = []
@@ -40,10 +43,10 @@ def of_run(session: Session, task: str, has_result: bool) -> list[str]:
 
     With a result in hand, a call that never ran and a subagent's trouble are no news.
     """
-    account = _read(session, with_children=not has_result)
-    attempts = account.attempts
-    last_reply = account.last_reply
-    causes = list(account.notices)
+    log = _read(session, with_children=not has_result)
+    attempts = log.attempts
+    last_reply = log.last_reply
+    causes = list(log.notices)
     for index, attempt in enumerate(attempts):
         finished = attempt.finished
         if not _failed(finished) or (has_result and finished.outcome in ("invalid", "denied")):
@@ -56,10 +59,24 @@ def of_run(session: Session, task: str, has_result: bool) -> list[str]:
         causes.append(_BAD_ENDINGS[last_reply.stop])
     elif last_reply and not (has_result or last_reply.text.strip() or _acted(attempts)):
         causes.append("The model's reply was empty.")
-    return list(dict.fromkeys(causes))[:MAX_TOLD]
+    return list(dict.fromkeys(causes))[:MAX_REPORTED]
 
 
-def _read(session: Session, with_children: bool) -> Account:
+def changes_of(session: Session, ended: e.TurnEnded) -> list[str]:
+    """What the turn changed.
+
+    A turn names a command that reached a granted host only beside another change, since a job
+    may poll every minute. One that plainly sent data there is a change in itself.
+    """
+    if ended.changes:
+        return ended.changes
+    attempts = _read(session, with_children=True).attempts
+    calls = (attempt.finished.call for attempt in attempts if not attempt.finished.result.is_error)
+    commands = (_subject(call) for call in calls if call.name == "Bash" and call.input.get("hosts"))
+    return [f"ran {shorten(command, 120)}" for command in commands if _UPLOAD.search(command)]
+
+
+def _read(session: Session, with_children: bool) -> RunLog:
     runtime = session.runtime
     family = [session]
     if with_children:
@@ -70,18 +87,18 @@ def _read(session: Session, with_children: bool) -> Account:
         for member in family
         for seq, event in runtime.journal.events(member.id)
     ]
-    account = Account()
+    log = RunLog()
     step = 0
     for _, member, event in sorted(events, key=lambda entry: entry[0]):
         if isinstance(event, e.ModelReplied):
             step += 1
             if member is session:
-                account.last_reply = event.reply
+                log.last_reply = event.reply
         elif isinstance(event, e.ToolFinished):
-            account.attempts.append(Attempt(event, step))
+            log.attempts.append(Attempt(event, step))
         elif isinstance(event, e.Notice) and event.unresolved:
-            account.notices.append(event.text)
-    return account
+            log.notices.append(event.text)
+    return log
 
 
 def _failed(finished: e.ToolFinished) -> bool:
@@ -99,8 +116,10 @@ def _failed(finished: e.ToolFinished) -> bool:
 
 def _overcomes(success: Attempt, failure: Attempt, task: str) -> bool:
     """Whether a later call did the same thing, or was another way to it and not the next chore."""
-    failed, worked = failure.finished.call, success.finished.call
-    wanted, got = _subject(failed), _subject(worked)
+    failed = failure.finished.call
+    worked = success.finished.call
+    wanted = _subject(failed)
+    got = _subject(worked)
     if wanted == got and (wanted or failed.name == worked.name):
         return True
     if success.step == failure.step:

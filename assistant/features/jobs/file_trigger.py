@@ -1,7 +1,5 @@
 """The `watch` trigger: files that appear or change, once they have come to rest."""
 
-from __future__ import annotations
-
 import asyncio
 import glob
 import math
@@ -10,37 +8,50 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
-from typing import TYPE_CHECKING
 
-import msgspec
 from wcmatch import glob as wild
 
 from assistant.core.errors import YabbyError
-from assistant.core.messages import encode
 from assistant.features.jobs.folders import DEBOUNCE_SECONDS, RETRY_SECONDS, Folders
-from assistant.features.jobs.history import History
 from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.reports import Reports
 from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.store import Files, JobStore, RunStore
+from assistant.runtime.runtime import Runtime
 from assistant.store.restoring import restored_at
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-
 
 SETTLE_SECONDS = 1.0  # for which a file must have stopped changing
 MAX_FILES = 100_000
 MAX_ECHOES = 3  # runs in a row that may be set off by what changed during the run before
 _GLOB = wild.GLOBSTAR | wild.BRACE | wild.IGNORECASE  # a scanner may well write .PDF
 
-Files = dict[str, list[int]]  # size and time of change, by path
-
 
 class FileTrigger:
-    def __init__(self, runtime: Runtime, folders: Folders, name: str) -> None:
-        self.runtime, self.db, self.folders, self.name = runtime, runtime.db, folders, name
-        self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
-        self._echo = "", 0  # the last paths, and how often in a row
-        self._lost = False  # whether the owner has been told that the folder is missing
+    """Watches for one job."""
+
+    def __init__(
+        self,
+        name: str,
+        runtime: Runtime,
+        folders: Folders,
+        jobs: Jobs,
+        states: JobStore,
+        runs: RunStore,
+        runner: Runner,
+        reports: Reports,
+    ) -> None:
+        self.name = name
+        self.runtime = runtime
+        self.db = runtime.db
+        self.folders = folders
+        self.jobs = jobs
+        self.states = states
+        self.runs = runs
+        self.runner = runner
+        self.reports = reports
+        self._last_paths = ""
+        self._echo_count = 0  # runs in a row that the run before set off
+        self._reported_missing = False
 
     async def watch(self, wanted: str) -> None:
         path = self.runtime.workspace.resolve(wanted)
@@ -51,15 +62,16 @@ class FileTrigger:
             try:
                 await self._follow(path, folder, pattern)
             except OSError as error:  # such as a drive that is not plugged in
-                if not self._lost:
+                if not self._reported_missing:
                     cause = f"Cannot watch {folder}: {error.strerror}. It goes on once it can."
-                    self.runtime.service(History).trouble(self.name, cause)
-                self._lost = True
+                    self.reports.failed(self.name, cause)
+                self._reported_missing = True
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def _follow(self, path: Path, folder: Path, pattern: str) -> None:
         """Until the folder is another, or the path turns out to name a folder itself."""
-        changed, deep = asyncio.Event(), "/" in pattern or "**" in pattern
+        changed = asyncio.Event()
+        deep = "/" in pattern or "**" in pattern
         matcher = wild.compile(pattern, flags=_GLOB)
 
         def matches(file: str) -> bool:
@@ -69,7 +81,7 @@ class FileTrigger:
         with self.folders.watching(folder, changed, matches, deep, movable=True) as watch:
             while watch.intact and _split(path) == (folder, pattern):
                 await self._compare(folder, pattern, changed)
-                self._lost = False
+                self._reported_missing = False
                 await changed.wait()
                 await asyncio.sleep(DEBOUNCE_SECONDS)
 
@@ -77,14 +89,14 @@ class FileTrigger:
         """Queue a run for files that differ from those last seen, even while Yabby was off."""
         changed.clear()
         name = self.name
-        stored = self.jobs.state(name)["files"]
+        stored = self.states.seen_files(name)
         before = await asyncio.to_thread(_scan, folder, pattern)
         if stored is None:  # what was there before the job, or before a restore, is not news
             restored = int(restored_at(self.db, self.runtime.now()) * 1e9)
             made = max(self.jobs.path(name).stat().st_ctime_ns, restored)
             seen = await asyncio.to_thread(_scan, folder, pattern, made)
         else:
-            seen = msgspec.json.decode(stored)
+            seen = stored
         fresh = [path for path, mark in before.items() if seen.get(path) != mark]
         if stored is not None and before == seen:
             return
@@ -95,27 +107,33 @@ class FileTrigger:
                 fresh.remove(path)  # it is still growing, and its events bring us back
                 before[path] = seen.get(path, [])
         with self.db.atomic():
-            self.db.run("update jobs set files = ? where name = ?", encode(before).decode(), name)
+            self.states.set_seen_files(name, before)
             paths = "\n".join(sorted(fresh))
-            if fresh and not self._echoes(paths, [before[path][1] / 1e9 for path in fresh]):
+            if fresh and not self._is_echo(paths, [before[path][1] / 1e9 for path in fresh]):
                 self.runner.add(name, "watch", paths)
 
-    def _echoes(self, paths: str, changes: list[float]) -> bool:
+    def _is_echo(self, paths: str, changes: list[float]) -> bool:
         """Whether the job keeps setting itself off, by rewriting the files that it watches."""
         name = self.name
-        query = "select * from job_runs where job = ? order by id desc limit 1"
-        run, skew = self.db.row(query, name), self.runtime.now() - time.time()
-        start = run and run["started"]
-        end = (run and run["ended"]) or self.runtime.now()
-        during = start and all(start - 0.02 <= at + skew <= end for at in changes)
-        last, count = self._echo
-        count = count + 1 if during and paths == last else 0
-        self._echo = paths, count
-        if count >= MAX_ECHOES:
+        if paths == self._last_paths and self._during_last_run(changes):
+            self._echo_count += 1
+        else:
+            self._echo_count = 0
+        self._last_paths = paths
+        if self._echo_count >= MAX_ECHOES:
             text = f"The job {name} keeps changing the files that it watches, so it was not run "
             text += f"again for this change. Have it write elsewhere.\n\n{paths[:500]}"
-            self.runtime.service(History).tell(name, text, f"job-echoes:{name}:{paths[:200]}")
-        return count >= MAX_ECHOES
+            self.reports.send(name, text, f"job-echoes:{name}:{paths[:200]}")
+        return self._echo_count >= MAX_ECHOES
+
+    def _during_last_run(self, file_times: list[float]) -> bool:
+        run = self.runs.latest(self.name)
+        if not run or not run.started:
+            return False
+        start = run.started - 0.02  # file times are coarse
+        end = run.ended or self.runtime.now()
+        skew = self.runtime.now() - time.time()
+        return all(start <= moment + skew <= end for moment in file_times)
 
 
 def _split(wanted: Path) -> tuple[Path, str]:

@@ -17,16 +17,24 @@ log = logging.getLogger(__name__)
 DEBOUNCE_SECONDS = 0.1
 RETRY_SECONDS = 10.0  # between looks at a folder that cannot be watched
 _CHANGES: list[type[events.FileSystemEvent]] = [
-    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent),
-    *(events.FileDeletedEvent, events.DirCreatedEvent, events.DirMovedEvent),
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
     events.DirDeletedEvent,
 ]
 
 
 class Watch(events.FileSystemEventHandler):
     def __init__(self, folder: Path, changed: asyncio.Event, wanted: Callable[[str], bool]) -> None:
-        self.folder, self.changed, self.wanted = folder, changed, wanted
-        self.loop, self.inode, self.deleted = asyncio.get_running_loop(), _inode(folder), False
+        self.folder = folder
+        self.changed = changed
+        self.wanted = wanted
+        self.loop = asyncio.get_running_loop()
+        self.inode = _inode(folder)
+        self.deleted = False
 
     @property
     def intact(self) -> bool:
@@ -41,10 +49,10 @@ class Watch(events.FileSystemEventHandler):
         if not self.changed.is_set() and (event.is_directory or any(map(self.wanted, paths))):
             self.loop.call_soon_threadsafe(self.changed.set)
 
-    async def poll(self, blind: bool) -> None:
+    async def poll(self, unwatched: bool) -> None:
         while True:
             await asyncio.sleep(RETRY_SECONDS)
-            if blind or not self.intact:
+            if unwatched or not self.intact:
                 self.changed.set()
 
 
@@ -74,7 +82,9 @@ class Folders:
 
         No event tells that a folder was moved or unplugged, so a `movable` one is looked at.
         """
-        watch, observer, shared = Watch(folder, changed, wanted), self._observer, None
+        watch = Watch(folder, changed, wanted)
+        observer = self._observer
+        shared = None
         try:
             shared = observer.schedule(
                 watch, str(folder), recursive=recursive, event_filter=_CHANGES

@@ -31,7 +31,8 @@ def tasks(source: str) -> str:
 
 
 def job(settings: Settings) -> Job | None:
-    config, path = settings.of(JobsConfig).heartbeat, checklist(settings)
+    config = settings.of(JobsConfig).heartbeat
+    path = checklist(settings)
     if config.every == Duration(0) or not path.exists():
         return None
     if not (text := tasks(read_owner_file(path, MAX_BYTES))):

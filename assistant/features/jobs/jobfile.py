@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 from zoneinfo import ZoneInfo
 
 import yaml
@@ -20,6 +20,7 @@ from assistant.config.schema import Zone
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
 from assistant.features.jobs import times
+from assistant.features.jobs.api import JobKind
 from assistant.features.jobs.cron import Cron
 from assistant.features.jobs.times import Grace, Moment
 from assistant.files import as_saved, read_note, read_owner_file, write_atomically
@@ -41,7 +42,7 @@ class Keys(Section):
     mail: str | None = None
     calendar: Duration | None = None  # how long before each event
     timezone: Zone | None = None
-    kind: Literal["prompt", "reminder", "command", "workflow"] = "prompt"
+    kind: JobKind = "prompt"
     inputs: dict[str, str] = {}  # for a workflow
     gate: Command | None = None
     deliver: str = "owner"  # an outbox address, or `inbox` for no chat
@@ -89,11 +90,16 @@ class Job(Struct):
 
     @property
     def grace(self) -> float:
+        """How many seconds late a run may start."""
         return math.inf if self.keys.missed is None else self.keys.missed
 
     @property
     def timeout(self) -> float:
         return self.keys.timeout or 600
+
+    @property
+    def timeout_advice(self) -> str:
+        return f"passed its time limit of {times.span(self.timeout)}. Raise `timeout` for longer."
 
     @property
     def script(self) -> str:
@@ -137,7 +143,8 @@ def path_of(folder: Path, name: str) -> Path:
 def free_name(folder: Path, words: str) -> str:
     """A name made from any text, which no job has yet."""
     stem = "-".join(re.findall(r"\w+", words.lower())[:5])[:40] or "job"
-    name, number = stem, 1
+    name = stem
+    number = 1
     while path_of(folder, name).exists():
         number += 1
         name = f"{stem}-{number}"
@@ -217,7 +224,8 @@ def edited(path: Path, change: Callable[[Any], object], text: str | None = None)
     reader = document.Reader(str(path))
     reader.read(reader.compose(header), Keys, "")
     editor = YAML()
-    editor.preserve_quotes, editor.width = True, 4096
+    editor.preserve_quotes = True
+    editor.width = 4096
     keys = load_for_editing(editor, reader.tidied().lstrip("\n"), path)
     ours = {document.plain_key(name): name for name in Keys.__struct_encode_fields__}
     for position, key in enumerate(list(keys)):  # as the reader does, take `Paused` for `paused`
@@ -225,5 +233,6 @@ def edited(path: Path, change: Callable[[Any], object], text: str | None = None)
             keys.ca.items[plain] = keys.ca.items.get(key, [None] * 4)  # its comments
             keys.insert(position, plain, keys.pop(key))
     change(keys)
-    editor.dump(keys, output := io.StringIO())
+    output = io.StringIO()
+    editor.dump(keys, output)
     return f"---\n{output.getvalue()}---\n" + (f"{text.strip()}\n" if text else body)

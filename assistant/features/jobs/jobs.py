@@ -1,38 +1,49 @@
 """The jobs that exist: their files as last read, and when each is next due."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from assistant.config.file_names import left_by_editor
 from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
 from assistant.features.jobs import heartbeat, jobfile, times
-from assistant.features.jobs.config import JobsConfig
+from assistant.features.jobs.config import Heartbeat, JobsConfig
 from assistant.features.jobs.jobfile import Job
+from assistant.features.jobs.store import JobStore
 from assistant.files import read_owner_file, stamp
+from assistant.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+
+class JobFile(NamedTuple):
+    """A job is read again when any of this changes."""
+
+    path: str
+    stamp: object
+    zone: ZoneInfo
+    why_unused: str | None = None
+    heartbeat: Heartbeat | None = None
 
 
 class Jobs:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db, self.folder = runtime, runtime.db, runtime.home.jobs
+    def __init__(self, runtime: Runtime, states: JobStore) -> None:
+        self.runtime = runtime
+        self.db = runtime.db
+        self.states = states
+        self.folder = runtime.home.jobs
         self.all: dict[str, Job] = {}
         self.faults: dict[str, str] = {}  # by name, for files that cannot be read
         self.on_change: list[Callable[[str], None]] = []  # gets the name
-        self._read: dict[str, tuple[str, Any]] = {}  # each job's path, and what it was read from
+        self._read: dict[str, JobFile] = {}  # by name
         self.refresh()
 
     def refresh(self) -> None:
         """Read the files that have changed."""
         settings = self.runtime.settings
-        found: dict[str, tuple[str, Any]] = {}
+        found: dict[str, JobFile] = {}
         for file in self._files():
             name = file.name[:-3] if file.name.lower().endswith(".md") else file.name
             why = jobfile.why_unused(Path(file.path))
@@ -40,14 +51,14 @@ class Jobs:
                 if name in found:  # such as bins.md and bins.MD
                     name = file.name
                     why = why or f"{file.path} is not used: another job has its name. Rename it."
-                found[name] = file.path, (stamp(file.path), settings.zone, why)
+                found[name] = JobFile(file.path, stamp(file.path), settings.zone, why)
         if clash := found.pop(heartbeat.NAME, None):
-            text = f"{clash[0]} does not run: the name belongs to HEARTBEAT.md. Rename the file."
-            self.runtime.notify_owner(text, "scheduler", key=f"job-file:{clash}")
-        beat = heartbeat.checklist(settings)
-        found[heartbeat.NAME] = (
-            str(beat),
-            (stamp(beat), settings.zone, settings.of(JobsConfig).heartbeat),
+            text = f"{clash.path} does not run: the name belongs to HEARTBEAT.md. Rename the file."
+            self.runtime.notify_owner(text, "scheduler", key=f"job-file:{clash.path}:{clash.stamp}")
+        checklist = heartbeat.checklist(settings)
+        config = settings.of(JobsConfig).heartbeat
+        found[heartbeat.NAME] = JobFile(
+            str(checklist), stamp(checklist), settings.zone, heartbeat=config
         )
         before = self._read
         if changed := [name for name in found | before if found.get(name) != before.get(name)]:
@@ -72,53 +83,51 @@ class Jobs:
         files.sort(key=lambda file: not file.name.endswith(".md"))
         return [file for file in files if file.name.isprintable()]
 
-    def _load(self, name: str, file: tuple[str, Any] | None) -> None:
+    def _load(self, name: str, file: JobFile | None) -> None:
         self.all.pop(name, None)
         self.faults.pop(name, None)
         try:
             if name == heartbeat.NAME:
                 job = heartbeat.job(self.runtime.settings)
-            elif file and (why_unused := file[1][2]):
-                raise ConfigError(why_unused)
+            elif file and file.why_unused:
+                raise ConfigError(file.why_unused)
             else:
-                job = jobfile.read(Path(file[0]), self.runtime.settings.zone) if file else None
+                job = jobfile.read(Path(file.path), self.runtime.settings.zone) if file else None
         except ConfigError as error:  # its due times are kept, to be accounted for once it is fixed
             self.faults[name] = str(error)
             text = f"The job {name} cannot run until its file is fixed.\n\n{error}"
             self.runtime.notify_owner(
-                text, "scheduler", key=f"job-file:{error}:{file and file[1][0]}"
+                text, "scheduler", key=f"job-file:{error}:{file and file.stamp}"
             )
             return
         if job:
             self.all[name] = job
             self._plan(job)
         else:
-            self.db.run("update jobs set schedule = '', next = null where name = ?", name)
+            self.states.clear_schedule(name)
 
     def _plan(self, job: Job) -> None:
         """Start from now if the schedule is new. A change to anything else keeps its place."""
         keys = job.keys
+        # This text is stored, so a change to its form would start every job afresh.
         trigger = f"{keys.cron or keys.every or keys.at or keys.watch or keys.mail} "
         trigger += f"{keys.at} " if keys.every and keys.at else ""
         trigger += f"{keys.at and keys.timezone} "
         schedule = f"{trigger}{(keys.cron or keys.at) and job.zone} {keys.paused}"
-        self.db.run("insert or ignore into jobs (name) values (?)", job.name)
-        state = self.state(job.name)
-        if state["schedule"] != schedule:
-            due, last = job.after(0 if job.once else self.runtime.now()), state["last"]
+        state = self.states.get(job.name)
+        if state.schedule != schedule:
+            due = job.after(0 if job.once else self.runtime.now())
             # A one-off that has run stays done when its owner moves to another zone.
-            done = job.once and last and (due == last or state["schedule"].startswith(trigger))
-            self.db.run(
-                "update jobs set schedule = ?, next = ?, last = ?, files = null where name = ?",
-                *(schedule, None if done or keys.paused else due, last if done else None, job.name),
-            )
+            same_time = due == state.last or state.schedule.startswith(trigger)
+            if job.once and state.last and same_time:
+                self.states.set_schedule(job.name, schedule, None, state.last)
+            else:
+                self.states.set_schedule(job.name, schedule, None if keys.paused else due, None)
+            self.states.set_seen_files(job.name, None)
             if keys.mail:
                 from assistant.features.accounts.watch import forget_cursor
 
                 forget_cursor(self.runtime, f"job:{job.name}")
-
-    def state(self, name: str) -> Json:
-        return self.db.row("select * from jobs where name = ?", name) or {}
 
     def get(self, name: str) -> Job:
         self.refresh()
@@ -133,14 +142,14 @@ class Jobs:
         if name == heartbeat.NAME:
             raise UsageError("The heartbeat is set by HEARTBEAT.md and `heartbeat` in config.yaml.")
         known = self._read.get(name)
-        return Path(known[0]) if known else jobfile.path_of(self.folder, name)
+        return Path(known.path) if known else jobfile.path_of(self.folder, name)
 
     def source(self, name: str) -> str:
         """The job's file, even if it is faulty."""
         self.refresh()
         if name not in self.faults:
             self.get(name)
-        return read_owner_file(Path(self._read[name][0]))
+        return read_owner_file(Path(self._read[name].path))
 
     # Changing them
 
@@ -152,7 +161,8 @@ class Jobs:
         In an update, an empty value takes its key out.
         """
         self.refresh()
-        zone, now = self.runtime.settings.zone, self.runtime.now()
+        zone = self.runtime.settings.zone
+        now = self.runtime.now()
         path = self.path(name or jobfile.free_name(self.folder, text))
         keys = {key: value for key, value in keys.items() if value is not None}
 
@@ -216,6 +226,15 @@ class Jobs:
             self.save(name, jobfile.edited(self.path(name), lambda keys: keys.update(allow=allow)))
         self.refresh()
 
+    def revoke(self, name: str, rule: str) -> None:
+        rest = [own for own in self.get(name).keys.allow if own != rule]
+        if name == heartbeat.NAME:
+            from assistant.config.edit import set_config
+
+            set_config(self.runtime.home, "heartbeat.allow", rest)
+        else:
+            self.save(name, jobfile.edited(self.path(name), lambda keys: keys.update(allow=rest)))
+
     def remove(self, *names: str) -> None:
         """Their history stays."""
         self.refresh()
@@ -223,5 +242,5 @@ class Jobs:
             if name not in self.faults and name not in self.all:
                 self.get(name)
             self.path(name).unlink()
-            self.db.run("delete from jobs where name = ?", name)
+            self.states.delete(name)
         self.refresh()

@@ -1,128 +1,114 @@
-"""Jobs and their runs. The topic `jobs` changes when either does."""
+"""Every action on a job. The socket, `/jobs` and the Schedule tool all come here."""
 
 import re
+from typing import Any
 
+from assistant.core.clock import Now
 from assistant.core.errors import UsageError
-from assistant.core.messages import Json
 from assistant.features.jobs import times
+from assistant.features.jobs.api import JobGrant, JobInfo, JobRun, JobsApi, SavedJob
 from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.overview import Overview
 from assistant.features.jobs.runner import Runner
-from assistant.runtime.runtime import Runtime
+from assistant.features.jobs.store import JobStore
 
 MAX_TIMES = 10_000
 
 
-def list_(runtime: Runtime) -> list[Json]:
-    """By name: `name`, `kind`, `schedule` (in words), `timezone`, `paused`, `next` (an ISO time in
-    the job's zone), `last` (the newest run's status), `deliver`, `text` and `fault`.
+class JobsMethods(JobsApi):
+    def __init__(
+        self,
+        jobs: Jobs,
+        states: JobStore,
+        runner: Runner,
+        past_runs: History,
+        overview: Overview,
+        now: Now,
+    ) -> None:
+        self.jobs = jobs
+        self.states = states
+        self.runner = runner
+        self.past_runs = past_runs
+        self.overview = overview
+        self.now = now
 
-    A file that cannot be read has only `name` and `fault`; the rest are null.
-    """
-    return runtime.service(Overview).listing()
+    async def list_(self) -> list[JobInfo]:
+        return self.overview.listing()
+
+    async def warning(self) -> str | None:
+        return self.overview.warning()
+
+    async def add(self, name: str | None, text: str, keys: dict[str, Any]) -> SavedJob:
+        job, source = self.jobs.draft(name, text, keys)
+        return await self.save(job.name, source)
+
+    async def source(self, name: str) -> str:
+        return self.jobs.source(name)
+
+    async def save(self, name: str, source: str) -> SavedJob:
+        return self._confirm(self.jobs.save(name, source))
+
+    async def pause(self, name: str) -> SavedJob:
+        return self._confirm(self.jobs.pause(name, True))
+
+    async def resume(self, name: str) -> SavedJob:
+        return self._confirm(self.jobs.pause(name, False))
+
+    async def remove(self, name: str) -> None:
+        self.jobs.remove(name)
+        self.runner.wake(name)  # which ends its open runs
+
+    async def run(self, name: str, input: str = "") -> JobRun:
+        return await self.runner.run_now(name, input)
+
+    async def retry(self, name: str) -> list[JobRun]:
+        return await self.runner.retry(name)
+
+    async def history(self, name: str, limit: int = 100) -> list[JobRun]:
+        runs = self.past_runs.of(name, limit)
+        if not runs:
+            self.jobs.get(name)  # raises if there is no such job
+        return runs
+
+    async def next_(self, name: str, start: str | None = None, count: int = 5) -> list[str]:
+        job = self.jobs.get(name)
+        if not job.timed:
+            raise UsageError(f"{name} has no times: it runs {job.when()}.")
+        if not 0 < count <= MAX_TIMES:
+            raise UsageError(f"The count is from 1 to {MAX_TIMES:,}.")
+        due = job.after(_read_start(start, job) if start else self._start_in_step(job))
+        found: list[str] = []
+        while due and len(found) < count and due < times.END:
+            found.append(times.iso(due, job.zone))
+            due = job.after(due)
+        return found
+
+    async def grants(self) -> list[JobGrant]:
+        self.jobs.refresh()
+        jobs = self.jobs.all.values()
+        return [JobGrant(job=job.name, rule=rule) for job in jobs for rule in job.keys.allow]
+
+    async def revoke_grant(self, job: str, rule: str) -> None:
+        self.jobs.revoke(job, rule)
+
+    def _start_in_step(self, job: Job) -> float:
+        """Now or, for a plain interval, the last time that is in step with its planned run."""
+        now = self.now()
+        planned = self.states.get(job.name).next
+        if job.keys.every and not job.keys.at and planned:
+            return now - (now - planned) % job.keys.every
+        return now
+
+    def _confirm(self, job: Job) -> SavedJob:
+        return SavedJob(name=job.name, confirmation=self.overview.confirmation(job))
 
 
-def warning(runtime: Runtime) -> str | None:
-    """Why jobs would not run when they are due."""
-    return runtime.service(Overview).warning()
-
-
-def add(runtime: Runtime, name: str | None, text: str, keys: Json) -> Json:
-    """A new job, from keys as in its file. Gives its `name` and a `confirmation`."""
-    job, source = runtime.service(Jobs).draft(name, text, keys)
-    return save(runtime, job.name, source)
-
-
-def source(runtime: Runtime, name: str) -> str:
-    """The job's file, even if it is faulty."""
-    return runtime.service(Jobs).source(name)
-
-
-def save(runtime: Runtime, name: str, source: str) -> Json:
-    """Write a job's file, if it is valid. Gives its `name` and a `confirmation`."""
-    return _confirmed(runtime, runtime.service(Jobs).save(name, source))
-
-
-def pause(runtime: Runtime, name: str) -> Json:
-    return _confirmed(runtime, runtime.service(Jobs).pause(name, True))
-
-
-def resume(runtime: Runtime, name: str) -> Json:
-    """It goes on from now: times that passed while it was paused are not made up for."""
-    return _confirmed(runtime, runtime.service(Jobs).pause(name, False))
-
-
-def remove(runtime: Runtime, name: str) -> None:
-    runtime.service(Jobs).remove(name)
-    runtime.service(Runner).wake(name)  # which withdraws its questions
-
-
-async def run(runtime: Runtime, name: str, input: str = "") -> Json:
-    """Run it now, paused or not. Gives the run, as `history` does, once it ends or waits."""
-    return await runtime.service(Runner).run_now(name, input)
-
-
-async def retry(runtime: Runtime, name: str) -> list[Json]:
-    """Run it again for each event that a failed run was given. Gives the new runs."""
-    return await runtime.service(Runner).retry(name)
-
-
-def history(runtime: Runtime, name: str, limit: int = 100) -> list[Json]:
-    """Newest first: `status` (ok, quiet, failed, missed, waiting; queued or running for now),
-    `output`, `time` (when it was due), `late`, `delivery`, `cause`, `count` and `session`."""
-    runs = runtime.service(History).of(name, limit)
-    if not runs:
-        runtime.service(Jobs).get(name)
-    return runs
-
-
-def next_(runtime: Runtime, name: str, start: str | None = None, count: int = 5) -> list[str]:
-    """The ISO times at which it is due after `start`, or after now."""
-    jobs = runtime.service(Jobs)
-    job, found = jobs.get(name), list[str]()
-    if not job.timed:
-        raise UsageError(f"{name} has no times: it runs {job.when()}.")
-    if not 0 < count <= MAX_TIMES:
-        raise UsageError(f"The count is from 1 to {MAX_TIMES:,}.")
+def _read_start(text: str, job: Job) -> float:
+    if not re.search("(?i):|[ap]m", text):
+        text += " 00:00"
     try:
-        whole = start and (start if re.search("(?i):|[ap]m", start) else f"{start} 00:00")
-        moment = times.Moment.parse(whole).timestamp(job.zone) if whole else runtime.now()
+        return times.Moment.parse(text).timestamp(job.zone)
     except ValueError as error:
         raise UsageError(f"Bad start: {error}.") from None
-    if not (start or job.keys.at) and job.keys.every and (planned := jobs.state(name)["next"]):
-        moment -= (moment - planned) % job.keys.every  # an interval keeps its beat
-    due = job.after(moment)
-    while due and len(found) < count and due < times.END:
-        found.append(times.iso(due, job.zone))
-        due = job.after(due)
-    return found
-
-
-def _confirmed(runtime: Runtime, job: Job) -> Json:
-    return {"name": job.name, "confirmation": runtime.service(Overview).confirmation(job)}
-
-
-def grants(runtime: Runtime) -> list[Json]:
-    """Each `rule` that a `job` may use without asking."""
-    from assistant.features.jobs.jobs import Jobs
-
-    jobs = runtime.service(Jobs)
-    jobs.refresh()
-    return [
-        {"job": name, "rule": rule} for name, job in jobs.all.items() for rule in job.keys.allow
-    ]
-
-
-def revoke_grant(runtime: Runtime, job: str, rule: str) -> None:
-    from assistant.config.edit import set_config
-    from assistant.features.jobs import heartbeat, jobfile
-    from assistant.features.jobs.jobs import Jobs
-
-    jobs = runtime.service(Jobs)
-    rest = [own for own in jobs.get(job).keys.allow if own != rule]
-    if job == heartbeat.NAME:
-        set_config(runtime.home, "heartbeat.allow", rest)
-    else:
-        jobs.save(job, jobfile.edited(jobs.path(job), lambda keys: keys.update(allow=rest)))

@@ -1,75 +1,73 @@
 """The jobs in words: their list, what is confirmed on saving one, and what is wrong."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from assistant.core.errors import ToolError
-from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.features.accounts.book import Book
 from assistant.features.jobs import service, times
-from assistant.features.jobs.history import STATUS
+from assistant.features.jobs.api import JobInfo, RunStatus
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.store import JobStore, RunStore
 from assistant.rpc.health import Health
+from assistant.runtime import outage
 from assistant.runtime.audience import is_set_up
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.runtime import Runtime
 
 
 class Overview:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db, self.jobs = runtime, runtime.db, runtime.service(Jobs)
+    def __init__(self, runtime: Runtime, jobs: Jobs, states: JobStore, runs: RunStore) -> None:
+        self.runtime = runtime
+        self.jobs = jobs
+        self.states = states
+        self.runs = runs
+        self._last_warning: str | None = None
 
-    def listing(self) -> list[Json]:
+    def listing(self) -> list[JobInfo]:
         self.jobs.refresh()
-        newest = f"select {STATUS} from job_runs where job = name order by id desc limit 1"
-        states = {
-            row["name"]: row
-            for row in self.db.rows(f"select name, next, ({newest}) as last from jobs")
-        }
-        rows = []
-        for name in sorted([*self.jobs.all, *self.jobs.faults]):
-            job, state = self.jobs.all.get(name), states.get(name, {})
-            rows.append(
-                {
-                    "name": name,
-                    "kind": job and job.keys.kind,
-                    "schedule": job and job.when(),
-                    "timezone": job and str(job.zone),
-                    "paused": bool(job and job.keys.paused),
-                    "next": job and state["next"] and times.iso(state["next"], job.zone),
-                    "last": state.get("last"),
-                    "deliver": job and job.keys.deliver,
-                    "text": job and job.text,
-                    "fault": self.jobs.faults.get(name),
-                }
-            )
-        return rows
+        return [self._describe(name) for name in sorted([*self.jobs.all, *self.jobs.faults])]
+
+    def _describe(self, name: str) -> JobInfo:
+        job = self.jobs.all.get(name)
+        due = self.states.get(name).next
+        return JobInfo(
+            name=name,
+            kind=job.keys.kind if job else None,
+            schedule=job.when() if job else None,
+            timezone=str(job.zone) if job else None,
+            paused=job.keys.paused if job else False,
+            next=times.iso(due, job.zone) if job and due else None,
+            last=self._last_status(name),
+            deliver=job.keys.deliver if job else None,
+            text=job.text if job else None,
+            fault=self.jobs.faults.get(name),
+        )
+
+    def _last_status(self, name: str) -> RunStatus | None:
+        run = self.runs.latest(name)
+        if not run:
+            return None
+        if run.status == "running" and run.session:
+            session = self.runtime.sessions.find(run.session)
+            if session and outage.waiting_since(session):  # for a model that is unreachable
+                return "waiting"
+        return run.shown_status
 
     def summary(self) -> str:
         """The listing in Markdown."""
-
-        def line(row: Json) -> str:
-            if row["fault"]:
-                return f"- **{row['name']}** cannot run: {row['fault']}"
-            state = "paused" if row["paused"] else row["next"] and f"next {row['next'][:16]}"
-            facts = [row["kind"], row["schedule"], state, row["last"] and f"last {row['last']}"]
-            return f"- **{row['name']}**: {', '.join(filter(None, facts))}. {shorten(row['text'])}"
-
-        return "\n".join(map(line, self.listing())) or "There are no jobs."
+        return "\n".join(map(_summary_line, self.listing())) or "There are no jobs."
 
     def confirmation(self, job: Job) -> str:
         """What the owner is told of a job that was saved. Code writes it, so it is true."""
-        due = self.jobs.state(job.name)["next"]
-        ahead = f" Next: {times.local(due, job.zone)} ({job.zone})." if due and not job.once else ""
-        ahead = " It is paused." if job.keys.paused else ahead
-        said = f"{job.name}: {job.when()}.{ahead} Delivered to {self.destination(job)}."
-        return f"{said} {self.lack(job)}".rstrip()
+        sentences = [f"{job.name}: {job.when()}."]
+        due = self.states.get(job.name).next
+        if job.keys.paused:
+            sentences.append("It is paused.")
+        elif due and not job.once:
+            sentences.append(f"Next: {times.local(due, job.zone)} ({job.zone}).")
+        sentences += [f"It will deliver to {self.destination(job)}.", self.missing_setup(job)]
+        return " ".join(sentences).rstrip()
 
-    def lack(self, job: Job) -> str:
+    def missing_setup(self, job: Job) -> str:
         """What its trigger needs and the config does not have."""
         keys = job.keys
         if keys.webhook and not any(plugin.takes_webhooks() for plugin in self.runtime.plugins):
@@ -85,15 +83,14 @@ class Overview:
 
     def health(self) -> list[Health]:
         self.jobs.refresh()
-        failing = self.db.run("select name, failures from jobs where failures")
-        faults = self.jobs.faults | {
-            name: f"{count} failed in a row; see `yabby jobs history {name}`."
-            for name, count in failing
-            if name in self.jobs.all
-        }
+        faults = dict(self.jobs.faults)
+        for state in self.states.all():
+            if state.failures and state.name in self.jobs.all:
+                see = f"see `yabby jobs history {state.name}`"
+                faults[state.name] = f"{state.failures} failed in a row; {see}."
         for name, job in self.jobs.all.items():
-            if not job.keys.paused and (lack := self.lack(job)):
-                faults[name] = lack
+            if not job.keys.paused and (missing := self.missing_setup(job)):
+                faults[name] = missing
         rows = [
             Health(kind="job", name=name, ok=False, detail=fault) for name, fault in faults.items()
         ]
@@ -105,7 +102,7 @@ class Overview:
 
     def warning(self) -> str | None:
         """Why jobs would not run when they are due."""
-        ahead = self.db.value("select 1 from jobs where next is not null")
+        ahead = self.states.has_due_times()
         if not ahead and all(job.timed or job.keys.paused for job in self.jobs.all.values()):
             return None
         state = [] if self.runtime.is_daemon else ["The daemon is not running, so jobs wait."]
@@ -113,9 +110,29 @@ class Overview:
             state.append("`yabby service install` keeps jobs running, also after a reboot.")
         return " ".join(state) or None
 
+    def new_warning(self) -> str | None:
+        """The warning, unless it is only the advice that was given for the last job."""
+        warning = self.warning()
+        is_repeat = self.runtime.is_daemon and warning == self._last_warning
+        self._last_warning = warning
+        return None if is_repeat else warning
+
     def destination(self, job: Job) -> str:
         to = job.keys.deliver
         named = {"inbox": "the inbox", "owner": "the inbox and your chat, if one is linked"}
         known = is_set_up(self.runtime, to)
         remark = "" if known else ", which is not set up"
         return named.get(to, f"the inbox and {to}{remark}")
+
+
+def _summary_line(job: JobInfo) -> str:
+    if job["fault"]:
+        return f"- **{job['name']}** cannot run: {job['fault']}"
+    facts = [job["kind"], job["schedule"]]
+    if job["paused"]:
+        facts.append("paused")
+    elif job["next"]:
+        facts.append(f"next {job['next'][:16]}")
+    if job["last"]:
+        facts.append(f"last {job['last']}")
+    return f"- **{job['name']}**: {', '.join(filter(None, facts))}. {shorten(job['text'] or '')}"

@@ -13,13 +13,39 @@ class JobsPlugin(Plugin):
         self.runtime = runtime
 
     def unconfined_commands(self) -> list[str]:
-        return _commands(self.runtime)
+        if not self._has_job_files():
+            return []
+        from assistant.features.jobs.jobs import Jobs
+
+        jobs = self.runtime.service(Jobs).all.values()
+        prechecks = [job.keys.gate for job in jobs if job.keys.gate]
+        return [*prechecks, *(job.script for job in jobs if job.keys.kind == "command")]
 
     def save_always(self, session: Session, approval: e.Approval) -> bool:
-        return _grant(session, approval)
+        """An "always" in a run is added to its job's grants, and holds nowhere else."""
+        name = session.root.stored_profile.job
+        if not name or not _is_run(session.root):
+            return False
+        from assistant.features.jobs.jobs import Jobs
+
+        rules = approval.decision.rules
+        self.runtime.service(Jobs).grant(name, rules)
+        for member in session.lineage:
+            member.update_profile(grants=[*member.stored_profile.grants, *rules])
+        return True
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
-        _follow(session, event, seq)
+        if isinstance(event, e.ApprovalAnswered):  # it may be a subagent's or a workflow node's
+            session = session.root
+        if isinstance(event, e.TurnPaused | e.ApprovalAnswered | e.TurnEnded) and _is_run(session):
+            from assistant.features.jobs.runner import Runner
+
+            executor = self.runtime.service(
+                Runner
+            ).executor  # the runner starts what is queued next
+            if isinstance(event, e.TurnEnded):
+                executor.report_changes(session, event)
+            executor.follow(session, event)
 
     def webhook(self, name: str) -> WebhookReceiver | None:
         from assistant.features.jobs.webhooks import Webhooks
@@ -32,53 +58,18 @@ class JobsPlugin(Plugin):
         return [service.check(self.runtime.home, self.runtime.is_daemon)]
 
     def health(self) -> list[Health]:
-        return _health(self.runtime)
+        from assistant.features.jobs.store import JobStore
+
+        if not self._has_job_files() and self.runtime.service(JobStore).is_empty():
+            return []
+        from assistant.features.jobs.overview import Overview
+
+        return self.runtime.service(Overview).health()
+
+    def _has_job_files(self) -> bool:
+        return any(self.runtime.home.jobs.glob("*"))
 
 
 def _is_run(session: Session) -> bool:
     profile = session.stored_profile
     return bool(profile.job) and "job" in profile.data and not profile.parent
-
-
-def _follow(session: Session, event: e.Fact, seq: int) -> None:
-    if isinstance(event, e.ApprovalAnswered):  # the question may be a subagent's or a node's
-        session = session.root
-    if isinstance(event, e.TurnPaused | e.ApprovalAnswered | e.TurnEnded) and _is_run(session):
-        from assistant.features.jobs.runner import Runner
-
-        runner = session.runtime.service(Runner)
-        if isinstance(event, e.TurnEnded) and event.changes:  # however the run itself ended
-            runner.history.report_changes(session.stored_profile.job or "", event.changes)
-        runner.executor.follow(session, event)
-
-
-def _grant(session: Session, approval: e.Approval) -> bool:
-    """An "always" in a run is added to its job's grants, and holds nowhere else."""
-    run, rules = session.root, approval.decision.rules
-    if not (_is_run(run) and (name := run.stored_profile.job)):
-        return False
-    from assistant.features.jobs.jobs import Jobs
-
-    session.runtime.service(Jobs).grant(name, rules)
-    for member in session.lineage:
-        member.update_profile(grants=[*member.stored_profile.grants, *rules])
-    return True
-
-
-def _commands(runtime: Runtime) -> list[str]:
-    """What runs unasked outside the sandbox, so that rewriting one of its scripts asks."""
-    if not any(runtime.home.jobs.glob("*")):
-        return []
-    from assistant.features.jobs.jobs import Jobs
-
-    jobs = runtime.service(Jobs).all.values()
-    gates = [job.keys.gate for job in jobs if job.keys.gate]
-    return [*gates, *(job.script for job in jobs if job.keys.kind == "command")]
-
-
-def _health(runtime: Runtime) -> list[Health]:
-    if not (any(runtime.home.jobs.glob("*")) or runtime.db.value("select 1 from jobs")):
-        return []
-    from assistant.features.jobs.overview import Overview
-
-    return runtime.service(Overview).health()

@@ -1,22 +1,17 @@
-"""A run that calls the model: what it is told, how it is retried, and how its reply is read."""
-
-from __future__ import annotations
+"""A run that calls the model: what it is told, and how its reply is read."""
 
 import math
 import re
-from typing import TYPE_CHECKING
 
 from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.features.jobs import heartbeat, times
-from assistant.features.jobs.history import History, is_for_others
 from assistant.features.jobs.jobfile import Job
+from assistant.features.jobs.store import Run
 from assistant.providers.endpoint import background_model
 from assistant.runtime.audience import audience_of
 from assistant.runtime.profile import Profile
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.runtime import Runtime
 
 MAX_NOTE = 2000  # characters
 INSTRUCTIONS = """This is a background run, and the owner is not here. {what}
@@ -25,18 +20,21 @@ To leave the next run a short note, such as what you saw, end with <keep>the not
 READERS = {"owner": "the owner", "others": "a chat that other people read"}
 JOB = """The message is a job or a reminder that is falling due now. Do it, or say the reminder; \
 do not schedule it again."""
-BEAT = "The message is the owner's checklist. Go through it, and repeat nothing already reported."
+CHECKLIST = (
+    "The message is the owner's checklist. Go through it, and repeat nothing already reported."
+)
 
 
-def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
-    keys, beat = job.keys, job.name == heartbeat.NAME
+def profile(runtime: Runtime, job: Job, run: Run) -> Profile:
+    keys = job.keys
+    is_heartbeat = job.name == heartbeat.NAME
     model = keys.model or runtime.default_model
-    if beat and model and not keys.model:
+    if is_heartbeat and model and not keys.model:
         model = background_model(runtime.settings, model)
-    what, token = (BEAT, "HEARTBEAT_OK") if beat else (JOB, "NO_REPLY")
-    about: Json = {"run": run["id"]}
-    if run["cause"] != "manual":  # a run by hand waits for its model as long as a message does
-        about["waits_until"] = run["due"] + job.grace if job.grace < math.inf else None
+    what, token = (CHECKLIST, "HEARTBEAT_OK") if is_heartbeat else (JOB, "NO_REPLY")
+    about: Json = {"run": run.id}
+    if run.cause != "manual":  # a run by hand waits for its model as long as a message does
+        about["waits_until"] = run.due + job.grace if job.grace < math.inf else None
     audience = audience_of(runtime, keys.deliver)
     return Profile(
         kind="job",
@@ -52,16 +50,14 @@ def profile(runtime: Runtime, job: Job, run: Json) -> Profile:
     )
 
 
-def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived:
-    last = runtime.service(History).last_delivered(job.name)
-    to_others = audience_of(runtime, job.keys.deliver) == "others"
-    if last and to_others and not is_for_others(runtime, last):
-        last = {}  # it was written for the owner, before the job's address changed
-        note = ""
-    report = last and f"{times.local(last['ended'], job.zone)}: {last['output'][:MAX_NOTE]}"
-    parts = {"kept": note, "last-report": report, run["cause"]: run["input"], "gate": run["gated"]}
+def message(job: Job, run: Run, note: str, last: Run | None) -> MessageReceived:
+    """`note` is what an earlier run left, and `last` the newest run that delivered a result."""
+    report = ""
+    if last and last.ended:
+        report = f"{times.local(last.ended, job.zone)}: {last.output[:MAX_NOTE]}"
+    parts = {"kept": note, "last-report": report, run.cause: run.input, "gate": run.precheck_output}
     attached = "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
-    late = f" It is late: it was due {times.local(run['due'], job.zone)}." if run["late"] else ""
+    late = f" It is late: it was due {times.local(run.due, job.zone)}." if run.late else ""
     return MessageReceived(
         job.text,
         source=f"job:{job.name}",
@@ -75,7 +71,8 @@ def message(runtime: Runtime, job: Job, run: Json, note: str) -> MessageReceived
 def read_reply(reply: str) -> tuple[str, str | None]:
     """What there is to deliver, which may be nothing, and the new note if it left one."""
     kept = re.compile(r"<keep>(.*?)(?:</keep>|\Z)", re.DOTALL | re.IGNORECASE)
-    notes, text = kept.findall(reply), kept.sub("", reply).strip()
+    notes = kept.findall(reply)
+    text = kept.sub("", reply).strip()
     note = notes[-1].strip()[:MAX_NOTE] if notes else None
     bare = re.sub(r"[\W_]", "", text).upper()
     if re.fullmatch("(ACTION)?(NOREPLY|HEARTBEATOK)+", bare):

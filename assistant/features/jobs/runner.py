@@ -1,23 +1,23 @@
 """Which run is next: one at a time for each job, from rows that survive a kill."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from functools import partial
-from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError, YabbyError
-from assistant.core.messages import Json
-from assistant.features.jobs import caps, heartbeat
+from assistant.features.jobs import heartbeat
+from assistant.features.jobs.api import JobRun, RunCause
+from assistant.features.jobs.caps import Caps
 from assistant.features.jobs.executor import Executor, joined
-from assistant.features.jobs.history import NOTHING_GIVEN, TOO_LATE, History
+from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.outcomes import Outcomes
+from assistant.features.jobs.reports import TOO_LATE, Reports
+from assistant.features.jobs.store import Run, RunStore
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
@@ -29,86 +29,105 @@ CUT_OFF = "Yabby stopped while its command ran. The outcome is unknown, so it wa
 REPLACED = "It waited for your answer until the next run took its place."
 
 
-class Busy(UsageError):
+class QueueFull(UsageError):
     """Too many events wait for a job."""
 
 
 class Runner:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.db = runtime, runtime.db
-        self.jobs, self.history = runtime.service(Jobs), runtime.service(History)
+    def __init__(
+        self,
+        runtime: Runtime,
+        jobs: Jobs,
+        runs: RunStore,
+        executor: Executor,
+        outcomes: Outcomes,
+        reports: Reports,
+        history: History,
+        caps: Caps,
+    ) -> None:
+        self.runtime = runtime
+        self.db = runtime.db
+        self.jobs = jobs
+        self.runs = runs
+        self.executor = executor
+        self.outcomes = outcomes
+        self.reports = reports
+        self.history = history
+        self.caps = caps
         self.workers: dict[str, asyncio.Task[None]] = {}
         self.up_since = runtime.now()
-        self.executor = Executor(runtime, self.wake)
+        executor.on_progress.append(self.wake)
         self._progress = asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
 
     def add(
-        self, name: str, cause: str, input: str = "", key: str | None = None, due: float = 0
+        self, name: str, cause: RunCause, input: str = "", key: str | None = None, due: float = 0
     ) -> int:
         """Queue a run, once for each `key`."""
         key = key and self.runtime.mask_secrets(f"{name}:{key}")
-        if known := self.db.value("select id from job_runs where key = ?", key):
-            return int(known)
-        if cause in ("webhook", "manual") and len(self._open(name)) >= MAX_QUEUED:
-            raise Busy(f"{MAX_QUEUED} runs of {name} already wait.")
-        row = self.db.run(
-            """insert into job_runs (job, cause, key, due, status, input)
-            values (?, ?, ?, ?, 'queued', ?)""",
-            *(
-                name,
-                cause,
-                key,
-                due or self.runtime.now(),
-                self.runtime.mask_secrets(input[:MAX_INPUT]),
-            ),
-        )
+        if known := self.runs.id_of(key):
+            return known
+        if cause in ("webhook", "manual") and len(self.runs.open(name)) >= MAX_QUEUED:
+            raise QueueFull(f"{MAX_QUEUED} runs of {name} already wait.")
+        input = self.runtime.mask_secrets(input[:MAX_INPUT])
+        id = self.runs.add(name, cause, key, due or self.runtime.now(), input)
         self.db.after_commit(partial(self.wake, name))
-        return row.lastrowid or 0
+        return id
 
-    async def run_now(self, name: str, input: str = "") -> Json:
+    def start(self, name: str, input: str = "") -> int:
+        """Queue a run by hand."""
+        return self.add(self.jobs.get(name).name, "manual", input)
+
+    async def run_now(self, name: str, input: str = "") -> JobRun:
         """Gives the run when it has ended or waits for the owner."""
-        self.jobs.get(name)
-        return await self._outcome(name, self.add(name, "manual", input))
+        return await self._outcome(name, self.start(name, input))
 
-    async def retry(self, name: str) -> list[Json]:
-        """Run it again for each event, or output of its gate, that a failed run was given.
+    def start_retry(self, name: str) -> int:
+        """Begin `retry` in the background, unless the job is paused. Returns for how many runs."""
+        if self.jobs.get(name).keys.paused:
+            return 0
+        count = len(self.runs.retriable(name))
+        if count:
+            self.runtime.spawn(self.retry(name))
+        return count
+
+    async def retry(self, name: str) -> list[JobRun]:
+        """Run it again for each event, or output of its precheck, that a failed run was given.
 
         One at a time and only until one waits: queued together, each would replace the last.
         """
         runs = []
-        for failed in self.history.unhandled(self.jobs.get(name).name):
+        for failed in self.runs.retriable(self.jobs.get(name).name):
             if self.jobs.get(name).keys.paused:
                 raise UsageError(f"{name} is paused. Resume it first.")
-            if failed in self.history.unhandled(name):  # another run may have taken it meanwhile
-                runs.append(await self._outcome(name, self._add_again(self.history.get(failed))))
+            if failed in self.runs.retriable(name):  # another run may have taken it meanwhile
+                runs.append(await self._outcome(name, self._add_again(self.runs.get(failed))))
                 if runs[-1]["ended"] is None:
                     break
         return runs
 
-    def _add_again(self, failed: Json) -> int:
-        cause = "retry" if failed["cause"] in ("schedule", "manual") else failed["cause"]
+    def _add_again(self, failed: Run) -> int:
+        cause: RunCause = "retry" if failed.cause in ("schedule", "manual") else failed.cause
         with self.db.atomic():
-            id = self.add(failed["job"], cause)
-            self.history.set(id, **{column: failed[column] for column in NOTHING_GIVEN})
-            self.history.set(failed["id"], **NOTHING_GIVEN)
+            id = self.add(failed.job, cause)
+            self.runs.update(
+                id,
+                input=failed.input,
+                precheck_output=failed.precheck_output,
+                inherited_output=failed.inherited_output,
+            )
+            self.runs.clear_input(failed.id)
         return id
 
-    async def _outcome(self, name: str, id: int) -> Json:
-        while self.history.get(id)["status"] in ("queued", "running") and name in self.workers:
+    async def _outcome(self, name: str, id: int) -> JobRun:
+        while self.runs.get(id).status in ("queued", "running") and name in self.workers:
             self._progress.clear()
             await self._progress.wait()
-        return self.history.of(name, 1, id)[0]
+        return self.history.describe(self.runs.get(id))
 
     def wake(self, name: str) -> None:
-        if name not in self.workers and not self.runtime.closing and self._open(name):
+        if name not in self.workers and not self.runtime.closing and self.runs.open(name):
             self.workers[name] = self.runtime.spawn(self._work(name))
-
-    def _open(self, name: str) -> list[Json]:
-        """The one that has begun comes first."""
-        query = "select id, status, cause from job_runs indexed by job_runs_open"
-        order = "order by status = 'queued', id"
-        return self.db.rows(f"{query} where ended is null and job = ? {order}", name)
 
     async def _work(self, name: str) -> None:
         try:
@@ -121,85 +140,96 @@ class Runner:
 
     async def _step(self, name: str) -> bool:
         """Move the job's oldest open run on. Returns whether there may be more to do."""
-        runs, job = self._open(name), self.jobs.all.get(name)
-        if job and any(map(_may_be_held, runs)) and self._hold(job):
-            runs = [run for run in runs if not _may_be_held(run)]
+        runs = self.runs.open(name)
+        job = self.jobs.all.get(name)
+        if job and any(run.may_be_held for run in runs) and self._hold(job):
+            runs = [run for run in runs if not run.may_be_held]
         if not runs or name in self.jobs.faults:
             return False
-        run = self.history.get(runs[0]["id"])
-        if run["in_command"]:
-            self.history.fail(run, CUT_OFF, retriable=False)
+        run = self.runs.get(runs[0].id)
+        if run.in_command:
+            self.outcomes.fail(run, CUT_OFF, retriable=False)
         elif not job:
             await self._abandon(run, "The job was removed.")
-        elif run["status"] == "waiting":
+        elif run.status == "waiting":
             if len(runs) == 1:
                 return False
-            await self._replace(run, self.history.get(runs[1]["id"]))
-        elif run["status"] == "running" or self._begin(job, run):
+            await self._replace(run, self.runs.get(runs[1].id))
+        elif run.status == "running" or self._begin(job, run):
             try:
-                await self.executor.perform(job, run)
+                await self.executor.execute(job, run)
             except (YabbyError, OSError) as error:
-                self.history.fail(run, str(error))
+                self.outcomes.fail(run, str(error))
             except Exception as error:
                 if fault_of(error):
                     raise
                 log.exception("The job %s crashed", name)
-                self.history.fail(run, self.runtime.explain_crash(error))
-            self.history.trim(name)
-            await self.history.drop_old_sessions(name)
+                self.outcomes.fail(run, self.runtime.explain_crash(error))
+            await self.history.trim(name)
         return True
 
     def _hold(self, job: Job) -> bool:
         """Whether its queued runs must wait: events while it is paused, and all at a cap."""
         if job.keys.paused and not job.timed:
-            why = "It waits until the job is resumed."
-        elif why := caps.in_the_way(self.runtime, job):
+            reason = "It waits until the job is resumed."
+        elif reason := self.caps.reason_to_hold(job):
             if timer := self._timers.get(job.name):
                 timer.cancel()
-            later = asyncio.get_running_loop().call_later
-            self._timers[job.name] = later(HOLD_SECONDS, self.wake, job.name)
+            loop = asyncio.get_running_loop()
+            self._timers[job.name] = loop.call_later(HOLD_SECONDS, self.wake, job.name)
         else:
             return False
-        self.history.hold(job.name, why)
+        self.outcomes.hold(job.name, reason)
         return True
 
-    def _begin(self, job: Job, run: Json) -> bool:
-        now, scheduled = self.runtime.now(), run["cause"] == "schedule"
-        delay = now - run["due"]
-        late = delay > (1 if run["due"] < self.up_since else ON_TIME)
-        if job.keys.paused and run["cause"] != "manual":
-            self.history.close(run, "missed", "The job was paused.")
-        elif scheduled and late and delay > job.grace and run["output"]:
+    def _begin(self, job: Job, run: Run) -> bool:
+        """Mark a queued run as running, or end it if it may no longer run. Returns which."""
+        now = self.runtime.now()
+        delay = now - run.due
+        allowance = 1 if run.due < self.up_since else ON_TIME
+        late = run.cause == "schedule" and delay > allowance
+        too_late = late and delay > job.grace
+        if job.keys.paused and run.cause != "manual":
+            self.outcomes.close(run, "missed", "The job was paused.")
+        elif too_late and run.is_held:
             news = f"A spending cap held the job {job.name} for longer than its `missed` allows."
-            self.history.skip(run, news, f"job-capped:{job.name}", news)
-        elif scheduled and late and delay > job.grace:
-            self.history.close(run, "missed", self.history.miss(run["due"], TOO_LATE), untold=1)
-            self.runtime.spawn(self.history.report_misses())
+            self.outcomes.skip(run, news, f"job-capped:{job.name}", news)
+        elif too_late:
+            reason = self.reports.explain_miss(run.due, TOO_LATE)
+            self.outcomes.close(run, "missed", reason, unreported=True)
+            self.runtime.spawn(self.reports.report_misses())
         else:
-            run |= {"started": now, "late": scheduled and late and job.name != heartbeat.NAME}
-            self.history.set(run["id"], status="running", started=now, late=run["late"], output="")
+            run.started = now
+            run.late = late and job.name != heartbeat.NAME
+            self.outcomes.update(run, status="running", started=now, late=run.late, output="")
             return True
         return False
 
-    async def _replace(self, parked: Json, following: Json) -> None:
-        """An unanswered question must not stop a monitor. The event that it was about goes on."""
-        session = parked["session"] and self.runtime.sessions.find(parked["session"])
-        if session and session.busy:  # such as for a question that has timed out
+    async def _replace(self, waiting: Run, successor: Run) -> None:
+        """An unanswered approval must not stop a monitor, so the next run takes over its input."""
+        session = self._session_of(waiting)
+        if session and session.busy:  # such as with an approval that has timed out
             await session.settled()
         else:
-            await self._abandon(parked, REPLACED, following)
+            await self._abandon(waiting, REPLACED, successor)
 
-    async def _abandon(self, run: Json, why: str, heir: Json | None = None) -> None:
+    async def _abandon(self, run: Run, reason: str, successor: Run | None = None) -> None:
         with self.db.atomic():
-            self.history.close(run, "missed", why, disposable=bool(run["session"]))
-            if heir:
-                events = joined(run["input"], heir["input"])[-MAX_INPUT:]
-                found = joined(run["gated"], heir["gated"] or heir["inherited"])
-                column = "gated" if heir["gated"] else "inherited"  # a retry runs no gate
-                self.history.set(heir["id"], input=events, **{column: found})
-        if session := run["session"] and self.runtime.sessions.find(run["session"]):
-            await session.stop(why)
+            self.outcomes.close(run, "missed", reason)
+            self.runs.update(run.id, disposable=bool(run.session))
+            if successor:
+                self._pass_on_input(run, successor)
+        if session := self._session_of(run):
+            await session.stop(reason)
 
+    def _pass_on_input(self, run: Run, successor: Run) -> None:
+        self.runs.update(successor.id, input=joined(run.input, successor.input)[-MAX_INPUT:])
+        if successor.precheck_output:  # it is a retry, which does not run the precheck again
+            output = joined(run.precheck_output, successor.precheck_output)
+            self.runs.update(successor.id, precheck_output=output)
+        else:
+            output = joined(run.precheck_output, successor.inherited_output)
+            self.runs.update(successor.id, inherited_output=output)
 
-def _may_be_held(run: Json) -> bool:
-    return bool(run["status"] == "queued" and run["cause"] != "manual")
+    def _session_of(self, run: Run) -> Session | None:
+        return self.runtime.sessions.find(run.session) if run.session else None

@@ -88,7 +88,8 @@ def read(script: str, stderr: str) -> tuple[str, list[Failure]]:
 
 def is_harmless(failure: Failure) -> bool:
     """Whether the exit code is an answer, or only says that a reader such as `head` had enough."""
-    command, code = failure.command, failure.code
+    command = failure.command
+    code = failure.code
     if code == _BROKEN_PIPE:
         return True
     if code in (1, 123) and _QUESTION.search(command):  # xargs turns a 1 into 123

@@ -53,7 +53,8 @@ def check(home: Home, is_running: bool) -> Health:
 
 def install(home: Home) -> str | None:
     """Have it start at login. Returns a warning if it will not outlive a logout."""
-    path, was_there = definition(home), installed(home)
+    path = definition(home)
+    was_there = installed(home)
     command = [sys.executable, "-P", "-m", "assistant", "daemon"]
     env = {"YABBY_HOME": str(home.root), "PATH": os.environ.get("PATH", os.defpath)}
     if path.suffix == ".plist":

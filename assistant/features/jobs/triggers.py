@@ -1,30 +1,38 @@
 """Everything that a daemon listens to for jobs: their files, watched files, mail and events."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from functools import partial
-from typing import TYPE_CHECKING
 
 from assistant.features.jobs import heartbeat
 from assistant.features.jobs.folders import DEBOUNCE_SECONDS, Folders
-from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Keys
 from assistant.features.jobs.jobs import Jobs
+from assistant.features.jobs.reports import Reports
 from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.store import JobStore, RunStore
 from assistant.runtime.plugins import Wakeup
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 
 class Triggers:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        jobs: Jobs,
+        states: JobStore,
+        runs: RunStore,
+        runner: Runner,
+        reports: Reports,
+    ) -> None:
         self.runtime = runtime
-        self.jobs, self.runner = runtime.service(Jobs), runtime.service(Runner)
+        self.jobs = jobs
+        self.states = states
+        self.runs = runs
+        self.runner = runner
+        self.reports = reports
         self.folders = Folders()
         self._tasks: dict[str, tuple[tuple[object, ...], asyncio.Task[None]]] = {}
 
@@ -46,7 +54,8 @@ class Triggers:
 
     async def _reload_files(self, changed: asyncio.Event) -> None:
         """Until the workspace or the jobs folder is another."""
-        jobs, watching = self.jobs, self.folders.watching
+        jobs = self.jobs
+        watching = self.folders.watching
         jobs.refresh()
         checklist = heartbeat.checklist(self.runtime.settings)
         with (
@@ -79,7 +88,7 @@ class Triggers:
             log.exception("The trigger of %s stopped", name)
             self._tasks.pop(name, None)
             fix = "Save the job's file to start it again."
-            self.runtime.service(History).trouble(name, f"Its trigger stopped: {error} {fix}")
+            self.reports.failed(name, f"Its trigger stopped: {error} {fix}")
 
     async def _watch(self, name: str, keys: Keys) -> None:
         """Each source is loaded only for a job that has it."""
@@ -90,7 +99,17 @@ class Triggers:
         if keys.watch:
             from assistant.features.jobs.file_trigger import FileTrigger
 
-            await FileTrigger(self.runtime, self.folders, name).watch(keys.watch)
+            trigger = FileTrigger(
+                name,
+                self.runtime,
+                self.folders,
+                self.jobs,
+                self.states,
+                self.runs,
+                self.runner,
+                self.reports,
+            )
+            await trigger.watch(keys.watch)
         elif keys.mail:
             from assistant.features.accounts.watch import watch_mail
 

@@ -1,12 +1,9 @@
 """Changes to jobs that can be taken back: a job's file, and its place in its schedule."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -20,10 +17,10 @@ from assistant.changes.swap import FileStep, Swapper
 from assistant.features.jobs import heartbeat
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.store import JobStore
 from assistant.files import write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 
 class Timing(Struct):
@@ -44,19 +41,35 @@ class JobChanges(Kind[JobStep]):
     name = "jobs"
     step_type = JobStep
 
+    def __init__(
+        self,
+        runtime: Runtime,
+        record: Record,
+        files: Files,
+        jobs: Jobs,
+        states: JobStore,
+        runner: Runner,
+    ) -> None:
+        super().__init__(runtime)
+        self.record = record
+        self.files = files
+        self.jobs = jobs
+        self.states = states
+        self.runner = runner
+
     @contextmanager
     def changing(self, job: str, session: Session, removing: bool = False) -> Iterator[Change]:
         """Record what the block does to a job."""
-        record = self.runtime.service(Record)
-        jobs = self.runtime.service(Jobs)
+        record = self.record
+        jobs = self.jobs
         is_setting = job == heartbeat.NAME and not removing
         path = self.runtime.home.config if is_setting else jobs.path(job)
         # Saving writes through a link, and removing takes the link away.
         path = path.parent.resolve() / path.name if removing else path.resolve()
         before = disk.state(path)
-        file = self.runtime.service(Files).snapshot(path)
+        file = self.files.snapshot(path)
         steps = [JobStep(job, file, self._timing(job), kept=file.kept)]
-        if removing and (note := jobs.state(job).get("note")):
+        if removing and (note := self.states.get(job).note):
             write_atomically(copy := record.new_copy(), note)
             steps.append(JobStep(job, kept=copy.name))
         change = record.add(self.name, steps, f"changed the job {job}", session)
@@ -72,17 +85,17 @@ class JobChanges(Kind[JobStep]):
     async def reverse(
         self, steps: Sequence[tuple[JobStep, Attempt]]
     ) -> list[Reversed[JobStep] | Left]:
-        """It never yields, so the clock cannot see a job's file without its timing."""
+        """It never yields, so the scheduler cannot see a job's file without its timing."""
         outcomes = [self._reverse(step, attempt) for step, attempt in steps]
-        self.runtime.service(Jobs).refresh()
-        self.runtime.service(Runner).wake(steps[0][0].job)
+        self.jobs.refresh()
+        self.runner.wake(steps[0][0].job)
         return outcomes
 
     def _reverse(self, step: JobStep, attempt: Attempt) -> Reversed[JobStep] | Left:
         name = f"the job {step.job}"
         if not step.file:
             if step.kept and not step.undone:
-                self._set_note(step.job, (self.folder / step.kept).read_text())
+                self.states.restore_note(step.job, (self.folder / step.kept).read_text())
             return Reversed(step, name, "Removed" if step.undone else "Restored")
         present = self._timing(step.job)
         outcome = Swapper(self.runtime).reverse(step.file, attempt)
@@ -90,27 +103,13 @@ class JobChanges(Kind[JobStep]):
             return Left(name, outcome.reason, outcome.temporary)
         # A due time that has passed meanwhile is not made up for.
         if (timing := step.timing) and (timing.next is None or timing.next > self.runtime.now()):
-            self._set_timing(step.job, timing)
+            self.states.set_schedule(step.job, timing.schedule, timing.next, timing.last)
         inverse = JobStep(step.job, outcome.step, present, kept=outcome.step.kept)
         return Reversed(inverse, name, outcome.verb)
 
     def _timing(self, job: str) -> Timing | None:
-        row = self.runtime.service(Jobs).state(job)
-        return Timing(row["schedule"], row["next"], row["last"]) if row else None
-
-    def _set_timing(self, job: str, timing: Timing) -> None:
-        self.runtime.db.run(
-            """insert into jobs (name, schedule, next, last) values (?1, ?2, ?3, ?4)
-            on conflict do update set schedule = ?2, next = ?3, last = ?4""",
-            *(job, timing.schedule, timing.next, timing.last),
-        )
-
-    def _set_note(self, job: str, note: str) -> None:
-        self.runtime.db.run(
-            """insert into jobs (name, note) values (?1, ?2)
-            on conflict do update set note = ?2 where note = ''""",
-            *(job, note),
-        )
+        state = self.states.find(job)
+        return Timing(state.schedule, state.next, state.last) if state else None
 
     def paths(self, steps: Sequence[JobStep]) -> list[Path]:
         return [Paths(self.runtime).real(step.file.path) for step in steps if step.file]

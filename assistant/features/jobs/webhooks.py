@@ -3,7 +3,7 @@
 from functools import partial
 
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.runner import Busy, Runner
+from assistant.features.jobs.runner import QueueFull, Runner
 from assistant.runtime.webhooks import WebhookReceiver, WebhookRefused
 
 
@@ -28,5 +28,5 @@ class Webhooks:
     def _receive(self, name: str, body: str, delivery_id: str | None) -> int:
         try:
             return self.runner.add(name, "webhook", body, delivery_id)
-        except Busy as error:
+        except QueueFull as error:
             raise WebhookRefused("busy", str(error)) from None

@@ -24,7 +24,7 @@ async def test_a_reminder_needs_no_approval_and_no_model_call(yabby, jobs, model
     await jobs.start("2027-03-01T12:00Z")
     await jobs.schedule(kind="reminder", text="Stretch!", at="in 10m")
     [change] = yabby.events(e.TurnEnded)[-1].changes
-    assert "once, on Mon 2027-03-01 12:10 (UTC). Delivered to the inbox" in change
+    assert "once, on Mon 2027-03-01 12:10 (UTC). It will deliver to the inbox" in change
     await jobs.jump("2027-03-01T12:10:01Z")
     await jobs.jump("2027-03-01T12:11Z")
     assert (len(jobs.inbox), len(model.requests), await jobs.listing()) == (1, 2, {})

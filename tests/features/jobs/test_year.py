@@ -13,7 +13,7 @@ import pytest
 from croniter import croniter
 
 from assistant.features.jobs import history
-from assistant.features.jobs.alarms import Trigger
+from assistant.features.jobs.alarms import JobTrigger
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.runner import Runner
 from assistant.features.jobs.scheduler import Scheduler
@@ -65,7 +65,7 @@ def instants(wall, zone):
 def rings(job):
     """When APScheduler would ring. It keeps to the real clock, so the test ticks in its place."""
     found, now = [], datetime.fromtimestamp(START, UTC)
-    while (now := Trigger(job).get_next_fire_time(None, now)).timestamp() <= END + 1e-3:
+    while (now := JobTrigger(job).get_next_fire_time(None, now)).timestamp() <= END + 1e-3:
         found.append(round(now.timestamp()))
     return found
 

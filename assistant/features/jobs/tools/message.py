@@ -44,7 +44,10 @@ async def message(
     """
     if not (text.strip() or files):
         raise ToolError("There is nothing to send.")
-    runtime, origin, to = ctx.runtime, origin_of(ctx), None if to in ("owner", "me") else to
+    runtime = ctx.runtime
+    origin = origin_of(ctx)
+    if to in ("owner", "me"):
+        to = None
     if to and to != "inbox" and not is_set_up(runtime, to):
         raise ToolError(f"{to} is no chat that is set up. Leave out `to` to reach the owner.")
     kept = [await asyncio.to_thread(_keep, ctx, ctx.path(file)) for file in files or ()]
@@ -73,5 +76,6 @@ def _keep(ctx: Context, file: Path) -> str:
     for old in sent.glob("*"):
         if old.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
             shutil.rmtree(old)
-    (folder := sent / new_id()).mkdir(parents=True)
+    folder = sent / new_id()
+    folder.mkdir(parents=True)
     return str(shutil.copyfile(file, folder / file.name))

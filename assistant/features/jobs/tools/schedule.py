@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from assistant.core.errors import ToolError
@@ -12,9 +13,10 @@ from assistant.runtime.audience import audience_of
 from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
+    from assistant.features.jobs.api import JobRun, RunStatus
     from assistant.features.jobs.jobfile import Job
     from assistant.features.jobs.jobs import Jobs
-    from assistant.features.jobs.overview import Overview
+    from assistant.features.jobs.methods import JobsMethods
 
 ACTIONS = ("add", "update", "list", "show", "try", "pause", "resume", "remove")
 _OTHER_WORDS = {"run": "try", "delete": "remove", "history": "show", "create": "add"}
@@ -37,6 +39,19 @@ _ABOUT = (
     "the first run. allow: rules like WebFetch(domain:x.org). Other triggers: watch: GLOB, mail: "
     "ACCOUNT, calendar: 15m (before each event), webhook. gate: a command; no output, no run."
 )
+_OUTCOMES: dict[RunStatus, str] = {
+    "queued": "is queued.",
+    "running": "is still running.",
+    "waiting": "is waiting:",
+    "ok": "succeeded:",
+    "quiet": "had nothing to report, so nothing was sent.",
+    "failed": "failed:",
+    "missed": "was missed:",
+}
+_AFTER_TRY: dict[RunStatus, str] = {
+    "ok": "\nThe owner has been sent this.",
+    "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
+}
 
 
 def _jobs(ctx: Context) -> Jobs:
@@ -45,10 +60,10 @@ def _jobs(ctx: Context) -> Jobs:
     return ctx.runtime.service(Jobs)
 
 
-def _overview(ctx: Context) -> Overview:
-    from assistant.features.jobs.overview import Overview
+def _actions(ctx: Context) -> JobsMethods:
+    from assistant.features.jobs.methods import JobsMethods
 
-    return ctx.runtime.service(Overview)
+    return ctx.runtime.service(JobsMethods)
 
 
 def _action(input: Json) -> str:
@@ -74,7 +89,9 @@ def origin_of(ctx: Context) -> Json:
 
 def _draft(ctx: Context, input: Json) -> tuple[Job, str]:
     keys = {key: value for key, value in input.items() if value not in (None, "", [])}
-    name, text, update = keys.pop("name", ""), str(keys.pop("text", "")), _action(keys) == "update"
+    name = keys.pop("name", "")
+    text = str(keys.pop("text", ""))
+    update = _action(keys) == "update"
     del keys["action"]
     if update:  # a model may leave any other key empty and mean nothing by it
         keys |= {key: input[key] for key in ("gate", "allow") if key in input}
@@ -103,12 +120,14 @@ def _powers(ctx: Context, job: Job) -> str:
     }[keys.kind]
     gate = " Its gate runs with all your access." if keys.gate else ""
     grants = f" Grants: {', '.join(keys.allow) or 'none'}."
-    to = _overview(ctx).destination(job)
+    to = _actions(ctx).overview.destination(job)
     return f"It {does} {job.when()}, and delivers to {to}.{gate}{grants}"
 
 
 def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
-    action, name, jobs = _action(input), str(input.get("name") or ""), _jobs(ctx)
+    action = _action(input)
+    name = str(input.get("name") or "")
+    jobs = _jobs(ctx)
     if action not in ACTIONS:
         raise ToolError(f"The action is one of {', '.join(ACTIONS)}.")
     if action in _READS:
@@ -163,53 +182,51 @@ def _schedule_undo(ctx: Context, input: Json) -> Undo:
     schema=_SCHEMA,
 )
 async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
-    from assistant.features.jobs.history import History
-    from assistant.features.jobs.runner import Runner
-
-    action, name, jobs = _action(input), str(input.get("name") or ""), _jobs(ctx)
+    action = _action(input)
+    name = str(input.get("name") or "")
+    actions = _actions(ctx)
     if action == "list":
-        return ToolResult(_overview(ctx).summary())
+        return ToolResult(actions.overview.summary())
     if action == "show":
-        runs = map(_outcome, ctx.runtime.service(History).of(name, 5))
-        return ToolResult("\n".join([jobs.source(name), *runs]), outside=True)
+        source = await actions.source(name)
+        runs = [_describe_run(ctx, run) for run in actions.past_runs.of(name, 5)]
+        return ToolResult("\n".join([source, *runs]), outside=True)
     if action == "try":
-        run = await ctx.runtime.service(Runner).run_now(name)
-        hint = {
-            "ok": "\nThe owner has been sent this.",
-            "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
-        }.get(run["status"], "")
-        return ToolResult(_outcome(run) + hint, change=f"ran the job {name}", outside=True)
-    return _change(ctx, action, name, input)
+        run = await actions.run(name)
+        text = _describe_run(ctx, run) + _AFTER_TRY.get(run["status"], "")
+        return ToolResult(text, change=f"ran the job {name}", outside=True)
+    return await _change(ctx, action, name, input)
 
 
-def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
-    from assistant.changes.record import Record
-    from assistant.features.jobs.runner import Runner
+async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResult:
+    """Make a change that can be undone."""
     from assistant.features.jobs.undo import JobChanges
 
-    jobs = _jobs(ctx)
-    changing = ctx.runtime.service(JobChanges).changing
+    actions = _actions(ctx)
+    changes = ctx.runtime.service(JobChanges)
     if action == "remove":
-        with changing(name, ctx.session, removing=True) as change:
-            jobs.remove(name)
-        ctx.runtime.service(Runner).wake(name)
+        with changes.changing(name, ctx.session, removing=True) as change:
+            await actions.remove(name)
         text = f"Removed {name}."
         label = f"removed the job {name}"
     else:
         if action in ("add", "update"):
             draft, source = _draft(ctx, input)
-            with changing(draft.name, ctx.session) as change:
-                job = jobs.save(draft.name, source)
+            with changes.changing(draft.name, ctx.session) as change:
+                saved = await actions.save(draft.name, source)
         else:
-            with changing(name, ctx.session) as change:
-                job = jobs.pause(name, action == "pause")
-        overview = _overview(ctx)
-        said = " ".join(filter(None, [overview.confirmation(job), overview.warning()]))
-        text = f"Saved {said}"
-        label = f"paused the job {job.name}" if action == "pause" else f"scheduled {said}"
-    ctx.runtime.service(Record).relabel(change, label)
+            with changes.changing(name, ctx.session) as change:
+                saved = await (actions.pause if action == "pause" else actions.resume)(name)
+        confirmation = saved["confirmation"]
+        if action != "pause" and (advice := actions.overview.new_warning()):
+            confirmation += f" {advice}"
+        text = f"Saved {confirmation}"
+        label = f"paused the job {name}" if action == "pause" else f"scheduled {confirmation}"
+    changes.record.relabel(change, label)
     return ToolResult(text, change=label)
 
 
-def _outcome(run: Json) -> str:
-    return f"Run {run['id']}, {run['status']}: {run['output'][:2000]}"
+def _describe_run(ctx: Context, run: JobRun) -> str:
+    when = datetime.fromtimestamp(run["time"], ctx.runtime.settings.zone)
+    outcome = _OUTCOMES[run["status"]]
+    return f"The run of {when:%Y-%m-%d %H:%M} {outcome} {run['output'][:2000]}".rstrip()
