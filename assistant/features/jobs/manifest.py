@@ -1,7 +1,7 @@
 from assistant.manifest import Feature
 
 FEATURE = Feature(
-    requires=["accounts", "cost", "workflows"],
+    requires=["accounts", "cost"],
     commands={"jobs": "cli", "service": "cli_service"},
     methods={"jobs": "methods"},
     view=30,

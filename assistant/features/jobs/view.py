@@ -7,7 +7,7 @@ from rich.console import RenderableType
 
 from assistant.core.errors import UsageError
 from assistant.core.text import shorten
-from assistant.daemon.protocol import Json
+from assistant.features.jobs.api import JobGrant, JobInfo, JobsApi
 from assistant.tui.dialogs import Editor, Field, Form
 from assistant.tui.draw import Line, facts, joined, mark, text
 from assistant.tui.prose import code, formatted
@@ -23,7 +23,7 @@ Give me today's calendar and anything urgent in my mail.
 RUNS_SHOWN = 12
 
 
-class JobRow(Row[Json], Openable):
+class JobRow(Row[JobInfo], Openable):
     async def details(self, view: View) -> Details:
         return await job_details(view, self.data)
 
@@ -31,18 +31,22 @@ class JobRow(Row[Json], Openable):
         await view.yabby.show("jobs", (JobRow, self.data["name"]))
 
 
-def job_row(view: View, job: Json) -> JobRow:
-    state = "failed" if job["fault"] else "paused" if job["paused"] else job["last"] or "pending"
+def job_row(view: View, job: JobInfo) -> JobRow:
+    state: str = job["last"] or "pending"
+    if job["fault"]:
+        state = "failed"
+    elif job["paused"]:
+        state = "paused"
     due = "paused" if job["paused"] else view.when(job["next"])
-    note = (view.brief(job["fault"]), "bad") if job["fault"] else job["schedule"]
+    note = (view.brief(job["fault"]), "bad") if job["fault"] else job["schedule"] or ""
     return JobRow(job["name"], job, job["name"], note, due, state)
 
 
-async def job_details(view: View, job: Json) -> Details:
+async def job_details(view: View, job: JobInfo) -> Details:
     name = text((job["name"], "title"))
     if job["fault"]:
         return name, text((job["fault"], "bad")), text(("Edit it under Jobs to mend it.", "muted"))
-    runs = await view.call("jobs.history", name=job["name"], limit=RUNS_SHOWN)
+    runs = await view.call(JobsApi.history, name=job["name"], limit=RUNS_SHOWN)
     about = facts(
         ("When", job["schedule"]),
         ("Next", "paused" if job["paused"] else view.when(job["next"])),
@@ -79,7 +83,8 @@ class Jobs(View):
     topics = {"jobs"}
 
     async def load(self, query: str) -> list[Group]:
-        jobs, warning = await self.call("jobs.list"), await self.call("jobs.warning")
+        jobs = await self.call(JobsApi.list_)
+        warning = await self.call(JobsApi.warning)
         rows = sorted((job_row(self, job) for job in jobs), key=lambda row: due_time(row.data))
         failing = sum(row.state in ("failed", "missed") for row in rows)
         upcoming = [job for job in jobs if job["next"] and not job["paused"]]
@@ -101,23 +106,22 @@ class Jobs(View):
     @act("enter", "Edit", JobRow)
     async def edit(self, row: JobRow) -> None:
         name = row.data["name"]
-        await self._write(name, await self.call("jobs.source", name=name))
+        await self._write(name, await self.call(JobsApi.source, name=name))
 
     @act("r", "Run now", JobRow)
     async def run(self, row: JobRow) -> None:
         self.yabby.say(f"Running {row.data['name']}.")
-        await self.call("jobs.run", name=row.data["name"])
+        await self.call(JobsApi.run, name=row.data["name"])
 
     @act("p", "Pause or resume", JobRow)
     async def pause(self, row: JobRow) -> None:
-        await self.call(
-            "jobs.resume" if row.data["paused"] else "jobs.pause", name=row.data["name"]
-        )
+        action = JobsApi.resume if row.data["paused"] else JobsApi.pause
+        await self.call(action, row.data["name"])
 
     @act("n", "New")
     async def new(self) -> None:
         async def check(name: str) -> None:
-            if not name or any(job["name"] == name for job in await self.call("jobs.list")):
+            if not name or any(job["name"] == name for job in await self.call(JobsApi.list_)):
                 raise UsageError("Give a name that no other job has.")
 
         if given := await self.yabby.ask(Form("New job", [Field("name", "Name")], check)):
@@ -126,11 +130,13 @@ class Jobs(View):
     @act("d", "Delete", JobRow)
     async def delete(self, row: JobRow) -> None:
         if await self.confirm(f"Delete {row.data['name']}?", "Pausing it would keep its file."):
-            await self.call("jobs.remove", name=row.data["name"])
+            await self.call(JobsApi.remove, name=row.data["name"])
 
     async def _write(self, name: str, source: str) -> None:
         async def save(edited: str) -> None:
-            self.yabby.say((await self.call("jobs.save", name=name, source=edited))["confirmation"])
+            self.yabby.say(
+                (await self.call(JobsApi.save, name=name, source=edited))["confirmation"]
+            )
 
         await self.yabby.ask(Editor(f"jobs/{name}.md", source, save))
 
@@ -141,7 +147,7 @@ class JobsToday(TodaySection):
     topics = {"jobs"}
 
     async def load(self) -> News:
-        jobs = await self.view.call("jobs.list")
+        jobs = await self.view.call(JobsApi.list_)
         broken = [job for job in jobs if job["fault"] or job["last"] in ("failed", "missed")]
         upcoming = sorted((job for job in jobs if job["next"] and not job["paused"]), key=due_time)
         return News(
@@ -150,30 +156,30 @@ class JobsToday(TodaySection):
             upcoming=[self._upcoming(job) for job in upcoming],
         )
 
-    async def _broken(self, job: Json) -> JobRow:
+    async def _broken(self, job: JobInfo) -> JobRow:
         cause = job["fault"]
         if not cause:
-            runs = await self.view.call("jobs.history", name=job["name"], limit=1)
+            runs = await self.view.call(JobsApi.history, name=job["name"], limit=1)
             cause = runs[0]["output"] if runs else None
         row = job_row(self.view, job)
         row.note = self.view.brief(cause or job["last"])[:300]
         row.right = "job"
         return row
 
-    def _upcoming(self, job: Json) -> JobRow:
+    def _upcoming(self, job: JobInfo) -> JobRow:
         row = job_row(self.view, job)
         row.key = ("next", row.key)  # the job may also be listed as broken
         row.state = "pending"
         return row
 
 
-class GrantRow(Row[Json], Removable):
+class GrantRow(Row[JobGrant], Removable):
     async def details(self, view: View) -> Details:
         meaning = f"The job {self.data['job']} may do this without asking."
         return text(self.title, style="title"), text(meaning)
 
     async def remove(self, view: View) -> None:
-        await view.call("jobs.revoke_grant", job=self.data["job"], rule=self.data["rule"])
+        await view.call(JobsApi.revoke_grant, job=self.data["job"], rule=self.data["rule"])
         view.yabby.say(f"Revoked {self.data['rule']}.")
 
 
@@ -183,11 +189,11 @@ class GrantsSection(PermissionsSection):
 
     async def load(self) -> list[GrantRow]:
         rows = []
-        for grant in await self.view.call("jobs.grants"):
+        for grant in await self.view.call(JobsApi.grants):
             key = grant["job"], grant["rule"]
             rows.append(GrantRow(key, grant, grant["rule"], "", f"job {grant['job']}", "allow"))
         return rows
 
 
-def due_time(job: Json) -> float:
+def due_time(job: JobInfo) -> float:
     return datetime.fromisoformat(job["next"]).timestamp() if job["next"] else float("inf")
