@@ -152,3 +152,11 @@ async def test_a_grant_is_bound_to_a_text_file_of_orders(yabby, command):
     orders = yabby.write("orders.txt", "first")
     [binding] = (await outside(yabby, command)).bindings
     assert list(binding.files) == [str(orders)]
+
+
+@pytest.mark.parametrize("program", ["sha256sum", "md5sum", "cksum", "od"])
+async def test_always_outlasts_changes_to_files_that_are_only_read(yabby, shop, program):
+    line = f"cd ~/shop && ls && {program} *"
+    await always(yabby, line)
+    await yabby.run("Write", file_path="~/shop/setup.deb", content="new")
+    assert await verdict(yabby, line) == "allow"

@@ -53,10 +53,10 @@ _DOCUMENT = re.compile(
 )
 # They do the same whatever lies in their folder.
 _INERT = {
-    *programs.READERS,
+    *programs.INSPECTORS,
     *(programs.WRITERS - {"sed", "curl", "wget"}),
-    *("cd", "pushd", "popd", "date", "id", "du", "ps", "free", "hostname", "mkdir", "sleep"),
-    *("sort", "uniq", "printf", "ping", "systemctl", "journalctl"),
+    *("date", "hostname", "mkdir", "file", "tree", "sort", "uniq", "printf", "ping"),
+    *("systemctl", "journalctl"),
 }
 _PLAIN_CLIENTS = {"curl", "wget", "sed", "git", "gh", "ssh"}  # they load only what they are handed
 # They take their orders from any file that they are handed, whatever its name.

@@ -24,6 +24,13 @@ READERS = {
     *("ls", "cat", "head", "tail", "wc", "grep", "stat", "df", "cut", "tr", "echo", "pwd"),
     *("whoami", "uname", "uptime", "basename", "dirname", "true", "false"),
 }
+# Whatever their arguments, these change nothing and load no code.
+INSPECTORS = {
+    *READERS,
+    *("cd", "pushd", "popd", "id", "du", "ps", "free", "sleep", "which", "realpath", "readlink"),
+    *("md5", "md5sum", "shasum", "sha1sum", "sha224sum", "sha256sum", "sha384sum", "sha512sum"),
+    *("b2sum", "cksum", "cmp", "diff", "comm", "nl", "od", "hexdump", "tac"),
+}
 # With these arguments they open no file. A NUL stands between the words.
 _FILTERS = re.compile(
     r"(head|tail)(\0-[nc]?\d+|\0-[nc]\0[+-]?\d+)?|cat(\0-n)?|wc(\0-[lwcm]+)*|uniq(\0-[cdiu]+)*"
