@@ -379,3 +379,24 @@ async def test_a_new_file_with_a_moved_files_name_is_not_taken_for_it(yabby):
     assert await yabby.say("/undo") == "Left a as it is: it is no longer at b."
     await yabby.say("/redo")
     assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("line", "is_named"),
+    [
+        ("cd . && ls && sha256sum *.md | head -1", False),
+        ("ls && touch made", True),
+        ("echo $(touch made)", True),
+        ("ls > made", True),
+        ("LD_LIBRARY_PATH=. ls", True),
+    ],
+)
+async def test_undo_does_not_name_a_command_that_only_reads(yabby, model, line, is_named):
+    yabby.configure(permissions={"allow": ["Bash"]})
+    write = calls("Write", file_path="list.md", content="x")
+    model.will(write, calls("Bash", command=line, sandbox=False))
+    receipt = (await yabby.say("Look")).changes
+    assert any(change.startswith("ran ") for change in receipt) == is_named
+    report = await yabby.say("/undo")
+    assert "Removed list.md." in report
+    assert ("Cannot be undone" in report) == is_named

@@ -13,6 +13,7 @@ from assistant.core.turn import new_id
 from assistant.permissions import sandbox as jail
 from assistant.permissions.credentials import without_keys
 from assistant.permissions.needs import Free, Need, Runs
+from assistant.permissions.shell.parser import parse
 from assistant.processes import Finished, Output
 from assistant.runtime.running import Background, Running
 from assistant.runtime.toolbox import Context
@@ -38,17 +39,25 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
     return [Runs(command, input["sandbox"], _hosts(input["hosts"]))]
 
 
+def _is_confined(sandbox: bool | None) -> bool:
+    return sandbox in (True, None) and not jail.problem()
+
+
+def _changes_nothing(command: object) -> bool:
+    return isinstance(command, str) and parse(command).changes_nothing
+
+
 def _effect(input: Json) -> Effect:
-    confined = input.get("sandbox") in (True, None) and not jail.problem()
-    return "local" if confined and not input.get("hosts") else "outside"
+    return "local" if _is_confined(input.get("sandbox")) and not input.get("hosts") else "outside"
 
 
 def _undo(ctx: Context, input: Json) -> Undo:
-    if _effect(input) == "local":
+    if not _is_confined(input.get("sandbox")):
+        return "needless" if _changes_nothing(input.get("command")) else "impossible"
+    if not input.get("hosts"):
         return "needless"  # it writes only in scratch/
     # A job that polls the hosts that it was granted would otherwise report a change at each run.
-    polls = ctx.session.root.profile.job and _effect(input | {"hosts": None}) == "local"
-    return "reported" if polls else "impossible"
+    return "reported" if ctx.session.root.profile.job else "impossible"
 
 
 async def execute(
@@ -95,7 +104,8 @@ async def bash(
     Args:
         timeout: milliseconds
     """
-    change = None if sandbox and not jail.problem() else f"ran {shorten(command, 40)}"
+    harmless = _is_confined(sandbox) or _changes_nothing(command)
+    change = None if harmless else f"ran {shorten(command, 40)}"
     run = partial(execute, ctx, command, sandbox=sandbox, hosts=hosts or ())
     if run_in_background:
         known = ctx.runtime.service(Running).background

@@ -89,6 +89,13 @@ class Script(Struct):
     writes: list[Word] = []
     doubt: str = ""  # why there may be more to it
 
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether it certainly only looks at things."""
+        if self.doubt or self.writes:
+            return False
+        return all(not part.start and part.own[0] in programs.INSPECTORS for part in self.parts)
+
 
 @cache
 def _parser() -> Parser:
