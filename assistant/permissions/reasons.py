@@ -7,7 +7,9 @@ from enum import IntEnum, auto
 from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
+from assistant.permissions import rules
 from assistant.permissions.defaults import unconfined
+from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Asks, Fetches, Reads, Writes
 from assistant.permissions.rules import Subject
 
@@ -41,6 +43,9 @@ def in_order(
     for subjects in (policy.required, policy.watched):
         if keys := policy.credentials(subjects):
             found.append((Gravity.CREDENTIALS, about_credentials(policy, keys)))
+    if masked := _masked_files(policy):
+        warning = "may hold secrets. The model sees the names, and masks in place of secret values."
+        found.append((Gravity.CREDENTIALS, f"{names(policy, masked)} {warning}"))
     found += ((Gravity.GUARDED, must.reason) for must in musts)
     found += ((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason) for subject, ask in asks)
     for subject, _ in asks:
@@ -48,6 +53,16 @@ def in_order(
             found.append((Gravity.GUARDED, f"{changed} has changed since you said always."))
     found.sort(key=lambda reason: reason[0])
     return " ".join(dict.fromkeys(text for _, text in found))
+
+
+def _masked_files(policy: Policy) -> list[Reads]:
+    """The `.env` files that a tool would show to the model with their secrets masked."""
+    if policy.call.name.lower() not in rules.READING:
+        return []
+    files = (need for need in policy.needs if isinstance(need, Reads))
+    return [
+        file for file in files if is_env_file(file.real.name) and not policy.credentials([file])
+    ]
 
 
 def about_credentials(policy: Policy, files: Sequence[Reads | Writes]) -> str:

@@ -5,7 +5,7 @@ import pytest
 from assistant.cli._question import describe
 from gateways import cards
 from gateways.markdown import plain
-from tests.permissions.helpers import outside
+from tests.permissions.helpers import decide, outside
 
 
 async def test_a_card_names_no_file_that_the_command_leaves_alone(yabby, user_home):
@@ -67,3 +67,20 @@ async def test_a_chat_cannot_allow_what_it_cannot_show(yabby, marker):
     assert plain(cards.text(card, typed=True)).endswith("Reply no.")
     assert "too long" in cards.answer(yabby.runtime, "matrix", f"once:{card['id']}")
     assert yabby.approvals == [card] and line in describe(card)
+
+
+async def test_a_card_for_a_projects_env_says_that_its_secrets_are_masked(yabby, user_home):
+    for name in (".env", "notes.txt"):
+        yabby.write(user_home / "shop" / name, "API_KEY=k3y-9f8e7d6c5b4a\n")
+    assert "secrets" not in (await decide(yabby, "Read", file_path="~/shop/notes.txt")).reason
+    await yabby.run("Read", file_path="~/shop/.env")
+    [card] = yabby.approvals
+    assert "shop/.env may hold secrets" in card["reason"] and "masks" in card["reason"]
+
+
+async def test_a_card_for_a_search_says_what_and_where(yabby, user_home):
+    folder = user_home / "Taxes"
+    listing = await decide(yabby, "Glob", pattern="~/Taxes/**/*.pdf")
+    assert listing.preview == f"list **/*.pdf\nin   {folder}"
+    search = await decide(yabby, "Grep", pattern="rent", path="~/Taxes", glob="*.md")
+    assert search.preview.split() == ["search", "for", "rent", "in", str(folder), "only", "*.md"]

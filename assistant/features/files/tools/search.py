@@ -44,6 +44,18 @@ def _grep_needs(ctx: Context, input: Json) -> list[Need]:
     return [Reads(ctx.path(input["path"]))]
 
 
+def _preview_glob(ctx: Context, input: Json) -> tuple[str, str]:
+    root, pattern = _split(ctx, input["path"], input["pattern"])
+    return f"list {pattern}\nin   {root}", "text"
+
+
+def _preview_grep(ctx: Context, input: Json) -> tuple[str, str]:
+    lines = [f"search for {input['pattern']}", f"in         {ctx.path(input['path'])}"]
+    if input["glob"]:
+        lines.append(f"only       {input['glob']}")
+    return "\n".join(lines), "text"
+
+
 def _matcher(patterns: list[str]) -> Callable[[str], bool]:
     """Letter case is ignored: a scanner's .PDF is a .pdf."""
     from wcmatch import glob as w
@@ -116,7 +128,7 @@ def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
     return ToolResult("\n".join(lines) or "Nothing found.", outside=bool(lines))
 
 
-@tool("Glob", effect="read", needs=_glob_needs)
+@tool("Glob", effect="read", needs=_glob_needs, preview=_preview_glob)
 async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     """List the files that match a pattern such as **/*.md."""
     root, rest = _split(ctx, path, pattern)
@@ -125,7 +137,7 @@ async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     return await asyncio.to_thread(_collect, names)
 
 
-@tool("Grep", effect="read", needs=_grep_needs)
+@tool("Grep", effect="read", needs=_grep_needs, preview=_preview_grep)
 async def grep(
     ctx: Context,
     pattern: str,
