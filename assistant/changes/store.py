@@ -114,10 +114,6 @@ class ChangeStore:
         query = "select total(size) from changes where session = ? and turn is ?"
         return int(self.db.value(query, session, turn))
 
-    def session_name(self, session: int | None) -> str | None:
-        name: str | None = self.db.value("select name from sessions where id = ?", session)
-        return name
-
     def replace_digest(self, old: str, new: str) -> None:
         update = "update changes set steps = replace(steps, ?1, ?2) where instr(steps, ?1)"
         self.db.run(update, old, new)

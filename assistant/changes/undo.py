@@ -16,6 +16,7 @@ from assistant.changes.store import IRREVERSIBLE, Change, ChangeStore
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import Delivered
 from assistant.rpc.undo import ChangeRow
+from assistant.store.sessions import SessionStore
 
 MAX_LINES = 50  # of each sort, in a report
 
@@ -63,10 +64,13 @@ def _capped(lines: list[str]) -> list[str]:
 
 
 class Undo:
-    def __init__(self, host: Host, record: Record, store: ChangeStore) -> None:
+    def __init__(
+        self, host: Host, record: Record, store: ChangeStore, sessions: SessionStore
+    ) -> None:
         self.host = host
         self.record = record
         self.store = store
+        self.sessions = sessions
 
     def changes(self, session: Author | None = None, limit: int = 50) -> list[ChangeRow]:
         """Newest first."""
@@ -74,7 +78,7 @@ class Undo:
             {
                 "id": change.id,
                 "time": change.time,
-                "session": self.store.session_name(change.session),
+                "session": self._session_name(change.session),
                 "kind": change.kind,
                 "label": change.label,
                 "paths": self._paths(change),
@@ -82,6 +86,9 @@ class Undo:
             }
             for change in self.store.newest(session.id if session else None, limit)
         ]
+
+    def _session_name(self, session: int | None) -> str | None:
+        return self.sessions.name_of(session) if session else None
 
     def _paths(self, change: Change) -> list[str]:
         if change.kind not in self.record.kinds:
@@ -209,6 +216,6 @@ class Undo:
     def _tell_models(self, changes: list[Change], report: Report, undoing: bool) -> None:
         """Or a model would go on believing in its changes."""
         text = str(report) if undoing else f"The owner reversed an undo.\n{report}"
-        for name in {self.store.session_name(change.session) for change in changes}:
+        for name in {self._session_name(change.session) for change in changes}:
             if name:
                 self.host.sessions.get(name).record(Delivered(text, "undo", outside=False))

@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import actions, add_json, listing, remark
+from assistant.cli._output import actions, add_json, listing, print_json, remark
 from assistant.daemon.client import ask
 from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.permissions import PermissionsApi
@@ -19,8 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def list_(args: argparse.Namespace) -> None:
     """List the rules."""
     policy = ask(PermissionsApi.show)
-    rows = policy["rules"] if args.json else [{"only": ""} | row for row in policy["rules"]]
-    listing(rows, ["kind", "rule", "only"], args.json, "No rules: the defaults apply.")
+    if args.json:
+        print_json(policy["rules"])
+    else:
+        rows = [
+            {"kind": row["kind"], "rule": row["rule"], "only": row.get("only", "")}
+            for row in policy["rules"]
+        ]
+        listing(rows, ["kind", "rule", "only"], False, "No rules: the defaults apply.")
     if policy["sandbox"]:
         remark(policy["sandbox"])
 

@@ -20,16 +20,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     if args.list:
-        columns = ["id", "time", "session", "kind", "label", "undone"]
-        listing(
-            ask(UndoApi.list_, session=args.session), columns, args.json, "Nothing was changed."
-        )
+        _list_changes(args)
         return 0
     if args.change is None:
         report = ask(UndoApi.turn, session=args.session, skip=args.skip)
     else:
         report = ask(UndoApi.change, id=args.change)
     return show(report, args.json)
+
+
+def _list_changes(args: argparse.Namespace) -> None:
+    changes = ask(UndoApi.list_, session=args.session)
+    if args.json:
+        print_json(changes)
+        return
+    rows = [
+        {
+            "id": change["id"],
+            "time": change["time"],
+            "session": change["session"],
+            "kind": change["kind"],
+            "label": change["label"],
+            "undone": change["undone"],
+        }
+        for change in changes
+    ]
+    listing(rows, list(rows[0]) if rows else [], False, "Nothing was changed.")
 
 
 def show(report: UndoResult, as_json: bool) -> int:

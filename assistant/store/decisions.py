@@ -7,7 +7,8 @@ from assistant.core.messages import encode
 from assistant.core.text import headline
 from assistant.rpc.permissions import AuditEntry
 from assistant.store.database import Database
-from assistant.store.journal import FAMILY, decode
+from assistant.store.journal import decode
+from assistant.store.sessions import FAMILY
 
 
 class Decisions:
@@ -50,6 +51,7 @@ class Decisions:
         entries = []
         for seq, id, rewound, name, time, body in self.db.run(query, session, limit).fetchall():
             event = decode(body)
+            assert isinstance(event, e.ToolStarted | e.ToolFinished | e.ApprovalRequested)
             about = event.approval if isinstance(event, e.ApprovalRequested) else event
             decision = about.decision or e.Decision("deny", "")
             decider, _, surface = decision.by.partition(":")

@@ -3,13 +3,12 @@
 from assistant.builtin.methods.sessions import SessionsMethods
 from assistant.changes.undo import Report, Undo
 from assistant.rpc.undo import ChangeRow, UndoApi, UndoResult
-from assistant.runtime.runtime import Runtime
 from assistant.runtime.sessions import Sessions
 
 
 class UndoMethods(UndoApi):
-    def __init__(self, runtime: Runtime, sessions: Sessions, undo: Undo) -> None:
-        self.runtime = runtime
+    def __init__(self, sessions: Sessions, sessions_methods: SessionsMethods, undo: Undo) -> None:
+        self.sessions_methods = sessions_methods
         self.sessions = sessions
         self.undo = undo
 
@@ -28,7 +27,7 @@ class UndoMethods(UndoApi):
         return _result(await self.undo.revert([id]))
 
     async def rewind(self, name: str, turns: int = 1, before: int | None = None) -> UndoResult:
-        first = await self.runtime.service(SessionsMethods).rewind(name, turns, before)
+        first = await self.sessions_methods.rewind(name, turns, before)
         return _result(await self.undo.since(self.sessions.get(name).id, first))
 
 
