@@ -18,7 +18,7 @@ from assistant.core.messages import (
 )
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.core.turn import Turn
-from assistant.runtime import adapting
+from assistant.runtime import callbacks
 from assistant.runtime.session import Session
 
 Said = str | ToolCall | list[ToolCall] | Reply
@@ -33,8 +33,8 @@ class FunctionModel(Middleware):
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         own = replace(request, messages=list(request.messages))
-        said = await adapting.call(self.function, own, spare=request.tools)
-        return adapting.as_reply(said, request.model)
+        said = await callbacks.call(self.function, own, spare=request.tools)
+        return callbacks.as_reply(said, request.model)
 
 
 class ChooseModel(Middleware):

@@ -119,7 +119,7 @@ def test_no_proxy_as_people_write_it(entry, url, exempt):
     ],
 )
 async def test_a_faulty_setting_is_named(yabby, proxy, secure, monkeypatch, line, said):
-    monkeypatch.setattr("assistant.runtime.resilience.PAUSES", ())
+    monkeypatch.setattr("assistant.runtime.retry.PAUSES", ())
     use(yabby, secure)
     yabby.home.env.write_text(line)
     reason = (await yabby.say("Hello")).reason

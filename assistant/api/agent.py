@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from assistant.api.lodging import home_for, lodged
+from assistant.api.embedded import home_for, lodged
 from assistant.core import events as e
 from assistant.core.errors import ToolError, UsageError, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult, Usage, encode
@@ -25,7 +25,7 @@ from assistant.home import Home
 from assistant.manifest import shipped
 from assistant.middleware import FunctionModel, HumanApproval, ModelFunction
 from assistant.permissions.needs import Asks, Free, Need
-from assistant.runtime import adapting, answers, structured
+from assistant.runtime import answers, callbacks, structured
 from assistant.runtime.intake import MAX_PROMPT_CHARS
 from assistant.runtime.oversize import room
 from assistant.runtime.session import Session
@@ -79,7 +79,7 @@ class Agent(Generic[Output]):
     ) -> None:
         self.model, self.instructions, self.name = model, instructions, name
         made = [own() if isinstance(own, type) else own for own in middleware]
-        self.middleware = [adapting.adapted(own) for own in made]
+        self.middleware = [callbacks.adapted(own) for own in made]
         self.guards = [own for own in made if isinstance(own, HumanApproval)]
         self.can_use_tool = can_use_tool
         self.output = _adapter(output) if output else None
@@ -186,7 +186,9 @@ class Agent(Generic[Output]):
         if self.output:
             instructions += f"\n\n{structured.instructions(self.output.json_schema())}"
             read = partial(structured.find_json, check=self._checked)
-            session.own_middleware.append(structured.Structured(self.output.json_schema(), read))
+            session.own_middleware.append(
+                structured.StructuredOutput(self.output.json_schema(), read)
+            )
         if callable(self.model):
             session.own_middleware.append(FunctionModel(self.model))
         session.update_profile(
@@ -259,9 +261,9 @@ def _sending(prompt: str, files: Sequence[str | Path]) -> Begin:
 async def _consult(can_use_tool: CanUseTool, card: Json) -> e.Answer:
     """Only a plain yes allows: an object that stands for a denial is truthy too."""
     name, input = card["tool"], card["input"]
-    whole = adapting.arity(can_use_tool)[1] == 1
+    whole = callbacks.arity(can_use_tool)[1] == 1
     given = [ToolCall(card["id"], name, input)] if whole else [name, input]
-    said = await adapting.call(can_use_tool, *given, spare=card)
+    said = await callbacks.call(can_use_tool, *given, spare=card)
     if isinstance(said, dict):  # the Claude Agent SDK's form
         if said.get("behavior") == "allow":
             return e.Answer(True, input=said.get("updatedInput"), surface="python")

@@ -19,7 +19,7 @@ def _widens(option: str, value: object) -> bool:
     return value in ("bypassPermissions", "acceptEdits") if option == "mode" else option == "grants"
 
 
-class Question(Struct):
+class OpenApproval(Struct):
     approval: e.Approval
     answer: e.Answer | None = None
 
@@ -56,7 +56,7 @@ class Conversation:
         self.last_usage = Usage()  # of the newest reply in this epoch
         self.open: dict[str, ToolCall] = {}  # calls that still lack a result
         self.started: set[str] = set()
-        self.questions: dict[str, Question] = {}  # by call id
+        self.questions: dict[str, OpenApproval] = {}  # by call id
         self.unknown: set[str] = set()  # signatures of calls that were cut off
         self.call_ids: set[str] = set()
         self._results: dict[str, ToolResult | None] = {}  # in the calls' order, however they end
@@ -96,9 +96,9 @@ class Conversation:
             case e.ModelReplied():
                 self._reply(event, turn)
             case e.ApprovalRequested(approval):
-                self.questions[approval.call.id] = Question(approval)
+                self.questions[approval.call.id] = OpenApproval(approval)
             case e.ApprovalAnswered(approval, answer):
-                self.questions[approval.call.id] = Question(approval, answer)
+                self.questions[approval.call.id] = OpenApproval(approval, answer)
             case e.ApprovalCancelled(id):
                 self.questions = {k: q for k, q in self.questions.items() if q.approval.id != id}
             case e.ToolStarted(call):

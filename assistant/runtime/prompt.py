@@ -71,7 +71,7 @@ def _key(session: Session) -> str:
     ).decode()
 
 
-class Prompt(Middleware):
+class PromptBuilder(Middleware):
     def __init__(self, session: Session) -> None:
         self.session = session
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from assistant.core.text import shorten
 from assistant.processes import kill_tree
 from assistant.runtime import outage
+from assistant.runtime.in_flight import CallsInFlight
 from assistant.runtime.running import Running
-from assistant.runtime.under_way import UnderWay
 from assistant.store.journal import DamagedSession
 from assistant.store.processes import ProcessStore
 
@@ -42,7 +42,7 @@ async def recover(runtime: Runtime) -> None:
         if _is_ours(pid, started):
             kill_tree(pid)
         processes.remove(pid)
-    runtime.service(UnderWay).count_cut_off()
+    runtime.service(CallsInFlight).count_cut_off()
     runtime.service(Running).report_cut_off()
     await resume_turns(runtime)
 

@@ -13,7 +13,7 @@ from assistant.core.messages import Message, ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.providers.sizes import size
 from assistant.runtime import omissions
-from assistant.runtime.crashing import short_check
+from assistant.runtime.crashes import short_check
 from assistant.runtime.omissions import Omission
 from assistant.runtime.prompt import start_epoch
 

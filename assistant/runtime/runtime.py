@@ -33,7 +33,7 @@ from assistant.providers.models import Models
 from assistant.rpc.health import Health
 from assistant.runtime import recovery
 from assistant.runtime.background import Background
-from assistant.runtime.paid import Ledger
+from assistant.runtime.ledger import Ledger
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.plugins import Listener, Plugins, Subscription
 from assistant.runtime.services import Services

@@ -26,15 +26,15 @@ from assistant.permissions.caller import CallHooks
 from assistant.permissions.gate import Gate
 from assistant.rpc.approvals import Card
 from assistant.runtime import intake, recorded_calls
+from assistant.runtime.ledger import Replay
 from assistant.runtime.oversize import TruncateResults
-from assistant.runtime.paid import Replay
 from assistant.runtime.plugin import Stage
 from assistant.runtime.profile import Profile
-from assistant.runtime.prompt import Prompt
+from assistant.runtime.prompt import PromptBuilder
 from assistant.runtime.rejected import StripRejectedContent
-from assistant.runtime.resilience import Retry
+from assistant.runtime.retry import Retry
 from assistant.runtime.running import Running
-from assistant.runtime.structured import Structured
+from assistant.runtime.structured import StructuredOutput
 from assistant.runtime.toolbox import Context
 from assistant.store.usage import UsageStore
 
@@ -63,14 +63,14 @@ class Session(Turn):
     def middleware(self) -> Sequence[Middleware]:  # type: ignore[override]
         """Made anew each time a turn starts or resumes."""
         staged: list[tuple[Stage, Middleware]] = [
-            (Stage.PROMPT, Prompt(self)),
+            (Stage.PROMPT, PromptBuilder(self)),
             (Stage.TRUNCATE, TruncateResults(self)),
             (Stage.REJECTED, StripRejectedContent(self)),
             (Stage.REPLAY, self.replay),
             (Stage.RETRY, Retry(self)),
         ]
         if (schema := self.profile.output_schema) is not None:
-            staged.append((Stage.OUTPUT, Structured(schema)))
+            staged.append((Stage.OUTPUT, StructuredOutput(schema)))
         staged += ((Stage.PROGRAM, own) for own in self.own_middleware)
         for plugin in self.runtime.plugins:
             staged += plugin.middleware(self)

@@ -21,7 +21,7 @@ RELAPSE_SECONDS = 60  # a fault that is back this soon had never really gone
 NOTICED_WITHIN = 20  # seconds from a job's due time to the write that fails for it
 
 
-class Outage(Struct):
+class StorageOutage(Struct):
     fault: Fault
     since: float
     until: float | None = None
@@ -31,14 +31,14 @@ class Storage:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.db = runtime.db
-        self.outage: Outage | None = None  # the latest, which may be over
+        self.outage: StorageOutage | None = None  # the latest, which may be over
         self.troubled = asyncio.Event()  # set at each sign of a fault
         # An empty file fits on a full disk. It carries the cause across a restart.
         self._marker = runtime.home.root / "disk-was-full"
         self._checked: object = None  # the file's stamp when it was last read through
         self.db.on_fault.append(self.note)
         if self._marker.exists():
-            self.outage = Outage(faults.DISK_FULL, self._marker.stat().st_mtime)
+            self.outage = StorageOutage(faults.DISK_FULL, self._marker.stat().st_mtime)
             self.troubled.set()
 
     @property
@@ -53,7 +53,7 @@ class Storage:
         if last and last.fault.kind == fault.kind and now - (last.until or now) < RELAPSE_SECONDS:
             last.until = None
         else:
-            self.outage = Outage(fault, now)
+            self.outage = StorageOutage(fault, now)
         if fault.kind == "full" and not self._marker.exists():
             with suppress(OSError):
                 self._marker.touch()

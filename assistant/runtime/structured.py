@@ -149,7 +149,7 @@ def _finite(text: str) -> float:
     return number
 
 
-class Structured(Middleware):
+class StructuredOutput(Middleware):
     def __init__(self, schema: Json, read: Callable[[str], Any] | None = None) -> None:
         self.schema = schema
         self.read = read or reader(schema)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from assistant.core import events as e
-from assistant.runtime import resilience
+from assistant.runtime import retry
 from tests.harness import MODEL, calls, says, sse
 from tests.standin import Call, Reply, blocks_of
 
@@ -18,7 +18,7 @@ BOTH = pytest.mark.parametrize("name", [MODEL, "local/any"])
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(resilience, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(retry, "PAUSES", (0, 0, 0))
 
 
 def chunks(*deltas, finish="stop", **last):

@@ -8,7 +8,7 @@ import pytest
 
 from assistant.core import events as e
 from assistant.features.jobs import jobfile
-from assistant.runtime import outage, resilience
+from assistant.runtime import outage, retry
 from tests.features.workflows import kit
 from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.gateways.chats.helpers import connect
@@ -21,7 +21,7 @@ CRASHED = Reply("Internal server error", status=500)
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(resilience, "PAUSES", (0, 0, 0))
+    monkeypatch.setattr(retry, "PAUSES", (0, 0, 0))
     monkeypatch.setattr(outage, "PAUSES", (0.02,))
     monkeypatch.setattr(outage, "TELL_AFTER", 0)
 
@@ -234,7 +234,7 @@ async def test_a_wait_that_the_body_names_is_kept(yabby, model, monkeypatch, sec
         pauses.append(arguments[-1])
         await sleep(0)
 
-    monkeypatch.setattr(resilience, "asyncio", type("Clock", (), {"sleep": note}))
+    monkeypatch.setattr(retry, "asyncio", type("Clock", (), {"sleep": note}))
     monkeypatch.setattr(outage.Outage, "_sleep", note)
     detail = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}
     error = {"code": 429, "message": "You exceeded your current quota.", "details": [detail]}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.storage import Outage, Storage
+from assistant.runtime.storage import Storage, StorageOutage
 
 PROBE_SECONDS = 2.0
 CHECK_SECONDS = 86400  # between looks for damage
@@ -16,7 +16,7 @@ PROBES_BEFORE_TELLING = {"full": 0, "damaged": 0, "locked": 15}  # most locks so
 async def serve(runtime: Runtime) -> None:
     storage = runtime.service(Storage)
     runtime.spawn(_check_daily(storage))
-    told: Outage | None = None
+    told: StorageOutage | None = None
     while True:
         await storage.troubled.wait()
         told = await _see_out(runtime, told)
@@ -30,7 +30,7 @@ async def _check_daily(storage: Storage) -> None:
         await asyncio.sleep(CHECK_SECONDS)
 
 
-async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
+async def _see_out(runtime: Runtime, told: StorageOutage | None) -> StorageOutage | None:
     """Wait until the fault has passed. Gives the outage that the chat has last been told of."""
     storage = runtime.service(Storage)
     probes = 0
@@ -52,7 +52,7 @@ async def _see_out(runtime: Runtime, told: Outage | None) -> Outage | None:
     return told
 
 
-def _put_in_inbox(runtime: Runtime, outage: Outage) -> None:
+def _put_in_inbox(runtime: Runtime, outage: StorageOutage) -> None:
     """Damage seldom stops every write, and has no end at which to report it."""
     if outage.fault.kind == "damaged":
         with suppress(sqlite3.DatabaseError):

@@ -20,9 +20,9 @@ from assistant.features.cost.store import CostStore
 from assistant.providers import sizes
 from assistant.providers.catalog import USUAL_OUTPUT
 from assistant.providers.models import ASSUMED, cost_of, is_free, prices
+from assistant.runtime.in_flight import Call, CallsInFlight
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.runtime.under_way import Call, UnderWay
 from assistant.store.usage import UsageStore
 
 
@@ -121,7 +121,7 @@ class Spending:
         name = session.name if self._payer is self.runtime else "(evals)"
         job = session.profile.job
         call = Call(self._payer.now(), name, job, request.model, request.purpose, usage)
-        return self._payer.service(UnderWay).noting(call)
+        return self._payer.service(CallsInFlight).noting(call)
 
     def midnight(self) -> datetime:
         now = self.runtime.local_now()

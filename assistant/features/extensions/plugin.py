@@ -34,7 +34,7 @@ class ExtensionsPlugin(Plugin):
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         for name in self.runtime.settings.of(ExtensionsConfig).extensions.middleware:
             from assistant.middleware import HumanApproval
-            from assistant.runtime.adapting import adapted
+            from assistant.runtime.callbacks import adapted
 
             value = self._load(name)
             own = value() if isinstance(value, type) else value

@@ -13,7 +13,7 @@ from assistant.core.messages import Reply as Stored
 from assistant.core.messages import Text
 from assistant.features.compaction.summary import summarise
 from assistant.providers import loaded
-from assistant.runtime import resilience
+from assistant.runtime import retry
 from assistant.runtime.profile import Profile
 from tests.harness import calls, sse
 from tests.real_model import on_real_model
@@ -66,7 +66,7 @@ def notices(yabby):
     "failure", [Reply("timed out", status=408), Reply(" "), Reply("Error: upstream failed")]
 )
 async def test_m1_a_failed_summary_discards_nothing(yabby, model, monkeypatch, failure):
-    monkeypatch.setattr(resilience, "PAUSES", (0,))
+    monkeypatch.setattr(retry, "PAUSES", (0,))
     yabby.configure(compaction={"max_tokens": 10_000})
     await history(yabby, 60)
     script(model, summary=failure)

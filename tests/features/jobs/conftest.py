@@ -69,7 +69,7 @@ class Jobs:
 @pytest.fixture
 def jobs(yabby, monkeypatch):
     monkeypatch.setattr("assistant.runtime.outage.PAUSES", (0,))
-    monkeypatch.setattr("assistant.runtime.resilience.PAUSES", (0, 0, 0))
+    monkeypatch.setattr("assistant.runtime.retry.PAUSES", (0, 0, 0))
     monkeypatch.setattr(file_trigger, "SETTLE_SECONDS", 0.2)
     monkeypatch.setattr(file_trigger, "RETRY_SECONDS", 0.1)
     jobs, add = Jobs(yabby), Outbox.add

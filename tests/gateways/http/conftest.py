@@ -12,7 +12,7 @@ TOKEN = "owner-token-for-tests"
 @pytest.fixture
 async def url(yabby, monkeypatch):
     """Where a daemon in this process serves."""
-    monkeypatch.setattr("assistant.runtime.resilience.PAUSES", (0, 0, 0))
+    monkeypatch.setattr("assistant.runtime.retry.PAUSES", (0, 0, 0))
     tokens = {"token": TOKEN, "hook_token": "hook-token-1", "guest_token": "guest-token-1"}
     for _ in range(3):  # another program may take the port first, and must not get our requests
         port = free_port()

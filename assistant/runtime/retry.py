@@ -13,7 +13,7 @@ from assistant.core.errors import ConfigError, ModelError
 from assistant.core.events import DraftDiscarded, Notice
 from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
-from assistant.runtime.crashing import Crashes
+from assistant.runtime.crashes import Crashes
 from assistant.runtime.outage import Outage, is_temporary, is_worth_waiting
 from assistant.runtime.rejected import UNEXPLAINED
 

@@ -27,7 +27,7 @@ class Call(Struct):
     estimate: Usage
 
 
-class UnderWay:
+class CallsInFlight:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self._calls: list[Call] = []
