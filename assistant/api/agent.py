@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from assistant.api.embedded import home_for, lodged
+from assistant.api.embedded import embedded_runtime, home_for
 from assistant.core import events as e
 from assistant.core.errors import ToolError, UsageError, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult, Usage, encode
@@ -25,6 +25,7 @@ from assistant.home import Home
 from assistant.manifest import shipped
 from assistant.middleware import FunctionModel, HumanApproval, ModelFunction
 from assistant.permissions.needs import Asks, Free, Need
+from assistant.rpc.approvals import Card
 from assistant.runtime import answers, callbacks, structured
 from assistant.runtime.intake import MAX_PROMPT_CHARS
 from assistant.runtime.oversize import room
@@ -46,14 +47,16 @@ class AgentError(YabbyError):
 
 @dataclass(frozen=True)
 class Result(Generic[Output]):
-    status: str  # "done", "waiting" for `approvals`, or "limit" or "stopped" with a `reason`
+    status: (
+        e.TurnStatus
+    )  # "done", "waiting" for `approvals`, or "limit" or "stopped" with a `reason`
     text: str
     output: Output
     reason: str
     usage: Usage
     steps: int
     session: str
-    approvals: list[Json]
+    approvals: list[Card]
 
 
 class Agent(Generic[Output]):
@@ -77,13 +80,16 @@ class Agent(Generic[Output]):
         session: str | None = None,
         name: str = "agent",
     ) -> None:
-        self.model, self.instructions, self.name = model, instructions, name
+        self.model = model
+        self.instructions = instructions
+        self.name = name
         made = [own() if isinstance(own, type) else own for own in middleware]
         self.middleware = [callbacks.adapted(own) for own in made]
         self.guards = [own for own in made if isinstance(own, HumanApproval)]
         self.can_use_tool = can_use_tool
         self.output = _adapter(output) if output else None
-        self.max_steps, self.session = max_steps, session
+        self.max_steps = max_steps
+        self.session = session
         self.workspace = Path(workspace).expanduser().resolve() if workspace else None
         self._homes: dict[str | None, Home] = {}  # where each session is kept
         self.builtin = [tool for tool in tools if isinstance(tool, str)]
@@ -163,7 +169,7 @@ class Agent(Generic[Output]):
         self, name: str | None, begin: Begin, listen: Callable[[e.Event], object] | None = None
     ) -> Result[Output]:
         home = self._home(name)
-        async with lodged(home, self.workspace or home.root / "workspace") as runtime:
+        async with embedded_runtime(home, self.workspace or home.root / "workspace") as runtime:
             session = runtime.sessions.open(name)
             self._homes[session.name] = home
 
@@ -171,7 +177,7 @@ class Agent(Generic[Output]):
                 if listen and source is session:
                     listen(event)
 
-            self._equip(session)
+            self._configure(session)
             with runtime.listening(pass_on):
                 try:
                     item = await begin(session) or runtime.queue.latest(session.id)
@@ -180,8 +186,9 @@ class Agent(Generic[Output]):
                     await session.stop()
                     raise
 
-    def _equip(self, session: Session) -> None:
-        session.own_tools, session.own_middleware = self.tools, list(self.middleware)
+    def _configure(self, session: Session) -> None:
+        session.own_tools = self.tools
+        session.own_middleware = list(self.middleware)
         instructions = self.instructions
         if self.output:
             instructions += f"\n\n{structured.instructions(self.output.json_schema())}"
@@ -225,8 +232,16 @@ class Agent(Generic[Output]):
             raise AgentError(ended.reason)
         output: Any = self._parsed(ended.output) if ended.status == "done" else None
         waiting = session.runtime.approvals.waiting(session.id)
-        facts = ended.reason, ended.usage, ended.steps, session.name, waiting
-        return Result(ended.status, ended.text, output, *facts)
+        return Result(
+            status=ended.status,
+            text=ended.text,
+            output=output,
+            reason=ended.reason,
+            usage=ended.usage,
+            steps=ended.steps,
+            session=session.name,
+            approvals=waiting,
+        )
 
 
 def _adapter(output: Any) -> TypeAdapter[Any]:
@@ -258,19 +273,20 @@ def _sending(prompt: str, files: Sequence[str | Path]) -> Begin:
     return begin
 
 
-async def _consult(can_use_tool: CanUseTool, card: Json) -> e.Answer:
+async def _consult(can_use_tool: CanUseTool, card: Card) -> e.Answer:
     """Only a plain yes allows: an object that stands for a denial is truthy too."""
-    name, input = card["tool"], card["input"]
-    whole = callbacks.arity(can_use_tool)[1] == 1
-    given = [ToolCall(card["id"], name, input)] if whole else [name, input]
-    said = await callbacks.call(can_use_tool, *given, spare=card)
-    if isinstance(said, dict):  # the Claude Agent SDK's form
-        if said.get("behavior") == "allow":
-            return e.Answer(True, input=said.get("updatedInput"), surface="python")
-        return _answer(False, str(said.get("message", "")))
-    if said is True or said == "allow":
+    name = card["tool"]
+    input = card["input"]
+    takes_call = callbacks.arity(can_use_tool)[1] == 1
+    given = [ToolCall(card["id"], name, input)] if takes_call else [name, input]
+    verdict = await callbacks.call(can_use_tool, *given, spare=card)
+    if isinstance(verdict, dict):  # the Claude Agent SDK's form
+        if verdict.get("behavior") == "allow":
+            return e.Answer(True, input=verdict.get("updatedInput"), surface="python")
+        return _answer(False, str(verdict.get("message", "")))
+    if verdict is True or verdict == "allow":
         return _answer(True)
-    return _answer(False, said if isinstance(said, str) and said != "deny" else "")
+    return _answer(False, verdict if isinstance(verdict, str) and verdict != "deny" else "")
 
 
 def _answer(allow: bool, message: str = "") -> e.Answer:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -25,34 +25,41 @@ def home_for(workspace: Path) -> Home:
     return Home(owner.root / "agents" / f"{workspace.name}-{digest}")
 
 
-class _Lodging:
+class _SharedRuntime:
     def __init__(self) -> None:
-        self.door, self.guests = asyncio.Lock(), 0
-        self.open: tuple[Runtime, int] | None = None
+        self.mutex = asyncio.Lock()  # held while it opens or closes
+        self.users = 0
+        self.runtime: Runtime | None = None
+        self.closers = AsyncExitStack()
 
 
-_lodgings: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Path, _Lodging]] = WeakKeyDictionary()
+# For each event loop, by home folder.
+_shared: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Path, _SharedRuntime]] = (
+    WeakKeyDictionary()
+)
 
 
 @asynccontextmanager
-async def lodged(home: Home, workspace: Path) -> AsyncIterator[Runtime]:
-    """Runs that overlap share one runtime; the last to finish closes it."""
-    here = _lodgings.setdefault(asyncio.get_running_loop(), {})
-    lodging = here.setdefault(home.root, _Lodging())
-    lodging.guests += 1
+async def embedded_runtime(home: Home, workspace: Path) -> AsyncIterator[Runtime]:
+    """Runs that overlap share one runtime. The last to finish closes it."""
+    by_home = _shared.setdefault(asyncio.get_running_loop(), {})
+    shared = by_home.setdefault(home.root, _SharedRuntime())
+    shared.users += 1
     try:
-        async with lodging.door:
-            lodging.open = lodging.open or await _open(home, workspace)
-        yield lodging.open[0]
+        async with shared.mutex:
+            if shared.runtime is None:
+                shared.runtime, lock = await _open(home, workspace)
+                shared.closers.callback(os.close, lock)
+                shared.closers.push_async_callback(shared.runtime.close)
+        yield shared.runtime
     finally:
-        async with lodging.door:
-            lodging.guests -= 1
-            if not lodging.guests and lodging.open:
-                (runtime, lock), lodging.open = lodging.open, None
-                await runtime.close()
-                os.close(lock)
-            if not lodging.guests:
-                del here[home.root]
+        async with shared.mutex:
+            shared.users -= 1
+            if not shared.users:
+                shared.runtime = None
+                await shared.closers.aclose()
+            if not shared.users:  # another run may have come while it closed
+                del by_home[home.root]
 
 
 async def _open(home: Home, workspace: Path) -> tuple[Runtime, int]:

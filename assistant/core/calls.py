@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from assistant.core.errors import EndTurn, ToolError, Waiting, YabbyError
-from assistant.core.events import Decision, ToolFinished, ToolStarted
+from assistant.core.events import CallOutcome, Decision, ToolFinished, ToolStarted
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import wrap
 from assistant.core.tools import Tool
@@ -19,7 +19,13 @@ AWAITING = "Awaiting approval: the owner has not answered. If they do, you will 
 NOT_RUN = "Not run."
 REPEATABLE = ("read", "delegate")
 
-Admitted = tuple[Tool, ToolCall, Decision]
+
+class Admitted(NamedTuple):
+    """A call that the gate has let through."""
+
+    tool: Tool
+    call: ToolCall
+    decision: Decision
 
 
 async def settle_calls(turn: Turn) -> None:
@@ -35,7 +41,7 @@ async def settle_calls(turn: Turn) -> None:
             raise
         if isinstance(admitted, ToolFinished):
             turn.record(admitted)
-        elif admitted[0].effect(admitted[1].input) in REPEATABLE:
+        elif admitted.tool.effect(admitted.call.input) in REPEATABLE:
             reads.append(admitted)
         else:
             await _run(turn, *admitted)
@@ -53,19 +59,15 @@ async def settle_call(turn: Turn, call: ToolCall) -> None:
 
 def close_calls(turn: Turn, *, keep_questions: bool) -> list[ToolFinished]:
     """Results for the calls that will not run now, since providers refuse a call without one."""
-    conversation, closed = turn.conversation, []
+    conversation = turn.conversation
+    closed = []
     for call in conversation.due_calls():
-        if (
-            keep_questions
-            and call.id not in conversation.open
-            and call.id not in conversation.started
-        ):
-            continue  # a late yes runs at the next step
-        if keep_questions and (
-            call.id in conversation.questions or call.id in conversation.started
-        ):
+        started = call.id in conversation.started
+        if keep_questions and not started and call.id not in conversation.open:
+            continue  # it was answered late, and runs at the next step
+        if keep_questions and (started or call.id in conversation.questions):
             closed.append(_failure(call, AWAITING, "awaiting"))
-        elif call.id in conversation.started:
+        elif started:
             closed.append(_failure(call, UNKNOWN, "unknown"))
         else:
             closed.append(_failure(call, NOT_RUN, "skipped"))
@@ -73,7 +75,7 @@ def close_calls(turn: Turn, *, keep_questions: bool) -> list[ToolFinished]:
 
 
 def _failure(
-    call: ToolCall, text: str, outcome: Any, decision: Decision | None = None
+    call: ToolCall, text: str, outcome: CallOutcome, decision: Decision | None = None
 ) -> ToolFinished:
     return ToolFinished(call, ToolResult(text, is_error=True, call_id=call.id), outcome, decision)
 
@@ -118,12 +120,13 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
     if question and answer:
         unchanged = question.approval.decision.fingerprint == decision.fingerprint
         if unchanged or answer.input is not None or decision.verdict == "allow":
-            return tool, call, Decision("allow", "You allowed it.", f"owner:{answer.surface}")
+            allowed = Decision("allow", "You allowed it.", f"owner:{answer.surface}")
+            return Admitted(tool, call, allowed)
         decision.reason += " It has changed since you allowed it."
     if decision.verdict == "ask":
         turn.put_question(call, decision)
         raise Waiting
-    return tool, call, decision
+    return Admitted(tool, call, decision)
 
 
 async def _run_together(turn: Turn, reads: list[Admitted]) -> None:

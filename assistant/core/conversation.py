@@ -1,4 +1,4 @@
-"""A conversation's state, folded from its events. Replaying the journal rebuilds it exactly."""
+"""A conversation's state, built from its events. Replaying the journal rebuilds it exactly."""
 
 from collections import deque
 
@@ -15,11 +15,15 @@ def note(text: str) -> Text:
     return Text(f"<note>{text}</note>")
 
 
-def _widens(option: str, value: object) -> bool:
-    return value in ("bypassPermissions", "acceptEdits") if option == "mode" else option == "grants"
+def _is_permissive(option: str, value: object) -> bool:
+    if option == "mode":
+        return value in ("bypassPermissions", "acceptEdits")
+    return option == "grants"
 
 
 class OpenApproval(Struct):
+    """An approval whose call has not finished, with the owner's answer once there is one."""
+
     approval: e.Approval
     answer: e.Answer | None = None
 
@@ -37,11 +41,11 @@ class Progress(Struct):
 
     @property
     def options(self) -> Json:
-        """A message that joins the turn lifts none of its limits, and gains none of its licence."""
+        """A mid-turn message inherits earlier restrictions, but no grants or permissive mode."""
         merged: Json = {}
         for message in self.messages[:-1]:
             given = message.options.items()
-            merged |= {key: value for key, value in given if not _widens(key, value)}
+            merged |= {key: value for key, value in given if not _is_permissive(key, value)}
         return merged | self.messages[-1].options if self.messages else {}
 
 
@@ -64,7 +68,7 @@ class Conversation:
         self._deliveries: deque[Block] = deque(maxlen=MAX_DELIVERIES)
 
     def due_calls(self) -> list[ToolCall]:
-        """Those that the owner answered after the talk had moved on, then the open ones."""
+        """Calls that were answered after the conversation had moved on, then the open ones."""
         late = (
             question.approval.call
             for id, question in self.questions.items()
@@ -81,12 +85,12 @@ class Conversation:
             case e.TurnStarted():
                 self.turn = Progress()
             case e.TurnEnded():
-                self.turn, self.needs_reply = None, False
+                self.turn = None
+                self.needs_reply = False
             case e.MessageReceived():
                 turn.messages.append(event)
                 turn.history.clear()
-                texts = (event.header, event.text, event.attached)
-                self._prompt([*(Text(text) for text in texts if text.strip()), *event.images])
+                self._prompt(event.blocks)
             case e.NoteAdded():
                 self.parts |= event.parts
                 self.needs_reply |= event.needs_reply
@@ -100,7 +104,11 @@ class Conversation:
             case e.ApprovalAnswered(approval, answer):
                 self.questions[approval.call.id] = OpenApproval(approval, answer)
             case e.ApprovalCancelled(id):
-                self.questions = {k: q for k, q in self.questions.items() if q.approval.id != id}
+                self.questions = {
+                    call_id: asked
+                    for call_id, asked in self.questions.items()
+                    if asked.approval.id != id
+                }
             case e.ToolStarted(call):
                 self.started.add(call.id)
                 self.unknown.discard(call.signature)
@@ -110,8 +118,12 @@ class Conversation:
                 self._finish(event, turn)
 
     def _start_epoch(self, epoch: e.EpochStarted) -> None:
-        self.epoch, self.parts, self.messages = epoch, dict(epoch.parts), list(epoch.messages)
-        self.outside, self.unknown, self.last_usage = epoch.outside, set(epoch.unknown), Usage()
+        self.epoch = epoch
+        self.parts = dict(epoch.parts)
+        self.messages = list(epoch.messages)
+        self.outside = epoch.outside
+        self.unknown = set(epoch.unknown)
+        self.last_usage = Usage()
         blocks = (block for message in self.messages for block in message.blocks)
         self.call_ids = {block.id for block in blocks if isinstance(block, ToolCall)}
         self.call_ids.update(self.questions)
@@ -119,20 +131,23 @@ class Conversation:
             self._deliveries.clear()
 
     def _reply(self, event: e.ModelReplied, turn: Progress) -> None:
-        reply, total = event.reply, turn.usage
+        reply = event.reply
+        total = turn.usage
         if reply.text or reply.calls:  # providers refuse an empty message
             self.messages.append(Message("assistant", reply.blocks, reply.model))
         self.open = {call.id: call for call in reply.calls}
         self._results = dict.fromkeys(self.open)
         self.call_ids.update(self.open)
-        self.needs_reply, self.last_usage = False, reply.usage
+        self.needs_reply = False
+        self.last_usage = reply.usage
         turn.steps += 1
         turn.text = reply.text
         for name in total.__struct_fields__:
             setattr(total, name, (getattr(total, name) or 0) + (getattr(reply.usage, name) or 0))
 
     def _finish(self, event: e.ToolFinished, turn: Progress) -> None:
-        call, result = event.call, event.result
+        call = event.call
+        result = event.result
         self.outside |= result.outside
         if event.outcome != "awaiting" or call.id in self.started:
             self.questions.pop(call.id, None)

@@ -1,5 +1,10 @@
 """Failures that a person is meant to read. Anything else is a bug."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # every command loads this module, and few need the events
+    from assistant.core.events import TurnStatus
+
 
 class YabbyError(Exception):
     """Its text names the cause and, where there is one, the fix."""
@@ -59,6 +64,6 @@ class Waiting(Exception):
 class EndTurn(Exception):
     """Raised by middleware to end the turn early, with a reason for the owner."""
 
-    def __init__(self, reason: str, status: str = "stopped") -> None:
+    def __init__(self, reason: str, status: "TurnStatus" = "stopped") -> None:
         super().__init__(reason)
         self.status = status

@@ -1,20 +1,32 @@
 """Everything that happens in a session. Surfaces render these; the journal stores the facts."""
 
 import re
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, field
 
 from assistant.core.messages import (
+    Block,
     Image,
     Json,
     Message,
     Reply,
+    Text,
     ToolCall,
     ToolResult,
     ToolSpec,
     Usage,
 )
+
+CallOutcome = Literal["ran", "denied", "invalid", "awaiting", "skipped", "unknown"]
+
+# "waiting" is never stored: it is how the Python API reports a pause.
+if TYPE_CHECKING:
+    TurnStatus = Literal[
+        "done", "stopped", "failed", "limit", "interrupted", "budget", "timeout", "waiting"
+    ]
+else:  # A program's middleware may have stored a status of its own, which must still load.
+    TurnStatus = str
 
 
 class Binding(Struct):
@@ -27,7 +39,7 @@ class Binding(Struct):
 
 
 class Decision(Struct):
-    """The gate's word on one call."""
+    """Whether the gate allows a call, denies it or asks the owner, and why."""
 
     verdict: Literal["allow", "ask", "deny"]
     reason: str  # the same words reach the owner, the model and the journal
@@ -41,7 +53,7 @@ class Decision(Struct):
 
 
 class Approval(Struct):
-    """A question for the owner."""
+    """A request for the owner's answer."""
 
     id: str
     call: ToolCall
@@ -96,6 +108,12 @@ class MessageReceived(Event):
     reply_to: str | None = None  # the outbox address that wants the answer
     options: Json = {}  # fields of the session's profile, for this turn only
 
+    @property
+    def blocks(self) -> list[Block]:
+        """As the model sees it."""
+        texts = (self.header, self.text, self.attached)
+        return [*(Text(text) for text in texts if text.strip()), *self.images]
+
 
 class MessageDropped(Event):
     """A queued message was withdrawn before the model saw it."""
@@ -146,7 +164,7 @@ class ToolStarted(Event):
 class ToolFinished(Event):
     call: ToolCall
     result: ToolResult
-    outcome: Literal["ran", "denied", "invalid", "awaiting", "skipped", "unknown"] = "ran"
+    outcome: CallOutcome = "ran"
     decision: Decision | None = None  # for a denial
 
 
@@ -155,7 +173,7 @@ class TurnPaused(Event):
 
 
 class TurnEnded(Event):
-    status: str  # "done", "stopped", "failed", "limit" or "interrupted"
+    status: TurnStatus
     text: str = ""  # the answer
     reason: str = ""  # why, unless done
     changes: list[str] = []

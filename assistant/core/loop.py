@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from assistant.core.calls import close_calls, settle_calls
 from assistant.core.conversation import Progress
 from assistant.core.errors import EndTurn, Waiting, YabbyError
-from assistant.core.events import ModelReplied, Notice, TurnEnded, TurnPaused
+from assistant.core.events import ModelReplied, Notice, TurnEnded, TurnPaused, TurnStatus
 from assistant.core.messages import Reply, ToolCall
 from assistant.core.middleware import notify
 from assistant.core.text import headline
@@ -31,7 +31,7 @@ async def run_turn(turn: Turn) -> None:
         end_turn(turn, "done", exit_code=0)
 
 
-def end_turn(turn: Turn, status: str, reason: str = "", exit_code: int = 1) -> None:
+def end_turn(turn: Turn, status: TurnStatus, reason: str = "", exit_code: int = 1) -> None:
     so_far = turn.conversation.turn or Progress()
     # An answer that came just as the turn ended starts the next one.
     closed = [] if status == "done" else close_calls(turn, keep_questions=False)
@@ -79,7 +79,8 @@ def _check_limits(so_far: Progress, max_steps: int) -> None:
 
 def _with_fresh_ids(reply: Reply, used: set[str]) -> Reply:
     """Some servers number their calls from zero in every reply, or not at all."""
-    blocks, own = [], set[str]()
+    blocks = []
+    own: set[str] = set()
     for block in reply.blocks:
         if isinstance(block, ToolCall):
             if not block.id or block.id in used or block.id in own:

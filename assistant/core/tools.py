@@ -49,17 +49,22 @@ class Tool:
     ) -> None:
         if schema is None and not hasattr(function, "__name__"):
             raise UsageError(f"A tool is a function or a method, not {function!r}. Wrap it in one.")
-        self.function, self.name = function, name or function.__name__
-        self.needs, self.preview, self.listed = needs, preview, listed
-        self._effect, self._description, self._schema = effect, description, schema
+        self.function = function
+        self.name = name or function.__name__
+        self.needs = needs
+        self.preview = preview
+        self.listed = listed
+        self._effect = effect
+        self._description = description
+        self._schema = schema
         self._undo = undo
 
     def needing(self, needs: Callable[[Any, Json], Sequence[Any]]) -> "Tool":
         """A copy of a program's own tool, with these needs unless it states its own."""
-        twin = copy.copy(self)
-        twin.needs = self.needs or needs
-        twin._undo = self._undo or "reported"
-        return twin
+        copied = copy.copy(self)
+        copied.needs = self.needs or needs
+        copied._undo = self._undo or "reported"
+        return copied
 
     def effect(self, input: Json) -> Effect:
         return self._effect(input) if callable(self._effect) else self._effect
@@ -95,7 +100,8 @@ class Tool:
             return ToolSpec(self.name, self._description or "", self._schema)
         from docstring_parser import parse
 
-        docs, schema = parse(self.function.__doc__ or ""), _lean(self._model.model_json_schema())
+        docs = parse(self.function.__doc__ or "")
+        schema = _lean(self._model.model_json_schema())
         for param in docs.params:
             if param.arg_name in schema["properties"] and param.description:
                 schema["properties"][param.arg_name]["description"] = _unwrap(param.description)
@@ -114,7 +120,9 @@ class Tool:
             fields = self._model.model_validate(given)
             return {name.removeprefix("p_"): value for name, value in fields}
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
+            faults = (
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
+            )
             raise ToolError(f"Bad arguments for {self.name}: {'; '.join(faults)}") from None
 
     async def run(self, ctx: Any, input: Json) -> ToolResult:
@@ -149,13 +157,12 @@ def _lean(schema: Any) -> Any:
         return [_lean(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    lean = {
-        key: {name: _lean(sub) for name, sub in value.items()}
-        if key in ("properties", "$defs")
-        else _lean(value)
-        for key, value in schema.items()
-        if key != "title" and not (key == "default" and not value)
-    }
+    lean = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs"):
+            lean[key] = {name: _lean(part) for name, part in value.items()}
+        elif key != "title" and (value or key != "default"):
+            lean[key] = _lean(value)
     options = [option for option in lean.get("anyOf", []) if option != {"type": "null"}]
     if len(options) == 1 and "default" in schema:
         del lean["anyOf"]

@@ -30,7 +30,7 @@ class Turn(ABC):
 
     @abstractmethod
     def record(self, *events: Fact) -> None:
-        """Store the events, all or none, then apply them to the chat and show them."""
+        """Store the events, all or none, then apply them to the conversation and show them."""
 
     @abstractmethod
     def emit(self, event: Event) -> None:
@@ -83,7 +83,7 @@ class Turn(ABC):
         )
 
     def ask(self, kind: str, subject: ToolCall, decision: Decision) -> Answer:
-        """The owner's answer to the question named by `subject.id`. Until then, raises Waiting."""
+        """The owner's answer to the approval named by `subject.id`. Until then, raises Waiting."""
         question = self.conversation.questions.get(subject.id)
         if question is None:
             self.put_question(subject, decision, kind)

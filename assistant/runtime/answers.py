@@ -1,4 +1,4 @@
-"""The owner's answer to a question. Code reads it, never the model, and the first one wins."""
+"""The owner's answer to an approval. Code reads it, never the model, and the first one wins."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     """Record it and wake whoever waits. Returns the session whose turn is worth following."""
     name, approval = runtime.approvals.open(id)
-    session, rules = runtime.sessions.get(name), approval.decision.rules
+    session = runtime.sessions.get(name)
+    rules = approval.decision.rules
     if given.allow and given.scope == "always":
         if not rules or given.input is not None:
             raise UsageError("This one can only be allowed once.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -17,33 +18,38 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 async def call(function: Callable[..., Any], *arguments: Any, spare: Any = None) -> Any:
     """Gives it as many arguments as it takes, and `spare` if it requires one more."""
     least, most = arity(function)
-    return await _awaited(function(*(*arguments, spare)[: max(least, min(most, len(arguments)))]))
+    count = max(least, min(most, len(arguments)))
+    offered = [*arguments, spare]
+    return await _awaited(function(*offered[:count]))
 
 
 def arity(function: Callable[..., Any]) -> tuple[int, int]:
-    own = inspect.signature(function).parameters.values()
-    named = [p for p in own if p.kind in _POSITIONAL]
-    endless = any(p.kind is p.VAR_POSITIONAL for p in own)
-    return sum(p.default is p.empty for p in named), 99 if endless else len(named)
+    """The least and the most positional arguments that it takes."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [each for each in parameters if each.kind in _POSITIONAL]
+    required = sum(each.default is each.empty for each in named)
+    if any(each.kind is each.VAR_POSITIONAL for each in parameters):
+        return required, sys.maxsize
+    return required, len(named)
 
 
 async def _awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
 
 
-def as_reply(said: object, model: str = "") -> Reply:
-    if isinstance(said, Reply):
-        return said
-    parts: Any = said if isinstance(said, list | tuple) else [said]
+def as_reply(value: object, model: str = "") -> Reply:
+    if isinstance(value, Reply):
+        return value
+    parts: Any = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str | ToolCall) for part in parts):
-        raise UsageError(f"A model's reply is text, a ToolCall, a list or a Reply, not {said!r}.")
+        raise UsageError(f"A model's reply is text, a ToolCall, a list or a Reply, not {value!r}.")
     return Reply([Text(part) if isinstance(part, str) else part for part in parts], model)
 
 
-def _as_result(said: object) -> ToolResult:
-    if not isinstance(said, str | ToolResult):
-        raise UsageError(f"wrap_tool_call must return text or a ToolResult, not {said!r}.")
-    return ToolResult(said) if isinstance(said, str) else said
+def _as_result(value: object) -> ToolResult:
+    if not isinstance(value, str | ToolResult):
+        raise UsageError(f"wrap_tool_call must return text or a ToolResult, not {value!r}.")
+    return ToolResult(value) if isinstance(value, str) else value
 
 
 def adapted(own: object) -> Middleware:
@@ -69,7 +75,9 @@ async def _wrap(hook: Any, convert: Callable[[object], Any], subject: Any, handl
     if inspect.iscoroutinefunction(hook):
         return convert(await _awaited(await hook(subject, go_on)))  # `return handler(x)` works too
     # A plain function waits for its handler, so it needs a thread. A shared pool could run dry.
-    loop, thread, begun = asyncio.get_running_loop(), ThreadPoolExecutor(1), list[Future[Any]]()
+    loop = asyncio.get_running_loop()
+    thread = ThreadPoolExecutor(1)
+    begun: list[Future[Any]] = []
     over = False
 
     def wait(*changed: Any) -> Any:

@@ -100,10 +100,13 @@ class Catalog(Plugin, ABC, Generic[E]):
         return self._listing
 
     def _scan(self) -> list[E]:
-        old, self._parsed = self._parsed, {}
-        entries, first = [], dict[str, E]()
+        old = self._parsed
+        self._parsed = {}
+        entries = []
+        first = dict[str, E]()
         for file in self.files():
-            now, known = stamp(file), old.get(file)
+            now = stamp(file)
+            known = old.get(file)
             known = known if known and known[0] == now else (now, self.parse(Path(file)))
             self._parsed[file] = known
             entry = known[1]

@@ -44,7 +44,9 @@ class FrontMatter:
         if head and len(head) > MAX_HEAD_CHARS:
             limit = f"{MAX_HEAD_CHARS:,} characters"
             raise ConfigError(f"{path}: its front matter is longer than the limit of {limit}.")
-        self.path, self.source, self.body = path, head or "", body.strip()
+        self.path = path
+        self.source = head or ""
+        self.body = body.strip()
         self.values = {plain_key(key): value for key, value in _read(self.source).items()}
         self._lines: dict[str, int] = {}  # where each key is
         self._check_keys()
@@ -61,7 +63,9 @@ class FrontMatter:
                 raise ConfigError(f"{self.path}:{number}: remove the control character.")
             if not (found := _KEY_LINE.match(line)):
                 continue
-            indent, key, sign = found[1], plain_key(found[2]), found[3]
+            indent = found[1]
+            key = plain_key(found[2])
+            sign = found[3]
             margin = indent if margin is None else margin
             at_top = len(indent) <= len(margin) and not line.lstrip().startswith("-")
             problem = None
@@ -125,7 +129,8 @@ class FrontMatter:
 
     def _tool(self, name: str, key: str) -> str:
         """Other programs have tools that we lack, but a slip of the pen would undo a limit."""
-        ours, plain = _tool_names(), plain_key(name)
+        ours = _tool_names()
+        plain = plain_key(name)
         is_guard = key == "disallowed-tools"
         if plain in ours or "*" in name or not (name[:1].isupper() or is_guard):
             return ours.get(plain, name)

@@ -1,19 +1,15 @@
 """Paid calls that have begun, kept on disk so that a kill does not forget what they cost."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
 from assistant.core.messages import Usage
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.ledger import Ledger
+from assistant.store.database import Database
 
 _KEY = "calls.under_way"
 
@@ -28,30 +24,29 @@ class Call(Struct):
 
 
 class CallsInFlight:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, db: Database, ledger: Ledger) -> None:
+        self.db = db
+        self.ledger = ledger
         self._calls: list[Call] = []
 
     @contextmanager
     def noting(self, call: Call) -> Iterator[None]:
         """Count the call's real cost inside the block."""
-        db = self.runtime.db
-        db.put(_KEY, [*self._calls, call])
+        self.db.put(_KEY, [*self._calls, call])
         self._calls.append(call)
         try:
             yield
         finally:
             self._calls.remove(call)
-            with suppress(sqlite3.DatabaseError):  # the reply matters more; the next call mends it
-                db.put(_KEY, self._calls)
+            with suppress(sqlite3.DatabaseError):  # the next call corrects the list
+                self.db.put(_KEY, self._calls)
 
     def count_cut_off(self) -> None:
         """On starting: count by its estimate each call that the last process left."""
-        db = self.runtime.db
-        if calls := msgspec.convert(db.get(_KEY, []), list[Call]):
-            with db.atomic():
+        if calls := msgspec.convert(self.db.get(_KEY, []), list[Call]):
+            with self.db.atomic():
                 for call in calls:
-                    self.runtime.ledger.count(
+                    self.ledger.count(
                         call.session, call.job, call.model, call.purpose, call.estimate, call.time
                     )
-                db.drop(_KEY)
+                self.db.drop(_KEY)

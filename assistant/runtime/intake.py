@@ -30,7 +30,8 @@ async def accept(
     key: str | None,
     steers: bool,
 ) -> int:
-    runtime, queue = session.runtime, session.runtime.queue
+    runtime = session.runtime
+    queue = session.runtime.queue
     if item := queue.find(key):
         return item
     if not (message.text.strip() or message.attached or message.images or files):
@@ -42,7 +43,7 @@ async def accept(
     if queue.count(session.id) >= MAX_WAITING:
         raise UsageError(f"{MAX_WAITING} messages already wait in {session.name}.")
     session.with_options(message.options)  # rejects bad options now, not in the turn
-    session.conversation  # noqa: B018 (and a damaged journal, for which no turn could be recorded)
+    session.load()  # likewise a damaged journal, in which no turn could be recorded
     for plugin in runtime.plugins:
         await plugin.before_message(session, message)
     for file in files:

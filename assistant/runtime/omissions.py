@@ -113,12 +113,7 @@ def _without_results(messages: list[Message], calls: list[ToolCall]) -> list[Mes
 
 
 def _own_blocks(received: list[MessageReceived]) -> list[Block]:
-    blocks: list[Block] = []
-    for message in received:
-        texts = (message.header, message.text, message.attached)
-        blocks += [Text(text) for text in texts if text.strip()]
-        blocks += message.images
-    return blocks
+    return [block for message in received for block in message.blocks]
 
 
 def _opens_exchange(message: Message) -> bool:

@@ -28,7 +28,8 @@ GUEST_FILES = ("SOUL.md", "IDENTITY.md")
 
 def parts(session: Session) -> dict[str, str]:
     """The system prompt's sections as they would be now."""
-    runtime, profile = session.runtime, session.profile
+    runtime = session.runtime
+    profile = session.profile
     if profile.guest:
         found = {"basics": GUEST} | runtime.workspace.prompt_parts(GUEST_FILES)
     elif profile.bare:
@@ -82,7 +83,8 @@ class PromptBuilder(Middleware):
             raise ConfigError(f"The workspace {root} is gone. {fix}")
 
     async def before_model(self, turn: Turn) -> None:
-        session, conversation = self.session, turn.conversation
+        session = self.session
+        conversation = turn.conversation
         if conversation.epoch is None or conversation.epoch.key != _key(session):
             start_epoch(session, "settings" if conversation.epoch else "start")
             self._warn(conversation.parts)

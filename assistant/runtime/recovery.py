@@ -55,7 +55,7 @@ async def resume_turns(runtime: Runtime) -> None:
             continue
         try:
             for member in session.lineage:
-                member.conversation  # noqa: B018 (loads it)
+                member.load()
         except DamagedSession as error:
             runtime.notify_owner(str(error), "yabby", key=f"damaged:{session.id}")
             continue
@@ -74,7 +74,8 @@ async def resume_turns(runtime: Runtime) -> None:
 
 
 async def _give_up(session: Session, why: str) -> None:
-    runtime, name = session.runtime, session.name
+    runtime = session.runtime
+    name = session.name
     if (turn := session.conversation.turn) and not session.parent:
         task = f" Its task: {shorten(turn.messages[-1].text, 300)}" if turn.messages else ""
         offer = f'\n\nTo go on with it: `yabby run --session {name} "go on"`'

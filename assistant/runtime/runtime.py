@@ -65,7 +65,9 @@ class Runtime:
         read_settings: Callable[[Home], Settings] = Settings,
     ) -> None:
         """The caller holds the home's lock. Only a daemon runs jobs and gateways."""
-        self.home, self.is_daemon, self.now = home, is_daemon, now
+        self.home = home
+        self.is_daemon = is_daemon
+        self.now = now
         self.closing = False
         self.keeps_to_inbox = False  # true for a trial's runtime, which must reach nobody
         self.config_error: str | None = None  # while the file is faulty and older settings apply
@@ -74,20 +76,19 @@ class Runtime:
         self._read_settings = read_settings
         self._adopt(read_settings(home))
         self.db = Database(home.database, self.features)
-        self.journal, self.queue = journal.Journal(self.db), Queue(self.db)
-        self.approvals, self.outbox = Approvals(self.db), Outbox(self.db, lambda: self.now())
-        self.inbox = Inbox(self.db)
-        self.session_store = SessionStore(self.db, lambda: self.now())
+        self._services = Services(
+            {Runtime: self, Host: self, Home: home, Database: self.db, Now: lambda: self.now()}
+        )
+        self.journal = self.service(journal.Journal)
+        self.queue = self.service(Queue)
+        self.approvals = self.service(Approvals)
+        self.inbox = self.service(Inbox)
+        self.outbox = self.service(Outbox)
+        self.session_store = self.service(SessionStore)
+        self.ledger = self.service(Ledger)
         self.models = Models()
         self.tools = Toolbox(self)
-        self.sessions = Sessions(self)
-        self.ledger = Ledger(self)
-        given = (self, home, self.db, self.journal, self.queue, self.approvals, self.outbox)
-        services: dict[type, object] = {type(one): one for one in given}
-        services |= {Inbox: self.inbox, Sessions: self.sessions, Now: lambda: self.now()}
-        services[Host] = self
-        services[SessionStore] = self.session_store
-        self._services = Services(services)
+        self.sessions = self.service(Sessions)
         self.gate_state = self.service(GateState)
         self.plugins = Plugins(self._services, lambda: self._settings)
         self.outbox.on_added.append(self._announce_outbox_item)
@@ -112,7 +113,8 @@ class Runtime:
     async def close(self, grace: float | None = 0) -> None:
         """Leave every turn for the next runtime, waiting `grace` seconds for steps to end."""
         self.closing = True
-        if workers := [s.worker for s in self.sessions.loaded.values() if s.worker and s.busy]:
+        sessions = self.sessions.loaded.values()
+        if workers := [session.worker for session in sessions if session.worker and session.busy]:
             await asyncio.wait(workers, timeout=grace)
         while tasks := list(self._tasks):
             for task in tasks:
@@ -186,7 +188,9 @@ class Runtime:
             workspace.create(ours=not settings.config.workspace)
         except OSError as error:
             raise ConfigError(f"Cannot use the workspace {workspace.root}: {error}") from None
-        self._settings, self.workspace, self.config_error = settings, workspace, None
+        self._settings = settings
+        self.workspace = workspace
+        self.config_error = None
         self.secrets = Secrets(settings)
         network.configure(settings.dotenv)
 
@@ -235,11 +239,12 @@ class Runtime:
     def record(self, session: Session, events: Sequence[e.Fact]) -> None:
         if not events:
             return
-        conversation, now = session.conversation, self.now()
+        conversation = session.conversation
+        now = self.now()
         with self.db.atomic():
             for original in events:
                 body = self.storable(original)
-                event = journal.decode(body)  # the chat sees just what a restart would
+                event = journal.decode(body)  # the conversation sees just what a restart would
                 seq = self.journal.append(session.id, event, body, now)
                 self.queue.follow(session.id, event, seq)
                 self.approvals.follow(session.id, event, now)

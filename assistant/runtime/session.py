@@ -1,4 +1,4 @@
-"""One conversation: its stored state, its queue, and the task that works on it."""
+"""One session: its conversation, its queue, and the task that works on it."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ from assistant.permissions.caller import CallHooks
 from assistant.permissions.gate import Gate
 from assistant.rpc.approvals import Card
 from assistant.runtime import intake, recorded_calls
-from assistant.runtime.ledger import Replay
 from assistant.runtime.oversize import TruncateResults
 from assistant.runtime.plugin import Stage
 from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import PromptBuilder
 from assistant.runtime.rejected import StripRejectedContent
+from assistant.runtime.replay import Replay
 from assistant.runtime.retry import Retry
 from assistant.runtime.running import Running
 from assistant.runtime.structured import StructuredOutput
@@ -46,7 +46,10 @@ log = logging.getLogger(__name__)
 
 class Session(Turn):
     def __init__(self, runtime: Runtime, id: int, name: str, profile: Profile) -> None:
-        self.runtime, self.id, self.name, self.stored_profile = runtime, id, name, profile
+        self.runtime = runtime
+        self.id = id
+        self.name = name
+        self.stored_profile = profile
         self.draft: list[str] = []  # the reply that is streaming, for a surface that joins late
         self.worker: asyncio.Task[None] | None = None
         self.own_tools: list[Tool] = []  # a Python program's, for as long as it holds this
@@ -144,8 +147,12 @@ class Session(Turn):
     def busy(self) -> bool:
         return self.worker is not None and not self.worker.done()
 
+    def load(self) -> Conversation:
+        """Read the conversation now, if it is not loaded. Raises DamagedSession."""
+        return self.conversation
+
     def reload(self) -> None:
-        """Read the chat again when it is next needed, since its journal was changed directly."""
+        """Forget the loaded conversation, since its journal was changed directly."""
         self.__dict__.pop("conversation", None)
 
     def folder(self) -> Path:
@@ -199,11 +206,11 @@ class Session(Turn):
     async def stop(
         self,
         reason: str = "Stopped.",
-        status: str = "stopped",
+        status: e.TurnStatus = "stopped",
         keep_queue: bool = False,
         then: Callable[[], object] = lambda: None,
     ) -> list[str]:
-        """End the turn, its processes and its questions. Returns the messages that still waited.
+        """End the turn, its processes and its approvals. Returns the messages that still waited.
 
         `then` is called before a message that came meanwhile can start the next turn.
         """
@@ -224,7 +231,7 @@ class Session(Turn):
         worker: asyncio.Task[None] | None,
         queued: list[e.MessageReceived],
         reason: str,
-        status: str,
+        status: e.TurnStatus,
         then: Callable[[], object],
     ) -> None:
         if worker:

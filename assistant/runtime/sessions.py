@@ -84,9 +84,10 @@ class Sessions:
         if name:
             self._check_name(name)
         journal = self.runtime.journal
+        end = journal.turn_start(source.id, before + 1) if before else None
         with self.db.atomic():
             fork = self.open(name, source.stored_profile)
-            journal.copy(source.id, fork.id, before and journal.turn_start(source.id, before + 1))
+            journal.copy(source.id, fork.id, end)
             self.store.note_fork(source.id, fork.id)
             if fork.conversation.turn:  # the original goes on with it
                 end_turn(fork, "stopped", "Forked in the middle of this turn.")
@@ -100,7 +101,7 @@ class Sessions:
         journal = self.runtime.journal
         with self.db.atomic():
             journal.rewind(session.id, first)
-            # What settled an earlier question may have gone too, and its yes must not count again.
+            # The call that used an earlier yes may be rewound too. That yes must not count again.
             for question in journal.load(session.id).questions.values():
                 event = ApprovalCancelled(question.approval.id)
                 journal.append(session.id, event, encode(event), self.runtime.now())
@@ -113,9 +114,9 @@ class Sessions:
         await session.stop("Deleted.", then=lambda: self._erase(session))
 
     def _blank_if_damaged(self, session: Session) -> None:
-        """Stopping a session reads its chat, so give it an empty one if its own is unreadable."""
+        """Stopping a session reads its conversation, so replace a damaged one with an empty one."""
         try:
-            session.conversation  # noqa: B018 (loads it)
+            session.load()
         except DamagedSession:
             session.conversation = Conversation()
         for child in self.children(session):
@@ -124,7 +125,7 @@ class Sessions:
     def _erase(self, session: Session) -> None:
         for child in self.children(session):
             self._erase(child)
-        late = self.runtime.queue.waiting(session.id)  # their senders wait to hear
+        late = self.runtime.queue.waiting(session.id)  # their senders wait for an outcome
         session.record(*(MessageDropped(message.item, message.text) for message in late))
         ancestors = self.store.ancestors(session.id)
         with self.db.atomic():

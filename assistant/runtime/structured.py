@@ -22,7 +22,7 @@ _STRING = r'"(?:[^"\\]|\\.)*+"?'
 _FENCED = re.compile(r"```(?i:json)?\s*+(.*?)```", re.DOTALL)
 _OPENING = re.compile(r"\{|\[(?![\d\s,x]*+\])")  # in prose, [1] and [ ] are not lists
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
-_SLIP = re.compile(rf"{_STRING}|True|False|None|,(?=\s*+[\]}}])", re.DOTALL)
+_LOOSE_TOKEN = re.compile(rf"{_STRING}|True|False|None|,(?=\s*+[\]}}])", re.DOTALL)
 _SPELLINGS = {"True": "true", "False": "false", "None": "null", ",": ""}
 
 
@@ -33,7 +33,7 @@ def instructions(schema: Json) -> str:
 def checker(schema: Json, mend: bool = False) -> Callable[[Any], Any]:
     """A function that gives back a value that fits, or raises ValueError, saying where.
 
-    With `mend`, it first puts right the slips of a model that have only one reading.
+    With `mend`, it first repairs those of a model's mistakes that have only one reading.
     """
     import jsonschema
     from referencing import Registry
@@ -49,7 +49,7 @@ def checker(schema: Json, mend: bool = False) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
         try:
             if mend:
-                value = _mended(value, list(validator.iter_errors(value)))
+                value = _repaired(value, list(validator.iter_errors(value)))
             fault = jsonschema.exceptions.best_match(validator.iter_errors(value))
         except Unresolvable as error:
             raise UsageError(f"The schema refers to {error.ref}, which it lacks.") from None
@@ -72,13 +72,14 @@ def reader(schema: Json) -> Callable[[str], Any]:
     return read
 
 
-def _mended(value: Any, faults: list[Any]) -> Any:
+def _repaired(value: Any, faults: list[Any]) -> Any:
     """Unquotes "true" and "3", respells a choice, unwraps {"items": [...]} and drops a null."""
     whole: Any = [value]
     for fault in faults:
         path: list[Any] = [0, *fault.absolute_path]
-        *way, last = path
-        holder, given = reduce(getitem, way, whole), fault.instance
+        *parents, last = path
+        holder = reduce(getitem, parents, whole)
+        given = fault.instance
         if "propertyNames" in fault.schema_path:  # the fault is in a key, not at this place
             continue
         if given is None and isinstance(holder, dict):
@@ -89,7 +90,7 @@ def _mended(value: Any, faults: list[Any]) -> Any:
         elif isinstance(given, str) and fault.validator == "enum":
             same = [own for own in fault.validator_value if str(own).lower() == given.lower()]
             holder[last] = same[0] if len(same) == 1 else given
-        elif isinstance(given, dict) and fault.validator_value == "array" and not way:
+        elif isinstance(given, dict) and fault.validator_value == "array" and not parents:
             fields = [own for own in given.values() if own != "array"]  # it may echo the schema
             holder[last] = fields[0] if len(fields) == 1 and isinstance(fields[0], list) else given
     return whole[0]
@@ -103,7 +104,8 @@ def find_json(text: str, check: Callable[[Any], Any] = lambda value: value) -> A
     with suppress(json.JSONDecodeError, RecursionError):
         return check(json.loads(text, parse_constant=_finite, parse_float=_finite))
     text = text.rpartition("</think>")[2] or text
-    found, faults = [], []
+    found = []
+    faults = []
     for candidate in dict.fromkeys([*_FENCED.findall(text), *_bracketed(text), text]):
         try:
             value = _load(candidate)
@@ -131,12 +133,13 @@ def _bracketed(text: str) -> Iterator[str]:
                 break
         else:
             return
-        yield text[opening.start() : (end := token.end())]
+        end = token.end()
+        yield text[opening.start() : end]
 
 
 def _load(text: str) -> Any:
     """Also takes trailing commas, line breaks in strings and Python's True, False and None."""
-    text = _SLIP.sub(lambda found: _SPELLINGS.get(found[0], found[0]), text)
+    text = _LOOSE_TOKEN.sub(lambda found: _SPELLINGS.get(found[0], found[0]), text)
     try:
         return json.loads(text, strict=False, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
@@ -160,7 +163,8 @@ class StructuredOutput(Middleware):
         return await handler(request)
 
     async def after_agent(self, turn: Turn) -> None:
-        if not (so_far := turn.conversation.turn) or turn.conversation.needs_reply:
+        so_far = turn.conversation.turn
+        if not so_far or turn.conversation.needs_reply:
             return
         try:
             value = self.read(so_far.text)

@@ -20,8 +20,10 @@ class Context:
     """What a tool receives as `ctx`."""
 
     def __init__(self, session: Session, call: ToolCall) -> None:
-        self.session, self.call = session, call
-        self.runtime, self.workspace = session.runtime, session.runtime.workspace
+        self.session = session
+        self.call = call
+        self.runtime = session.runtime
+        self.workspace = session.runtime.workspace
 
     def path(self, text: str) -> Path:
         if "\0" in text:
@@ -49,7 +51,8 @@ class Toolbox:
 
     def listed(self, session: Session) -> list[Tool]:
         """Those in the prompt: the common ones, or just those that the session's list names."""
-        profile, denied = session.profile, session.runtime.config.permissions.deny
+        profile = session.profile
+        denied = session.runtime.config.permissions.deny
         if profile.guest:
             return []
         return [

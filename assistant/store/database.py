@@ -127,7 +127,8 @@ class Database:
             self.connection.rollback()
             raise
         finally:
-            actions, self._on_commit = self._on_commit, []
+            actions = self._on_commit
+            self._on_commit = []
         for action in actions:
             action()
 

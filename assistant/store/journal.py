@@ -9,14 +9,18 @@ from assistant.core import events as e
 from assistant.core.conversation import Conversation
 from assistant.core.errors import YabbyError
 from assistant.core.text import shorten
-from assistant.rpc.sessions import HistoryEntry
+from assistant.rpc.sessions import HistoryEntry, SessionState
 from assistant.store.database import Database
 from assistant.store.sessions import FAMILY
 
 F = TypeVar("F", bound=e.Event)
 
 decode = msgspec.json.Decoder(e.Fact).decode
-_STATES = {e.TurnStarted: "running", e.TurnPaused: "waiting", e.TurnEnded: "idle"}
+_STATES: dict[type, SessionState] = {
+    e.TurnStarted: "running",
+    e.TurnPaused: "waiting",
+    e.TurnEnded: "idle",
+}
 _PROGRESS = """with recursive line(name, parent) as (
         select name, profile ->> 'parent' from sessions where id = ?2 union
         select s.name, s.profile ->> 'parent' from sessions s join line on s.name = line.parent)
@@ -58,7 +62,7 @@ class Journal:
             db.run(name, title_for(event.text), session)
         return seq or 0
 
-    def set_state(self, session: int, state: str) -> None:
+    def set_state(self, session: int, state: SessionState) -> None:
         self.db.run("update sessions set state = ?1 where id = ?2 and state != ?1", state, session)
 
     def mark_running(self, session: int, time: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypedDict, cast
 
+from assistant.core.clock import Now
 from assistant.core.messages import Json, encode
 from assistant.store.database import Database
 
@@ -46,8 +47,9 @@ class Outbox:
     """An address is `GATEWAY:CHAT[:THREAD]`, a bare `GATEWAY` for the owner's chat on it, or
     `owner` for wherever the owner is best reached."""
 
-    def __init__(self, db: Database, now: Callable[[], float]) -> None:
-        self.db, self.now = db, now
+    def __init__(self, db: Database, now: Now) -> None:
+        self.db = db
+        self.now = now
         self.on_added: list[Callable[[], object]] = []
 
     def add(
@@ -63,7 +65,12 @@ class Outbox:
         self.db.run(
             """insert or ignore into outbox (key, time, address, kind, body, not_before)
             values (?, ?, ?, ?, ?, ?)""",
-            *(key, self.now(), address, kind, encode(body).decode(), not_before),
+            key,
+            self.now(),
+            address,
+            kind,
+            encode(body).decode(),
+            not_before,
         )
         for wake in self.on_added:
             self.db.after_commit(wake)

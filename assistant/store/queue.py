@@ -68,5 +68,6 @@ class Queue:
             self.db.run(
                 """update queue set state = 'answered', outcome = ?
                 where session = ? and state = 'taken'""",
-                *(seq, session),
+                seq,
+                session,
             )

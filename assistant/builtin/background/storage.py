@@ -19,7 +19,7 @@ async def serve(runtime: Runtime) -> None:
     told: StorageOutage | None = None
     while True:
         await storage.troubled.wait()
-        told = await _see_out(runtime, told)
+        told = await _wait_for_recovery(runtime, told)
         storage.troubled.clear()
 
 
@@ -30,13 +30,15 @@ async def _check_daily(storage: Storage) -> None:
         await asyncio.sleep(CHECK_SECONDS)
 
 
-async def _see_out(runtime: Runtime, told: StorageOutage | None) -> StorageOutage | None:
+async def _wait_for_recovery(runtime: Runtime, told: StorageOutage | None) -> StorageOutage | None:
     """Wait until the fault has passed. Gives the outage that the chat has last been told of."""
     storage = runtime.service(Storage)
     probes = 0
     lasted = False
     await asyncio.sleep(PROBE_SECONDS)
-    while (fault := storage.probe()) and (outage := storage.outage):
+    while fault := storage.probe():
+        outage = storage.outage
+        assert outage  # a fault is always part of one
         lasted = probes >= PROBES_BEFORE_TELLING[fault.kind]
         if lasted and outage is not told:
             _put_in_inbox(runtime, outage)
