@@ -59,7 +59,8 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
 def _fetch(policy: Policy, need: Fetches) -> Decision:
     from assistant.permissions import addresses
 
-    gate, host = policy.gate, rules.host_of(need.url)
+    gate = policy.gate
+    host = rules.host_of(need.url)
     rule = f"WebFetch(domain:{host})"
     port = rules.port_of(need.url)
     place = f"{shorten(host)}:{port}" if port else shorten(host)

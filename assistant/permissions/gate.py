@@ -134,15 +134,16 @@ class Gate:
         return policy, denial or await hooks.after_rewrite(policy.call, answer)
 
     def can_read(self, path: Path) -> bool:
-        """For a file in a folder that a call may search: whether nothing sets it apart."""
-        policy = self.policy(ToolCall("", "Read"), [file := Reads(path)])
+        """For a file in a folder that a call may search: whether no rule or key closes it."""
+        file = Reads(path)
+        policy = self.policy(ToolCall("", "Read"), [file])
         if policy.forbidden() or self.places.credential(file.real):
             return False
         self.environment.secrets.learn(path)
         return not policy.rule(self.config.permissions.ask, file)
 
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
-        """Make an ask ready for the owner, unless the mode or a hook answers in their place."""
+        """Add the preview and fingerprint to an ask, unless the mode or a hook answers it."""
         call = policy.call
         if self.mode == "dontAsk":
             return Decision("deny", f"{decision.reason} This mode never asks.", "mode:dontAsk")
@@ -211,7 +212,7 @@ class Gate:
 
 
 def _fingerprint(policy: Policy) -> str:
-    """A yes holds only while this stays the same."""
+    """A digest of the call and its files. An approval holds only while it stays the same."""
     # A folder's own stamp moves whenever anything in it does, which changes nothing about a call.
     states = [(file.real, os.path.isdir(file.real) or stamp(file.real)) for file in policy.files()]
     states += [(path, stamp(path)) for path in policy.scripts()]

@@ -9,18 +9,23 @@ from assistant.permissions.gate import Gate
 
 class PathFilter:
     def __init__(self, gate: Gate) -> None:
-        self.gate, places = gate, gate.places
+        self.gate = gate
+        places = gate.places
         closed = [path for path in places.own if path != places.home.root] + places.credentials
         self._closed = tuple(str(path).casefold() for path in closed)
         self._guards = [rules.path_test(p, places.workspace, allowing=False) for p in gate.closed]
-        self._folder, self._real, self._open = "", "", False
+        self._folder = ""
+        self._real = ""
+        self._open = False
 
     def passes(self, folder: str, name: str) -> bool:
         """For an entry that is no link. It is quickest when asked folder by folder."""
         if folder != self._folder:
-            self._folder, self._real = folder, os.path.realpath(folder)
+            self._folder = folder
+            self._real = os.path.realpath(folder)
             self._open = self.gate.can_read(Path(folder))
-        real, spelt = f"{self._real}/{name}", os.path.normpath(f"{folder}/{name}")
+        real = f"{self._real}/{name}"
+        spelt = os.path.normpath(f"{folder}/{name}")
         guarded = any(guard(path) for guard in self._guards for path in {real, spelt})
         guarded = guarded or credentials.may_be_one(name) or envfiles.is_env_file(name)
         if self._open and not guarded and not real.casefold().startswith(self._closed):

@@ -30,10 +30,13 @@ MAX_PROPOSED = 8
 
 class Policy:
     def __init__(self, gate: Gate, call: ToolCall, needs: Sequence[Need]) -> None:
-        self.gate, self.call, self.needs = gate, call, needs
-        self.places, self.permissions = gate.places, gate.config.permissions
-        self.required: list[Subject] = []  # each must be allowed
-        self.watched: list[Subject] = []  # no allowing is needed, but each can deny or ask
+        self.gate = gate
+        self.call = call
+        self.needs = needs
+        self.places = gate.places
+        self.permissions = gate.config.permissions
+        self.required: list[Subject] = []  # the call runs only if each of these is allowed
+        self.watched: list[Subject] = []  # need no allow rule, but deny and ask rules see them
         self.runs: Runs | None = None
         self.scope = Scope(self)
         for need in needs:
@@ -99,13 +102,14 @@ class Policy:
         return self.loads.files if self.runs and (self.runs.hosts or not self.confined) else []
 
     def pin(self) -> None:
-        """Have the call run only if its paths still lead where they did when it was judged."""
+        """Note where the call's paths lead now, so that it runs only if they still do."""
         if files := [need for need in self.needs if isinstance(need, Reads | Writes)]:
             self.gate.state.pins.add(self.gate.caller.id, self.call, files)
 
     # Rules
 
     def rule(self, own: Iterable[str], subject: Subject, allowing: bool = False) -> str | None:
+        """The first of these rules that matches the subject."""
         workspace = self.places.workspace
         return next(
             (r for r in own if rules.matches(r, self.call, subject, workspace, allowing)), None
@@ -162,33 +166,33 @@ class Policy:
 
     def weigh(self, hook: Decision | None) -> Decision:
         """`hook` is a hook's ask or allow. The call is allowed only if all that it requires is."""
-        musts = list(self._must_ask(hook))
-        if self.gate.mode == "bypassPermissions" and not musts:
+        forced_asks = list(self._must_ask(hook))
+        if self.gate.mode == "bypassPermissions" and not forced_asks:
             return Decision("allow", "Permissions are bypassed.", "mode:bypassPermissions")
         decisions = [self._allowed(s, hook) or default(self, s) for s in self.required]
         asks = [
             pair for pair in zip(self.required, decisions, strict=True) if pair[1].verdict == "ask"
         ]
-        if not asks and not musts:
+        if not asks and not forced_asks:
             return next((d for d in decisions if d.by != "default"), decisions[0])
-        question = Decision("ask", reasons.in_order(self, musts, asks))
+        combined = Decision("ask", reasons.in_order(self, forced_asks, asks))
         proposed = list(dict.fromkeys(rule for _, ask in asks for rule in ask.rules))
-        if musts:
-            question.by = musts[0].by
+        if forced_asks:
+            combined.by = forced_asks[0].by
         elif (
             all(ask.rules for _, ask in asks)
             and len(proposed) <= MAX_PROPOSED
             and self._is_bindable()
         ):
-            question.rules = proposed
-        offered = [(rule, s) for s, ask in asks for rule in ask.rules if question.rules]
+            combined.rules = proposed
+        offered = [(rule, s) for s, ask in asks for rule in ask.rules if combined.rules]
         if not offered and self.runs and not self.confined:
             offered = [(SAME_CALL, self.runs)]
-        question.bindings = list(filter(None, (self.scope.bind(*pair) for pair in offered)))
-        return self._unless_granted(question)
+        combined.bindings = list(filter(None, (self.scope.bind(*pair) for pair in offered)))
+        return self._unless_granted(combined)
 
     def _is_bindable(self) -> bool:
-        """Whether it names no key, and runs nothing that sandboxed commands can change unseen."""
+        """Whether a rule may be offered: it names no key, and runs no code from scratch/."""
         if not self.runs or self.confined:
             return True
         if self.credentials(self.watched):
@@ -199,7 +203,8 @@ class Policy:
 
     def _must_ask(self, hook: Decision | None) -> Iterator[Decision]:
         """Step 4: what no allow rule overrides."""
-        subjects, bypass = [*self.required, *self.watched], self.gate.mode == "bypassPermissions"
+        subjects = [*self.required, *self.watched]
+        bypass = self.gate.mode == "bypassPermissions"
         for subject in subjects:
             if rule := self.rule(self.permissions.ask, subject):
                 yield Decision("ask", f"Your rule {rule} asks first.", f"rule:{rule}")
@@ -235,12 +240,13 @@ class Policy:
         return found
 
     def _may_hide(self, lenient: bool) -> str | None:
-        """A rule against a command that the line could turn out to hold."""
+        """A deny or ask rule that may match the line once the shell has expanded it."""
         for rule in (*self.gate.deny, *self.permissions.ask):
             name, pattern = rules.split(rule)
             if name != "bash" or not self.runs:
                 continue
-            program, command = re.split(r"[ :*]", pattern)[0], self.command
+            program = re.split(r"[ :*]", pattern)[0]
+            command = self.command
             words = re.split(r"[^\w.-]+", re.sub(r"['\"\\]", "", self.runs.command))
             if command.doubt and (not lenient or program in words):
                 return rule
@@ -262,7 +268,7 @@ class Policy:
         return hook
 
     def _unless_granted(self, ask: Decision) -> Decision:
-        """An ask, unless the owner allowed its like for the rest of the turn."""
+        """An ask, unless the owner allowed such calls for the rest of the turn."""
         granted = list(grants.for_this_turn(self.gate.lineage, self.call))
 
         def passes(subject: Subject) -> bool:
@@ -277,7 +283,7 @@ class Policy:
                 return self.scope.holds(grant.holder, SAME_CALL, self.runs)
             return grant.same_call
 
-        # An ask that offers no rule is one that no rule may settle.
+        # If the ask offers no rule, only a grant for this exact call can answer it.
         if any(map(repeats, granted)) or (
             granted and ask.rules and all(map(passes, self.required))
         ):

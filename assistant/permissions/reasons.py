@@ -1,4 +1,4 @@
-"""Wording a question: every reason for it, the gravest first."""
+"""Wording a card: every reason for it, the gravest first."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ _BY_SUBJECT = {Asks: Gravity.REACHES_OUT, Fetches: Gravity.REACHES_OUT, Writes: 
 
 
 def in_order(
-    policy: Policy, musts: Sequence[Decision], asks: Sequence[tuple[Subject, Decision]]
+    policy: Policy, forced_asks: Sequence[Decision], asks: Sequence[tuple[Subject, Decision]]
 ) -> str:
-    """`musts` are the questions of step 4, and `asks` those of the defaults."""
+    """`forced_asks` are those of step 4, and `asks` those of the defaults."""
     found: list[tuple[Gravity, str]] = []
     if policy.runs and not policy.confined:
         found.append((Gravity.UNCONFINED, unconfined(exposed=policy.runs.sandboxed)))
@@ -46,7 +46,7 @@ def in_order(
     if masked := _masked_files(policy):
         warning = "may hold secrets. The model sees the names, and masks in place of secret values."
         found.append((Gravity.CREDENTIALS, f"{names(policy, masked)} {warning}"))
-    found += ((Gravity.GUARDED, must.reason) for must in musts)
+    found += ((Gravity.GUARDED, ask.reason) for ask in forced_asks)
     found += ((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason) for subject, ask in asks)
     for subject, _ in asks:
         if changed := policy.scope.lapse(subject):

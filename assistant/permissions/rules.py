@@ -31,12 +31,14 @@ _NAMED_BY = {"agent": "subagent_type", "skill": "skill"}
 def split(rule: str) -> tuple[str, str]:
     """The tool's name in lower case, and the pattern: empty for every call."""
     name, _, rest = rule.strip().partition("(")
-    name, pattern = name.strip().lower(), rest.removesuffix(")").strip()
+    name = name.strip().lower()
+    pattern = rest.removesuffix(")").strip()
     return _ALIASES.get(name, name), "" if pattern == "*" else pattern
 
 
 def names_tool(rule: str, tool: str) -> bool:
-    name, tool = split(rule)[0], tool.lower()
+    name = split(rule)[0]
+    tool = tool.lower()
     return fnmatchcase(tool, name) or (name.startswith("mcp__") and tool.startswith(f"{name}__"))
 
 

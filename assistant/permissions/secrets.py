@@ -135,7 +135,8 @@ class Stream:
     """Masks text that arrives in pieces, by holding back what may be the start of a secret."""
 
     def __init__(self, secrets: Secrets) -> None:
-        self.secrets, self._held = secrets, ""
+        self.secrets = secrets
+        self._held = ""
 
     def feed(self, piece: str) -> str:
         text = self.secrets.mask(self._held + piece)
@@ -144,7 +145,8 @@ class Stream:
         return text[:safe]
 
     def flush(self) -> str:
-        held, self._held = self._held, ""
+        held = self._held
+        self._held = ""
         return held
 
 

@@ -13,7 +13,8 @@ from assistant.context.media import NOT_UTF8, UNREADABLE
 from assistant.core.errors import ToolError
 
 MAX_EDIT_BYTES = 128 * 2**20  # the old and the new content are both in memory
-MAX_DIFF_BYTES, MAX_DIFF_WORK = 1_000_000, 8_000_000
+MAX_DIFF_BYTES = 1_000_000
+MAX_DIFF_WORK = 8_000_000
 BLOCK = 2**16
 
 _LINE_END = re.compile(rb"(?>\r\n|\r|\n)")
@@ -30,7 +31,8 @@ def current(path: Path, most: int = -1) -> bytes:
 
 
 def rewritten(path: Path, content: str) -> bytes:
-    head, new = current(path, BLOCK), content.encode()
+    head = current(path, BLOCK)
+    new = content.encode()
     if head and UNREADABLE in content and not _is_utf8(path):
         raise ToolError(f"Each {UNREADABLE} would replace a character of {path}. {NOT_UTF8}")
     if b"\r\n" in head and head.count(b"\r\n") == head.count(b"\n") and b"\r" not in new:
@@ -48,7 +50,8 @@ def edited(path: Path, old_string: str, new_string: str, replace_all: bool) -> b
         raise ToolError("old_string and new_string are the same.")
     if path.stat().st_size > MAX_EDIT_BYTES:
         raise ToolError(f"Edit takes files of up to {MAX_EDIT_BYTES >> 20} MB. Use Bash.")
-    content, new = current(path), new_string.encode()
+    content = current(path)
+    new = new_string.encode()
     spelt_out = "\r" in old_string  # then the line ends are meant as given
     for old in (old_string, normalize("NFD", old_string)):  # an accent may be stored apart
         lines = [old.encode()] if spelt_out else old.encode().split(b"\n")
@@ -65,7 +68,9 @@ def edited(path: Path, old_string: str, new_string: str, replace_all: bool) -> b
     if nearest and not spelt_out and b"\r" not in new:
         new = new.replace(b"\n", nearest[0])
     # Piece by piece, since `sub` would hold a third copy.
-    result, source, done = io.BytesIO(), memoryview(content), 0
+    result = io.BytesIO()
+    source = memoryview(content)
+    done = 0
     for found in wanted.finditer(content, first.start()):
         result.write(source[done : found.start()])
         result.write(new)
@@ -94,7 +99,8 @@ def diff(path: Path, new: bytes, name: str) -> str:
         return f"{name}: {path.stat().st_size:,} bytes become {len(new):,}; too large to compare."
     before, after = map(_lines, (current(path), new))
     if not any(lines and lines[-1] for lines in (before, after)):  # both end with a line end
-        before, after = before[:-1], after[:-1]
+        before = before[:-1]
+        after = after[:-1]
     # Lining up takes time for each break times each line, and the whole runtime would wait.
     breaks = len(set(pairwise(before)) ^ set(pairwise(after)))
     if breaks * min(len(before), len(after)) > MAX_DIFF_WORK:

@@ -62,8 +62,10 @@ class Search:
             raise ToolError(f"The pattern is not a regular expression: {error}") from None
         self.any_line = regex.compile("^", regex.MULTILINE)
         around = flags.around or flags.context
-        self.before, self.after = flags.before or around, flags.after or around
-        self.deadline, self.mask = deadline, mask
+        self.before = flags.before or around
+        self.after = flags.after or around
+        self.deadline = deadline
+        self.mask = mask
         self.missed: dict[str, None] = {}  # the files in which a match may have gone unseen
 
     def hits(self, path: str) -> Iterator[tuple[int, str]]:
@@ -83,7 +85,8 @@ class Search:
 
     def _lines(self, path: str, pattern: "regex.Pattern[str]") -> Iterator[tuple[int, str]]:
         """Searching whole blocks is far quicker than going line by line."""
-        number, last = 1, 0
+        number = 1
+        last = 0
         for block in self._blocks(path):
             numbered = position = 0
             while position < len(block):
@@ -92,7 +95,8 @@ class Search:
                     break
                 start = block.rfind("\n", 0, hit.start()) + 1
                 position = block.find("\n", hit.start()) + 1 or len(block)
-                number, numbered = number + block.count("\n", numbered, start), start
+                number = number + block.count("\n", numbered, start)
+                numbered = start
                 if start < len(block) and number != last:  # a huge line spans several blocks
                     last = number
                     yield number, block[max(start, hit.start() - 200) : position][:500].rstrip("\n")

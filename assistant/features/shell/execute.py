@@ -21,6 +21,7 @@ from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
 from assistant.permissions.sandbox import hidden
 from assistant.permissions.sandbox.jail import View
+from assistant.permissions.secrets import Secrets
 from assistant.permissions.shell.command import Command
 from assistant.permissions.survey import Survey
 from assistant.runtime.running import Running
@@ -98,11 +99,8 @@ async def execute(
         )
     if not confined:  # it may have made a `.env`, and printed it
         await asyncio.to_thread(_learn_secrets, gate, survey, runs)
-    for name in ("stdout", "stderr"):
-        setattr(done, name, credentials.without_keys(getattr(done, name)))
-        if (text := getattr(done, name)).endswith(processes.CUT):
-            text = runtime.secrets.mask_cut(text.removesuffix(processes.CUT))
-            setattr(done, name, text + processes.CUT)
+    done.stdout = _masked(done.stdout, runtime.secrets)
+    done.stderr = _masked(done.stderr, runtime.secrets)
     if confined and (
         hint := hints.hint(gate, runtime.workspace, runs, done, proxy.refused if proxy else [])
     ):
@@ -111,6 +109,14 @@ async def execute(
         why = "only if every part of the line matches its rule. Run that command by itself"
         done.stderr = f"{done.stderr.rstrip()}\n[{', '.join(withheld)} is handed over {why}.]"
     return done
+
+
+def _masked(output: str, secrets: Secrets) -> str:
+    """Without private keys, and without the start of a secret where the output was cut."""
+    output = credentials.without_keys(output)
+    if output.endswith(processes.CUT):
+        return secrets.mask_cut(output.removesuffix(processes.CUT)) + processes.CUT
+    return output
 
 
 def _learn_secrets(gate: Gate, survey: Survey, runs: Runs) -> list[Path]:

@@ -31,26 +31,26 @@ def hint(
     gate: Gate, workspace: Workspace, runs: Runs, done: processes.Finished, refused: Sequence[str]
 ) -> str | None:
     """What to ask for, if the sandbox is what stood in the way."""
-    said = done.stderr[-4000:] + (done.stdout[-4000:] if done.code else "")
+    output = done.stderr[-4000:] + (done.stdout[-4000:] if done.code else "")
     if refused:
         return f"{', '.join(dict.fromkeys(refused))} is not in `hosts`. Add it to reach it."
-    if "Read-only file system" in said:
+    if "Read-only file system" in output:
         if gate.mode == "plan":
             return "denied, since plan mode changes nothing."
         return "only scratch/ is writable. Use Write, Edit, Move or Delete, or sandbox=false."
     if _ABOUT_THE_MACHINE.search(runs.command):  # these succeed, with the sandbox's own figures
         return "these are its own disks, processes and network. For the real ones: sandbox=false."
     named = dict.fromkeys(re.findall(r"https?://(?:[^/@\s]*@)?([\w.-]+)", runs.command))
-    if _NO_NETWORK.search(said) or (named and done.code and not runs.hosts):
+    if _NO_NETWORK.search(output) or (named and done.code and not runs.hosts):
         if runs.hosts:
             return "only HTTP(S) passes, by the proxy in $https_proxy. For more, use sandbox=false."
         example = f": {list(named)}" if named else ""
         return f"there is no network. Name what it needs in `hosts`{example}."
     if not done.code and _FORCED_REMOVAL.search(runs.command):
         return "nothing outside scratch/ was removed. Use Delete for other files."
-    if re.search(r"(?<![\w/])/tmp/[^/\s]*: No such file", said):
+    if re.search(r"(?<![\w/])/tmp/[^/\s]*: No such file", output):
         return "each command has its own /tmp. Keep files in scratch/."
-    if (done.code and _NO_FILE.search(said)) or _names_unshared(gate, workspace, runs.command):
+    if (done.code and _NO_FILE.search(output)) or _names_unshared(gate, workspace, runs.command):
         return "only shared and system folders are visible. For others, use Read or sandbox=false."
     if _LEFT_RUNNING.search(runs.command):
         return "what it left running was ended. Use run_in_background."

@@ -18,8 +18,10 @@ from assistant.processes import Finished, Output
 from assistant.runtime.running import Background, Running
 from assistant.runtime.toolbox import Context
 
-DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS = 120_000, 600_000
-BACKGROUND_SECONDS, MAX_BACKGROUND = 8 * 3600, 16
+DEFAULT_TIMEOUT_MS = 120_000
+MAX_TIMEOUT_MS = 600_000
+BACKGROUND_SECONDS = 8 * 3600
+MAX_BACKGROUND = 16
 MAX_COMMAND_BYTES = 120_000  # the system takes no longer argument
 
 
@@ -114,7 +116,8 @@ async def bash(
         for old in [id for id, other in known.items() if other.task.done()][:-MAX_BACKGROUND]:
             del known[old]
         seconds = min((timeout or 0) / 1000 or BACKGROUND_SECONDS, BACKGROUND_SECONDS)
-        id, output = new_id(3), Output()
+        id = new_id(3)
+        output = Output()
         masks = {fd: ctx.runtime.secrets.stream() for fd in output.streams}
         task = ctx.runtime.spawn(run(seconds, output=output))
         known[id] = Background(ctx.session.id, task, output, masks)
@@ -152,7 +155,8 @@ def _find(ctx: Context, id: str) -> Background:
 
 def _report(command: Background) -> ToolResult:
     """What it has printed since the last look."""
-    task, text = command.task, ""
+    task = command.task
+    text = ""
     for fd, stream in command.output.streams.items():
         # While it runs, the last character may be incomplete.
         size = len(stream if task.done() else stream.rstrip(bytes(range(0x80, 0x100))))

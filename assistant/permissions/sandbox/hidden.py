@@ -110,11 +110,13 @@ def _listings(base: str, rest: str) -> dict[str, _Listing]:
 
 def _walk(root: str, base: str, rest: str) -> Iterator[str]:
     """A folder is listed again only when it has changed, so a large vault costs little."""
-    known, wanted = _listings(base, rest), rules.below(rest, False)
+    known = _listings(base, rest)
+    wanted = rules.below(rest, False)
     if root != base and wanted(rules.relative(root, base) or ""):
         yield root
         return
-    pending, settled = [root], time.time_ns() - 2 * 10**9  # file times are coarse
+    pending = [root]
+    settled = time.time_ns() - 2 * 10**9  # file times are coarse
     while pending:
         folder = pending.pop()
         try:

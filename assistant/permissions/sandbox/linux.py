@@ -42,7 +42,8 @@ def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
     os.write(feed, seccomp.program())
     os.close(feed)
     jail = Confined([*_system(), "--seccomp", str(filters)], environment(), [filters])
-    python, readable = os.path.realpath(sys.executable), list(view.readable)
+    python = os.path.realpath(sys.executable)
+    readable = list(view.readable)
     if view.networked:
         readable += [Path(python), Path(sys.base_prefix, "lib").resolve()]
     # Outer folders first, so that the workspace shows again inside the hidden home folder.

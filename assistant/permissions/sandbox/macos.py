@@ -12,7 +12,8 @@ from assistant.permissions.sandbox.jail import SYSTEM, Confined, View, environme
 
 def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
     temporary = os.path.realpath(cleanup.enter_context(tempfile.TemporaryDirectory()))
-    jail, port = Confined([], environment(temporary)), None
+    jail = Confined([], environment(temporary))
+    port = None
     if view.networked:
         jail.door = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         jail.env |= through_proxy(port := jail.door.getsockname()[1])

@@ -92,7 +92,8 @@ class Proxy:
 
 
 async def _receive_socket(pair: socket.socket) -> socket.socket:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ready = asyncio.Event()
     loop.add_reader(fd := pair.fileno(), ready.set)
     try:
         await ready.wait()

@@ -14,9 +14,17 @@ _MACHINES = {
     "x86_64": (0xC000003E, 41, 53, 248, 249, 250),
     "aarch64": (0xC00000B7, 198, 199, 217, 218, 219),
 }
-_IO_URING_SETUP, _X32 = 425, 0x40000000  # two other ways to make the same calls
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_NUMBER, _MACHINE, _FIRST, _SECOND = 0, 4, 16, 24  # offsets in the kernel's seccomp_data
+_IO_URING_SETUP = 425
+_X32 = 0x40000000  # two other ways to make the same calls
+_LOAD = 0x20
+_AND = 0x54
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_RETURN = 0x06
+_NUMBER = 0
+_MACHINE = 4
+_FIRST = 16
+_SECOND = 24  # offsets in the kernel's seccomp_data
 
 
 @cache

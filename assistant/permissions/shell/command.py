@@ -28,7 +28,8 @@ def _changes_folder(part: Part) -> bool:
 
 class Command:
     def __init__(self, line: str, places: Places) -> None:
-        self.script, self.places = parse(line), places
+        self.script = parse(line)
+        self.places = places
         self.doubt = self.script.doubt
         # A `cd` may fail or lie in a subshell, so a relative path is judged in every folder.
         self.folders = [places.workspace]

@@ -114,7 +114,9 @@ def parse(command: str) -> Script:
 
 class _Reader:
     def __init__(self, script: Script, command: str, host: tuple[Word, ...], depth: int) -> None:
-        self.script, self.host, self.depth = script, host, depth
+        self.script = script
+        self.host = host
+        self.depth = depth
         self.source = command.encode(errors="replace")
 
     def doubt(self, why: str) -> None:
@@ -248,7 +250,8 @@ class _Reader:
         if texts[:1] == ["ssh"] and not programs.inner_command(texts):
             self.doubt("what ssh would run is unclear")
         if settings or words:
-            whole, start = (*self.host, *settings, *words), len(self.host) + len(settings)
+            whole = (*self.host, *settings, *words)
+            start = len(self.host) + len(settings)
             self.script.parts.append(Part(whole, start, bool(self.host)))
         return None
 
@@ -311,7 +314,8 @@ class _Reader:
 
     def piece(self, node: Node) -> str | None:
         """Its value, or None if the shell will expand it."""
-        kind, text = node.type, self.text(node)
+        kind = node.type
+        text = self.text(node)
         if kind in ("word", "number", "==", "$") and _BARE.fullmatch(text) and not node.children:
             return re.sub(r"\\(.)", r"\1", text)
         if kind == "raw_string":
@@ -332,7 +336,8 @@ class _Reader:
 
     def string(self, node: Node) -> str | None:
         expansions = [child for child in node.named_children if child.type != "string_content"]
-        position, between = node.start_byte + 1, []
+        position = node.start_byte + 1
+        between = []
         for child in expansions:
             # The parser counts the spaces before an expansion as part of it.
             start = child.end_byte - len(self.text(child).lstrip().encode())

@@ -54,12 +54,11 @@ async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResul
     """Claude Code has no Move or Delete, so its file guards name Write. They see each end."""
     if call.name not in ("Move", "Delete"):
         return []
-    groups, tool = (
-        session.runtime.config.hooks["PreToolUse"],
-        session.runtime.tools.all(session)[call.name],
-    )
+    groups = session.runtime.config.hooks["PreToolUse"]
+    tool = session.runtime.tools.all(session)[call.name]
     own = [hook for group in groups if group.matches(call.name) for hook in group.hooks]
-    policy, results = Gate(session).policy_for(tool, call), []
+    policy = Gate(session).policy_for(tool, call)
+    results = []
 
     def applies(hook: Hook) -> bool:
         return hook not in own and not hook.background and policy.caught_by(hook.rule or "*")
@@ -72,7 +71,7 @@ async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResul
 
 
 async def _before_tool(session: Session, call: ToolCall, skip: str = "") -> Decision | None:
-    """The strictest word of the PreToolUse hooks. One with no reason only rewrites the input."""
+    """The strictest answer of the PreToolUse hooks. One with no reason only rewrites the input."""
     results = await fire_for_call(session, "PreToolUse", call, skip)
     objections = filter(None, map(_decision, await _guards_of_writing(session, call)))
     decisions = [
@@ -80,7 +79,9 @@ async def _before_tool(session: Session, call: ToolCall, skip: str = "") -> Deci
         *(d for d in objections if d.verdict != "allow"),
     ]
     decision = min(decisions, key=lambda d: _RANK.index(d.verdict), default=None)
-    rewrites = [said for said in results if said.printed.specific.updated_input is not None]
+    rewrites = [
+        outcome for outcome in results if outcome.printed.specific.updated_input is not None
+    ]
     if not rewrites or (decision and decision.verdict == "deny"):
         return decision
     last = rewrites[-1]
@@ -99,20 +100,22 @@ async def _after_rewrite(session: Session, call: ToolCall, first: Decision) -> D
     return first
 
 
-def _decision(said: HookResult) -> Decision | None:
-    specific = said.printed.specific
-    reason = specific.permission_decision_reason or said.printed.reason or ""
-    if said.block is not None or specific.permission_decision == "deny":
-        return Decision("deny", said.sentence(f"blocked it. {said.block or reason}"), said.by)
-    if said.failure:
-        return Decision("deny", said.sentence(said.failure), said.by)
-    if not said.hook.runs:
-        what = f"cannot run here, so you decide in its place. {said.hook.prompt}"
-        return Decision("ask", said.sentence(what), said.by)
+def _decision(outcome: HookResult) -> Decision | None:
+    specific = outcome.printed.specific
+    reason = specific.permission_decision_reason or outcome.printed.reason or ""
+    if outcome.block is not None or specific.permission_decision == "deny":
+        return Decision(
+            "deny", outcome.sentence(f"blocked it. {outcome.block or reason}"), outcome.by
+        )
+    if outcome.failure:
+        return Decision("deny", outcome.sentence(outcome.failure), outcome.by)
+    if not outcome.hook.runs:
+        what = f"cannot run here, so you decide in its place. {outcome.hook.prompt}"
+        return Decision("ask", outcome.sentence(what), outcome.by)
     if specific.permission_decision in ("ask", "defer"):
-        return Decision("ask", said.sentence(f"asks first. {reason}"), said.by)
-    if specific.permission_decision or said.printed.decision == "approve":
-        return Decision("allow", said.sentence(f"allows it. {reason}"), said.by)
+        return Decision("ask", outcome.sentence(f"asks first. {reason}"), outcome.by)
+    if specific.permission_decision or outcome.printed.decision == "approve":
+        return Decision("allow", outcome.sentence(f"allows it. {reason}"), outcome.by)
     return None
 
 
@@ -127,11 +130,11 @@ async def _before_asking(session: Session, call: ToolCall, ask: Decision) -> Dec
         session, "PermissionRequest", call, permission_suggestions=[offer] if rules else []
     )
     answers = []
-    for said in results:
-        if (ruling := said.printed.specific.decision) and not said.failure:
+    for outcome in results:
+        if (ruling := outcome.printed.specific.decision) and not outcome.failure:
             verb = "allows" if ruling.behavior == "allow" else "denies"
-            reason = said.sentence(f"{verb} it. {ruling.message}")
+            reason = outcome.sentence(f"{verb} it. {ruling.message}")
             if ruling.behavior == "deny" and ruling.interrupt:
                 raise EndTurn(reason)
-            answers.append(Decision(ruling.behavior, reason, said.by, ruling.updated_input))
+            answers.append(Decision(ruling.behavior, reason, outcome.by, ruling.updated_input))
     return min(answers, key=lambda d: _RANK.index(d.verdict), default=None)

@@ -38,7 +38,7 @@ class Ruling(Struct, rename="camel"):
     interrupt: bool = False
 
 
-class Specific(Struct, rename="camel"):
+class EventOutput(Struct, rename="camel"):
     permission_decision: Literal["allow", "deny", "ask", "defer"] | None = None
     permission_decision_reason: str | None = None
     updated_input: Json | None = None
@@ -48,20 +48,20 @@ class Specific(Struct, rename="camel"):
     decision: Ruling | None = None
 
 
-class Printed(Struct, rename="camel"):
-    go_on: bool = field(default=True, name="continue")
+class HookOutput(Struct, rename="camel"):
+    continues: bool = field(default=True, name="continue")
     stop_reason: str | None = None
     system_message: str | None = None
     decision: Literal["approve", "block"] | None = None
     reason: str | None = None
-    specific: Specific = field(default_factory=Specific, name="hookSpecificOutput")
+    specific: EventOutput = field(default_factory=EventOutput, name="hookSpecificOutput")
 
 
 class HookResult(Struct):
     """What came of one hook."""
 
     hook: Hook
-    printed: Printed = field(default_factory=Printed)
+    printed: HookOutput = field(default_factory=HookOutput)
     text: str = ""  # its output, if that was not JSON
     block: str | None = None  # its reason, if it blocks
     failure: str | None = None
@@ -90,7 +90,8 @@ async def fire(
     **fields: Any,
 ) -> list[HookResult]:
     """Run an event's hooks side by side. `subject` is what their matchers are tried on."""
-    runtime, hooks = session.runtime, []
+    runtime = session.runtime
+    hooks = []
     for group in runtime.config.hooks.get(event, ()):
         if subject is None or group.matches(subject):
             hooks += [hook for hook in group.hooks if applies(hook) and hook not in hooks]
@@ -106,12 +107,12 @@ async def fire(
         payload |= {"agent_id": session.name, "agent_type": agent_type(session)}
     payload |= fields
     for hook in (hook for hook in hooks if hook.background):
-        _linger(runtime, _in_background(session, hook, payload), [hook])
+        _start_with_grace(runtime, _in_background(session, hook, payload), [hook])
     waited = (_call(session, hook, payload) for hook in hooks if not hook.background)
     results = await asyncio.gather(*waited)
-    for said in results:
-        _pass_on(session, said, quiet=event == "PreToolUse")
-    stop = next((said for said in results if not said.printed.go_on), None)
+    for outcome in results:
+        _pass_on(session, outcome, quiet=event == "PreToolUse")
+    stop = next((outcome for outcome in results if not outcome.printed.continues), None)
     if stop and event not in ("Notification", "PreCompact", "SessionEnd", "SessionStart"):
         reason = stop.sentence(f"stopped this. {stop.printed.stop_reason or ''}")
         if event == "UserPromptSubmit":
@@ -129,19 +130,19 @@ def announce(session: Session, event: str, subject: str, **fields: Any) -> None:
     """Fire an event whose hooks only listen, without waiting for them."""
     groups = session.runtime.config.hooks.get(event, ())
     if hooks := [hook for group in groups for hook in group.hooks]:
-        _linger(session.runtime, fire(session, event, subject, **fields), hooks)
+        _start_with_grace(session.runtime, fire(session, event, subject, **fields), hooks)
 
 
-def _linger(runtime: Runtime, work: Coroutine[Any, Any, Any], hooks: list[Hook]) -> None:
+def _start_with_grace(runtime: Runtime, work: Coroutine[Any, Any, Any], hooks: list[Hook]) -> None:
     """Start hooks' work, which gets time to finish if the runtime closes first."""
     task = asyncio.create_task(work)
-    patience = min(max(hook.timeout or CLOSING_SECONDS for hook in hooks), SECONDS)
+    grace = min(max(hook.timeout or CLOSING_SECONDS for hook in hooks), SECONDS)
 
     async def watch() -> None:
         try:
             await asyncio.shield(task)
         except asyncio.CancelledError:
-            await asyncio.wait([task], timeout=patience)
+            await asyncio.wait([task], timeout=grace)
             task.cancel()
             await asyncio.wait([task])
 
@@ -152,11 +153,11 @@ async def _in_background(session: Session, hook: Hook, payload: Json) -> None:
     _pass_on(session, await _call(session, hook, payload), quiet=False)
 
 
-def _pass_on(session: Session, said: HookResult, quiet: bool) -> None:
-    if context := said.printed.specific.additional_context:
+def _pass_on(session: Session, outcome: HookResult, quiet: bool) -> None:
+    if context := outcome.printed.specific.additional_context:
         add_context(session, context)
-    failed = said.sentence(said.failure) if said.failure and not quiet else None
-    for text in filter(None, (said.printed.system_message, failed)):
+    failed = outcome.sentence(outcome.failure) if outcome.failure and not quiet else None
+    for text in filter(None, (outcome.printed.system_message, failed)):
         if session.runtime.sessions.find(session.name):
             session.record(Notice(text[:MAX_TEXT], "warning", unresolved=text == failed))
         else:
@@ -180,31 +181,33 @@ async def _call(session: Session, hook: Hook, payload: Json) -> HookResult:
             done = await (_post if hook.type == "http" else _run)(runtime, hook, body)
     except (OSError, ValueError) as error:
         return HookResult(hook, failure=f"failed: {error}")
-    return _understand(hook, done)
+    return _parse_output(hook, done)
 
 
-def _understand(hook: Hook, done: processes.Finished) -> HookResult:
-    said, output = HookResult(hook), done.stdout.removeprefix("\ufeff").strip()
+def _parse_output(hook: Hook, done: processes.Finished) -> HookResult:
+    outcome = HookResult(hook)
+    output = done.stdout.removeprefix("\ufeff").strip()
     if output.startswith("{"):
         try:
-            said.printed = msgspec.json.decode(output, type=Printed)
+            outcome.printed = msgspec.json.decode(output, type=HookOutput)
         except msgspec.DecodeError as error:
-            said.failure = f"printed JSON that cannot be used: {error}."
+            outcome.failure = f"printed JSON that cannot be used: {error}."
     elif done.code == 0:
-        said.text = output
-    printed, errors = said.printed, done.stderr.strip()
+        outcome.text = output
+    printed = outcome.printed
+    errors = done.stderr.strip()
     if _OBJECTION.search(output) and not (printed.decision or printed.specific.permission_decision):
         fix = "Print one JSON object alone, with permissionDecision inside hookSpecificOutput."
-        said.failure = said.failure or f"printed a decision that cannot be used. {fix}"
+        outcome.failure = outcome.failure or f"printed a decision that cannot be used. {fix}"
     if done.code == 2 or printed.decision == "block":
-        said.block = printed.reason or printed.specific.permission_decision_reason or errors
-        said.failure = None
+        outcome.block = printed.reason or printed.specific.permission_decision_reason or errors
+        outcome.failure = None
     elif done.code is None:
         return HookResult(hook, failure=f"timed out after {hook.timeout or SECONDS:g} s.")
     elif done.code:
         what = "is missing" if done.code == 127 else "failed"
-        said.failure = f"{what} (exit {done.code}). {errors}"
-    return said
+        outcome.failure = f"{what} (exit {done.code}). {errors}"
+    return outcome
 
 
 async def _run(runtime: Runtime, hook: Hook, body: bytes) -> processes.Finished:
@@ -250,6 +253,6 @@ async def _post(runtime: Runtime, hook: Hook, body: bytes) -> processes.Finished
 async def before_compaction(session: Session, trigger: str, instructions: str = "") -> None:
     """`trigger` is "auto" or "manual". Raises YabbyError if a hook blocks it."""
     fields: Json = {"trigger": trigger, "custom_instructions": instructions}
-    for said in await fire(session, "PreCompact", trigger, **fields):
-        if said.block is not None:
-            raise YabbyError(said.sentence(f"blocked the compaction. {said.block}"))
+    for outcome in await fire(session, "PreCompact", trigger, **fields):
+        if outcome.block is not None:
+            raise YabbyError(outcome.sentence(f"blocked the compaction. {outcome.block}"))

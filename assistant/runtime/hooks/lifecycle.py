@@ -26,7 +26,8 @@ _SOURCES = {"new": "clear", "compaction": "compact"}
 
 class Hooks(Middleware):
     def __init__(self, session: Session) -> None:
-        self.session, self.continued = session, 0
+        self.session = session
+        self.continued = 0
         self.ending: EndTurn | None = None
 
     async def before_model(self, turn: Turn) -> None:
@@ -37,7 +38,8 @@ class Hooks(Middleware):
             turn.record(e.NoteAdded("From the owner's hooks:\n" + "\n".join(context)))
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
-        began, result = time.monotonic(), await handler(call)
+        began = time.monotonic()
+        result = await handler(call)
         fields: dict[str, object] = {"duration_ms": round((time.monotonic() - began) * 1000)}
         if result.is_error:
             fields |= {"error": result.text, "is_interrupt": False}
@@ -51,17 +53,18 @@ class Hooks(Middleware):
         except EndTurn as end:
             self.ending = end  # the call has run, so its result is stored first
             return result
-        for said in results:
-            specific = said.printed.specific
+        for outcome in results:
+            specific = outcome.printed.specific
             if new := specific.updated_tool_output or specific.updated_mcp_output:
                 new = new.get("stdout", new.get("text", new)) if isinstance(new, dict) else new
                 result.text = new if isinstance(new, str) else encode(new).decode()
-            if said.block:
-                add_context(self.session, said.sentence(f"says: {said.block}"))
+            if outcome.block:
+                add_context(self.session, outcome.sentence(f"says: {outcome.block}"))
         return result
 
     async def after_agent(self, turn: Turn) -> None:
-        session, child = self.session, bool(self.session.stored_profile.parent)
+        session = self.session
+        child = bool(self.session.stored_profile.parent)
         results = await fire(
             session,
             *(("SubagentStop", agent_type(session)) if child else ("Stop", None)),
@@ -69,7 +72,7 @@ class Hooks(Middleware):
             last_assistant_message=turn.conversation.turn.text if turn.conversation.turn else "",
         )
         reasons = [s.sentence(f"says: {s.block}") for s in results if s.block is not None]
-        more = any(said.printed.specific.additional_context for said in results)
+        more = any(outcome.printed.specific.additional_context for outcome in results)
         if (reasons or more) and self.continued < MAX_CONTINUATIONS:
             self.continued += 1
             turn.record(e.NoteAdded("\n".join(["Do not stop yet.", *reasons]), needs_reply=True))
@@ -90,9 +93,9 @@ async def _start(session: Session) -> None:
         if idle:
             session.record(e.Notice(f"Yabby cannot run these hooks: {', '.join(idle)}.", "warning"))
     state.started.add(session.name)
-    for said in await fire(session, "SessionStart", source, source=source):
-        if said.text:
-            add_context(session, said.text)
+    for outcome in await fire(session, "SessionStart", source, source=source):
+        if outcome.text:
+            add_context(session, outcome.text)
 
 
 def _never_run(runtime: Runtime) -> list[str]:
@@ -124,11 +127,11 @@ async def on_message(session: Session, message: e.MessageReceived) -> None:
     if message.author == "agent":
         return
     await _start(session)
-    for said in await fire(session, "UserPromptSubmit", prompt=message.text):
-        if said.block is not None:
-            raise YabbyError(said.sentence(f"blocked this message. {said.block}"))
-        if said.text:
-            add_context(session, said.text)
+    for outcome in await fire(session, "UserPromptSubmit", prompt=message.text):
+        if outcome.block is not None:
+            raise YabbyError(outcome.sentence(f"blocked this message. {outcome.block}"))
+        if outcome.text:
+            add_context(session, outcome.text)
 
 
 def on_event(session: Session, event: e.Event) -> None:

@@ -146,7 +146,8 @@ async def grep(
     output_mode: Literal["files_with_matches", "content", "count"] = "files_with_matches",
 ) -> ToolResult:
     """Search files for a regular expression; start it with (?i) to ignore case."""
-    flags, deadline = Flags.of(ctx.call.input), time.monotonic() + MAX_SECONDS
+    flags = Flags.of(ctx.call.input)
+    deadline = time.monotonic() + MAX_SECONDS
     mask = ctx.runtime.secrets.mask
     search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)))
     gate = Gate(ctx.session)
