@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from unittest.mock import patch
 
 import pytest
 
@@ -11,6 +12,7 @@ from assistant.features.jobs.scheduler import Scheduler
 from gateways import receiver, sender
 from gateways.hub import Hub
 from gateways.telegram import adapter
+from gateways.writer import Writer
 from tests.gateways.chats.helpers import configure, connect, heard, inbox, photo, quiet, touches
 from tests.harness import calls, says, until
 
@@ -89,9 +91,9 @@ async def test_a_server_with_only_the_essential_methods_will_do(yabby, typist, t
     await telegram.wait("One two.")
     telegram.push(callback_query={"from": {"id": 11}, "data": "once:nothing"})
     await telegram.say("More")
-    typist.type("Three ")
-    await until(lambda: yabby.runtime.sessions.get("main").draft)
-    await asyncio.sleep(sender.DRAFT_EVERY * 5)  # room for a draft that must not come
+    with patch.object(Writer, "draft", autospec=True, side_effect=Writer.draft) as draft:
+        typist.type("Three ")
+        await until(lambda: draft.call_count > 1)  # so the first chance to show a draft is over
     typist.finish("four.")
     await telegram.wait("four.")
     assert telegram.texts()[1:] == ["One two.", "Three four."]

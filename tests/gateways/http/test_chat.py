@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import socket
+from unittest.mock import patch
 
 import openai
 import pytest
@@ -185,7 +186,8 @@ async def test_a_taken_port_is_reported_once_and_used_when_free(yabby, monkeypat
     with socket.create_server(("127.0.0.1", free_port())) as taken:
         yabby.configure(gateways={"http": {"port": taken.getsockname()[1], "token": "a-token-1"}})
         await until(lambda: runtime.config and runtime.db.rows("select * from inbox"))
-        await asyncio.sleep(0.1)
+        with patch.object(socket, "create_server", wraps=socket.create_server) as bind:
+            await until(lambda: bind.call_count > 1)
         assert await health() == [False]
     async with asyncio.timeout(30):
         while await health() != [True]:
