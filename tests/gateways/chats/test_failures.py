@@ -196,7 +196,7 @@ async def test_a_command_cut_off_by_a_kill_is_not_run_again(yabby, telegram, mon
         runs.append(message.text)
         await asyncio.Future()
 
-    monkeypatch.setattr(receiver.commands, "run", hang)
+    monkeypatch.setattr(receiver.slash, "run", hang)
     await connect(yabby, telegram)
     await telegram.say("/undo")
     await until(lambda: runs)
