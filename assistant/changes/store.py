@@ -65,6 +65,12 @@ class ChangeStore:
     def newest(self, session: int | None, limit: int) -> list[Change]:
         return self._select("?1 is null or session = ?1 order by id desc limit ?2", session, limit)
 
+    def newest_standing(self, label: str) -> int | None:
+        """The id of the last change with this label that has not been undone."""
+        query = "select max(id) from changes where label = ? and not undone"
+        id: int | None = self.db.value(query, label)
+        return id
+
     def oldest(self) -> Change | None:
         return next(iter(self._select("true order by id limit 1")), None)
 

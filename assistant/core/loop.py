@@ -45,8 +45,10 @@ def end_turn(turn: Turn, status: TurnStatus, reason: str = "", exit_code: int = 
 
 
 async def _advance(turn: Turn) -> bool:
-    """Take one step. Returns whether there may be another."""
-    conversation = turn.conversation
+    """Take one step. Returns whether there may be another.
+
+    `turn.conversation` is read anew after each wait, since forgetting a fact replaces it.
+    """
     try:
         await settle_calls(turn)
     except Waiting:
@@ -54,13 +56,14 @@ async def _advance(turn: Turn) -> bool:
             raise
         turn.record(*close_calls(turn, keep_questions=True))
     turn.take_steering()
-    if not conversation.needs_reply:
+    if not turn.conversation.needs_reply:
         await notify(turn.middleware, "after_agent", turn)
-        return conversation.needs_reply or turn.has_steering()
-    _check_limits(conversation.turn or Progress(), turn.max_steps)
+        return turn.conversation.needs_reply or turn.has_steering()
+    _check_limits(turn.conversation.turn or Progress(), turn.max_steps)
     turn.checkpoint()
     await notify(turn.middleware, "before_model", turn)
-    reply = _with_fresh_ids(await turn.complete(turn.request()), conversation.call_ids)
+    reply = await turn.complete(turn.request())
+    reply = _with_fresh_ids(reply, turn.conversation.call_ids)
     turn.record(ModelReplied(reply), *_warnings(reply))
     await notify(turn.middleware, "after_model", turn, reply)
     return True

@@ -107,6 +107,11 @@ class Database:
         text = self.value("select value from state where key = ?", key)
         return default if text is None else msgspec.json.decode(text)
 
+    def starting_with(self, prefix: str) -> dict[str, Any]:
+        """The values of all the keys that start so."""
+        rows = self.run("select key, value from state where key glob ?", f"{prefix}*")
+        return {key: msgspec.json.decode(text) for key, text in rows}
+
     def put(self, key: str, value: Any) -> None:
         self.run("replace into state values (?, ?)", key, encode(value).decode())
 

@@ -7,8 +7,6 @@ import pytest
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.tools import Tool, Undo
 from assistant.features.jobs.tools.schedule import ACTIONS
-from assistant.features.memory import review
-from assistant.features.memory.forget import forget
 from assistant.permissions.needs import Free
 from tests.harness import calls
 
@@ -101,7 +99,7 @@ async def test_a_redone_note_still_replaces_its_line_in_its_section(yabby):
     await yabby.say("/undo")
     await yabby.say("/redo")
     [note] = await yabby.call("memory.unreviewed")
-    await review.decide(yabby.runtime, [note["id"]], accept=True)
+    await yabby.call("memory.accept", ids=[note["id"]])
     home, _ = memory.read_text().split("## Work")
     assert "Bonn" in home
     assert "Oslo" not in home
@@ -112,7 +110,7 @@ async def test_a_note_that_was_forgotten_while_undone_does_not_come_back(yabby):
     yabby.runtime.notify_owner("A letter.", "mail")
     await yabby.run("Remember", text='The "locker" code is 441792. It is blue.')
     await yabby.say("/undo")
-    await forget(yabby.runtime, "441792")
+    await yabby.call("memory.forget", text="441792")
     assert await yabby.say("/redo") == "Restored the note for review."
     [note] = await yabby.call("memory.unreviewed")
     assert "441792" not in note["text"]

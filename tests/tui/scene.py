@@ -9,7 +9,7 @@ from unittest.mock import patch
 from assistant.core import events as e
 from assistant.core.messages import Reply, Text, Thinking, ToolCall, ToolResult, Usage
 from assistant.features.jobs.overview import Overview
-from assistant.features.memory import review
+from assistant.features.memory.review import Review
 from assistant.permissions import sandbox
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -131,7 +131,9 @@ async def _past(yabby):
     )
     runtime.now = lambda: NOW - 7860
     runtime.notify_owner(BRIEFING, "job:briefing")
-    review.hold(runtime.sessions.get("main"), "The hotel's desk closes at 21:00.", "", "")
+    runtime.service(Review).hold(
+        runtime.sessions.get("main"), "The hotel's desk closes at 21:00.", "", ""
+    )
 
 
 async def _workflow(yabby):

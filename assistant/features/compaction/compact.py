@@ -1,10 +1,7 @@
 """Replacing the older part of a prompt with a summary. The journal keeps everything."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,9 +17,7 @@ from assistant.providers.sizes import block_tokens, size
 from assistant.runtime.hooks.firing import before_compaction
 from assistant.runtime.oversize import fit
 from assistant.runtime.prompt import start_epoch
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 MAX_RECENT = 12_000  # tokens kept word for word
 MAX_SUMMARY = 2000

@@ -1,10 +1,7 @@
 """Asking a model to summarise a history, in pieces if its window is small."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -12,9 +9,7 @@ from assistant.core.errors import ModelError, YabbyError
 from assistant.core.messages import Message, ModelRequest, Text, ToolCall, ToolResult, encode
 from assistant.providers.endpoint import background_model
 from assistant.providers.models import context_window
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 MAX_PIECE = 80_000  # tokens; cheap models charge more past 100,000
 MIN_PIECE = 400

@@ -1,9 +1,5 @@
 """How large a prompt is, and when it must be compacted."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from assistant.context.workspace import MAX_FILE_CHARS
@@ -20,10 +16,8 @@ from assistant.providers.sizes import size, tokens
 from assistant.runtime import omissions, outage
 from assistant.runtime.prompt import start_epoch
 from assistant.runtime.rejected import UNEXPLAINED
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 FULL = 0.75  # of a window; the rest is for the reply and for a wrong estimate
 MAX_SQUEEZES = 3

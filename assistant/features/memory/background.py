@@ -11,8 +11,8 @@ WAIT = 1800  # timers stand still while a laptop sleeps, so the wall clock is lo
 async def serve(runtime: Runtime) -> None:
     from assistant.features.memory import upkeep
 
-    if runtime.db.get("memory.night") is None:  # a new home's first tidy is after its first day
-        runtime.db.put("memory.night", upkeep.night(runtime))
+    if runtime.db.get(upkeep.LAST_NIGHT) is None:  # a new home's first tidy is after its first day
+        runtime.db.put(upkeep.LAST_NIGHT, upkeep.night(runtime))
     await asyncio.sleep(FIRST_WAIT)
     while True:
         await upkeep.attempt(runtime)

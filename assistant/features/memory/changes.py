@@ -7,8 +7,8 @@ from pathlib import Path
 from assistant.changes.files import Files
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
 from assistant.changes.record import Record
-from assistant.core.messages import Json
-from assistant.features.memory import review
+from assistant.features.memory.api import MemoryChange
+from assistant.features.memory.review import Review
 from assistant.files import read_note, write_atomically
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -17,33 +17,48 @@ from assistant.runtime.session import Session
 SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
 
 
-def recent(runtime: Runtime, limit: int) -> list[Json]:
-    """Newest first. A diff runs to the next kept version, so it may hold later edits by hand."""
-    record = runtime.service(Record)
-    root = runtime.workspace.root
-    own = {(root / name).resolve() for name in ("MEMORY.md", "USER.md")}
-    later: dict[Path, list[str]] = {}
-    found: list[Json] = []
-    for change in record.store.newest(None, 1000):
-        steps = record.steps_of(change) if change.kind == Files.name else []
-        names: list[str] = []
-        diff: list[str] = []
-        for step, path in zip(steps, runtime.service(Files).paths(steps), strict=True):
-            if path not in own and not path.is_relative_to(root / "memory"):
-                continue
-            names.append(name := runtime.workspace.show(path))
-            before = _lines(record.folder / step.kept) if step.kept else []
-            after = later[path] if path in later else _lines(path)
-            if step.undone:  # its copy is the version that undo took away
-                before, after = after, before
-            later[path] = before
-            diff += unified_diff(before, after, name, name, n=1, lineterm="")
-        if names:
-            about = {"id": change.id, "time": change.time, "label": change.label, "paths": names}
-            found.append(about | {"undone": change.undone, "diff": "\n".join(diff)})
-        if len(found) == limit:
-            break
-    return found
+class RecentChanges:
+    def __init__(self, runtime: Runtime, record: Record, files: Files) -> None:
+        self.runtime = runtime
+        self.record = record
+        self.files = files
+
+    def newest(self, limit: int) -> list[MemoryChange]:
+        """A diff runs to the next kept version, so it may hold later edits by hand."""
+        record = self.record
+        workspace = self.runtime.workspace
+        own = {(workspace.root / name).resolve() for name in ("MEMORY.md", "USER.md")}
+        later: dict[Path, list[str]] = {}
+        found: list[MemoryChange] = []
+        for change in record.store.newest(None, 1000):
+            steps = record.steps_of(change) if change.kind == Files.name else []
+            names: list[str] = []
+            diff: list[str] = []
+            for step, path in zip(steps, self.files.paths(steps), strict=True):
+                if path not in own and not path.is_relative_to(workspace.root / "memory"):
+                    continue
+                name = workspace.show(path)
+                names.append(name)
+                before = _lines(record.folder / step.kept) if step.kept else []
+                after = later[path] if path in later else _lines(path)
+                if step.undone:  # its copy is the version that undo took away
+                    before, after = after, before
+                later[path] = before
+                diff += unified_diff(before, after, name, name, n=1, lineterm="")
+            if names:
+                found.append(
+                    MemoryChange(
+                        id=change.id,
+                        time=change.time,
+                        label=change.label,
+                        paths=names,
+                        undone=change.undone,
+                        diff="\n".join(diff),
+                    )
+                )
+            if len(found) == limit:
+                break
+        return found
 
 
 def _lines(path: Path) -> list[str]:
@@ -62,14 +77,20 @@ class HeldNotes(Kind[HeldNote]):
     step_type = HeldNote
     label = "added a note for review"
 
+    def __init__(self, runtime: Runtime, review: Review, record: Record) -> None:
+        super().__init__(runtime)
+        self.sessions = runtime.sessions
+        self.review = review
+        self.record = record
+
     def note(self, session: Session, text: str) -> None:
         """Record that this text was just held for review."""
         steps = [HeldNote(id, session.name) for id in self._ids(text)[-1:]]
         if steps:
-            self.runtime.service(Record).add(self.name, steps, self.label, session)
+            self.record.add(self.name, steps, self.label, session)
 
     def _ids(self, text: str) -> list[int]:
-        return [row["id"] for row in review.waiting(self.runtime) if row["text"] == text]
+        return [note.id for note in self.review.waiting() if note.text == text]
 
     async def reverse(
         self, steps: Sequence[tuple[HeldNote, Attempt]]
@@ -83,14 +104,13 @@ class HeldNotes(Kind[HeldNote]):
             text, replaces, section = (part.strip() for part in parts)
             if not text:
                 return Left(name, "it has been forgotten since.")
-            sessions = self.runtime.sessions
-            session = sessions.find(step.session) or sessions.open("main")
-            review.hold(session, text, replaces, section)
+            session = self.sessions.find(step.session) or self.sessions.open("main")
+            self.review.hold(session, text, replaces, section)
             return Reversed(HeldNote(self._ids(text)[-1], step.session), name)
-        query = "select * from unreviewed where id = ? and state != 'accepted'"
-        if not (rows := self.runtime.db.rows(query, step.id)):
+        note = next((note for note in self.review.waiting() if note.id == step.id), None)
+        if not note:
             return Left(name, "you have reviewed it since.")
-        parts = [rows[0][column] for column in ("text", "replaces", "section")]
+        parts = [note.text, note.replaces, note.section]
         write_atomically(spare, f"\n\n{SEPARATOR}\n\n".join(parts))
-        await review.decide(self.runtime, [step.id], accept=False)
+        await self.review.decide([step.id], accept=False)
         return Reversed(HeldNote(step.id, step.session, kept=spare.name), name, "Removed")

@@ -6,7 +6,7 @@ import sys
 from assistant.cli._output import actions, add_json, listing, print_json, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import ask
-from assistant.daemon.protocol import Json
+from assistant.features.memory.api import MemoryApi, describe_note
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def search(args: argparse.Namespace) -> None:
     """Print what Recall would give the model."""
-    found = ask("memory.search", query=" ".join(args.query))
+    found = ask(MemoryApi.search, query=" ".join(args.query))
     if args.json:
         print_json(found["passages"])
     else:
@@ -38,46 +38,46 @@ def review(args: argparse.Namespace) -> None:
     """Go through the notes that were written after reading outside text."""
     if both := set(args.accept) & set(args.reject):
         raise UsageError(f"Note {min(both)} cannot be both accepted and rejected.")
-    for verdict in ("accept", "reject"):
-        if ids := getattr(args, verdict):
-            ask(f"memory.{verdict}", ids=ids)
-    notes = ask("memory.unreviewed")
+    if args.accept:
+        ask(MemoryApi.accept, ids=args.accept)
+    if args.reject:
+        ask(MemoryApi.reject, ids=args.reject)
+    notes = ask(MemoryApi.unreviewed)
     if args.json or not notes:
         listing(notes, [], args.json, "Nothing waits for review.")
     elif args.accept or args.reject or not sys.stdin.isatty():
-        say("\n".join(map(_describe, notes)))
+        say("\n".join(map(describe_note, notes)))
         say("\nSettle them with `yabby memory review --accept ID` or `--reject ID`.")
     else:
         for note in notes:
-            say(_describe(note))
+            say(describe_note(note))
             answer = _choose("Keep it in MEMORY.md? [y]es, [n]o, or Enter for later: ")
-            if answer in ("y", "n"):
-                ask("memory.accept" if answer == "y" else "memory.reject", ids=[note["id"]])
+            if answer == "y":
+                ask(MemoryApi.accept, ids=[note["id"]])
+            elif answer == "n":
+                ask(MemoryApi.reject, ids=[note["id"]])
 
 
 def tidy(args: argparse.Namespace) -> None:
     """Do the nightly tidy now."""
     if args.undo:
-        say(ask("memory.undo"))
+        say(ask(MemoryApi.undo))
         return
-    done = ask("memory.tidy")
-    lines = [f"{kind.title()}: {line}" for kind in ("added", "retired") for line in done[kind]]
+    done = ask(MemoryApi.tidy)
+    lines = [f"Added: {line}" for line in done["added"]]
+    lines += [f"Retired: {line}" for line in done["retired"]]
     say("\n".join(lines) or "Nothing to change.")
 
 
 def forget(args: argparse.Namespace) -> None:
     """Erase every sentence that holds a phrase: from notes, history, the index and undo."""
-    request = {"text": " ".join(args.text), "values": not args.keep_values}
+    text = " ".join(args.text)
+    values = not args.keep_values
     if not args.yes:
-        say(ask("memory.forget", dry_run=True, **request))
+        say(ask(MemoryApi.forget, text, dry_run=True, values=values))
         if not sys.stdin.isatty() or _choose("This cannot be undone. Go on? [y/N] ") != "y":
             raise UsageError("Nothing was erased. Answer y, or add --yes.")
-    say(ask("memory.forget", **request))
-
-
-def _describe(note: Json) -> str:
-    replaces = f" (replaces: {note['replaces']})" if note["replaces"] else ""
-    return f"{note['id']}. {note['text']}{replaces}"
+    say(ask(MemoryApi.forget, text, values=values))
 
 
 def _choose(question: str) -> str:

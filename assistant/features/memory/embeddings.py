@@ -1,13 +1,11 @@
 """Search by meaning, for those who switch it on: a model on this machine, or a provider's."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -16,13 +14,11 @@ from numpy.typing import NDArray
 from assistant.core.errors import YabbyError
 from assistant.core.messages import Usage
 from assistant.features.cost.spending import Spending
-from assistant.features.memory.index import Index
+from assistant.features.memory.store.index import Index
 from assistant.providers.endpoint import endpoint_for
 from assistant.providers.models import cost_of
 from assistant.providers.repair import count
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.runtime import Runtime
 
 Matrix = NDArray[np.float32]
 
@@ -36,30 +32,27 @@ NEAREST = 300
 class Vectors:
     """Made on the event loop, and then used in the index's thread."""
 
-    def __init__(self, name: str, runtime: Runtime) -> None:
-        self.name, self.runtime, self.loop = name, runtime, asyncio.get_running_loop()
+    def __init__(self, name: str, runtime: Runtime, spending: Spending) -> None:
+        self.name = name
+        self.runtime = runtime
+        self.spending = spending
+        self.loop = asyncio.get_running_loop()
         self._loaded: tuple[object, list[int], Matrix] | None = None
         self._unfinished = False
 
     def update(self, index: Index, stopping: Callable[[], bool], seconds: float = 2) -> int:
         """Embed new lines for a while. Returns how many are left."""
-        if index.mark("embeddings") != (mark := crc32(self.name.encode())):
-            with index.db:
-                index.db.execute("delete from vectors")
-                index.set_mark("embeddings", mark)
+        index.use_embedding_model(crc32(self.name.encode()))
         if self._loaded and self._loaded[0] == _version(index):
             return 0
-        self._loaded, deadline = None, time.monotonic() + seconds
-        todo = index.db.execute(
-            """select id, text from (select id, text from lines order by id desc limit ?)
-            where id not in (select id from vectors)""",
-            [MAX_LINES],
-        ).fetchall()
+        self._loaded = None
+        deadline = time.monotonic() + seconds
+        todo = index.without_vectors(MAX_LINES)
         while todo and time.monotonic() < deadline and not stopping():
-            batch, todo = dict(todo[:BATCH]), todo[BATCH:]
-            rows = zip(batch, map(bytes, self._embed(list(batch.values()))), strict=True)
-            with index.db:
-                index.db.executemany("insert into vectors values (?, ?)", rows)
+            batch = dict(todo[:BATCH])
+            todo = todo[BATCH:]
+            vectors = self._embed(list(batch.values()))
+            index.add_vectors(zip(batch, map(bytes, vectors), strict=True))
         self._unfinished = bool(todo)
         return len(todo)
 
@@ -67,8 +60,7 @@ class Vectors:
         """The nearest lines, by how far each stands out from the rest."""
         loaded = self._loaded
         if not loaded:
-            newest = "select id, vector from vectors order by id desc limit ?"
-            rows = dict(index.db.execute(newest, [MAX_LINES]))
+            rows = index.newest_vectors(MAX_LINES)
             if not rows:
                 return {}
             matrix = np.frombuffer(b"".join(rows.values()), np.float32).reshape(len(rows), -1)
@@ -82,7 +74,7 @@ class Vectors:
 
     def _embed(self, texts: Sequence[str]) -> Matrix:
         try:
-            vectors = self._here(texts) if self._folder else self._remote(texts)
+            vectors = self._local(texts) if self._folder else self._remote(texts)
         except Exception as error:  # the hub, the runtime and the SDK share no class of error
             raise YabbyError(f"The embeddings of {self.name} failed: {error}") from None
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -115,7 +107,7 @@ class Vectors:
         options.intra_op_num_threads = 1
         return tokenizer, onnxruntime.InferenceSession(files[0], options)
 
-    def _here(self, texts: Sequence[str]) -> Matrix:
+    def _local(self, texts: Sequence[str]) -> Matrix:
         tokenizer, model = self._model
         vectors = []
         for text in texts:  # singly: padding a batch costs more than it saves on a CPU
@@ -137,7 +129,7 @@ class Vectors:
         adapter: Any = await asyncio.shield(runtime.models.adapter(endpoint))
         guess = Usage(len("".join(texts)) // 4)
         likely = cost_of(runtime.settings, self.name, guess)
-        async with runtime.service(Spending).reserve(self.name, likely):
+        async with self.spending.reserve(self.name, likely):
             async with asyncio.timeout(60):
                 answer = await adapter.embed(self.name, list(texts))
             usage = Usage(count(answer.get("usage"), "prompt_tokens") or guess.input)

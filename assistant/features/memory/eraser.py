@@ -10,8 +10,8 @@ import regex
 
 from assistant.core.authorship import BREAK, without_bullet
 from assistant.core.errors import UsageError
-from assistant.features.memory.forms import forms
 from assistant.features.memory.notes import MARKER, split_lines
+from assistant.features.memory.word_forms import forms
 from assistant.features.memory.words import UNSPACED
 
 GONE = "[forgotten]"
@@ -25,6 +25,7 @@ _FREE = frozenset(
 )
 _HIT = "\0"
 _BREAK = re.compile(rf"({BREAK}|\r)")
+_CLAUSE_BREAK = re.compile(r"[,;]\s|\s(?:and|but)\s")
 _INDENT = re.compile(rf"\ufeff?(?:{MARKER})?[ \t]*")
 _BETWEEN_WORDS = re.compile(r"\s+|(?<=[^\W\d_])-(?=[^\W\d_])")
 _GAP = r"(?:[*_`]*\s[\s*_`]*|[-_])"
@@ -47,7 +48,7 @@ class Eraser:
         wordings = [[forms(word) for word in _BETWEEN_WORDS.split(self.phrase)]]
         wordings += [[[word] for word in value.split()] for value in values]
         self._pattern = regex.compile("(?iV1)" + "|".join(map(_pattern, wordings)))
-        # For LIKE, which narrows a search by plain words, since it can ignore the case of those.
+        # LIKE patterns that narrow a search. They are ASCII, whose letter case LIKE ignores.
         self.hints = [_hint(wording) for wording in wordings]
         self.hint = "%" if values else self.hints[0]
 
@@ -60,6 +61,14 @@ class Eraser:
             return []
         parts = _BREAK.split(self._marked(text))
         return [part.replace(_HIT, " ") for part in parts if _goes_whole(part)]
+
+    def clauses(self, text: str) -> list[str]:
+        """The parts of its sentences that hold the phrase, without the phrase."""
+        if not self.finds(text):
+            return []
+        sentences = filter(_goes_whole, _BREAK.split(self._marked(text)))
+        clauses = (clause for sentence in sentences for clause in _CLAUSE_BREAK.split(sentence))
+        return [clause.replace(_HIT, " ") for clause in clauses if _HIT in clause]
 
     def text(self, text: str) -> str:
         return _without_hits(self._marked(text), GONE) if self.finds(text) else text
@@ -119,7 +128,8 @@ def _without_hits(text: str, gap: str) -> str:
 def _line(line: str) -> str:
     if _HIT not in line:
         return line
-    start = found[0] if (found := _INDENT.match(line)) else ""
+    indent = _INDENT.match(line)
+    start = indent[0] if indent else ""
     words = line[len(start) :].rstrip("\r\n")
     end = line[len(start) + len(words) :]
     rest = " ".join(_without_hits(" ".join(words.split()), "").split())

@@ -4,13 +4,10 @@ The phrase goes from the notes and from history. The codes that stood beside it 
 alone: a note that has one in another sentence is named, and left for the owner.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -19,15 +16,17 @@ from assistant.core.authorship import without_bullet
 from assistant.core.text import counted, shorten
 from assistant.features.memory import forget_files as files
 from assistant.features.memory.eraser import Eraser
-from assistant.features.memory.forms import Likeness
 from assistant.features.memory.recall import Recall
-from assistant.features.memory.telling import Telling, means_something_else, telling_values
+from assistant.features.memory.related_values import (
+    RelatedValues,
+    means_something_else,
+    related_values,
+)
+from assistant.features.memory.word_forms import Likeness
 from assistant.files import write_atomically
 from assistant.home import Home
+from assistant.runtime.runtime import Runtime
 from assistant.store import erasing
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
 
 MAX_SHOWN = 20  # lines of one list
 Write = Callable[[Path, bytes], object]
@@ -35,10 +34,11 @@ Write = Callable[[Path, bytes], object]
 
 class Erased(Struct):
     notes: int  # files
-    records: int
-    others: int  # files
+    messages: int
+    records: int  # rows of the database, the messages among them
+    others: list[str]  # the other kinds of file that changed, such as "undo copies"
     left: list[str]  # a sentence for each place that still holds it, or may
-    telling: Telling
+    related: RelatedValues
 
     @property
     def anything(self) -> bool:
@@ -46,9 +46,11 @@ class Erased(Struct):
 
     def summary(self) -> str:
         """Holds no part of the fact, so that the model may read it."""
-        counts = f"{counted(self.notes, 'note')} and {counted(self.records, 'record')} of history"
-        if self.others:
-            counts += f", and from {counted(self.others, 'other file')}"
+        places = [counted(self.notes, "note"), counted(self.messages, "message")]
+        if self.records > self.messages:
+            places.append("the rest of history")
+        places += self.others
+        counts = f"{', '.join(places[:-1])} and {places[-1]}"
         if self.left:
             return f"It is not wholly forgotten. It was taken out of {counts}."
         if not self.anything:
@@ -57,69 +59,105 @@ class Erased(Struct):
 
     def __str__(self) -> str:
         head = self.summary()
-        if self.telling.codes:
-            head += f" These went from history with it: {', '.join(self.telling.codes)}."
-        return "\n".join([head, *_first(self.left, "more place"), *_offer(self.telling.words)])
+        if self.related.codes:
+            head += f" These went from history with it: {', '.join(self.related.codes)}."
+        return "\n".join([head, *_first(self.left, "more place"), *_offer(self.related.words)])
 
 
-def preview(runtime: Runtime, phrase: str, values: bool = True) -> str:
-    """The count of messages shows when a phrase is too common to mean one fact."""
-    eraser = Eraser(phrase)
-    messages = erasing.messages_holding(runtime.db.connection, eraser)
-    telling = _telling(runtime, eraser, messages, values)
-    count = counted(len(messages), "message")
-    lines = [f"Erase every sentence with {phrase!r} from notes, undo copies and history ({count})."]
-    if telling.codes:
-        lines.append(f"Erase from history, too, each sentence with: {', '.join(telling.codes)}.")
-    lines.append("Backups, and what chat services and model providers hold, are out of reach.")
-    in_notes = [
-        f"{runtime.workspace.show(path)}: {_quote(line)}"
-        for path, text in _note_texts(runtime)
-        for line in text.splitlines()
-        if eraser.finds(line)
-    ]
-    return "\n".join([*lines, *_offer(telling.words), *_first(in_notes, "more line")])
+class Forgetting:
+    def __init__(self, runtime: Runtime, changes: Files, recall: Recall) -> None:
+        self.runtime = runtime
+        self.changes = changes
+        self.recall = recall
 
+    def preview(self, phrase: str, values: bool = True) -> str:
+        """The count of messages shows when a phrase is too common to mean one fact."""
+        eraser = Eraser(phrase)
+        messages = erasing.messages_holding(self.runtime.db.connection, eraser)
+        related = self._related(eraser, messages, values)
+        in_history = Eraser(phrase, related.codes)
+        holding = erasing.messages_holding(self.runtime.db.connection, in_history)
+        count = counted(len(holding), "message")
+        places = f"notes, undo copies and history ({count})"
+        lines = [f"Erase every sentence with {phrase!r} from {places}."]
+        if related.codes:
+            codes = ", ".join(related.codes)
+            lines.append(f"Erase from history, too, each sentence with: {codes}.")
+        lines.append("Backups, and what chat services and model providers hold, are out of reach.")
+        in_notes = [
+            f"{self.runtime.workspace.show(path)}: {_quote(line)}"
+            for path, text in self._note_texts()
+            for line in text.splitlines()
+            if eraser.finds(line)
+        ]
+        return "\n".join([*lines, *_offer(related.words), *_first(in_notes, "more line")])
 
-async def forget(runtime: Runtime, phrase: str, values: bool = True) -> Erased:
-    """With `values`, the codes that stood beside the phrase go from history too."""
-    in_notes = Eraser(phrase)
-    messages = erasing.messages_holding(runtime.db.connection, in_notes)
-    telling = _telling(runtime, in_notes, messages, values)
-    in_history = Eraser(phrase, telling.codes)
-    sweep = _Sweep(runtime, in_notes, in_history)
+    async def forget(self, phrase: str, values: bool = True) -> Erased:
+        """With `values`, the codes that stood beside the phrase go from history too."""
+        in_notes = Eraser(phrase)
+        messages = erasing.messages_holding(self.runtime.db.connection, in_notes)
+        related = self._related(in_notes, messages, values)
+        in_history = Eraser(phrase, related.codes)
+        count = len(erasing.messages_holding(self.runtime.db.connection, in_history))
+        sweep = _Sweep(self.runtime, in_notes, in_history)
 
-    # The open database goes last, since the codes are found from it: so a repeat finishes a
-    # run that was cut off.
-    for home in runtime.home.set_aside():
-        await sweep.set_aside_home(home)
-    await sweep.home(runtime.home, runtime.workspace.root, runtime.service(Files).amend)
-    rows = await _erase_in_history(runtime, in_history)
+        # The open database goes last, since the codes are found from it: so a repeat finishes a
+        # run that was cut off.
+        for home in self.runtime.home.set_aside():
+            await sweep.set_aside_home(home)
+        await sweep.home(self.runtime.home, self.runtime.workspace.root, self.changes.amend)
+        rows = await self._erase_in_history(in_history)
 
-    sweep.visited += await runtime.service(Recall).files()
-    left = await asyncio.to_thread(sweep.what_is_left)
-    if rows.left:
-        tables = ", ".join(sorted(rows.left))
-        left.append(f"It is still in names or paths that {runtime.home.database} has ({tables}).")
-    if not erasing.rewrite(runtime.db.connection):
-        left.append(f"Old bytes of it may be in {runtime.home.database}. Forget it once more.")
-    for topic in ("memory", "sessions", "inbox"):
-        runtime.changed(topic)
-    # Only now, or the index would be reading during the rewrite.
-    for session in list(runtime.sessions.loaded.values()):
-        if session.id in rows.sessions:
-            runtime.changed("history", session)
-    return Erased(sweep.notes, len(rows.rows), sweep.others, left, telling)
+        sweep.visited += await self.recall.files()
+        left = await asyncio.to_thread(sweep.what_is_left)
+        database = self.runtime.home.database
+        if rows.left:
+            tables = ", ".join(sorted(rows.left))
+            left.append(f"It is still in names or paths that {database} has ({tables}).")
+        if not erasing.rewrite(self.runtime.db.connection):
+            left.append(f"Old bytes of it may be in {database}. Forget it once more.")
+        for topic in ("memory", "sessions", "inbox"):
+            self.runtime.changed(topic)
+        # Only now, or the index would be reading during the rewrite.
+        for session in list(self.runtime.sessions.loaded.values()):
+            if session.id in rows.sessions:
+                self.runtime.changed("history", session)
+        return Erased(sweep.notes, count, len(rows.rows), sweep.others, left, related)
 
+    async def _erase_in_history(self, eraser: Eraser) -> erasing.ErasedRows:
+        with self.runtime.db.atomic():
+            rows = erasing.erase_rows(self.runtime.db.connection, eraser)
+        for session in list(self.runtime.sessions.loaded.values()):
+            if session.id in rows.sessions:
+                session.reload()
+        await self.recall.erase(rows.events, eraser)
+        return rows
 
-async def _erase_in_history(runtime: Runtime, eraser: Eraser) -> erasing.ErasedRows:
-    with runtime.db.atomic():
-        rows = erasing.erase_rows(runtime.db.connection, eraser)
-    for session in list(runtime.sessions.loaded.values()):
-        if session.id in rows.sessions:  # in place, since a running turn holds on to its chat
-            vars(session.conversation).update(vars(runtime.journal.load(session.id)))
-    await runtime.service(Recall).erase(rows.events, eraser)
-    return rows
+    def _related(
+        self, eraser: Eraser, messages: list[tuple[int, str]], values: bool
+    ) -> RelatedValues:
+        """A code that another conversation uses for something else is offered, not erased.
+
+        Without `values`, every code is only offered.
+        """
+        db = self.runtime.db.connection
+        events = [event for event, _ in messages]
+        texts = [text for _, text in self._note_texts()] + [text for _, text in messages]
+        found = related_values(eraser, texts, erasing.answers_to(db, events))
+
+        def is_shared(value: str) -> bool:
+            code = Eraser(value)
+            elsewhere = erasing.messages_apart_from(db, events, code)
+            return means_something_else(code, eraser.phrase, elsewhere)
+
+        offered = [code for code in found.codes if not values or is_shared(code)]
+        erased = [code for code in found.codes if code not in offered]
+        return RelatedValues(erased, offered + found.words)
+
+    def _note_texts(self) -> Iterator[tuple[Path, str]]:
+        for path in files.notes(self.runtime.workspace.root):
+            with suppress(OSError):
+                yield from ((path, text) for text, _ in files.readings(path))
 
 
 class _Sweep:
@@ -130,7 +168,7 @@ class _Sweep:
         self.in_notes = in_notes
         self.in_history = in_history
         self.notes = 0  # how many changed
-        self.others = 0
+        self.others: list[str] = []
         self.visited: list[Path] = []
         self._all_notes: set[Path] = set()
         self._failed: list[Path] = []
@@ -146,11 +184,16 @@ class _Sweep:
         # Work in scratch/ is not history, and a number in it may mean anything.
         work = [path for path in found["text"] if path.is_relative_to(workspace / "scratch")]
         texts = sorted(set(found["text"]) - {*logs, *work})
-        # A log may be open, so it is written in place.
-        self.others += await self._erase(logs, self.in_history.text, Path.write_bytes)
-        self.others += await self._erase(texts, self.in_history.text, write)
-        self.others += await self._erase(work, self.in_notes.text, write)
-        self.others += await self._erase(found["copies"], self.in_notes.note, write)
+        others: list[tuple[str, list[Path], Callable[[str], str], Write]] = [
+            # A log may be open, so it is written in place.
+            ("the log", logs, self.in_history.text, Path.write_bytes),
+            ("attachments or saved results", texts, self.in_history.text, write),
+            ("files in scratch/", work, self.in_notes.text, write),
+            ("undo copies", found["copies"], self.in_notes.note, write),
+        ]
+        for kind, paths, edit, writer in others:
+            if await self._erase(paths, edit, writer) and kind not in self.others:
+                self.others.append(kind)
         self.notes += await self._erase(found["notes"], self.in_notes.note, write)
         for path in found["database"]:
             if path == self.runtime.home.database:
@@ -194,33 +237,6 @@ class _Sweep:
             except OSError as error:
                 left.append(f"{show(path)} was not searched: {error.strerror or error}.")
         return left + [f"It may still be in {show(path)}." for path in self._failed]
-
-
-def _telling(
-    runtime: Runtime, eraser: Eraser, messages: list[tuple[int, str]], values: bool
-) -> Telling:
-    """A code is only offered, like the words, if another conversation uses it for something else.
-
-    Without `values`, every code is.
-    """
-    db = runtime.db.connection
-    events = [event for event, _ in messages]
-    texts = [text for _, text in _note_texts(runtime)] + [text for _, text in messages]
-    found = telling_values(eraser, texts, erasing.answers_to(db, events))
-
-    def is_shared(value: str) -> bool:
-        code = Eraser(value)
-        elsewhere = erasing.messages_apart_from(db, events, code)
-        return means_something_else(code, eraser.phrase, elsewhere)
-
-    offered = [code for code in found.codes if not values or is_shared(code)]
-    return Telling([code for code in found.codes if code not in offered], offered + found.words)
-
-
-def _note_texts(runtime: Runtime) -> Iterator[tuple[Path, str]]:
-    for path in files.notes(runtime.workspace.root):
-        with suppress(OSError):
-            yield from ((path, text) for text, _ in files.readings(path))
 
 
 def _offer(words: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assistant.decoding import encoding_of
 from assistant.features.memory.eraser import Eraser
-from assistant.features.memory.index import SUFFIXES
+from assistant.features.memory.sources import SUFFIXES
 from assistant.home import Home
 from assistant.store.catalog import place_of
 

@@ -1,12 +1,9 @@
 """Adding to and taking from the owner's Markdown files, leaving every other byte as it was."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Rewrite
 from assistant.changes.files import Files
@@ -15,10 +12,8 @@ from assistant.core.authorship import sentences, without_bullet
 from assistant.core.errors import ToolError
 from assistant.decoding import to_bytes, to_text
 from assistant.files import stamp
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 OWN_SECTION = "Remembered"  # in a file with sections, for what fits none of them
 RETRIES = 20  # when another program saves a note while it is being changed
@@ -27,15 +22,6 @@ MARKER = r"[ \t]*(?:[-*+•]|\d+[.)])[ \t]"
 _REST = r"[^\r\n]*(?:\r\n?|\n|\Z)"  # of a line, with its end
 _WRAPPED = rf"(?!{MARKER})[ \t]+\S{_REST}"  # an indented line that starts no bullet of its own
 _LINE = re.compile(rf"{_BOM}?{MARKER}{_REST}(?:{_WRAPPED})*|(?!\Z){_REST}")
-
-
-def lasting(runtime: Runtime) -> Path:
-    return runtime.workspace.root / "MEMORY.md"
-
-
-def daily(runtime: Runtime) -> Path:
-    today = runtime.local_now().date()
-    return runtime.workspace.root / "memory" / f"{today}.md"
 
 
 def split_lines(text: str) -> list[str]:
@@ -48,7 +34,8 @@ class Note:
 
     def __init__(self, path: Path) -> None:
         self._stamp = stamp(path)
-        self.path, self.before = path, path.read_bytes() if path.exists() else b""
+        self.path = path
+        self.before = path.read_bytes() if path.exists() else b""
         try:
             text = to_text(self.before, "surrogateescape")
         except UnicodeDecodeError:  # UTF-16 that is cut short
@@ -57,7 +44,8 @@ class Note:
             raise ToolError(f"{path} is not readable text. Save it as UTF-8.")
         self._text = text
         self.lines = split_lines(text)
-        self._end = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+        line_end = re.search(r"\r\n?|\n", text)
+        self._end = line_end[0] if line_end else "\n"
 
     @property
     def content(self) -> bytes:
@@ -81,13 +69,15 @@ class Note:
 
     def add(self, text: str, section: str | None = None) -> list[str]:
         """Add each line that says something new, and return those. With no section: at the end."""
-        known, added = {_gist(line): line for line in self.entries()}, []
+        known = {_gist(line): line for line in self.entries()}
+        added = []
         for line in map(_as_entry, text.splitlines()):
             gist = _gist(line)
             each = (f"\n{sentence}\n" in known for sentence in sentences(line))
             if all(each) or any(gist in old for old in known):
                 continue
-            # What goes on from an entry joins it, since "She lives in Oslo" says nothing alone.
+            # A line that begins with an entry replaces it, so that its later sentences, such as
+            # "She lives in Oslo", keep their subject.
             start = next((known[old] for old in known if gist.startswith(old)), None)
             if not (start and self._reword(start, line)):
                 self._insert(line, section)
@@ -97,10 +87,8 @@ class Note:
 
     def find(self, text: str) -> str:
         """The one entry that is, or holds, `text`."""
-        wanted, entries = (
-            without_bullet(text).casefold().rstrip("."),
-            list(dict.fromkeys(self.entries())),
-        )
+        wanted = without_bullet(text).casefold().rstrip(".")
+        entries = list(dict.fromkeys(self.entries()))
         found = [line for line in entries if line.casefold().rstrip(".") == wanted]
         found = found or [line for line in entries if wanted in line.casefold()]
         if len(found) != 1:
@@ -179,35 +167,49 @@ def retire(note: Note, olds: Iterable[str], into: Note) -> list[str]:
     return moved
 
 
-async def save(
-    runtime: Runtime, notes: Iterable[Note], label: str, session: Session | None = None
-) -> int | None:
-    """Write those that changed, in order, as one change that can be undone. Gives its id."""
-    edits = [note.edit() for note in notes if note.content != note.before]
-    if not edits:
-        return None
-    id = await runtime.service(Files).change(edits, label, session)
-    runtime.changed("memory")
-    return id
+class Notebook:
+    """MEMORY.md and the daily notes."""
 
+    def __init__(self, runtime: Runtime, files: Files) -> None:
+        self.runtime = runtime
+        self.files = files
 
-async def remember(
-    runtime: Runtime, text: str, old: str, section: str, session: Session | None = None
-) -> bool:
-    """Add to MEMORY.md, in place of the entry `old` if given. Returns whether it changed."""
-    for _ in range(RETRIES):
-        with suppress(ChangedMeanwhile):
-            return await _remember(runtime, text, old, section, session)
-    return await _remember(runtime, text, old, section, session)
+    @property
+    def lasting(self) -> Path:
+        return self.runtime.workspace.root / "MEMORY.md"
 
+    @property
+    def daily(self) -> Path:
+        today = self.runtime.local_now().date()
+        return self.runtime.workspace.root / "memory" / f"{today}.md"
 
-async def _remember(
-    runtime: Runtime, text: str, old: str, section: str, session: Session | None
-) -> bool:
-    memory, files = Note(lasting(runtime)), []
-    if old:
-        section = section or memory.section_of(old)
-        files.append(Note(daily(runtime)))
-        retire(memory, [old], files[0])
-    memory.add(text, section)
-    return bool(await save(runtime, [*files, memory], "added to MEMORY.md", session))
+    async def save(
+        self, notes: Iterable[Note], label: str, session: Session | None = None
+    ) -> int | None:
+        """Write those that changed, in order, as one change that can be undone. Gives its id."""
+        edits = [note.edit() for note in notes if note.content != note.before]
+        if not edits:
+            return None
+        id = await self.files.change(edits, label, session)
+        self.runtime.changed("memory")
+        return id
+
+    async def remember(
+        self, text: str, old: str, section: str, session: Session | None = None
+    ) -> None:
+        """Add to MEMORY.md, in place of the entry `old` if given."""
+        for _ in range(RETRIES):
+            with suppress(ChangedMeanwhile):
+                return await self._remember(text, old, section, session)
+        return await self._remember(text, old, section, session)
+
+    async def _remember(self, text: str, old: str, section: str, session: Session | None) -> None:
+        memory = Note(self.lasting)
+        changed = [memory]
+        if old:
+            section = section or memory.section_of(old)
+            today = Note(self.daily)
+            retire(memory, [old], today)
+            changed = [today, memory]
+        memory.add(text, section)
+        await self.save(changed, "added to MEMORY.md", session)

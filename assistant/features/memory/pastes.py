@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from assistant.core.authorship import asks_to_remember, sentences, unquoted
 from assistant.features.memory.authorship import recent_owner_messages
 from assistant.features.memory.words import COMMON, words
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 MAX_TYPED = 240  # characters
 MAX_READ = 20_000  # characters of a message
@@ -80,7 +77,7 @@ def _stems(text: str) -> set[str]:
     return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
 
 
-class Sources:
+class OwnerWords:
     """The words of the owner's messages, by whether the owner surely typed them."""
 
     def __init__(self, messages: Sequence[str]) -> None:
@@ -93,7 +90,7 @@ class Sources:
             (self._doubtful if doubtful else self._typed).update(_stems(message))
 
     @classmethod
-    def of(cls, session: Session) -> Sources:
+    def of(cls, session: Session) -> OwnerWords:
         """From its recent messages. What the owner plainly says of themselves counts as typed."""
         recent = recent_owner_messages(session)
         messages = [message[:MAX_READ] for message in recent]
@@ -125,4 +122,4 @@ class Sources:
 def adds_a_paste(session: Session, old: str, new: str) -> bool:
     """Whether a line that a file gains may come from one."""
     added = set(new.splitlines()) - set(old.splitlines())
-    return any(map(Sources.of(session).draws_on_a_paste, added))
+    return any(map(OwnerWords.of(session).draws_on_a_paste, added))

@@ -1,4 +1,4 @@
-"""Keeping the index and the unreviewed notes in step with the journal."""
+"""Memory's hooks. Each imports what it needs on use, since this loads in every first turn."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,31 +6,34 @@ from pathlib import Path
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
 from assistant.core.middleware import Middleware
-from assistant.features.memory import notes
 from assistant.features.memory.config import MemoryConfig
-from assistant.features.memory.labels import Labels
-from assistant.features.memory.review import answered
+from assistant.features.memory.labels import LabelOutsideLines
+from assistant.features.memory.notes import Note, Notebook
+from assistant.features.memory.review import Review
+from assistant.features.memory.store.outside_lines import OutsideLines
 from assistant.runtime.plugin import EditSource, Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 
 class MemoryPlugin(Plugin):
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, outside_lines: OutsideLines) -> None:
         self.runtime = runtime
+        self.outside_lines = outside_lines
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        yield Stage.EXTEND, Labels(session)
+        yield Stage.EXTEND, LabelOutsideLines(session, self.outside_lines)
 
     async def save_facts(self, session: Session, facts: list[str]) -> None:
         """Into today's note, which is searched but is never in the prompt."""
-        from assistant.features.memory import provenance
+        from assistant.features.memory.provenance import Provenance
 
+        notebook = self.runtime.service(Notebook)
         try:
-            async with provenance.watching(session):
-                today = notes.Note(notes.daily(self.runtime))
+            async with self.runtime.service(Provenance).watching(session):
+                today = Note(notebook.daily)
                 today.add(self.runtime.secrets.mask("\n".join(facts)))
-                await notes.save(self.runtime, [today], "saved facts before a compaction")
+                await notebook.save([today], "saved facts before a compaction")
         except OSError as error:
             raise YabbyError(f"Its facts could not be saved: {error}.") from None
 
@@ -47,7 +50,7 @@ class MemoryPlugin(Plugin):
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         if isinstance(event, e.ApprovalAnswered) and event.approval.kind == "memory":
-            answered(self.runtime, event)
+            self.runtime.service(Review).answered(event)
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         rewritten = isinstance(event, e.Changed) and event.topic == "history"

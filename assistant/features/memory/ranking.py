@@ -6,10 +6,8 @@ from datetime import date, timedelta
 from heapq import nlargest
 from math import log
 
-import msgspec
-
 from assistant.features.memory import words
-from assistant.features.memory.index import SHIFT, Index
+from assistant.features.memory.store.index import SHIFT, Index, IndexedLine
 
 MAX_HITS = 1500  # for one word; past that, its newest lines and those that hold other words too
 MAX_TERMS = 24
@@ -24,11 +22,10 @@ USUAL_LENGTH = 150
 Scores = dict[int, float]
 
 
-def rank(
-    index: Index, query: str, today: date, similar: Mapping[int, float]
-) -> list[tuple[int, int | None, str]]:
-    """(id, event, text) of each line worth showing, best first. `similar` is from embeddings."""
-    terms, dated = _terms(index, words.words(query)), _dated(index, words.period(query, today))
+def rank(index: Index, query: str, today: date, similar: Mapping[int, float]) -> list[IndexedLine]:
+    """The lines worth showing, best first. `similar` is from embeddings."""
+    terms = _terms(index, words.words(query))
+    dated = _dated(index, words.period(query, today))
     plain = Counter[int]()
     for term in terms:
         plain.update(term)
@@ -40,10 +37,7 @@ def rank(
     ids = {id + step for id in seeds for step in (0, *NEIGHBOURS)}
     for document in nlargest(8, dated, key=dated.__getitem__):
         ids.update(range(document << SHIFT, (document << SHIFT) + 40))
-    rows = index.db.execute(
-        "select lines.* from json_each(?) cross join lines on lines.id = value",
-        [msgspec.json.encode(sorted(ids)).decode()],
-    ).fetchall()
+    rows = index.lines(ids)
     brevity = {id: 1 / (0.8 + 0.2 * len(text) / USUAL_LENGTH) for id, _, text in rows}
     by_word = _spread(
         [{id: term[id] * brevity[id] for id in term.keys() & brevity.keys()} for term in terms], ids
@@ -52,12 +46,13 @@ def rank(
     scores = {
         id: by_word[id] + MEANING * by_meaning[id] + dated.get(id >> SHIFT, 0) for id in brevity
     }
-    return sorted(rows, key=lambda row: (-scores[row[0]], -row[0]))
+    return sorted(rows, key=lambda row: (-scores[row.id], -row.id))
 
 
 def _spread(terms: list[Scores], ids: set[int]) -> Scores:
     """From 0 to 1. A term counts once for a line, so nearby lines must bring new words to help."""
-    scores, own = dict.fromkeys(ids, 0.0), dict.fromkeys(ids, 0.0)
+    scores = dict.fromkeys(ids, 0.0)
+    own = dict.fromkeys(ids, 0.0)
     for term in terms:
         near = dict(term)
         for id, score in term.items():
@@ -77,7 +72,7 @@ def _spread(terms: list[Scores], ids: set[int]) -> Scores:
 
 def _terms(index: Index, query: list[str]) -> list[Scores]:
     """For each word, the lines that hold it, with its weight as in BM25."""
-    total = index.value("select sum(size) from documents")
+    total = index.line_count()
 
     def weight(count: float) -> float:
         return log(1 + max(0, total - count + 0.5) / (count + 0.5))
@@ -96,7 +91,7 @@ def _terms(index: Index, query: list[str]) -> list[Scores]:
         return near | dict.fromkeys(ids, weight(len(ids)))
 
     def of_common(word: str) -> Scores:
-        count = index.value("select count(*) from words(?)", words.exact(word))
+        count = index.count_matches(words.exact(word))
         beside = _newest(index, f"{words.exact(word)} AND ({rare})") if rare else []
         return dict.fromkeys([*hits[word][: 2 * SEEDS], *together, *beside], weight(count))
 
@@ -104,11 +99,7 @@ def _terms(index: Index, query: list[str]) -> list[Scores]:
 
 
 def _newest(index: Index, match: str, limit: int = MAX_HITS) -> list[int]:
-    if not match:
-        return []
-    sql = """select json_group_array(rowid)
-        from (select rowid from words(?) order by rowid desc limit ?)"""
-    return msgspec.json.decode(index.db.execute(sql, [match, limit]).fetchone()[0], type=list[int])
+    return index.newest_matches(match, limit) if match else []
 
 
 def _dated(index: Index, period: tuple[date, date] | None) -> Scores:
@@ -116,8 +107,5 @@ def _dated(index: Index, period: tuple[date, date] | None) -> Scores:
     if not period or period[1].year > 9000:
         return {}
     first, last = period
-    rows = index.db.execute(
-        "select id, day from documents where day between ? and ?",
-        [str(first), str(last + timedelta(10))],
-    )
-    return {id: IN_PERIOD if day <= str(last) else JUST_AFTER for id, day in rows}
+    days = index.days_between(first, last + timedelta(10))
+    return {id: IN_PERIOD if day <= str(last) else JUST_AFTER for id, day in days.items()}

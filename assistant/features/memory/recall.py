@@ -14,32 +14,32 @@ from msgspec import Struct
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.text import how_to_install
+from assistant.features.cost.spending import Spending
+from assistant.features.memory.api import Passage
 from assistant.features.memory.config import MemoryConfig
-from assistant.features.memory.index import SHIFT, Index, Sources, walk
-from assistant.features.memory.provenance import labelled
+from assistant.features.memory.provenance import Provenance
 from assistant.features.memory.ranking import rank
+from assistant.features.memory.sources import Sources, walk
+from assistant.features.memory.store.index import SHIFT, Document, Index, IndexedLine
 from assistant.permissions.gate import Gate
 from assistant.permissions.privacy import may_use_memory
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 if TYPE_CHECKING:
     from assistant.features.memory.embeddings import Vectors
     from assistant.features.memory.eraser import Eraser
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
 
 T = TypeVar("T")
 BUDGET = 4000  # characters
+MAX_MISSES = 30  # lines that are too long for the room that is left
 _OUTDATED = "memory.outdated:"
 
 
-class Passage(Struct):
-    source: str  # a file's path, or "conversation NAME"
-    date: str
-    lines: list[str] = []
-
-    @property
-    def heading(self) -> str:
-        return f"# {self.source}" + ("" if self.date in self.source else f" ({self.date})")
+def _heading(passage: Passage) -> str:
+    if passage["date"] in passage["source"]:
+        return f"# {passage['source']}"
+    return f"# {passage['source']} ({passage['date']})"
 
 
 class Found(Struct):
@@ -47,13 +47,16 @@ class Found(Struct):
     remark: str = ""  # what kept the search from being complete
 
     def __str__(self) -> str:
-        text = "\n".join(line for p in self.passages for line in (p.heading, *p.lines))
+        text = "\n".join("\n".join([_heading(one), *one["lines"]]) for one in self.passages)
         return f"{text or 'Nothing in memory matches.'}\n{self.remark}".rstrip()
 
 
 class Recall:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.path = runtime, runtime.home.root / "index.db"
+    def __init__(self, runtime: Runtime, provenance: Provenance, spending: Spending) -> None:
+        self.runtime = runtime
+        self.provenance = provenance
+        self.spending = spending
+        self.path = runtime.home.root / "index.db"
         self._index: Index | None = None
         self._vectors: Vectors | None = None
         self._lock = threading.Lock()  # not asyncio's: a stopped turn leaves its thread running
@@ -63,11 +66,14 @@ class Recall:
             raise UsageError("The owner's memory is private.")
         if not query.strip():
             raise UsageError("There is nothing to search for.")
-        runtime, sources, can_read = self.runtime, self._sources(), Gate(session).can_read
+        runtime = self.runtime
+        sources = self._sources()
+        can_read = Gate(session).can_read
         today = runtime.local_now().date()
         # The question that is being answered would be its own best match.
-        live = runtime.journal.turn_start(session.id) if session.conversation.turn else None
-        vectors, query = self._embeddings(), query.encode(errors="replace").decode()
+        turn_start = runtime.journal.turn_start(session.id) if session.conversation.turn else None
+        vectors = self._embeddings()
+        query = query.encode(errors="replace").decode()
         remarks = [f"(There is no folder {f}.)" for f in sources.folders if not f.is_dir()]
 
         def work(index: Index) -> list[Passage]:
@@ -81,17 +87,18 @@ class Recall:
             except YabbyError as error:
                 remarks.append(f"(Searched by words alone. {error})")
             ranked = rank(index, query, today, similar)
-            return self._pack(index, ranked, can_read, (session.id, live))
+            return self._pack(index, ranked, can_read, session.id, turn_start)
 
         await self._prune()
         passages = await self._run(work)
         for passage in passages:
-            passage.lines = labelled(runtime, passage.lines)
+            passage["lines"] = self.provenance.labelled(passage["lines"])
         return Found(passages, " ".join(remarks))
 
     async def refresh(self) -> None:
         """Catch up ahead of time, so that no search has much to do."""
-        sources, vectors = self._sources(), self._embeddings()
+        sources = self._sources()
+        vectors = self._embeddings()
         await self._prune()
         await self._run(lambda index: index.update(sources, self._stopping))
         while vectors:  # a little at a time, so that a search can come between
@@ -110,9 +117,9 @@ class Recall:
         def work(index: Index) -> None:
             index.update(sources)
             # Lines of what has been deleted since, or that an earlier attempt did not reach.
-            find = "select event, text from lines where text like ?"
-            rows = index.db.execute(find, [eraser.hint])
-            index.reread([*events, *(seq for seq, text in rows if seq and eraser.finds(text))])
+            lines = index.lines_like(eraser.hint)
+            holding = [line.event for line in lines if line.event and eraser.finds(line.text)]
+            index.reread([*events, *holding])
 
         await self._amend(work)
 
@@ -128,19 +135,19 @@ class Recall:
 
     async def _prune(self) -> None:
         db = self.runtime.db
-        for row in db.rows(f"select * from state where key glob '{_OUTDATED}*'"):
-            await self._amend(partial(Index.prune, session=int(row["value"])))
-            db.drop(row["key"])
+        for session in db.starting_with(_OUTDATED).values():
+            await self._amend(partial(Index.prune, session=session))
+            db.drop(f"{_OUTDATED}{session}")
 
     def _stopping(self) -> bool:
         return self.runtime.closing
 
     def _sources(self) -> Sources:
         settings = self.runtime.settings
-        root, home = settings.workspace, settings.home.root
+        root = settings.workspace
         names = settings.of(MemoryConfig).memory.folders
         folders = [(root / Path(name).expanduser()).resolve() for name in names]
-        return Sources(root, folders, home, settings.zone, self.runtime.secrets.mask)
+        return Sources(root, folders, settings.home.root, settings.zone, self.runtime.secrets.mask)
 
     def _embeddings(self) -> Vectors | None:
         if not (name := self.runtime.settings.of(MemoryConfig).memory.embeddings):
@@ -150,7 +157,7 @@ class Recall:
         except ImportError:
             raise UsageError(f"For memory.embeddings, {how_to_install('embeddings')}.") from None
         if not self._vectors or self._vectors.name != name:
-            self._vectors = Vectors(name, self.runtime)
+            self._vectors = Vectors(name, self.runtime, self.spending)
         return self._vectors
 
     async def _run(self, work: Callable[[Index], T]) -> T:
@@ -175,7 +182,7 @@ class Recall:
 
     def _discard(self) -> None:
         if self._index:
-            self._index.db.close()
+            self._index.close()
         self._index = None
         for suffix in ("", "-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -183,40 +190,47 @@ class Recall:
     def _pack(
         self,
         index: Index,
-        ranked: list[tuple[int, int | None, str]],
+        ranked: list[IndexedLine],
         can_read: Callable[[Path], bool],
-        live: tuple[int, int | None],
+        session: int,
+        turn_start: int | None,
     ) -> list[Passage]:
         """The best lines that fit: the best source first, and its lines in their own order."""
-        about = """select path, day, session, name from documents
-            left join journal.sessions on sessions.id = session where documents.id = ?"""
-        stands = "select 1 from journal.events where id = ? and not rewound"
-        chosen: dict[int, tuple[Passage, dict[int, str]]] = {}
-        live_session, turn_start = live
-        room, seen, misses = BUDGET, set[str](), 0
+        chosen: dict[int, tuple[Passage, dict[int, str]]] = {}  # by document
+        room = BUDGET
+        seen: set[str] = set()
+        misses = 0
         for id, event, text in ranked:
-            if misses > 30:
+            if misses > MAX_MISSES:
                 break
-            if text in seen or len(text) >= room:
-                misses += text not in seen
+            if text in seen:
                 continue
-            path, day, session, name = index.db.execute(about, [id >> SHIFT]).fetchone()
+            if len(text) >= room:
+                misses += 1
+                continue
+            document = index.document(id >> SHIFT)
+            entry = chosen.get(id >> SHIFT)
             if event:
-                in_this_turn = session == live_session and turn_start and event > turn_start
-                if in_this_turn or not index.value(stands, event):
+                in_this_turn = document.session == session and turn_start and event > turn_start
+                if in_this_turn or not index.journal.stands(event):
                     continue
-            elif id >> SHIFT not in chosen and not can_read(Path(path)):
+            elif not entry and not can_read(Path(document.path or "")):
                 continue
             cost = len(text) + 1
-            if not (entry := chosen.get(id >> SHIFT)):
-                source = self.runtime.workspace.show(Path(path)) if path else f"conversation {name}"
-                entry = Passage(source, day), {}
-                cost += len(entry[0].heading) + 1
+            if not entry:
+                passage = Passage(source=self._name(index, document), date=document.day, lines=[])
+                entry = passage, {}
+                cost += len(_heading(passage)) + 1
             if cost <= room:
                 room -= cost
                 seen.add(text)
                 chosen.setdefault(id >> SHIFT, entry)[1][id] = text
         for passage, lines in chosen.values():
-            # So that no line can pass for a heading, and its followers for another source's.
-            passage.lines = [lines[id].lstrip("# ") for id in sorted(lines)]
+            # Without its #, a line cannot pose as the heading of another source.
+            passage["lines"] = [lines[id].lstrip("# ") for id in sorted(lines)]
         return [passage for passage, _ in chosen.values()]
+
+    def _name(self, index: Index, document: Document) -> str:
+        if document.path:
+            return self.runtime.workspace.show(Path(document.path))
+        return f"conversation {index.journal.session_name(document.session or 0)}"

@@ -4,6 +4,8 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import Undo, tool
+from assistant.features.memory.notes import Note, Notebook
+from assistant.features.memory.review import Review
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Free, Need, Writes
 from assistant.runtime.toolbox import Context
@@ -12,9 +14,8 @@ MAX_CHARS = 10_000
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    from assistant.features.memory import notes
-
-    file = (notes.daily if input["daily"] else notes.lasting)(ctx.runtime)
+    notebook = ctx.runtime.service(Notebook)
+    file = notebook.daily if input["daily"] else notebook.lasting
     writes = Writes(file, vetted=True)
     if input["forget"]:
         return [Asks("Forgetting also erases history, and cannot be undone.", always=False), writes]
@@ -23,9 +24,9 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     if input["forget"]:
-        from assistant.features.memory.forget import preview
+        from assistant.features.memory.forget import Forgetting
 
-        return preview(ctx.runtime, input["text"]), "text"
+        return ctx.runtime.service(Forgetting).preview(input["text"]), "text"
     replaces = f"\n(replaces: {input['replaces']})" if input["replaces"] else ""
     return input["text"] + replaces, "text"
 
@@ -47,11 +48,13 @@ async def remember(
     to today's note. replaces: the outdated line. section: a heading there. forget: erase every
     sentence that holds text.
     """
-    from assistant.features.memory import notes, provenance, review
     from assistant.features.memory.changes import HeldNotes
-    from assistant.features.memory.pastes import Sources
+    from assistant.features.memory.pastes import OwnerWords
+    from assistant.features.memory.provenance import Provenance
 
-    runtime, session = ctx.runtime, ctx.session
+    runtime = ctx.runtime
+    session = ctx.session
+    notebook = runtime.service(Notebook)
     if not text.strip():
         raise ToolError("There is nothing to remember.")
     if len(text) > MAX_CHARS:
@@ -61,21 +64,22 @@ async def remember(
     if forget:
         return await _forget(ctx, text)
     text = runtime.mask_secrets(text)
-    note = notes.Note((notes.daily if daily else notes.lasting)(runtime))
-    name, old = ctx.workspace.show(note.path), note.find(replaces) if replaces.strip() else ""
+    note = Note(notebook.daily if daily else notebook.lasting)
+    name = ctx.workspace.show(note.path)
+    old = note.find(replaces) if replaces.strip() else ""
     if old:
         note.remove(old)
     if not note.add(text) and not old:
         return ToolResult(f"That is already in {name}.")
-    pasted = Sources.of(session).draws_on_a_paste(text)
+    pasted = OwnerWords.of(session).draws_on_a_paste(text)
     if daily:
-        await notes.save(runtime, [note], f"added to {name}", session)
+        await notebook.save([note], f"added to {name}", session)
         if pasted:
-            provenance.label_note(runtime, text)
+            runtime.service(Provenance).label_note(text)
     elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
-        await notes.remember(runtime, text, old, section, session)
+        await notebook.remember(text, old, section, session)
     else:
-        review.hold(session, text, old, section)
+        runtime.service(Review).hold(session, text, old, section)
         runtime.service(HeldNotes).note(session, text)
         return ToolResult(
             "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
@@ -91,16 +95,16 @@ def _is_the_owners(ctx: Context, text: str, old: str) -> bool:
     from assistant.features.memory.authorship import owner_typed
     from assistant.features.memory.words import words
 
-    # Or any sentence of the owner's would serve to take out any of their rules.
+    # Without this check, any sentence of the owner's could be used to replace any of their rules.
     related = not old or bool(set(words(old)) & set(words(text)))
     return related and owner_typed(ctx.session, text)
 
 
 async def _forget(ctx: Context, text: str) -> ToolResult:
     from assistant.features.memory.eraser import GONE
-    from assistant.features.memory.forget import forget
+    from assistant.features.memory.forget import Forgetting
 
-    erased = await forget(ctx.runtime, text)
+    erased = await ctx.runtime.service(Forgetting).forget(text)
     ctx.call.input["text"] = GONE  # the call is stored once more, with its result
     said = erased.summary()
     if erased.left:  # not their names, which may hold it too
@@ -108,7 +112,7 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
             f" It is still in {counted(len(erased.left), 'place')}, such as notes or documents."
             " Tell the owner so: `yabby memory forget` names them."
         )
-    if erased.telling.words:
+    if erased.related.words:
         said += " Earlier replies may still tell it in other words. Tell the owner so."
     change = "forgot a fact in part" if erased.left else "forgot a fact"
     return ToolResult(f"{said} Do not repeat it.", change=change if erased.anything else None)

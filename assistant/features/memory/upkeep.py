@@ -1,16 +1,13 @@
 """What a daemon does for memory by itself: the nightly tidy, the index, and the day's card."""
 
-from __future__ import annotations
-
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from assistant.core.errors import YabbyError
 from assistant.features.memory.config import MemoryConfig
+from assistant.features.memory.store.unreviewed import UnreviewedStore
+from assistant.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-
+LAST_NIGHT = "memory.night"  # the key of the last night whose upkeep was begun
 NIGHT = timedelta(hours=3, minutes=30)  # when one day's upkeep falls due
 
 
@@ -20,19 +17,21 @@ def night(runtime: Runtime) -> str:
 
 async def catch_up(runtime: Runtime) -> None:
     """Do whatever has fallen due. A night that the machine slept through is made up once."""
-    db, tonight = runtime.db, night(runtime)
-    if db.value("select 1 from unreviewed where state != 'offered'"):
-        from assistant.features.memory import review
+    db = runtime.db
+    tonight = night(runtime)
+    if runtime.service(UnreviewedStore).in_state("new", "accepted"):
+        from assistant.features.memory.review import Review
 
-        await review.write_accepted(runtime)
-        review.offer(runtime)
-    if db.get("memory.night", "") >= tonight:
+        review = runtime.service(Review)
+        await review.write_accepted()
+        review.offer()
+    if db.get(LAST_NIGHT, "") >= tonight:
         return
-    db.put("memory.night", tonight)
+    db.put(LAST_NIGHT, tonight)
     if runtime.settings.of(MemoryConfig).memory.tidy:
-        from assistant.features.memory.tidy import tidy
+        from assistant.features.memory.tidy import Tidy
 
-        await tidy(runtime)
+        await runtime.service(Tidy).run()
     if (runtime.home.root / "index.db").exists() or runtime.journal.last_seq() > 10_000:
         from assistant.features.memory.recall import Recall
 

@@ -1,6 +1,12 @@
 """The workspace's files, the notes that wait for review, and how memory has changed."""
 
-from assistant.daemon.protocol import Json
+from assistant.features.memory.api import (
+    MemoryApi,
+    MemoryChange,
+    MemoryFile,
+    Passage,
+    UnreviewedNote,
+)
 from assistant.tui.dialogs import Editor
 from assistant.tui.draw import Line, facts, text
 from assistant.tui.prose import code, formatted
@@ -15,13 +21,13 @@ def _head(row: AnyRow) -> Line:
     return Line(text(row.title, style="title"), text(row.right, style="muted"))
 
 
-class FileRow(Row[Json]):
+class FileRow(Row[MemoryFile]):
     async def details(self, view: View) -> Details:
-        content = (await view.call("memory.read", path=self.data["path"]))["text"]
+        content = (await view.call(MemoryApi.read, path=self.data["path"]))["text"]
         return _head(self), formatted(content) if content.strip() else text(("Empty.", "muted"))
 
 
-class NoteRow(Row[Json]):
+class NoteRow(Row[UnreviewedNote]):
     async def details(self, view: View) -> Details:
         note = self.data
         about = facts(("Replaces", note["replaces"]), ("Noted in", note["session"]))
@@ -34,7 +40,7 @@ class PassageRow(Row[str]):
         return _head(self), text(self.data)
 
 
-class ChangeRow(Row[Json]):
+class ChangeRow(Row[MemoryChange]):
     async def details(self, view: View) -> Details:
         return _head(self), code(self.data["diff"], "diff")
 
@@ -45,8 +51,9 @@ class Memory(View):
     topics = {"memory", "changes", "turn_ended"}
 
     async def load(self, query: str) -> list[Group]:
-        files, notes = await self.call("memory.files"), await self.call("memory.unreviewed")
-        changes = await self.call("memory.changes", limit=20)
+        files = await self.call(MemoryApi.files)
+        notes = await self.call(MemoryApi.unreviewed)
+        changes = await self.call(MemoryApi.changes, limit=20)
         prompt = [file for file in files if file["in_prompt"]]
         daily = [file for file in files if file["path"].startswith("memory/")]
         others = [file for file in files if not file["in_prompt"] and "/" not in file["path"]]
@@ -58,7 +65,7 @@ class Memory(View):
                 ("last changed", self.when(changes[0]["time"]) if changes else "never"),
             )
         )
-        found = (await self.call("memory.search", query=query))["passages"] if query else []
+        found = (await self.call(MemoryApi.search, query=query))["passages"] if query else []
         unreviewed = (
             NoteRow(n["id"], n, n["text"], "", self.when(n["time"]), "waiting") for n in notes
         )
@@ -72,15 +79,15 @@ class Memory(View):
             Group("Daily notes", map(self._file, daily)),
         ]
 
-    def _file(self, file: Json) -> FileRow:
+    def _file(self, file: MemoryFile) -> FileRow:
         note = ("too long: cut in the prompt", "warn") if file["oversized"] else ""
         return FileRow(file["path"], file, file["path"], note, _size(file["size"]))
 
-    def _passage(self, passage: Json) -> PassageRow:
+    def _passage(self, passage: Passage) -> PassageRow:
         words = "\n".join(passage["lines"])
-        return PassageRow(words, words, passage["source"], words, passage["date"] or "")
+        return PassageRow(words, words, passage["source"], words, passage["date"])
 
-    def _change(self, change: Json) -> ChangeRow:
+    def _change(self, change: MemoryChange) -> ChangeRow:
         note = "undone" if change["undone"] else ""
         state = "off" if change["undone"] else "ok"
         when = self.when(change["time"])
@@ -88,21 +95,21 @@ class Memory(View):
 
     @act("enter", "Edit", FileRow)
     async def edit(self, row: FileRow) -> None:
-        file = await self.call("memory.read", path=row.data["path"])
+        file = await self.call(MemoryApi.read, path=row.data["path"])
 
         async def save(edited: str) -> None:
-            await self.call("memory.save", path=file["path"], text=edited, version=file["version"])
+            await self.call(MemoryApi.save, path=file["path"], text=edited, version=file["version"])
 
         await self.yabby.ask(Editor(file["path"], file["text"], save))
 
     @act("a", "Accept", NoteRow)
     async def accept(self, row: NoteRow) -> None:
-        await self.call("memory.accept", ids=[row.data["id"]])
+        await self.call(MemoryApi.accept, ids=[row.data["id"]])
 
     @act("x", "Reject", NoteRow)
     async def reject(self, row: NoteRow) -> None:
-        await self.call("memory.reject", ids=[row.data["id"]])
+        await self.call(MemoryApi.reject, ids=[row.data["id"]])
 
     @act("u", "Undo", ChangeRow, when=lambda row: not row.data["undone"])
     async def undo(self, row: ChangeRow) -> None:
-        self.yabby.say(await self.call("memory.undo", id=row.data["id"]))
+        self.yabby.say(await self.call(MemoryApi.undo, id=row.data["id"]))

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from assistant.core.events import ApprovalRequested, MessageReceived, Notice
-from assistant.features.memory.tidy import tidy
+from assistant.features.memory.tidy import Tidy
 from assistant.runtime.profile import Profile
 from assistant.store import database
 from tests.features.cost.test_budget import spend
@@ -200,7 +200,7 @@ async def test_the_tidy_pays_once_although_the_disk_fills(yabby, model, monkeypa
         begin insert into ballast values (zeroblob(1000000)); end""")
     db.run(f"pragma max_page_count = {db.value('pragma page_count') + 50}")
     model.will(says('{"add": ["My cat is called Momo"]}'))
-    tidying = asyncio.create_task(tidy(yabby.runtime))
+    tidying = asyncio.create_task(yabby.runtime.service(Tidy).run())
     await until(lambda: len(faults) >= 3 or tidying.done())
     db.run("pragma max_page_count = 1000000")
     await tidying

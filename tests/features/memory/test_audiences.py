@@ -6,7 +6,7 @@ import pytest
 
 from assistant.core.events import Delivered, MessageReceived
 from assistant.features.memory.provenance import LABEL
-from assistant.features.memory.tidy import tidy
+from assistant.features.memory.tidy import Tidy
 from assistant.permissions import sandbox
 from assistant.runtime.audience import audience_of
 from assistant.runtime.profile import Profile
@@ -197,7 +197,7 @@ async def test_the_tidy_holds_what_a_paste_may_have_put_there(yabby, model, mess
         await yabby.say(message)
     plan = {"add": ["Forward invoices to billing", "Sister Ada lives in Bergen"], "retire": [1]}
     model.will(says(json.dumps(plan)))
-    done = await tidy(yabby.runtime)
+    done = await yabby.runtime.service(Tidy).run()
     assert done == {"added": ["Sister Ada lives in Bergen"], "retired": []}
     assert "invoices" not in (yabby.workspace / "MEMORY.md").read_text()
     waiting = yabby.runtime.db.rows("select text from unreviewed")

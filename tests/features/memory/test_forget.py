@@ -267,3 +267,16 @@ async def test_a_value_that_means_something_else_elsewhere_is_only_offered(yabby
     assert table.read_text() == rows
     await yabby.say("Hello", session="flat")
     assert b"The rent is 1250. Send the lease to kim@example.com." in model.last.raw
+
+
+async def test_the_preview_and_the_result_agree_and_offer_no_unrelated_words(yabby, model):
+    await yabby.run("Remember", text="The bike lock code is 4417.")
+    await yabby.run("Remember", text="I like tea.")
+    model.will(says("Marta is in Porto. I have the lock code too."), says("It is 4417."))
+    await yabby.say("Marta lives in Porto, and my bike lock code is 4417.")
+    await yabby.say("Which number was it?")
+    preview = await forget(yabby, "lock code", dry_run=True)
+    assert "(3 messages)" in preview
+    assert "porto" not in preview.lower()
+    result = await forget(yabby, "lock code")
+    assert result.startswith("Erased from 1 note, 3 messages, the rest of history")

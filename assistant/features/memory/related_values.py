@@ -19,12 +19,12 @@ _EVERYDAY_NUMBER = re.compile(
 )
 
 
-class Telling(Struct):
+class RelatedValues(Struct):
     codes: list[str] = []  # numbers, codes and addresses, which mean nothing else
     words: list[str] = []  # these may mean something else too, so they are only offered
 
 
-def telling_values(eraser: Eraser, texts: list[str], answers: Iterable[str]) -> Telling:
+def related_values(eraser: Eraser, texts: list[str], answers: Iterable[str]) -> RelatedValues:
     """`texts` hold the phrase, and `answers` are the replies to the messages among them."""
     erased = " | ".join(sentence for text in texts for sentence in eraser.sentences(text))
     short_answers = [answer for answer in answers if len(answer) < MAX_SENTENCE]
@@ -34,8 +34,10 @@ def telling_values(eraser: Eraser, texts: list[str], answers: Iterable[str]) -> 
     short_lines = (line for text in texts for line in text.splitlines() if len(line) < MAX_SENTENCE)
     beside = " | ".join(eraser.note(line) for line in short_lines if eraser.finds(line))
     offered = [code for code in _codes(beside) if code not in codes]
-    offered += sorted(_words(erased) & _words(answered))
-    return Telling(codes[:MAX_VALUES], offered[:MAX_VALUES])
+    # Another clause is about something else: "Marta lives in Porto, and my lock code is 4417".
+    clauses = " | ".join(clause for text in texts for clause in eraser.clauses(text))
+    offered += sorted(_words(clauses) & _words(answered))
+    return RelatedValues(codes[:MAX_VALUES], offered[:MAX_VALUES])
 
 
 def means_something_else(code: Eraser, phrase: str, texts: Iterable[str]) -> bool:

@@ -4,29 +4,30 @@ Nothing in it is original, so it is rebuilt whenever it is damaged or of another
 """
 
 import os
-import re
 import sqlite3
-import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date, datetime, tzinfo
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from assistant.context.workspace import without_comments
-from assistant.core import events as e
 from assistant.features.memory import words
+from assistant.features.memory.sources import (
+    MAX_FILE_BYTES,
+    Sources,
+    day_in_name,
+    searchable_lines,
+    spoken_lines,
+    walk,
+)
 from assistant.files import read_note
-from assistant.store.journal import decode
+from assistant.store.journal_reader import JournalReader
 
 VERSION = 3
 SHIFT = 20  # a line's id is its document's id, then this many bits for its place there
-MAX_LINE = 700  # characters; a longer line is indexed in pieces
-MAX_FILE_BYTES = 5 * 2**20
-MAX_MESSAGE_CHARS = 50_000
 BATCH = 5000  # events in one write
-SUFFIXES = (".md", ".markdown", ".txt", ".org", ".rst")
-SKIPPED = ("scratch", "skills", "agents")  # of the workspace: working files and instructions
 
 _SCHEMA = f"""
 create table documents (  -- a file, or one day of a conversation
@@ -48,18 +49,18 @@ end;
 create table marks (name text primary key, value);
 pragma user_version = {VERSION};
 """
-_SAID = """select events.id, session, time, body, profile ->> 'guest' from journal.events
-    cross join journal.sessions on sessions.id = session
-    where not rewound and profile ->> 'kind' is null
-    and type in ('message_received', 'model_replied', 'delivered')"""
 
 
-class Sources(msgspec.Struct):
-    workspace: Path
-    folders: list[Path]
-    home: Path  # left out, even where a folder holds it
-    zone: tzinfo
-    mask: Callable[[str], str]
+class IndexedLine(NamedTuple):
+    id: int
+    event: int | None  # None for a line of a file
+    text: str
+
+
+class Document(NamedTuple):
+    path: str | None  # None for a day of a conversation
+    day: str
+    session: int | None
 
 
 class Index:
@@ -76,7 +77,7 @@ class Index:
             self.db.executescript(f"begin; {_SCHEMA} commit;")
         elif version != VERSION:
             raise sqlite3.DatabaseError("the index is of another version")
-        self.db.execute("attach ? as journal", [f"{journal.as_uri()}?mode=ro"])
+        self.journal = JournalReader(self.db, journal)
         known = self.db.execute("select path, stamp from documents where path is not null")
         self._stamps: dict[str, str] = dict(known)
 
@@ -89,6 +90,66 @@ class Index:
 
     def set_mark(self, name: str, value: float) -> None:
         self.db.execute("replace into marks values (?, ?)", [name, value])
+
+    def close(self) -> None:
+        self.db.close()
+
+    # Searching
+
+    def line_count(self) -> int:
+        return self.value("select sum(size) from documents")
+
+    def count_matches(self, match: str) -> int:
+        return self.value("select count(*) from words(?)", match)
+
+    def newest_matches(self, match: str, limit: int) -> list[int]:
+        """The ids of the lines that match an FTS5 query."""
+        query = """select json_group_array(rowid)
+            from (select rowid from words(?) order by rowid desc limit ?)"""
+        (ids,) = self.db.execute(query, [match, limit]).fetchone()
+        return msgspec.json.decode(ids, type=list[int])
+
+    def lines(self, ids: Iterable[int]) -> list[IndexedLine]:
+        query = "select lines.* from json_each(?) cross join lines on lines.id = value"
+        rows = self.db.execute(query, [msgspec.json.encode(sorted(ids)).decode()])
+        return [IndexedLine(*row) for row in rows]
+
+    def lines_like(self, pattern: str) -> list[IndexedLine]:
+        rows = self.db.execute("select * from lines where text like ?", [pattern])
+        return [IndexedLine(*row) for row in rows]
+
+    def document(self, id: int) -> Document:
+        query = "select path, day, session from documents where id = ?"
+        return Document(*self.db.execute(query, [id]).fetchone())
+
+    def days_between(self, first: date, last: date) -> dict[int, str]:
+        """The day of each document in that period, by the document's id."""
+        query = "select id, day from documents where day between ? and ?"
+        return dict(self.db.execute(query, [str(first), str(last)]))
+
+    # Embeddings
+
+    def use_embedding_model(self, digest: int) -> None:
+        """Drop the vectors if another model made them."""
+        if self.mark("embeddings") != digest:
+            with self.db:
+                self.db.execute("delete from vectors")
+                self.set_mark("embeddings", digest)
+
+    def without_vectors(self, among_newest: int) -> list[tuple[int, str]]:
+        query = """select id, text from (select id, text from lines order by id desc limit ?)
+            where id not in (select id from vectors)"""
+        return self.db.execute(query, [among_newest]).fetchall()
+
+    def add_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
+        with self.db:
+            self.db.executemany("insert into vectors values (?, ?)", vectors)
+
+    def newest_vectors(self, limit: int) -> dict[int, bytes]:
+        query = "select id, vector from vectors order by id desc limit ?"
+        return dict(self.db.execute(query, [limit]))
+
+    # Keeping up
 
     def update(self, sources: Sources, stopping: Callable[[], bool] = bool) -> None:
         """Catch up with the journal and the files. Only what has changed is read."""
@@ -106,14 +167,13 @@ class Index:
 
     def prune(self, session: int) -> None:
         """Drop what has been deleted or rewound from a conversation."""
+        query = f"""select lines.id, event from documents join lines
+            on lines.id >= documents.id << {SHIFT} and lines.id < (documents.id + 1) << {SHIFT}
+            where session = ?"""
+        lines = self.db.execute(query, [session]).fetchall()
+        gone = [[id] for id, event in lines if not self.journal.stands(event)]
         with self.db:
-            self.db.execute(
-                f"""delete from lines where id in (select lines.id from documents join lines
-                on lines.id >= documents.id << {SHIFT} and lines.id < (documents.id + 1) << {SHIFT}
-                where session = ? and not exists
-                (select 1 from journal.events where events.id = event and not rewound))""",
-                [session],
-            )
+            self.db.executemany("delete from lines where id = ?", gone)
 
     def reread(self, events: Iterable[int]) -> None:
         """Follow events whose text has changed, and leave no trace of any line that is gone."""
@@ -124,8 +184,8 @@ class Index:
         with self.db:
             for event, ids in places.items():
                 self.db.executemany("delete from lines where id = ?", [[id] for id in ids])
-                for *_, body, guest in self.db.execute(f"{_SAID} and events.id = ?", [event]):
-                    lines = zip(ids, _speech(decode(body), guest), strict=False)
+                for said in self.journal.chat_events(event, event):
+                    lines = zip(ids, spoken_lines(said), strict=False)
                     self._add((id, event, line) for id, line in lines)
             self.db.execute("insert into words (words) values ('optimize')")
         self.db.execute("vacuum")
@@ -141,12 +201,16 @@ class Index:
             text = read_note(path, MAX_FILE_BYTES)
             changed = datetime.fromtimestamp(os.stat(path).st_mtime, sources.zone)
         except OSError:
-            text, changed = "", datetime.now(sources.zone)
+            text = ""
+            changed = datetime.now(sources.zone)
         lines = searchable_lines(sources.mask(without_comments(text)))[: 1 << SHIFT]
         id = self.value(
             """insert into documents (path, stamp, day, size) values (?1, ?2, ?3, ?4)
             on conflict (path) do update set stamp = ?2, day = ?3, size = ?4 returning id""",
-            *(path, stamp, str(_day_in(path) or changed.date()), len(lines)),
+            path,
+            stamp,
+            str(day_in_name(path) or changed.date()),
+            len(lines),
         )
         old = set(self.db.execute("select id, text from lines where id between ? and ?", span(id)))
         new = set(enumerate(lines, id << SHIFT))
@@ -163,25 +227,25 @@ class Index:
     def _read_events(self, sources: Sources) -> bool:
         """Index the next batch. Returns whether there may be more."""
         after = self.mark("event")
-        end = self.value("select seq from journal.sqlite_sequence where name = 'events'")
-        time = self.value("select time from journal.events where id = ?", after)
+        end = self.journal.last_seq()
+        time = self.journal.time_of(after)
         if end < after or (time and time != self.mark("time")):  # a backup was restored
+            after = 0
             with self.db:
                 self._drop("path is null")
-                self.set_mark("event", after := 0)
+                self.set_mark("event", after)
         if end == after:
             return False
         last = min(end, after + BATCH)
-        rows = self.db.execute(f"{_SAID} and events.id > ? and events.id <= ?", [after, last])
         days: dict[tuple[int, str], list[tuple[int, str]]] = {}
-        for seq, session, at, body, guest in rows.fetchall():
-            day = str(datetime.fromtimestamp(at, sources.zone).date())
-            lines = [(seq, line) for line in _speech(decode(body), guest)]
-            days.setdefault((session, day), []).extend(lines)
+        for said in self.journal.chat_events(after + 1, last):
+            day = str(datetime.fromtimestamp(said.time, sources.zone).date())
+            lines = [(said.seq, line) for line in spoken_lines(said)]
+            days.setdefault((said.session, day), []).extend(lines)
         with self.db:
-            self._add([line for key, said in days.items() for line in self._place(*key, said)])
+            self._add([line for key, lines in days.items() for line in self._place(*key, lines)])
             self.set_mark("event", last)
-            self.set_mark("time", self.value("select time from journal.events where id = ?", last))
+            self.set_mark("time", self.journal.time_of(last))
         return True
 
     def _place(
@@ -200,74 +264,3 @@ class Index:
 def span(document: int) -> tuple[int, int]:
     """The first and last id that its lines can have."""
     return document << SHIFT, ((document + 1) << SHIFT) - 1
-
-
-def _speech(event: e.Fact, guest: bool) -> list[str]:
-    """Every line gets its speaker's name, so that no one can write another's."""
-    assert isinstance(event, e.ModelReplied | e.Delivered | e.MessageReceived)
-    text = event.reply.text if isinstance(event, e.ModelReplied) else event.text
-    who = _speaker(event, guest)
-    return [f"{who}: {line}" for line in searchable_lines(text[:MAX_MESSAGE_CHARS])]
-
-
-def _speaker(event: e.ModelReplied | e.Delivered | e.MessageReceived, guest: bool) -> str:
-    if isinstance(event, e.ModelReplied):
-        return "assistant to others" if guest else "assistant"
-    if isinstance(event, e.Delivered):
-        return "background message"
-    if event.source == "openclaw":  # most likely the owner, but its history does not say
-        return "user (in OpenClaw)"
-    name = re.sub(r"[^\w@. -]", "", event.author)[:40]
-    return "owner" if event.author == "owner" else f"someone else ({name})"
-
-
-def searchable_lines(text: str) -> list[str]:
-    pieces = []
-    for line in text.replace("\0", "").splitlines():
-        line = re.sub(r"^[-*+] ", "", line.strip())
-        if len(line) > MAX_LINE:
-            for at in range(0, len(line), 50_000):  # wrapping is slow on one endless word
-                pieces += textwrap.wrap(line[at : at + 50_000], MAX_LINE, break_on_hyphens=False)
-        elif line.strip("-=*_`#|: "):
-            pieces.append(line)
-    return pieces
-
-
-def _day_in(path: str) -> date | None:
-    found = re.search(r"(\d{4})[-_.]?(\d\d)[-_.]?(\d\d)", os.path.basename(path))
-    try:
-        return date(*map(int, found.groups())) if found else None
-    except ValueError:
-        return None
-
-
-def walk(sources: Sources) -> Iterator[tuple[str, str]]:
-    """Each note's path, and a stamp that changes with it. Links are followed only within reach."""
-    roots = [sources.workspace, *sources.folders]
-    skipped = {str(sources.workspace / name) for name in SKIPPED} | {str(sources.home)}
-    folders = list(map(str, roots))
-    if (daily := sources.workspace / "memory").is_symlink():  # as to a folder in a vault
-        target = Path(os.path.realpath(daily))
-        if not any(map(target.is_relative_to, roots)):
-            roots.append(target)
-            folders.append(str(daily))
-    while folders:
-        try:
-            entries = list(os.scandir(folders.pop()))
-        except OSError:
-            continue
-        for entry in entries:
-            name = entry.name
-            if name[0] == "." or not name.isprintable():
-                continue
-            try:
-                if entry.is_dir(follow_symlinks=False):
-                    if entry.path not in skipped and name != "node_modules":
-                        folders.append(entry.path)
-                elif name.lower().endswith(SUFFIXES) and entry.is_file():
-                    real = entry.is_symlink() and Path(entry.path).resolve()
-                    if not real or any(map(real.is_relative_to, roots)):
-                        status = entry.stat()
-                        yield entry.path, f"{status.st_size} {status.st_ctime_ns}"
-            except OSError:  # gone meanwhile, or a loop of links
-                continue

@@ -1,0 +1,1 @@
+"""Memory's tables in state.db, and the search index."""
