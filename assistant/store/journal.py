@@ -65,11 +65,6 @@ class Journal:
     def set_state(self, session: int, state: SessionState) -> None:
         self.db.run("update sessions set state = ?1 where id = ?2 and state != ?1", state, session)
 
-    def mark_running(self, session: int, time: float) -> None:
-        """So that recovery resumes the session if the process is killed before it wakes."""
-        update = "update sessions set state = 'running', updated = ? where id = ?"
-        self.db.run(update, time, session)
-
     def load(self, session: int) -> Conversation:
         """Replay from the turn in which the prompt was last rebuilt: all earlier is in there."""
         epoch = self.db.value(_BOUNDARY, session, "epoch_started", END) or 0

@@ -27,7 +27,7 @@ SUMMARY = "Summary of the earlier conversation. It is a record, not a task; Reca
 STANDING = "What the owner asked for earlier, in their words. Where two conflict, the later holds:"
 TASK = "The task in hand, word for word:"
 # Caught by code, whatever the summary's model overlooks. Other languages rely on the model.
-_STANDS = re.compile(
+_STANDING_INSTRUCTION = re.compile(
     r"(?i)(?:^|: )(?:(?:please|and|also|but|remember(?: to)?|you (?:must|should)|I want you to)"
     r",? )*(?:always|never(?! ?mind)|whenever|every time|don't ever|do not ever"
     r"|in (?:the )?future)\b|\b(?:from now on|going forward|standing (?:instruction|rule|order)"
@@ -43,8 +43,10 @@ async def compact(
     `focus` is given, if only as "", when the owner asked. `everything` is the last resort: no
     recent turn stays, and a task that cannot fit is cut. A failure changes nothing.
     """
-    conversation, before = session.conversation, window.prompt_size(session)
-    messages, turn = list(conversation.messages), conversation.turn
+    conversation = session.conversation
+    before = window.prompt_size(session)
+    messages = list(conversation.messages)
+    turn = conversation.turn
     fixed = window.fixed_size(session)
     # Where the provider counts more than our estimate does, there is less room than it seems.
     scale = min(1, (fixed + size(messages)) / max(before, 1))
@@ -52,19 +54,20 @@ async def compact(
     cut = _cut(messages, min(MAX_RECENT, room // 3), in_turn=bool(turn))
     if everything:
         cut = len(messages)
-    old, recent = messages[:cut], messages[cut:]
+    old = messages[:cut]
+    recent = messages[cut:]
     task = _task(session, recent)
     if everything and sum(map(block_tokens, task)) > room:
         task = [Text(fit(session, b.text, room)) if isinstance(b, Text) else b for b in task]
-    # An earlier summary and the task would only come back, so neither is worth a model call.
-    gain = size(old) - sum(map(block_tokens, [*task, *_carried(old)]))
+    # An earlier summary and the task stay in the prompt either way, so they are no gain.
+    gain = size(old) - sum(map(block_tokens, [*task, *_earlier_summary(old)]))
     kept = messages
     if old and gain > (room // 5 if focus is None else 0):
         head = await _condense(session, old, room, focus)
         kept = [Message("user", [*head, *task]), *conversation.messages[cut:]]
-        if len(kept) > 1 and kept[1].role == "user":  # some chat templates insist on turns
+        if len(kept) > 1 and kept[1].role == "user":  # some chat templates need roles to alternate
             kept[:2] = [Message("user", [*kept[0].blocks, *kept[1].blocks])]
-    kept = _squeeze(session, kept, room * 3 // 4)
+    kept = _shorten_results(session, kept, room * 3 // 4)
     if kept == messages:
         return False
     start_epoch(session, "compaction", kept)
@@ -78,11 +81,9 @@ async def _condense(
     session: Session, old: list[Message], room: int, focus: str | None
 ) -> list[Block]:
     """What takes the place of the `old` messages, once their facts are saved."""
-    conversation, epoch, turn = (
-        session.conversation,
-        session.conversation.epoch,
-        session.conversation.turn,
-    )
+    conversation = session.conversation
+    epoch = conversation.epoch
+    turn = conversation.turn
     await before_compaction(session, "auto" if focus is None else "manual", focus or "")
     owners = session.runtime.journal.owner_messages(session.id, 1000)[::-1]
     text = "\n".join(transcript(old, set(owners)))
@@ -108,7 +109,8 @@ async def _condense(
 
 def _cut(messages: Sequence[Message], budget: int, in_turn: bool) -> int:
     """Where the part that stays begins: never between a call and its result."""
-    cut, total = len(messages), 0
+    cut = len(messages)
+    total = 0
     for at in range(len(messages) - 1, 0, -1):
         total += size([messages[at]])
         # The model must get to see what it has not yet answered, however long.
@@ -119,7 +121,7 @@ def _cut(messages: Sequence[Message], budget: int, in_turn: bool) -> int:
     return cut if cut < len(messages) or not in_turn else 0
 
 
-def _carried(messages: Sequence[Message]) -> list[Text]:
+def _earlier_summary(messages: Sequence[Message]) -> list[Text]:
     """The summary and the standing instructions that an earlier compaction left at the start."""
     found = []
     for block, title in zip(
@@ -135,7 +137,8 @@ def _task(session: Session, recent: Sequence[Message]) -> list[Block]:
     """The messages of this turn that would otherwise be lost."""
     stays = [block for message in recent for block in message.blocks]
     blocks: list[Block] = []
-    for message in session.conversation.turn.messages if session.conversation.turn else []:
+    turn = session.conversation.turn
+    for message in turn.messages if turn else []:
         texts = (message.header, message.text, message.attached)
         own: list[Block] = [*(Text(text) for text in texts if text.strip()), *message.images]
         if not all(block in stays for block in own):
@@ -150,14 +153,16 @@ def _standing(
     texts = [b.text for m in old if m.role == "user" for b in m.blocks if isinstance(b, Text)]
     found = [
         line
-        for block in _carried(old)[1:]
+        for block in _earlier_summary(old)[1:]
         for line in block.text.removesuffix("</note>").splitlines()[1:]
     ]
     quoted = {sentence for line in summary.standing for sentence in sentences(line.strip('-" '))}
     leaving = set(texts)
     for message in (own for own in owners if own in leaving):
         for part in map(without_bullet, re.split(BREAK, unquoted(message))):
-            if len(part) < 500 and (_STANDS.search(part) or quoted & set(sentences(part))):
+            if len(part) < 500 and (
+                _STANDING_INSTRUCTION.search(part) or quoted & set(sentences(part))
+            ):
                 found.append(part)
     kept: list[str] = []
     for line in dict.fromkeys(reversed(found)):  # the newest, if there is no room for all
@@ -168,17 +173,18 @@ def _standing(
 
 
 async def _save_facts(session: Session, summary: Summary) -> None:
-    runtime, profile = session.runtime, session.profile
+    profile = session.profile
     owners_chat = profile.kind == "chat" and not profile.guest and not profile.bare
     if summary.facts and owners_chat and Gate(session).mode != "plan":
-        for plugin in runtime.plugins:
+        for plugin in session.runtime.plugins:
             await plugin.save_facts(session, summary.facts)
 
 
-def _squeeze(session: Session, messages: list[Message], budget: int) -> list[Message]:
+def _shorten_results(session: Session, messages: list[Message], budget: int) -> list[Message]:
     """Cut results that do not fit together. Each keeps a pointer to its whole text."""
     results = [b for message in messages for b in message.blocks if isinstance(b, ToolResult)]
-    if not results or (total := size(messages)) <= budget:
+    total = size(messages)
+    if not results or total <= budget:
         return messages
     spare = budget - (total - sum(map(block_tokens, results)))
     share = max(3 * spare // len(results), 400)  # characters

@@ -7,6 +7,7 @@ from assistant.core.errors import YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.features.compaction import window
+from assistant.features.compaction.middleware import CompactRequests
 from assistant.providers.models import context_window
 from assistant.providers.sizes import block_tokens, tokens
 from assistant.runtime.prompt import parts
@@ -20,7 +21,7 @@ async def compact_now(session: Session, text: str, message: MessageReceived) -> 
     from assistant.features.compaction.compact import compact
 
     if session.conversation.turn:
-        session.runtime.service(window.Requested).focus[session.id] = text
+        session.runtime.service(CompactRequests).focus[session.id] = text
         return "It will be compacted before the model's next step."
     before = window.prompt_size(session)
     try:

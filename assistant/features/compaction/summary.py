@@ -66,7 +66,8 @@ async def _in_pieces(session: Session, model: str, text: str, tokens: int, focus
     tokens = min(tokens, window // 8)
     room = min(MAX_PIECE, int(window * 0.7) - 3 * tokens)
     task = TASK.format(words=max(40, tokens * 2 // 3), focus=focus)
-    summary, rest = Summary(), text.encode()
+    summary = Summary()
+    rest = text.encode()
     while rest:
         piece = rest[: max(room, MIN_PIECE) * 3]  # bytes, since other scripts take more tokens
         if len(piece) < len(rest):

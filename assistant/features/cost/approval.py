@@ -85,7 +85,7 @@ class CapApproval:
             self.store.set_paused(Paused(refused=paused.refused))
             for waiter in waiters:
                 if waiter.conversation.turn:
-                    self.runtime.journal.mark_running(waiter.id, self.runtime.now())
+                    self.runtime.session_store.mark_running(waiter.id)
                     self.db.after_commit(waiter.wake)
 
     def _request(self, root: Session, cap: Cap) -> None:

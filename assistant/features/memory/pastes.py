@@ -86,8 +86,10 @@ class OwnerWords:
         for at, message in enumerate(messages):
             # "Is this a scam?" may be a message of its own, just before or after the paste.
             neighbours = [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
-            doubtful = _is_doubtful(message, neighbours)
-            (self._doubtful if doubtful else self._typed).update(_stems(message))
+            if _is_doubtful(message, neighbours):
+                self._doubtful |= _stems(message)
+            else:
+                self._typed |= _stems(message)
 
     @classmethod
     def of(cls, session: Session) -> OwnerWords:
@@ -111,7 +113,8 @@ class OwnerWords:
         """If it rests on typed words, or on lines that it merges, and takes none from a paste."""
         if not self._doubtful:
             return True
-        known, used = self._typed | _stems(" ".join(retired)), _stems(fact)
+        known = self._typed | _stems(" ".join(retired))
+        used = _stems(fact)
         return bool(used & known) and not used & (self._doubtful - known)
 
     def may_retire(self, line: str, added: Sequence[str]) -> bool:
@@ -120,6 +123,6 @@ class OwnerWords:
 
 
 def adds_a_paste(session: Session, old: str, new: str) -> bool:
-    """Whether a line that a file gains may come from one."""
+    """Whether a line that a file gains may come from a paste."""
     added = set(new.splitlines()) - set(old.splitlines())
     return any(map(OwnerWords.of(session).draws_on_a_paste, added))

@@ -71,12 +71,12 @@ def _tenses(base: str) -> set[str]:
 
 
 class Likeness:
-    """Finds a line with all the telling words of a phrase, in any order and with any ending."""
+    """Finds a line with all the distinctive words of a phrase, in any order and with any ending."""
 
     def __init__(self, phrase: str) -> None:
         words = re.findall(r"\w+", fold(phrase))
-        telling = [word for word in words if word not in COMMON] or words
-        self._patterns = [re.compile(_alike(word)) for word in telling]
+        distinctive = [word for word in words if word not in COMMON] or words
+        self._patterns = [re.compile(_alike(word)) for word in distinctive]
 
     def lines(self, text: str) -> list[str]:
         if not self._finds(text):

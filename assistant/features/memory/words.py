@@ -79,7 +79,7 @@ def indexed(text: str) -> str:
 
 
 def words(query: str) -> list[str]:
-    """The words that tell most, each once."""
+    """The distinctive words of a query, each once."""
     text = _UNSPACED.sub(
         lambda run: f" {' '.join([*_pairs(run[0]), *regex.findall(_HAN, run[0])]) or run[0]} ",
         fold(query[:2000]),
@@ -97,11 +97,13 @@ def loose(word: str, missing: bool) -> str:
     """An FTS5 query for words that start or end alike, which stands in for a stemmer in any
     language. A short word resembles too many, unless it is `missing` itself. May be empty.
     """
-    shortest, forms = 5 if word.isascii() else 4, []
+    shortest = 5 if word.isascii() else 4
+    forms = []
     if len(word) >= shortest:
         forms.append(word[: max(shortest, len(word) - 4)])
     if "א" <= word[0] <= "ي" and len(word) > 2:
-        forms += [stem := _JOINED.sub("", word), _TAIL + stem]
+        stem = _JOINED.sub("", word)
+        forms += [stem, _TAIL + stem]
     elif len(word) >= (4 if missing else 6):
         forms += [word, _TAIL + word]
     return " OR ".join(f'"{form}"*' for form in forms) if word.isalpha() else ""
@@ -114,7 +116,8 @@ def period(query: str, today: date) -> tuple[date, date] | None:
         if found := re.search(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b", text):
             return _span(int(found[1]), int(found[2]), found[3])
         for found in re.finditer(_SPELT, text):
-            day, year = found[1] or found[3], found[4]
+            day = found[1] or found[3]
+            year = found[4]
             month = [name[:3] for name in _MONTHS].index(found[2][:3]) + 1
             if day or year or text[: found.start()].endswith("in "):  # not "may I", nor Jan
                 return _span(int(year or today.year - (month > today.month)), month, day)
