@@ -6,14 +6,14 @@ from datetime import timedelta
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts.calendars import Calendars
-from assistant.features.accounts.events import Event
+from assistant.features.accounts.events import CalendarEvent
 from assistant.features.accounts.times import DAY
 from assistant.runtime.runtime import Runtime
 from assistant.store.restoring import restored_at
 
 READ_SECONDS = 300  # CalDAV cannot push
 NAP_SECONDS = 30.0  # timers stand still while the machine sleeps
-PATIENCE = 3  # reads that may fail in a row before the owner is told
+MAX_FAILURES = 3  # reads that may fail in a row before the owner is told
 
 
 class Alerts:
@@ -25,7 +25,7 @@ class Alerts:
     def __init__(self, runtime: Runtime, lead: float, take: Callable[[str, str], object]) -> None:
         self.runtime, self.lead, self.take = runtime, lead, take
         self.calendars = runtime.service(Calendars)
-        self.coming: dict[str, Event] = {}
+        self.coming: dict[str, CalendarEvent] = {}
         self.taken: set[str] = set()
         self.failures = 0
 
@@ -46,7 +46,7 @@ class Alerts:
             waits = (start - self.lead - self.runtime.now() for start in starts)
             await asyncio.sleep(min([NAP_SECONDS, *waits]))
 
-    def _start(self, event: Event) -> float:
+    def _start(self, event: CalendarEvent) -> float:
         return event.span(self.runtime.settings.zone)[0].timestamp()
 
     def _due(self, now: float) -> list[str]:
@@ -56,11 +56,13 @@ class Alerts:
     async def _read(self) -> None:
         now, calendars = self.calendars.now, self.calendars
         try:
-            found, faults = await calendars.between((now, now + timedelta(0, self.lead) + DAY), "")
+            found, problems = await calendars.between(
+                (now, now + timedelta(0, self.lead) + DAY), ""
+            )
         except ToolError as error:
-            found, faults = [], [str(error)]
+            found, problems = [], [str(error)]
         # What a server said before it failed is better than nothing.
-        failing = calendars.book.failing
+        failing = calendars.accounts.failing
         found += [e for e in self.coming.values() if failing("calendar", e.source.account)]
         self.coming = {
             f"{event.uid}/{event.start}/{event.title}": event
@@ -69,8 +71,8 @@ class Alerts:
             if not calendars.declined(event)
         }
         self.taken &= self.coming.keys()
-        self.failures = self.failures + 1 if faults else 0
-        if self.failures == PATIENCE:
+        self.failures = self.failures + 1 if problems else 0
+        if self.failures == MAX_FAILURES:
             self.runtime.notify_owner(
-                f"Alerts for events may be missed. {' '.join(faults)}", "calendar"
+                f"Alerts for events may be missed. {' '.join(problems)}", "calendar"
             )

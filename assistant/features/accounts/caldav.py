@@ -15,9 +15,9 @@ from xml.etree.ElementTree import Element
 import httpx2
 
 from assistant.core.errors import ToolError
-from assistant.features.accounts.book import AccountError
 from assistant.features.accounts.config import CalendarAccount
-from assistant.features.accounts.web import Web, visit
+from assistant.features.accounts.http_client import HttpClient, open_client
+from assistant.features.accounts.registry import AccountError
 
 NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMES.items())
@@ -31,11 +31,11 @@ _BETWEEN = f"""<c:calendar-query {_XMLNS}><d:prop><d:getetag/><c:calendar-data/>
 CHANGED = "The event has changed since it was listed, so it was left alone. List it again."
 
 
-class Refused(ToolError):
+class DavRefusal(ToolError):
     """The server answered, and did nothing."""
 
 
-class Missing(Refused):
+class DavNotFound(DavRefusal):
     pass
 
 
@@ -48,17 +48,17 @@ async def connect(account: CalendarAccount, secret: str) -> AsyncIterator["Dav"]
         login = {"headers": {"Authorization": f"Bearer {secret}"}}
     elif secret:
         login = {"auth": (account.user or "", secret)}
-    async with visit(server, private=bool(login), **login) as web:
-        yield Dav(web)
+    async with open_client(server, private=bool(login), **login) as client:
+        yield Dav(client)
 
 
 class Dav:
-    def __init__(self, web: Web) -> None:
-        self.web, self.host = web, web.server.host
+    def __init__(self, client: HttpClient) -> None:
+        self.client, self.host = client, client.server.host
 
     async def calendars(self) -> dict[str, str]:
         """The address of each calendar of events, by name. Read-only ones come last."""
-        start: str = self.web.server
+        start: str = self.client.server
         causes = []
         for url in (start, urljoin(start, "/.well-known/caldav")):
             try:
@@ -119,18 +119,18 @@ class Dav:
         return [(urljoin(base, row.findtext("d:href", "", NAMES).strip()), row) for row in rows]
 
     async def _request(self, method: str, url: str, **options: Any) -> httpx2.Response:
-        reply = await self.web.request(method, url, **options)
+        reply = await self.client.request(method, url, **options)
         status = f"{reply.status_code} {reply.reason_phrase}"
         if reply.status_code == 401:
             raise AccountError(f"{self.host} refused the login.")
         if reply.status_code == 412:
-            raise Refused(CHANGED)
+            raise DavRefusal(CHANGED)
         if reply.status_code == 403 and method in ("PUT", "DELETE"):
-            raise Refused(f"{self.host} answered {status}. Is that calendar read-only?")
+            raise DavRefusal(f"{self.host} answered {status}. Is that calendar read-only?")
         if not reply.is_success:
-            kind: type[ToolError] = AccountError if reply.is_server_error else Refused
+            kind: type[ToolError] = AccountError if reply.is_server_error else DavRefusal
             if reply.status_code in (404, 410):
-                kind = Missing
+                kind = DavNotFound
             # Google explains here, in XML or JSON, that its CalDAV API is not enabled.
             said = re.search(r'(?:<internalReason>|"message": ?")([^<"]{1,400})', reply.text)
             raise kind(f"{self.host} answered {status}. {said[1] if said else ''}".strip())

@@ -11,21 +11,21 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.features.accounts import caldav, editing, events, times
-from assistant.features.accounts.book import AccountError, Book, from_each
 from assistant.features.accounts.caldav import Dav
 from assistant.features.accounts.config import AccountsConfig, CalendarAccount
-from assistant.features.accounts.events import Event, Source
+from assistant.features.accounts.events import CalendarEvent, EventSource
+from assistant.features.accounts.registry import AccountError, Accounts, from_each
 from assistant.features.accounts.times import DAY, Span
 from assistant.runtime.runtime import Runtime
 
 MAX_LISTED = 200
 REDISCOVER_SECONDS = 600
-Found = tuple[list[Event], list[str]]  # and what could not be read
+Found = tuple[list[CalendarEvent], list[str]]  # and what could not be read
 
 
 class Calendars:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.book = runtime, runtime.service(Book)
+        self.runtime, self.accounts = runtime, runtime.service(Accounts)
         self._known: dict[str, tuple[CalendarAccount, float, dict[str, str]]] = {}
 
     @property
@@ -34,9 +34,9 @@ class Calendars:
 
     @asynccontextmanager
     async def connect(self, name: str) -> AsyncIterator[Dav]:
-        name = self.book.one("calendar", name)
-        with self.book.using("calendar", name):
-            secret = await self.book.secret("calendar", name)
+        name = self.accounts.one("calendar", name)
+        with self.accounts.using("calendar", name):
+            secret = await self.accounts.secret("calendar", name)
             async with caldav.connect(
                 self.runtime.settings.of(AccountsConfig).calendars[name], secret
             ) as dav:
@@ -58,7 +58,7 @@ class Calendars:
     def _split(self, calendar: str) -> tuple[str, str]:
         """`account/Calendar`, `account` or, where there is one account, `Calendar`."""
         account, _, own = calendar.partition("/")
-        names = self.book.names("calendar")
+        names = self.accounts.names("calendar")
         if len(names) == 1 and account.casefold() != names[0].casefold():
             return names[0], calendar
         return account, own
@@ -67,23 +67,23 @@ class Calendars:
 
     async def between(self, span: Span, calendar: str) -> Found:
         account, own = self._split(calendar)
-        names = self.book.names("calendar", account)
-        answers, faults = await from_each(names, lambda name: self._read(name, own, span))
+        names = self.accounts.names("calendar", account)
+        answers, problems = await from_each(names, lambda name: self._read(name, own, span))
         found = [event for some, _ in answers for event in some]
         found.sort(key=lambda event: (*event.span(span[0].tzinfo), event.title))
-        return found, faults + [fault for _, some in answers for fault in some][:10]
+        return found, problems + [problem for _, some in answers for problem in some][:10]
 
     async def _read(self, name: str, own: str, span: Span) -> Found:
         account = self.runtime.settings.of(AccountsConfig).calendars[name]
         async with self.connect(name) as dav:
             if account.feed:
-                files = [(Source(name), await feed(dav))]
+                files = [(EventSource(name), await feed(dav))]
             else:
                 calendars = await self._calendars(dav, name, [own] if own else account.only)
                 wider = span[0] - DAY, span[1] + DAY  # the server's days are not the owner's
                 lists = await asyncio.gather(*(dav.between(c, *wider) for c in calendars.values()))
                 files = [
-                    (Source(name, title, url), text)
+                    (EventSource(name, title, url), text)
                     for title, some in zip(calendars, lists, strict=True)
                     for url, text in some
                 ]
@@ -95,16 +95,16 @@ class Calendars:
         span = times.span(start, end, now)
         if words and not start and not end:  # "when is the dentist?"
             span = span[0], span[0] + 365 * DAY
-        found, faults = await self.between(span, calendar)
+        found, problems = await self.between(span, calendar)
         found = [e for e in found if all(w in e.show(now.tzinfo).casefold() for w in words)]
         with self.runtime.db.atomic():
             lines = [self._line(event, len(found) <= 3) for event in found[:MAX_LISTED]]
         if len(found) > MAX_LISTED:
             lines.append(f"And {len(found) - MAX_LISTED} more. Ask for a shorter span.")
         heading = f"{times.show(*span, now.tzinfo)}, times in {now.tzinfo}:"
-        return "\n".join([*faults, heading, *(lines or ["No events."])])
+        return "\n".join([*problems, heading, *(lines or ["No events."])])
 
-    def _line(self, event: Event, in_full: bool) -> str:
+    def _line(self, event: CalendarEvent, in_full: bool) -> str:
         when = times.show(*event.times, self.runtime.settings.zone)
         guests = event.guests and "with " + ", ".join(event.guests)
         host = event.organiser and f"from {event.organiser}"
@@ -112,9 +112,9 @@ class Calendars:
         more = [event.location, host, guests, *marks, event.source, event.link, event.notes]
         about = (shorten(str(one), 4000 if in_full else 150) for one in more if one)
         title = shorten(event.title, 200)
-        return " | ".join([f"[{self.book.id_for(event, event)}] {when} {title}", *about])
+        return " | ".join([f"[{self.accounts.id_for(event, event)}] {when} {title}", *about])
 
-    def declined(self, event: Event) -> bool:
+    def declined(self, event: CalendarEvent) -> bool:
         config = self.runtime.settings.of(AccountsConfig)
         own = [one.address for one in config.mail.values()]
         own.append(getattr(config.calendars.get(event.source.account), "user", None) or "")
@@ -127,38 +127,40 @@ class Calendars:
         hours = hours or ("00:00-24:00" if within_a_day else "09:00-17:00")
         only_weekend = all(day.weekday() > 4 for day, _ in times.daily(span, "0-24", True))
         windows = list(times.daily((max(span[0], now), span[1]), hours, weekends or only_weekend))
-        found, faults = await self.between(span, "")
+        found, problems = await self.between(span, "")
         found = [event for event in found if not self.declined(event)]
         busy = [event.span(zone) for event in found if event.busy]
         gaps = times.gaps(windows, busy, timedelta(minutes=max(minutes, 1)))
         lines = [times.show(*gap, zone) for gap in gaps] or [f"Never, within {hours}."]
         days = [e for e in found if not e.busy and "T" not in e.start]
         lines += [f"Not counted: {shorten(e.title)}, {times.show(*e.times, zone)}" for e in days]
-        faults += dict.fromkeys(f"{shorten(e.title)}: {e.doubt}." for e in found if e.doubt)
-        warning = ["So some of this time may be taken."] if faults else []
-        return "\n".join([*faults, *warning, f"Free, in {zone}:", *lines])
+        problems += dict.fromkeys(f"{shorten(e.title)}: {e.doubt}." for e in found if e.doubt)
+        warning = ["So some of this time may be taken."] if problems else []
+        return "\n".join([*problems, *warning, f"Free, in {zone}:", *lines])
 
     # Planning needs no server, so that the owner can be shown exactly what will be written
 
-    def plan_new(self, input: Json) -> Event:
+    def plan_new(self, input: Json) -> CalendarEvent:
         account, own = self._split(input["calendar"])
         settings = self.runtime.settings.of(AccountsConfig).calendars
-        writable = [name for name in self.book.names("calendar", account) if settings[name].url]
+        writable = [name for name in self.accounts.names("calendar", account) if settings[name].url]
         if len(writable) != 1:
             choice = f"Say which calendar: {', '.join(writable)}."
             raise ToolError(choice if writable else "A feed is read-only.")
-        source = Source(writable[0], own or settings[writable[0]].default or "")
+        source = EventSource(writable[0], own or settings[writable[0]].default or "")
         now = self.now
         texts = {name: input[name] for name in events.TEXTS}
-        blank = Event(source, now.isoformat(), (now + timedelta(hours=1)).isoformat(), **texts)
+        blank = CalendarEvent(
+            source, now.isoformat(), (now + timedelta(hours=1)).isoformat(), **texts
+        )
         if not input["start"].strip():
             raise ToolError("Give the start.")
         event = editing.timed(blank, input["start"], input["end"], now.tzinfo)
         repeats = input["repeat"] and editing.rule(input["repeat"], event.times[0], now.tzinfo)
         return replace(event, repeats=repeats)
 
-    def plan_change(self, input: Json) -> tuple[Event, Event | None]:
-        old = self.book.recall(input["id"], Event, "CalendarList")
+    def plan_change(self, input: Json) -> tuple[CalendarEvent, CalendarEvent | None]:
+        old = self.accounts.recall(input["id"], CalendarEvent, "CalendarList")
         if not old.source.url:
             raise ToolError(f"{old.source} is a feed, which is read-only.")
         if input["delete"]:
@@ -171,7 +173,7 @@ class Calendars:
 
     # Writing
 
-    async def destination(self, event: Event) -> str:
+    async def destination(self, event: CalendarEvent) -> str:
         """The address of the calendar that a new event goes to."""
         name, own = event.source.account, event.source.calendar
         async with self.connect(name) as dav:
@@ -184,7 +186,7 @@ class Calendars:
 
 async def feed(dav: Dav) -> str:
     try:
-        text, _ = await dav.get(dav.web.server)
+        text, _ = await dav.get(dav.client.server)
     except ToolError as error:
         raise AccountError(str(error)) from None
     if not text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):

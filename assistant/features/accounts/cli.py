@@ -15,37 +15,41 @@ from assistant.features.accounts.providers import PROVIDERS, REGISTERING, provid
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = actions(parser)
-    mailbox, diary = add(mail), add(calendar)
-    for one in (mailbox, diary):
+    mail_parser, calendar_parser = add(mail), add(calendar)
+    for one in (mail_parser, calendar_parser):
         one.epilog = "A password is asked for, or read from standard input."
         one.add_argument("address", nargs="?", help="your mail address, or user name")
         one.add_argument("--name", help="what to call the account, such as work")
         one.add_argument("--provider", choices=PROVIDERS, help="default: by the address")
         one.add_argument("--client-id", help="of your OAuth client")
         one.add_argument("--authority", metavar="URL", help="OAuth's address, for one tenant")
-    mailbox.add_argument("--imap", metavar="SERVER", help="host, host:port or imaps://host:port")
-    mailbox.add_argument("--smtp", metavar="SERVER", help="host, host:port or smtps://host:port")
-    mailbox.add_argument("--user", help="the login, if it is not the address")
-    mailbox.add_argument("--full-name", help="shown beside the address")
-    where = diary.add_mutually_exclusive_group()
+    mail_parser.add_argument(
+        "--imap", metavar="SERVER", help="host, host:port or imaps://host:port"
+    )
+    mail_parser.add_argument(
+        "--smtp", metavar="SERVER", help="host, host:port or smtps://host:port"
+    )
+    mail_parser.add_argument("--user", help="the login, if it is not the address")
+    mail_parser.add_argument("--full-name", help="shown beside the address")
+    where = calendar_parser.add_mutually_exclusive_group()
     where.add_argument("--url", help="of a CalDAV server")
     where.add_argument("--feed", metavar="URL", help="of an ICS file, which is read-only")
     add_json(add(check))
-    gone = add(remove)
-    gone.add_argument("kind", choices=["mail", "calendar"])
-    gone.add_argument("name")
+    remove_parser = add(remove)
+    remove_parser.add_argument("kind", choices=["mail", "calendar"])
+    remove_parser.add_argument("name")
 
 
 def mail(args: argparse.Namespace) -> None:
     """Add a mail account, or sign in to it again."""
-    address = args.address or _ask("Mail address")
+    address = args.address or _prompt("Mail address")
     provider = args.provider or provider_of(address)
     imap, smtp = args.imap, args.smtp
     if provider:
         imap, smtp = imap or PROVIDERS[provider].imap, smtp or PROVIDERS[provider].smtp
     elif not imap:
-        imap = _ask("IMAP server (--imap)")
-        smtp = smtp or _ask("SMTP server (--smtp)")
+        imap = _prompt("IMAP server (--imap)")
+        smtp = smtp or _prompt("SMTP server (--smtp)")
     keys = {"address": address, "name": args.full_name, "user": args.user}
     _add(args, "mail", provider, address, keys | {"imap": imap, "smtp": smtp})
 
@@ -55,7 +59,7 @@ def calendar(args: argparse.Namespace) -> None:
     if args.feed:
         _add(args, "calendar", None, "", {"feed": args.feed})
         return
-    address = args.address or _ask("Mail address or user name")
+    address = args.address or _prompt("Mail address or user name")
     provider = args.provider or (None if args.url else provider_of(address))
     url = args.url or (provider and PROVIDERS[provider].caldav.format(address=quote(address)))
     if provider and not url:
@@ -63,7 +67,7 @@ def calendar(args: argparse.Namespace) -> None:
             "Outlook has no CalDAV. Publish the calendar in its settings, and give the ICS link "
             "with --feed."
         )
-    url = url or _ask("CalDAV address (--url)")
+    url = url or _prompt("CalDAV address (--url)")
     _add(args, "calendar", provider, address, {"url": url, "user": address})
 
 
@@ -93,18 +97,20 @@ def _add(
     if known and kind in known.oauth:
         settings["oauth"], more = _sign_in(args, known.oauth[kind])
     elif address:
-        password = _ask("Password", secret=True)
+        password = _prompt("Password", secret=True)
         # Google shows one in groups of four.
         settings["password"] = password.replace(" ", "") if provider == "gmail" else password
     found = ask("accounts.add", kind=kind, name=name.lower(), settings=settings, **more)
     say(f"Connected {name.lower()}. {found}")
 
 
-def _name(kind: str, address: str, wish: str) -> str:
+def _name(kind: str, address: str, preferred: str) -> str:
     """The name that this address has already, or else a free one."""
     taken = {row["name"]: row["address"] for row in ask("accounts.list", kind=kind)}
-    wish = wish.lower() if re.fullmatch(r"[a-zA-Z][a-zA-Z0-9-]{0,30}", wish) else kind
-    free = [wish, *(f"{wish}-{number}" for number in range(2, len(taken) + 3))]
+    preferred = (
+        preferred.lower() if re.fullmatch(r"[a-zA-Z][a-zA-Z0-9-]{0,30}", preferred) else kind
+    )
+    free = [preferred, *(f"{preferred}-{number}" for number in range(2, len(taken) + 3))]
     own = [name for name in free if taken.get(name) == address]
     if kind == "mail":  # one address is one mailbox, but may be the login of several calendars
         own = [name for name in taken if taken[name].lower() == address.lower()]
@@ -114,9 +120,9 @@ def _name(kind: str, address: str, wish: str) -> str:
 def _sign_in(args: argparse.Namespace, provider: str) -> tuple[Json, Json]:
     if not args.client_id:
         remark(REGISTERING[provider])
-    client = {"provider": provider, "client_id": args.client_id or _ask("Client id")}
+    client = {"provider": provider, "client_id": args.client_id or _prompt("Client id")}
     if provider == "google":
-        client["client_secret"] = _ask("Client secret", secret=True)
+        client["client_secret"] = _prompt("Client secret", secret=True)
     if args.authority:
         client["authority"] = args.authority
     begun = ask("accounts.begin", client=client)
@@ -125,10 +131,10 @@ def _sign_in(args: argparse.Namespace, provider: str) -> tuple[Json, Json]:
         remark(f"and type {begun['code']}. Waiting for that.")
         return client, {"sign_in": begun}
     remark("and agree. The browser then fails to load a page at 127.0.0.1; copy its address.")
-    return client, {"sign_in": begun, "pasted": _ask("Address")}
+    return client, {"sign_in": begun, "pasted": _prompt("Address")}
 
 
-def _ask(question: str, *, secret: bool = False) -> str:
+def _prompt(question: str, *, secret: bool = False) -> str:
     try:
         if not sys.stdin.isatty():
             answer = sys.stdin.readline().rstrip("\r\n")

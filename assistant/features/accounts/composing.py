@@ -12,7 +12,7 @@ from pathlib import Path
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
-from assistant.features.accounts.letters import Letter
+from assistant.features.accounts.mime import MailSummary
 
 MAX_ATTACHED = 25_000_000
 
@@ -22,7 +22,7 @@ def compose(
     recipients: dict[str, str],
     subject: str,
     body: str,
-    original: Letter | None,
+    original: MailSummary | None,
 ) -> EmailMessage:
     """`recipients` is by header. A reply takes what is not given from the `original`."""
     message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))

@@ -10,7 +10,7 @@ from assistant.config.hosts import THIS_MACHINE
 _PLAIN_PORTS = (25, 143, 587, 2525)
 
 
-class Server(str):
+class ServerUrl(str):
     """A URL whose scheme is one of `ports`. A bare host gets the first."""
 
     ports: ClassVar[dict[str, int]]
@@ -48,15 +48,15 @@ class Server(str):
         return self.host in THIS_MACHINE
 
 
-class ImapServer(Server):
+class ImapServer(ServerUrl):
     ports = {"imaps": 993, "imap": 143}
 
 
-class SmtpServer(Server):
+class SmtpServer(ServerUrl):
     ports = {"smtps": 465, "smtp": 587}
 
 
-class WebServer(Server):
+class WebServer(ServerUrl):
     ports = {"https": 443, "http": 80, "webcal": 443}
 
 

@@ -12,7 +12,15 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError
 from assistant.features.accounts import times
 from assistant.features.accounts.caldav import CHANGED
-from assistant.features.accounts.events import ALL_DAY, TEXTS, TOO_OFTEN, Event, expand, many, parse
+from assistant.features.accounts.events import (
+    ALL_DAY,
+    TEXTS,
+    TOO_OFTEN,
+    CalendarEvent,
+    expand,
+    parse,
+    values_of,
+)
 from assistant.features.accounts.times import DAY
 
 _RECURRENCE = ("RRULE", "RDATE", "EXDATE", "EXRULE")
@@ -24,7 +32,7 @@ _RULES = {"WEEKDAYS": "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR"} | {
 # Planning
 
 
-def timed(event: Event, start: str, end: str, zone: tzinfo | None) -> Event:
+def timed(event: CalendarEvent, start: str, end: str, zone: tzinfo | None) -> CalendarEvent:
     """At other times. With no `end` it keeps its length."""
     old = event.times
     first = times.parse(start, zone) if start else old[0]
@@ -60,7 +68,7 @@ def rule(text: str, start: date, zone: tzinfo | None) -> str:
 # Writing
 
 
-def create(event: Event, now: datetime) -> tuple[str, bytes | None]:
+def create(event: CalendarEvent, now: datetime) -> tuple[str, bytes | None]:
     """A new file's name and content."""
     calendar: Any = Calendar({"VERSION": "2.0", "PRODID": "-//Yabby//EN"})
     part = Component({"UID": (uid := str(uuid.uuid4()))})
@@ -73,7 +81,9 @@ def create(event: Event, now: datetime) -> tuple[str, bytes | None]:
     return f"{uid}.ics", _written(calendar, event)
 
 
-def change(text: str, old: Event, new: Event | None, series: bool, now: datetime) -> bytes | None:
+def change(
+    text: str, old: CalendarEvent, new: CalendarEvent | None, series: bool, now: datetime
+) -> bytes | None:
     """The file with `old` changed to `new`, or deleted. None if nothing is left of it."""
     zone, (start, end) = now.tzinfo, old.span(now.tzinfo)
     calendar = parse(text)[0]
@@ -83,7 +93,7 @@ def change(text: str, old: Event, new: Event | None, series: bool, now: datetime
         raise ToolError(CHANGED)
     if new is None and (series or not old.repeats):
         return None
-    if any("RANGE" in id.params for part in parts for id in many(part, "RECURRENCE-ID")):
+    if any("RANGE" in id.params for part in parts for id in values_of(part, "RECURRENCE-ID")):
         raise ToolError("This series differs from a certain day on. Change it in a calendar app.")
     master = next((part for part in parts if "RECURRENCE-ID" not in part), None)
     moved = new is not None and new.times != old.times
@@ -96,7 +106,7 @@ def change(text: str, old: Event, new: Event | None, series: bool, now: datetime
         return _written(calendar, new)
     target = parts[0]
     if old.repeats:
-        target = _single_out(calendar, master, shown, old, zone)
+        target = _override_for(calendar, master, shown, old, zone)
     if new:
         _set_texts(target, new, old)
         if moved:  # in its own zone, if it has one
@@ -111,7 +121,9 @@ def change(text: str, old: Event, new: Event | None, series: bool, now: datetime
     return _written(calendar, new or old)
 
 
-def _single_out(calendar: Any, master: Any, shown: Any, event: Event, zone: tzinfo | None) -> Any:
+def _override_for(
+    calendar: Any, master: Any, shown: Any, event: CalendarEvent, zone: tzinfo | None
+) -> Any:
     """The component that holds just this occurrence; made if there is none."""
     for part in calendar.walk("VEVENT"):
         if part is not master and times.iso(part["RECURRENCE-ID"].dt, zone) == event.occurrence:
@@ -123,14 +135,16 @@ def _single_out(calendar: Any, master: Any, shown: Any, event: Event, zone: tzin
     return own
 
 
-def _shift(parts: list[Any], master: Any, old: Event, new: Event, zone: tzinfo | None) -> None:
+def _shift(
+    parts: list[Any], master: Any, old: CalendarEvent, new: CalendarEvent, zone: tzinfo | None
+) -> None:
     """Give a series another time of day, with its exceptions still on their days."""
     refusal = ToolError("A whole series can only move within its day. Delete it and add it anew.")
     if master is None or not isinstance(master.start, datetime) or "T" not in new.start:
         raise refusal
     start, end = new.span(master.start.tzinfo or zone)
     was = times.moment(datetime.fromisoformat(old.occurrence), start.tzinfo)
-    if was.date() != start.date() or any("BYHOUR" in rule for rule in many(master, "RRULE")):
+    if was.date() != start.date() or any("BYHOUR" in rule for rule in values_of(master, "RRULE")):
         raise refusal
     if old.occurrence != old.start:
         raise ToolError("That occurrence was moved on its own. Use the id of another.")
@@ -145,11 +159,11 @@ def _shift(parts: list[Any], master: Any, old: Event, new: Event, zone: tzinfo |
 
     move(master)
     for name in ("EXDATE", "RDATE"):
-        days = [later(one.dt) for some in many(master, name) for one in some.dts]
+        days = [later(one.dt) for some in values_of(master, name) for one in some.dts]
         master.pop(name, None)
         for day in days:
             master.add(name, [day])
-    for rule in many(master, "RRULE"):
+    for rule in values_of(master, "RRULE"):
         if "UNTIL" in rule:
             rule["UNTIL"] = [later(rule["UNTIL"][0])]
     for part in parts:
@@ -166,13 +180,13 @@ def _put(part: Any, **values: Any) -> None:
             part.add(name, value)
 
 
-def _set_texts(part: Any, new: Event, old: Event | None) -> None:
+def _set_texts(part: Any, new: CalendarEvent, old: CalendarEvent | None) -> None:
     for field, name in TEXTS.items():
         if getattr(new, field) != getattr(old, field, ""):
             _put(part, **{name: getattr(new, field)})
 
 
-def _set_times(part: Any, event: Event, zone: tzinfo | None) -> None:
+def _set_times(part: Any, event: CalendarEvent, zone: tzinfo | None) -> None:
     start, end = event.span(zone) if "T" in event.start else event.times
     _put(part, DURATION=None, DTSTART=start, DTEND=end)
     part.pop(ALL_DAY, None)
@@ -182,7 +196,7 @@ def _stamp(part: Any, now: datetime) -> None:
     _put(part, DTSTAMP=now.astimezone(UTC), SEQUENCE=int(part.get("SEQUENCE", -1)) + 1)
 
 
-def _written(calendar: Any, event: Event) -> bytes | None:
+def _written(calendar: Any, event: CalendarEvent) -> bytes | None:
     year = event.times[0].year
     calendar.add_missing_timezones(date(year - 1, 1, 1), date(year + 20, 1, 1))
     return bytes(calendar.to_ical()) if calendar.walk("VEVENT") else None

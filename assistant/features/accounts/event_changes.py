@@ -14,9 +14,9 @@ from assistant.changes.store import IRREVERSIBLE
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
 from assistant.features.accounts import editing
-from assistant.features.accounts.caldav import Dav, Missing, Refused
+from assistant.features.accounts.caldav import Dav, DavNotFound, DavRefusal
 from assistant.features.accounts.calendars import Calendars
-from assistant.features.accounts.events import Event
+from assistant.features.accounts.events import CalendarEvent
 from assistant.files import write_atomically
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class EventChanges(Kind[EventStep]):
     name = "calendar"
     step_type = EventStep
 
-    async def add(self, event: Event, label: str, session: Session) -> None:
+    async def add(self, event: CalendarEvent, label: str, session: Session) -> None:
         calendars = self.runtime.service(Calendars)
         file, content = editing.create(event, calendars.now)
         step = EventStep(event.source.account, await calendars.destination(event) + file)
@@ -46,7 +46,12 @@ class EventChanges(Kind[EventStep]):
             await self._put(dav, step, content, "", label, session)
 
     async def change(
-        self, old: Event, new: Event | None, series: bool, label: str, session: Session
+        self,
+        old: CalendarEvent,
+        new: CalendarEvent | None,
+        series: bool,
+        label: str,
+        session: Session,
     ) -> None:
         calendars = self.runtime.service(Calendars)
         record = self.runtime.service(Record)
@@ -74,7 +79,7 @@ class EventChanges(Kind[EventStep]):
         change = record.add(self.name, [step], label, session)
         try:
             await dav.put(step.url, content, etag)
-        except Refused:
+        except DavRefusal:
             record.drop(change)
             raise
         step.after = await _stored(dav, step.url, step.after)
@@ -90,7 +95,7 @@ class EventChanges(Kind[EventStep]):
         async with self.runtime.service(Calendars).connect(step.account) as dav:
             try:
                 present, etag = await dav.get(step.url)
-            except Missing:
+            except DavNotFound:
                 present, etag = "", ""
             name = f'the event "{_title(wanted or present)}"'
             after = _state(wanted)

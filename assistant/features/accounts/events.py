@@ -29,7 +29,7 @@ _parsing = threading.Lock()
 _zones: dict[str, str] = {}  # the definitions that the library has met, by their TZID lines
 
 
-class Source(Struct, frozen=True):
+class EventSource(Struct, frozen=True):
     account: str
     calendar: str = ""
     url: str = ""  # of the series; a feed's events have none, and cannot be changed
@@ -38,10 +38,10 @@ class Source(Struct, frozen=True):
         return f"{self.account}/{self.calendar}".rstrip("/")
 
 
-class Event(Struct, tag=True):
+class CalendarEvent(Struct, tag="Event"):
     """One occurrence. Times are ISO text in the owner's zone; days are a plain date."""
 
-    source: Source
+    source: EventSource
     start: str
     end: str  # exclusive
     title: str
@@ -97,7 +97,7 @@ def parse(text: str) -> list[Any]:
         return list(Calendar.from_ical(text, multiple=True))
 
 
-def read(text: str, source: Source, span: Span) -> tuple[list[Event], list[str]]:
+def read(text: str, source: EventSource, span: Span) -> tuple[list[CalendarEvent], list[str]]:
     """The events that touch a span, and what could not be read."""
     if not (whole := re.match(r"(?is).*END:VCALENDAR", text.lstrip())):  # sites add comments after
         return [], [f"Something in {source} is cut off, or is not iCalendar."]
@@ -105,7 +105,7 @@ def read(text: str, source: Source, span: Span) -> tuple[list[Event], list[str]]
         calendars = parse(_near(whole[0], span))
     except Exception as error:  # the parser has many ways to fail
         return [], [f"Something in {source} is not iCalendar: {str(error)[:100]}"]
-    found, faults = [], []
+    found, problems = [], []
     # One series at a time, so that a faulty one hides no other.
     for calendar in calendars:
         for parts in _series(calendar):
@@ -113,8 +113,10 @@ def read(text: str, source: Source, span: Span) -> tuple[list[Event], list[str]]
                 found += [event for event, _ in expand(calendar, parts, source, span)]
             except Exception as error:
                 title = str(parts[0].get("SUMMARY", ""))[:80]
-                faults.append(f"The event {title!r} in {source} cannot be read: {str(error)[:100]}")
-    return found, faults
+                problems.append(
+                    f"The event {title!r} in {source} cannot be read: {str(error)[:100]}"
+                )
+    return found, problems
 
 
 def _series(calendar: Any) -> list[list[Any]]:
@@ -143,11 +145,13 @@ def _near(text: str, span: Span) -> str:
     return _PART.sub(lambda found: "" if far(found[0]) else found[0], text)
 
 
-def expand(calendar: Any, parts: list[Any], source: Source, span: Span) -> list[tuple[Event, Any]]:
+def expand(
+    calendar: Any, parts: list[Any], source: EventSource, span: Span
+) -> list[tuple[CalendarEvent, Any]]:
     """The occurrences of one series, each with a component of its own."""
     for part in parts:
         _include_last_day(part)
-    rules = [rule for part in parts for rule in many(part, "RRULE")]
+    rules = [rule for part in parts for rule in values_of(part, "RRULE")]
     if any(TOO_OFTEN.intersection(rule.get("FREQ", ())) for rule in rules):
         raise ValueError("it repeats more than once an hour")
     alone = Calendar(calendar)  # its properties, such as the zone of times that name none
@@ -165,7 +169,7 @@ def invitation(text: str, zone: tzinfo | None) -> str:
     method = str(calendar.get("METHOD", "")).upper()
     heading = {"CANCEL": "Cancelled event", "REPLY": "Answer about an event"}.get(method, "Event")
     shown = [
-        replace(_event(part, [part], Source(""), zone), notes="").show(zone)
+        replace(_event(part, [part], EventSource(""), zone), notes="").show(zone)
         for part in calendar.walk("VEVENT")[:MAX_INVITED]
     ]
     return "\n\n".join(f"{heading}:\n{one}" for one in shown)
@@ -173,29 +177,31 @@ def invitation(text: str, zone: tzinfo | None) -> str:
 
 def _include_last_day(part: Any) -> None:
     """Many programs end a series of times with a plain day, which the library would leave out."""
-    for rule in many(part, "RRULE"):
+    for rule in values_of(part, "RRULE"):
         start, until = part["DTSTART"].dt, rule.get("UNTIL", [None])[0]
         if isinstance(start, datetime) and until and not isinstance(until, datetime):
             last = times.last_moment(until, start.tzinfo)
             rule["UNTIL"] = [last.astimezone(UTC) if start.tzinfo else last]
 
 
-def _event(part: Any, series: list[Any], source: Source, zone: tzinfo | None) -> Event:
+def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | None) -> CalendarEvent:
     start, end = part["DTSTART"].dt, part["DTEND"].dt if "DTEND" in part else part.end
     timed = isinstance(start, datetime)
     if timed and str(part.get(ALL_DAY, "")).upper() == "TRUE" and start.time() == time():
         start, end, timed = start.date(), end.date(), False
-    repeats = ", ".join(rule.to_ical().decode() for one in series for rule in many(one, "RRULE"))
+    repeats = ", ".join(
+        rule.to_ical().decode() for one in series for rule in values_of(one, "RRULE")
+    )
     if not repeats and (len(series) > 1 or "RDATE" in series[0]):
         repeats = "on set dates"
-    guests, occurrence = many(part, "ATTENDEE"), part.get("RECURRENCE-ID")
+    guests, occurrence = values_of(part, "ATTENDEE"), part.get("RECURRENCE-ID")
     transparency = str(part.get("TRANSP", "OPAQUE" if timed else "TRANSPARENT"))
-    return Event(
+    return CalendarEvent(
         source,
         times.iso(start, zone),
         times.iso(end, zone),
         **{field: str(part.get(name, "")) for field, name in TEXTS.items()},
-        organiser=", ".join(map(_person, many(part, "ORGANIZER"))),
+        organiser=", ".join(map(_person, values_of(part, "ORGANIZER"))),
         guests=[_person(one) for one in guests],
         declined_by=[_address(one) for one in guests if one.params.get("PARTSTAT") == "DECLINED"],
         link=str(part.get("URL", "")),
@@ -209,7 +215,7 @@ def _event(part: Any, series: list[Any], source: Source, zone: tzinfo | None) ->
 
 def _doubt(series: list[Any]) -> str:
     """The library takes a time in a zone that it cannot find for a local one."""
-    for start in (start for part in series for start in many(part, "DTSTART")):
+    for start in (start for part in series for start in values_of(part, "DTSTART")):
         name = start.params.get("TZID")
         if name and isinstance(start.dt, datetime) and not start.dt.tzinfo:
             return f"the time may be wrong: its zone, {name}, is unknown"
@@ -225,6 +231,6 @@ def _person(person: Any) -> str:
     return f"{name} <{address}>" if name and name != address else address
 
 
-def many(part: Any, name: str) -> list[Any]:
+def values_of(part: Any, name: str) -> list[Any]:
     value = part.get(name, [])
     return value if isinstance(value, list) else [value]

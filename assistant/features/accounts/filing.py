@@ -19,8 +19,8 @@ from assistant.changes.record import Record
 from assistant.core.errors import ToolError
 from assistant.core.text import counted
 from assistant.features.accounts.imap import Identity, Mailbox
-from assistant.features.accounts.letters import Place
 from assistant.features.accounts.mail import Mail
+from assistant.features.accounts.mime import Location
 from assistant.files import write_atomically
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ class Filing(Kind[MailStep]):
     async def file(self, ids: Sequence[str], choose: Choice, label: str, session: Session) -> bool:
         """File messages, a folder at a time. Returns whether any was not yet as it should be."""
         mail = self.runtime.service(Mail)
-        groups: dict[tuple[str, str], list[Place]] = defaultdict(list)
-        for place in dict.fromkeys(mail.letter(id).place for id in ids):
+        groups: dict[tuple[str, str], list[Location]] = defaultdict(list)
+        for place in dict.fromkeys(mail.summary(id).place for id in ids):
             groups[place.account, place.folder].append(place)
         steps = []
         for (account, _), places in groups.items():
@@ -82,7 +82,7 @@ class Filing(Kind[MailStep]):
         change = record.add(self.name, [step], label, session)
 
         def save(box: Mailbox) -> Identity:
-            box.keep(message, "Drafts", rb"\Draft")
+            box.append(message, "Drafts", rb"\Draft")
             box.open(folder)
             saved = box.identify(box.locate(step.message)[-1:])
             return next(iter(saved.values()), step.message)
@@ -160,7 +160,7 @@ def _newest(box: Mailbox, folder: str, message: Identity) -> list[int]:
     return box.locate(message)[-1:]
 
 
-def _plan(places: Sequence[Place], choose: Choice, box: Mailbox) -> list[MailStep]:
+def _plan(places: Sequence[Location], choose: Choice, box: Mailbox) -> list[MailStep]:
     """A step for each message that would really change."""
     uids = box.open_at(places)
     folder = box.folder
@@ -196,10 +196,10 @@ def choose(box: Mailbox, wanted: str, folder: str) -> tuple[Action, str]:
         case "flag" | "unflag":
             return "set" if wanted == "flag" else "clear", r"\Flagged"
         case "label" if box.is_gmail:  # its labels are its folders
-            return "copy", box.shelf(folder)
+            return "copy", box.filing_folder(folder)
         case "label":
             return "set", box.keyword(folder)
         case "archive" if box.is_gmail and box.folder != "INBOX":
             # It may be in the inbox as well, and a move would drop the wrong label.
             return "uncopy", "INBOX"
-    return "move", box.shelf("Archive" if wanted == "archive" else folder)
+    return "move", box.filing_folder("Archive" if wanted == "archive" else folder)

@@ -16,10 +16,10 @@ from msgspec import Struct
 
 from assistant import network
 from assistant.core.errors import ToolError
-from assistant.features.accounts import letters
-from assistant.features.accounts.book import TIMEOUT, AccountError
+from assistant.features.accounts import mime
 from assistant.features.accounts.config import MailAccount
-from assistant.features.accounts.letters import Letter, Place
+from assistant.features.accounts.mime import Location, MailSummary
+from assistant.features.accounts.registry import TIMEOUT, AccountError
 
 OPENING_BYTES = 32_768  # the headers and the first lines
 MAX_BYTES = 60_000_000
@@ -34,7 +34,7 @@ ROLES = {  # by what they are usually called
     "spam": rb"\Junk",
     "all": rb"\All",
 }
-_EMPTIED = re.compile(r"(?i)(^|[./])(trash|bin|junk.*|spam|deleted.*)$")
+_TRASH_OR_JUNK = re.compile(r"(?i)(^|[./])(trash|bin|junk.*|spam|deleted.*)$")
 _MARKS = {rb"\Flagged": "flagged", rb"\Answered": "answered", rb"\Draft": "draft"}
 
 
@@ -68,8 +68,8 @@ class Identity(Struct, frozen=True):
     digest: str = ""  # of its headers; empty if only the Message-ID is known
 
 
-def _emptied(folder: str, flags: Sequence[bytes]) -> bool:
-    return ROLES["trash"] in flags or ROLES["junk"] in flags or bool(_EMPTIED.search(folder))
+def _is_trash_or_junk(folder: str, flags: Sequence[bytes]) -> bool:
+    return ROLES["trash"] in flags or ROLES["junk"] in flags or bool(_TRASH_OR_JUNK.search(folder))
 
 
 class _Connection(imaplib.IMAP4):
@@ -153,14 +153,14 @@ class Mailbox:
             return [self.find(wanted)]
         folders = self.folders()
         own = [name for name in folders if ROLES["all"] in folders[name]]
-        return own[:1] or [name for name in folders if not _emptied(name, folders[name])]
+        return own[:1] or [name for name in folders if not _is_trash_or_junk(name, folders[name])]
 
     def open(self, folder: str, *, writable: bool = False) -> None:
         status = self.client.select_folder(folder, readonly=not writable)
         self.folder, self.validity = folder, status[b"UIDVALIDITY"]
         self.next_uid = status.get(b"UIDNEXT", 0)
 
-    def open_at(self, places: Sequence[Place], *, writable: bool = False) -> list[int]:
+    def open_at(self, places: Sequence[Location], *, writable: bool = False) -> list[int]:
         """Open the one folder that these are in, and make sure that they still are."""
         self.open(places[0].folder, writable=writable)
         uids = sorted({place.uid for place in places})
@@ -183,8 +183,8 @@ class Mailbox:
 
         def has(message: EmailMessage, key: str, text: str) -> bool:
             names = ("From", "To", "Subject") if key == "TEXT" else [key]
-            places = [letters.header(message, name) for name in names]
-            places += [letters.body_text(message)] if key == "TEXT" else []
+            places = [mime.header(message, name) for name in names]
+            places += [mime.body_text(message)] if key == "TEXT" else []
             return text.casefold() in "\n".join(places).casefold()
 
         try:
@@ -205,21 +205,21 @@ class Mailbox:
         found = self.client.fetch(uids, ["INTERNALDATE"])
         return {uid: data[b"INTERNALDATE"].timestamp() for uid, data in found.items()}
 
-    def fetch(self, uids: Sequence[int], size: int) -> list[tuple[Letter, EmailMessage]]:
+    def fetch(self, uids: Sequence[int], size: int) -> list[tuple[MailSummary, EmailMessage]]:
         """The first `size` bytes of each. PEEK leaves it unread."""
         wanted = ["FLAGS", "INTERNALDATE", "RFC822.SIZE", f"BODY.PEEK[]<0.{size}>"]
         found = []
         for uid, data in sorted(self.client.fetch(uids, wanted).items()):
-            message = letters.parse(data.get(b"BODY[]<0>") or data.get(b"BODY[]") or b"")
+            message = mime.parse(data.get(b"BODY[]<0>") or data.get(b"BODY[]") or b"")
             flags = data[b"FLAGS"]
             marks = [] if rb"\Seen" in flags else ["unread"]
             marks += [mark for flag, mark in _MARKS.items() if flag in flags]
             marks += [flag.decode(errors="replace") for flag in flags if flag[:1] not in rb"\$"]
             if size > OPENING_BYTES and data[b"RFC822.SIZE"] > size:
                 marks.append(f"cut after {size:,} bytes")
-            place = Place(self.name, self.folder, self.validity, uid)
-            letter = letters.summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
-            found.append((letter, message))
+            place = Location(self.name, self.folder, self.validity, uid)
+            summary = mime.summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
+            found.append((summary, message))
         return found
 
     def identify(self, uids: Sequence[int]) -> dict[int, Identity]:
@@ -255,7 +255,7 @@ class Mailbox:
     def is_gmail(self) -> bool:
         return bool(self.client.has_capability("X-GM-EXT-1"))
 
-    def keep(self, message: EmailMessage, folder: str, *flags: bytes) -> None:
+    def append(self, message: EmailMessage, folder: str, *flags: bytes) -> None:
         self.client.append(self.find(folder, create=True), message.as_bytes(), [rb"\Seen", *flags])
 
     def mark(self, uids: Sequence[int], flag: str, on: bool = True) -> None:
@@ -268,10 +268,10 @@ class Mailbox:
             raise ToolError("A label on this server has only ASCII letters, digits, _, . and -.")
         return keyword
 
-    def shelf(self, wanted: str) -> str:
+    def filing_folder(self, wanted: str) -> str:
         """A folder to file mail in. Servers empty some, so moving there is deleting."""
-        folder = wanted if _EMPTIED.search(wanted) else self.find(wanted, create=True)
-        if _emptied(folder, self.folders().get(folder, ())):
+        folder = wanted if _TRASH_OR_JUNK.search(wanted) else self.find(wanted, create=True)
+        if _is_trash_or_junk(folder, self.folders().get(folder, ())):
             raise ToolError(f"Mail in {folder} gets deleted. Use MailDelete for that.")
         return folder
 

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
-from assistant.features.accounts import imap, letters, smtp
-from assistant.features.accounts.book import Book, from_each
+from assistant.features.accounts import imap, mime, smtp
 from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
-from assistant.features.accounts.letters import Letter, Place
+from assistant.features.accounts.mime import Location, MailSummary
 from assistant.features.accounts.query import Query
+from assistant.features.accounts.registry import Accounts, from_each
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
@@ -26,103 +26,105 @@ MAX_WHOLE = 5  # messages in one question
 
 class Mail:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.book = runtime, runtime.service(Book)
+        self.runtime, self.accounts = runtime, runtime.service(Accounts)
 
     async def use(self, name: str, work: Callable[[Mailbox], T]) -> T:
         """Log in, and do some work in a thread."""
-        name = self.book.one("mail", name)
+        name = self.accounts.one("mail", name)
         account = self.runtime.settings.of(AccountsConfig).mail[name]
 
         def logged_in(secret: str) -> T:
             with imap.reporting(account), closing(Mailbox(name, account, secret)) as box:
                 return work(box)
 
-        with self.book.using("mail", name):
-            return await asyncio.to_thread(logged_in, await self.book.secret("mail", name))
+        with self.accounts.using("mail", name):
+            return await asyncio.to_thread(logged_in, await self.accounts.secret("mail", name))
 
-    def letter(self, id: str) -> Letter:
-        return self.book.recall(id, Letter, "MailSearch")
+    def summary(self, id: str) -> MailSummary:
+        return self.accounts.recall(id, MailSummary, "MailSearch")
 
     # Reading
 
     async def search(self, account: str, query: Query, limit: int) -> str:
-        names, caveats = self.book.names("mail", account), []
+        names, caveats = self.accounts.names("mail", account), []
 
-        def work(box: Mailbox) -> tuple[int, list[Letter]]:
+        def work(box: Mailbox) -> tuple[int, list[MailSummary]]:
             answer = _newest(box, query, limit)
             caveats.extend([f"{box.name}: {box.caveat}"] if box.caveat else [])
             return answer
 
-        answers, faults = await from_each(names, lambda name: self.use(name, work))
-        found = [letter for _, some in answers for letter in some]
+        answers, problems = await from_each(names, lambda name: self.use(name, work))
+        found = [summary for _, some in answers for summary in some]
         found = sorted(found, key=lambda one: (one.time, one.place.uid), reverse=True)[:limit]
-        folders = len({letter.place.folder for letter in found})
+        folders = len({summary.place.folder for summary in found})
         with self.runtime.db.atomic():
-            lines = [self._line(letter, len(names) > 1 or folders > 1) for letter in found]
+            lines = [self._line(summary, len(names) > 1 or folders > 1) for summary in found]
         total = sum(count for count, _ in answers)
         count = f"{len(found)} of {total}, newest first:" if found else "No mail matches."
         if query.texts and not found and not query.folder:
             count += " That is in the inbox; the folder `all` has archived and sent mail too."
-        return "\n".join([*faults, *caveats, count, *lines])
+        return "\n".join([*problems, *caveats, count, *lines])
 
-    def _line(self, letter: Letter, with_place: bool) -> str:
-        place, headers = letter.place, letter.headers
-        notes = [self._when(letter), *letter.marks]
+    def _line(self, summary: MailSummary, with_place: bool) -> str:
+        place, headers = summary.place, summary.headers
+        notes = [self._when(summary), *summary.marks]
         if with_place:
             notes.append(f"{place.account}/{place.folder}")
         who = headers.get("From", "")
-        if "To" in headers and letter.is_from(
+        if "To" in headers and summary.is_from(
             self.runtime.settings.of(AccountsConfig).mail[place.account].address
         ):
             who = f"To {headers['To']}"
         fields = [shorten(who, 150), shorten(headers.get("Subject", ""), 150), ", ".join(notes)]
-        return f"[{self.book.id_for(letter, place)}] {' | '.join(fields)}\n  {letter.opening}"
+        return f"[{self.accounts.id_for(summary, place)}] {' | '.join(fields)}\n  {summary.opening}"
 
-    def _when(self, letter: Letter) -> str:
-        return f"{datetime.fromtimestamp(letter.time, self.runtime.settings.zone):%a %F %H:%M}"
+    def _when(self, summary: MailSummary) -> str:
+        return f"{datetime.fromtimestamp(summary.time, self.runtime.settings.zone):%a %F %H:%M}"
 
-    def heading(self, letter: Letter) -> str:
+    def heading(self, summary: MailSummary) -> str:
         names = ("From", "Reply-To", "To", "Cc", "Subject")
-        lines = [f"{name}: {letter.headers[name]}" for name in names if name in letter.headers]
-        where = f"{letter.place.account}/{letter.place.folder}"
-        notes = ", ".join([self._when(letter), where, *letter.marks])
+        lines = [f"{name}: {summary.headers[name]}" for name in names if name in summary.headers]
+        where = f"{summary.place.account}/{summary.place.folder}"
+        notes = ", ".join([self._when(summary), where, *summary.marks])
         return "\n".join([*lines, f"Received: {notes}"])
 
     async def read(self, id: str, save_in: Path | None) -> str:
         return self.whole(*await self._fetch(id, save_in))
 
-    async def _fetch(self, id: str, save_in: Path | None) -> tuple[Letter, str]:
-        place, zone = self.letter(id).place, self.runtime.settings.zone
+    async def _fetch(self, id: str, save_in: Path | None) -> tuple[MailSummary, str]:
+        place, zone = self.summary(id).place, self.runtime.settings.zone
 
-        def work(box: Mailbox) -> tuple[Letter, str]:
-            [(letter, message)] = box.fetch(box.open_at([place]), imap.MAX_BYTES)
-            return letter, contents(message, zone, save_in)
+        def work(box: Mailbox) -> tuple[MailSummary, str]:
+            [(summary, message)] = box.fetch(box.open_at([place]), imap.MAX_BYTES)
+            return summary, contents(message, zone, save_in)
 
         return await self.use(place.account, work)
 
-    def whole(self, letter: Letter, text: str) -> str:
-        return f"Id: {self.book.id_for(letter, letter.place)}\n{self.heading(letter)}\n{text}"
+    def whole(self, summary: MailSummary, text: str) -> str:
+        return (
+            f"Id: {self.accounts.id_for(summary, summary.place)}\n{self.heading(summary)}\n{text}"
+        )
 
     async def show(self, ids: Sequence[str]) -> str:
         """For the owner to judge: each in full or, of many, as it was listed."""
         if len(ids) > MAX_WHOLE:
-            shown = [f"{self.heading(one)}\n\n{one.opening}" for one in map(self.letter, ids)]
+            shown = [f"{self.heading(one)}\n\n{one.opening}" for one in map(self.summary, ids)]
         else:
             found = await asyncio.gather(*(self._fetch(id, None) for id in ids))
-            shown = [f"{self.heading(letter)}\n{text}" for letter, text in found]
+            shown = [f"{self.heading(summary)}\n{text}" for summary, text in found]
         return "\n\n---\n\n".join(shown)
 
     # Changing
 
     async def change(self, ids: Sequence[str], work: Callable[[Mailbox, list[int]], None]) -> int:
         """Do something to messages, a folder at a time. Gives how many there were."""
-        groups: dict[tuple[str, str], list[Place]] = defaultdict(list)
-        for place in dict.fromkeys(self.letter(id).place for id in ids):
+        groups: dict[tuple[str, str], list[Location]] = defaultdict(list)
+        for place in dict.fromkeys(self.summary(id).place for id in ids):
             groups[place.account, place.folder].append(place)
         done = 0
         for (account, _), places in groups.items():
 
-            def there(box: Mailbox, places: list[Place] = places) -> None:
+            def there(box: Mailbox, places: list[Location] = places) -> None:
                 work(box, box.open_at(places, writable=True))
 
             try:
@@ -135,13 +137,13 @@ class Mail:
     async def send(self, name: str, message: EmailMessage, answers: str = "") -> str:
         """Gives whatever went wrong although the message went out."""
         account = self.runtime.settings.of(AccountsConfig).mail[name]
-        with self.book.using("mail", name):
-            secret = await self.book.secret("mail", name)
+        with self.accounts.using("mail", name):
+            secret = await self.accounts.secret("mail", name)
             refused = await asyncio.to_thread(smtp.send, account, secret, message)
         notes = [f"These did not get it: {refused}."] if refused else []
         try:
             if account.smtp and not account.smtp.host.endswith(smtp.FILES_SENT_MAIL):
-                await self.use(name, lambda box: box.keep(message, "Sent"))
+                await self.use(name, lambda box: box.append(message, "Sent"))
             if answers:
                 await self.change([answers], lambda box, uids: box.mark(uids, r"\Answered"))
         except ToolError as error:
@@ -149,7 +151,7 @@ class Mail:
         return " ".join(notes)
 
 
-def _newest(box: Mailbox, query: Query, limit: int) -> tuple[int, list[Letter]]:
+def _newest(box: Mailbox, query: Query, limit: int) -> tuple[int, list[MailSummary]]:
     """How many match, and the newest of them."""
     total, dated = 0, []
     for folder in box.searched(query.folder):
@@ -165,18 +167,18 @@ def _newest(box: Mailbox, query: Query, limit: int) -> tuple[int, list[Letter]]:
     for folder, uids in chosen.items():
         if folder != box.folder:
             box.open(folder)
-        found += [letter for letter, _ in box.fetch(uids, imap.OPENING_BYTES)]
+        found += [summary for summary, _ in box.fetch(uids, imap.OPENING_BYTES)]
     return total, found
 
 
 def contents(message: EmailMessage, zone: tzinfo, save_in: Path | None = None) -> str:
     """A line for each attachment, a blank line, any invitation and the text."""
     lines = []
-    for number, (name, content) in enumerate(letters.attachments(message), 1):
+    for number, (name, content) in enumerate(mime.attachments(message), 1):
         if save_in:
             save_in.mkdir(exist_ok=True)
             (file := save_in / f"{number}-{name}").write_bytes(content)
             name = str(file)
         lines.append(f"Attachment: {name} ({len(content):,} bytes)")
-    texts = filter(None, [letters.invitation(message, zone), letters.body_text(message)])
+    texts = filter(None, [mime.invitation(message, zone), mime.body_text(message)])
     return "\n".join([*lines, "", "\n\n".join(texts)])

@@ -12,8 +12,8 @@ from assistant.config.edit import set_config, set_secret
 from assistant.core.errors import ConfigError, ToolError, UsageError
 from assistant.core.messages import Json, encode
 from assistant.features.accounts import oauth
-from assistant.features.accounts.book import SECTIONS, Book, Kind, variable
 from assistant.features.accounts.config import AccountsConfig, CalendarAccount, MailAccount, OAuth
+from assistant.features.accounts.registry import SECTIONS, Accounts, Kind, secret_variable
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ async def add(
         grant = await oauth.finish(account.oauth, msgspec.convert(sign_in, oauth.SignIn), pasted)
         secret, settings["oauth"]["refresh_token"] = grant.access_token, grant.refresh_token
     found, calendars = await _try(account, secret)  # those that take events come first
-    old: Any = runtime.service(Book).accounts(kind).get(name)
+    old: Any = runtime.service(Accounts).accounts(kind).get(name)
     if isinstance(old, MailAccount) and old.name and old.address == settings["address"]:
         settings.setdefault("name", _literal(old.name))
     if calendars:
@@ -58,7 +58,7 @@ async def add(
         (client, "refresh_token", "token"),
     ]:
         if holder.get(key):
-            holder[key] = set_secret(runtime.home, variable(kind, name, what), holder[key])
+            holder[key] = set_secret(runtime.home, secret_variable(kind, name, what), holder[key])
     set_config(runtime.home, [SECTIONS[kind], name], settings)
     return found
 
@@ -79,31 +79,35 @@ def list_(runtime: Runtime, kind: Kind) -> list[Json]:
 
 async def check(runtime: Runtime) -> list[Json]:
     """Log in to every account: `kind`, `name`, `ok` and `detail`."""
-    book = runtime.service(Book)
+    accounts = runtime.service(Accounts)
 
     async def one(kind: Kind, name: str) -> Json:
         try:
-            with book.using(kind, name):
-                found, _ = await _try(book.accounts(kind)[name], await book.secret(kind, name))
+            with accounts.using(kind, name):
+                found, _ = await _try(
+                    accounts.accounts(kind)[name], await accounts.secret(kind, name)
+                )
         except ToolError as error:
             detail = runtime.secrets.mask(str(error))
             return {"kind": kind, "name": name, "ok": False, "detail": detail}
         return {"kind": kind, "name": name, "ok": True, "detail": found}
 
     return await asyncio.gather(
-        *(one(kind, name) for kind in get_args(Kind) for name in book.accounts(kind))
+        *(one(kind, name) for kind in get_args(Kind) for name in accounts.accounts(kind))
     )
 
 
 def remove(runtime: Runtime, kind: Kind, name: str) -> None:
     from dotenv import unset_key
 
-    if name not in runtime.service(Book).accounts(kind):
+    if name not in runtime.service(Accounts).accounts(kind):
         raise UsageError(f"There is no {kind} account {name}.")
     set_config(runtime.home, [SECTIONS[kind], name], None)
     settings = runtime.settings
     for what in ("password", "feed", "secret", "token"):
-        if (own := variable(kind, name, what)) in settings.dotenv.keys() - settings.referenced:
+        if (
+            own := secret_variable(kind, name, what)
+        ) in settings.dotenv.keys() - settings.referenced:
             unset_key(runtime.home.env, own)
 
 

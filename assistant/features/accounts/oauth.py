@@ -15,9 +15,9 @@ import msgspec
 from msgspec import Struct
 
 from assistant.core.messages import Json
-from assistant.features.accounts.book import AccountError
 from assistant.features.accounts.config import OAuth, WebServer
-from assistant.features.accounts.web import visit
+from assistant.features.accounts.http_client import open_client
+from assistant.features.accounts.registry import AccountError
 
 AUTHORITIES = {
     "google": WebServer("https://oauth2.googleapis.com"),
@@ -32,7 +32,7 @@ GOOGLE_CONSENT = "https://accounts.google.com/o/oauth2/v2/auth"
 REDIRECT = "http://127.0.0.1:8469"  # nothing listens; the browser's address bar shows the code
 
 
-class Grant(Struct):
+class Tokens(Struct):
     access_token: str
     refresh_token: str | None = None
     expires_in: float = 3600
@@ -76,15 +76,15 @@ async def begin(oauth: OAuth) -> SignIn:
     return SignIn(f"{GOOGLE_CONSENT}?{urlencode(query)}", verifier, state=state)
 
 
-async def finish(oauth: OAuth, sign_in: SignIn, pasted: str) -> Grant:
+async def finish(oauth: OAuth, sign_in: SignIn, pasted: str) -> Tokens:
     reply = await (_await_code(oauth, sign_in) if sign_in.code else _trade(oauth, sign_in, pasted))
-    return msgspec.convert(_accepted(reply, "refresh_token"), Grant, strict=False)
+    return msgspec.convert(_accepted(reply, "refresh_token"), Tokens, strict=False)
 
 
-async def refresh(oauth: OAuth) -> Grant:
+async def refresh(oauth: OAuth) -> Tokens:
     token = oauth.refresh_token or ""
     reply = await _post(oauth, "token", grant_type="refresh_token", refresh_token=token)
-    return msgspec.convert(_accepted(reply, "access_token"), Grant, strict=False)
+    return msgspec.convert(_accepted(reply, "access_token"), Tokens, strict=False)
 
 
 async def _await_code(oauth: OAuth, sign_in: SignIn) -> Json:
@@ -115,8 +115,8 @@ async def _post(oauth: OAuth, endpoint: str, **form: str) -> Json:
     form["client_id"] = oauth.client_id
     if oauth.client_secret:
         form["client_secret"] = oauth.client_secret
-    async with visit(server) as web:
-        reply = await web.request("POST", f"{server.rstrip('/')}/{endpoint}", data=form)
+    async with open_client(server) as client:
+        reply = await client.request("POST", f"{server.rstrip('/')}/{endpoint}", data=form)
     try:
         return msgspec.json.decode(reply.content, type=Json)
     except msgspec.DecodeError:

@@ -55,9 +55,9 @@ class AccountsPlugin(Plugin):
         return [f"Mail accounts: {list(config.mail)}; calendars: {list(config.calendars)}"]
 
     def health(self) -> list[Health]:
-        from assistant.features.accounts.book import Book
+        from assistant.features.accounts.registry import Accounts
 
-        return self.runtime.service(Book).health()
+        return self.runtime.service(Accounts).health()
 
     async def check(self) -> list[Health]:
         """Log in to every account. `health` reports what is found."""

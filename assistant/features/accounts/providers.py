@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Provider(NamedTuple):
+class KnownProvider(NamedTuple):
     domains: tuple[str, ...]
     imap: str
     smtp: str
@@ -13,7 +13,7 @@ class Provider(NamedTuple):
 
 
 PROVIDERS = {
-    "gmail": Provider(
+    "gmail": KnownProvider(
         ("gmail.com", "googlemail.com"),
         "imaps://imap.gmail.com",
         "smtps://smtp.gmail.com",
@@ -22,21 +22,21 @@ PROVIDERS = {
         "(it needs 2-Step Verification).",
         {"calendar": "google"},
     ),
-    "icloud": Provider(
+    "icloud": KnownProvider(
         ("icloud.com", "me.com", "mac.com"),
         "imaps://imap.mail.me.com",
         "smtp://smtp.mail.me.com",
         "https://caldav.icloud.com/",
         "Make an app-specific password at https://account.apple.com, under Sign-In and Security.",
     ),
-    "fastmail": Provider(
+    "fastmail": KnownProvider(
         ("fastmail.com", "fastmail.fm"),
         "imaps://imap.fastmail.com",
         "smtps://smtp.fastmail.com",
         "https://caldav.fastmail.com/dav/",
         "Make an app password in Fastmail's settings, under Privacy & Security.",
     ),
-    "outlook": Provider(
+    "outlook": KnownProvider(
         ("outlook.com", "hotmail.com", "live.com", "msn.com", "hotmail.co.uk", "outlook.de"),
         "imaps://outlook.office365.com",
         "smtp://smtp-mail.outlook.com",
@@ -45,7 +45,7 @@ PROVIDERS = {
         "Forwarding and IMAP.",
         {"mail": "microsoft"},
     ),
-    "microsoft365": Provider(
+    "microsoft365": KnownProvider(
         (),
         "imaps://outlook.office365.com",
         "smtp://smtp.office365.com",

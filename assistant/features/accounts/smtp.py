@@ -10,8 +10,8 @@ from typing import Any
 
 from assistant import network
 from assistant.core.errors import ToolError
-from assistant.features.accounts.book import TIMEOUT, AccountError
 from assistant.features.accounts.config import MailAccount
+from assistant.features.accounts.registry import TIMEOUT, AccountError
 
 FILES_SENT_MAIL = (".gmail.com", ".office365.com", ".outlook.com")  # these keep a copy themselves
 
@@ -34,48 +34,50 @@ def connect(account: MailAccount, secret: str) -> Iterator[smtplib.SMTP]:
     try:
         if server.scheme == "smtps":
             tls = network.tls_context()
-            link: smtplib.SMTP = _SecureClient(server.host, server.port, context=tls, **options)
+            client: smtplib.SMTP = _SecureClient(server.host, server.port, context=tls, **options)
         else:
-            link = _Client(server.host, server.port, **options)
-        with closing(link):
-            link.ehlo()
+            client = _Client(server.host, server.port, **options)
+        with closing(client):
+            client.ehlo()
             if server.scheme == "smtp" and not server.local:
-                if not link.has_extn("starttls"):
+                if not client.has_extn("starttls"):
                     raise AccountError(f"{server.host} offers no encryption, so it got no login.")
-                link.starttls(context=network.tls_context())
-                link.ehlo()
-            if link.has_extn("auth"):
-                _log_in(link, account, secret)
-            yield link
+                client.starttls(context=network.tls_context())
+                client.ehlo()
+            if client.has_extn("auth"):
+                _log_in(client, account, secret)
+            yield client
     except smtplib.SMTPAuthenticationError as error:
-        raise AccountError(f"{server.host} refused the login: {_said(error.smtp_error)}") from None
+        raise AccountError(
+            f"{server.host} refused the login: {_as_text(error.smtp_error)}"
+        ) from None
     except OSError as error:
         raise AccountError(f"Cannot reach {server.host}: {error}.") from None
 
 
-def _log_in(link: smtplib.SMTP, account: MailAccount, secret: str) -> None:
+def _log_in(client: smtplib.SMTP, account: MailAccount, secret: str) -> None:
     user = account.user or account.address
     if account.oauth:
         proof = f"user={user}\1auth=Bearer {secret}\1\1"
-        link.auth("XOAUTH2", lambda challenge=None: "" if challenge else proof)
+        client.auth("XOAUTH2", lambda challenge=None: "" if challenge else proof)
     elif (user + secret).isascii():
-        link.login(user, secret)
+        client.login(user, secret)
     else:  # smtplib takes only ASCII
         proof = base64.b64encode(f"\0{user}\0{secret}".encode()).decode()
-        code, said = link.docmd("AUTH", f"PLAIN {proof}")
+        code, said = client.docmd("AUTH", f"PLAIN {proof}")
         if code != 235:
             raise smtplib.SMTPAuthenticationError(code, said)
 
 
 def send(account: MailAccount, secret: str, message: EmailMessage) -> str:
     """Gives the recipients that were refused while others were not, with the reasons."""
-    with connect(account, secret) as link:
+    with connect(account, secret) as client:
         try:
-            return _refusals(link.send_message(message))
+            return _refusals(client.send_message(message))
         except smtplib.SMTPRecipientsRefused as error:
             raise ToolError(f"Not sent. Refused: {_refusals(error.recipients)}") from None
         except smtplib.SMTPResponseException as error:
-            raise ToolError(f"Not sent: {error.smtp_code} {_said(error.smtp_error)}") from None
+            raise ToolError(f"Not sent: {error.smtp_code} {_as_text(error.smtp_error)}") from None
         except smtplib.SMTPNotSupportedError as error:
             raise ToolError(f"Not sent: {error}") from None
         except OSError as error:
@@ -86,8 +88,8 @@ def send(account: MailAccount, secret: str, message: EmailMessage) -> str:
 
 
 def _refusals(refused: dict[str, tuple[int, bytes]]) -> str:
-    return "; ".join(f"{who} ({code} {_said(why)})" for who, (code, why) in refused.items())
+    return "; ".join(f"{who} ({code} {_as_text(why)})" for who, (code, why) in refused.items())
 
 
-def _said(text: bytes | str) -> str:
+def _as_text(text: bytes | str) -> str:
     return text if isinstance(text, str) else text.decode(errors="replace")

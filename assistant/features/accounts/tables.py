@@ -3,7 +3,7 @@
 from assistant.store.declarations import Limited, StateKeys, Store, Table
 
 STORES: list[Store] = [
-    Table("shown", whole_row=["body"], no_text=["id"], bound=Limited("`KEEP_IDS` in book.py")),
+    Table("shown", whole_row=["body"], no_text=["id"], bound=Limited("`KEEP_IDS` in store.py")),
     StateKeys(
         "mail:",
         bound=Limited("one for each job that watches mail"),

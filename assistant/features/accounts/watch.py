@@ -13,8 +13,8 @@ from assistant.core.errors import ToolError
 from assistant.features.accounts import imap
 from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
-from assistant.features.accounts.letters import Letter
 from assistant.features.accounts.mail import Mail, contents
+from assistant.features.accounts.mime import MailSummary
 from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ async def watch_mail(
     It is called inside the write that moves the named cursor, which starts after the mail that
     is already there. This runs until it is cancelled.
     """
-    await _Watch(runtime, account, cursor, take).run()
+    await _MailWatcher(runtime, account, cursor, take).run()
 
 
 def forget_cursor(runtime: Runtime, cursor: str) -> None:
@@ -49,7 +49,7 @@ def forget_cursor(runtime: Runtime, cursor: str) -> None:
     runtime.db.put(f"mail:{cursor}", Cursor("", 0, 0, runtime.now()))
 
 
-class _Watch:
+class _MailWatcher:
     def __init__(
         self, runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
     ) -> None:
@@ -71,13 +71,15 @@ class _Watch:
 
     async def _listen(self) -> None:
         """One connection only waits and another fetches, so nothing can arrive between the two."""
-        book = self.mail.book
-        name, folder = book.mailbox(self.wanted)
+        accounts = self.mail.accounts
+        name, folder = accounts.mailbox(self.wanted)
         account = self.runtime.settings.of(AccountsConfig).mail[name]
-        with book.using("mail", name), imap.reporting(account):
-            box = await asyncio.to_thread(Mailbox, name, account, await book.secret("mail", name))
+        with accounts.using("mail", name), imap.reporting(account):
+            box = await asyncio.to_thread(
+                Mailbox, name, account, await accounts.secret("mail", name)
+            )
         with closing(box):
-            with book.using("mail", name), imap.reporting(account):
+            with accounts.using("mail", name), imap.reporting(account):
                 await asyncio.to_thread(lambda: box.open(box.find(folder)))
                 pushes = await asyncio.to_thread(box.client.has_capability, "IDLE")
             while self.runtime.settings.of(AccountsConfig).mail.get(name) == account:
@@ -85,7 +87,7 @@ class _Watch:
                     if pushes:
                         await asyncio.to_thread(box.client.idle)
                     await self._catch_up(name, f"{account.address}/{box.folder}", box.folder)
-                    await (_news(box) if pushes else asyncio.sleep(POLL_SECONDS))
+                    await (_wait_for_mail(box) if pushes else asyncio.sleep(POLL_SECONDS))
                     if pushes:
                         await asyncio.to_thread(box.client.idle_done)
 
@@ -93,24 +95,24 @@ class _Watch:
         db, now, zone = self.runtime.db, self.runtime.now(), self.runtime.settings.zone
         own = self.runtime.settings.of(AccountsConfig).mail[name].address
 
-        def fetch(box: Mailbox) -> tuple[Cursor, list[tuple[Letter, str]]]:
+        def fetch(box: Mailbox) -> tuple[Cursor, list[tuple[MailSummary, str]]]:
             box.open(folder)
             start = _start(box, stored, mailbox, now)
             # `N:*` includes the newest message even if it is older than N.
             uids = [uid for uid in box.search(["UID", f"{start.uid + 1}:*"]) if uid > start.uid]
             found = box.fetch(uids[:BATCH], MAX_BYTES)
-            return start, [(letter, contents(message, zone)) for letter, message in found]
+            return start, [(summary, contents(message, zone)) for summary, message in found]
 
         while True:
             stored = msgspec.convert(db.get(self.key), Cursor | None)
             cursor, found = await self.mail.use(name, fetch)
             with db.atomic():
-                for letter, text in found:
-                    cursor.uid, cursor.time = letter.place.uid, max(cursor.time, letter.time)
+                for summary, text in found:
+                    cursor.uid, cursor.time = summary.place.uid, max(cursor.time, summary.time)
                     # A job that mails its owner must not set itself off.
-                    if not (letter.automatic and letter.is_from(own)):
+                    if not (summary.automatic and summary.is_from(own)):
                         key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
-                        self.take(key, self.mail.whole(letter, text))
+                        self.take(key, self.mail.whole(summary, text))
                 db.put(self.key, cursor)
             if self.failures >= len(RETRY_SECONDS):
                 self.runtime.notify_owner(f"New mail in {name} is being checked again.", "mail")
@@ -130,7 +132,7 @@ def _start(box: Mailbox, stored: Cursor | None, mailbox: str, now: float) -> Cur
     return Cursor(mailbox, box.validity, min(new) - 1 if new else last, stored.time)
 
 
-async def _news(box: Mailbox) -> None:
+async def _wait_for_mail(box: Mailbox) -> None:
     """Wait, at no cost, until the server reports a message or hangs up, or it is time to renew."""
     loop, readable, socket = asyncio.get_running_loop(), asyncio.Event(), box.client.socket()
     loop.add_reader(socket, readable.set)

@@ -2,7 +2,7 @@
 
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
-from assistant.features.accounts.book import Book
+from assistant.features.accounts.registry import Accounts
 from assistant.features.jobs import service, times
 from assistant.features.jobs.api import JobInfo, RunStatus
 from assistant.features.jobs.jobfile import Job
@@ -74,9 +74,9 @@ class Overview:
             return "Nothing can call it until `gateways.http` is set up."
         try:
             if keys.mail:
-                self.runtime.service(Book).mailbox(keys.mail)
+                self.runtime.service(Accounts).mailbox(keys.mail)
             elif keys.calendar:
-                self.runtime.service(Book).names("calendar")
+                self.runtime.service(Accounts).names("calendar")
         except ToolError as error:
             return f"It cannot run yet. {error}"
         return ""

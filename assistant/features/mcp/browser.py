@@ -11,24 +11,24 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import Tool
-from assistant.features.mcp.config import McpServer
-from assistant.features.mcp.server import Offer, Server
+from assistant.features.mcp.config import ServerConfig
+from assistant.features.mcp.server import McpServer, RemoteTool
 from assistant.permissions.needs import Asks, Fetches, Need
 
 PACKAGE = "@playwright/mcp"
 VERSION = "0.0.88"  # pinned, so that an update is the owner's choice
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # What a person does on a page. Running code and handing over files are not among them.
-_BY_HAND = re.compile(
+_PAGE_ACTIONS = re.compile(
     "browser_(navigate|navigate_back|tabs|close|resize|click|hover|drag|type|press_key"
     "|fill_form|select_option|handle_dialog)"
 )
 # Only a plain host, which a browser cannot read differently.
 _ADDRESS = re.compile(r"https?://(?:www\.)?([a-z0-9.-]+)(:\d+)?([/?#]|\Z)", re.IGNORECASE)
-_TABS = Offer("browser_tabs", "", {}, read_only=False)
+_TABS = RemoteTool("browser_tabs", "", {}, read_only=False)
 
 
-def is_browser(config: McpServer) -> bool:
+def is_browser(config: ServerConfig) -> bool:
     return any(word.startswith(PACKAGE) for word in config.args)
 
 
@@ -52,17 +52,17 @@ def preset(output: Path) -> Json:
     }
 
 
-class Browser(Server):
+class Browser(McpServer):
     """One answer covers working on one site, rather than one tool on every site."""
 
     address = ""  # of the current tab, after the last call
 
-    def _tool(self, offer: Offer) -> Tool:
-        kept = _unnamed(offer, offer.schema["properties"])
-        return super()._tool(replace(offer, schema=offer.schema | {"properties": kept}))
+    def _tool(self, remote: RemoteTool) -> Tool:
+        kept = _without_filename(remote, remote.schema["properties"])
+        return super()._tool(replace(remote, schema=remote.schema | {"properties": kept}))
 
-    def _needs(self, offer: Offer, input: Json) -> list[Need]:
-        destination = _destination(offer, input)
+    def _needs(self, remote: RemoteTool, input: Json) -> list[Need]:
+        destination = _destination(remote, input)
         address = destination or self.address
         if not (site := _site(address)):
             if destination.lower().startswith("http"):  # no deny rule would see it
@@ -70,20 +70,20 @@ class Browser(Server):
             return [Asks("It uses the browser, on no site that a rule could name.", always=False)]
         # The owner's rules about that domain hold here too, and a private address asks.
         visit = Fetches(address, given=True)
-        if self._harmless(offer) or not (offer.read_only or _BY_HAND.fullmatch(offer.name)):
-            return [*super()._needs(offer, input), visit]
+        if self._harmless(remote) or not (remote.read_only or _PAGE_ACTIONS.fullmatch(remote.name)):
+            return [*super()._needs(remote, input), visit]
         reason = f"It uses the browser on {site}, where typing and clicking can send a form."
         return [Asks(reason, rule=f"{self.prefix.removesuffix('__')}({site})"), visit]
 
-    async def _call(self, offer: Offer, input: Json) -> ToolResult:
-        if not _destination(offer, input):
+    async def _call(self, remote: RemoteTool, input: Json) -> ToolResult:
+        if not _destination(remote, input):
             judged = _site(self.address)
             await self._locate()
             if _site(self.address) != judged:
                 now = self.address or "no site"
                 raise ToolError(f"Nothing was done: the browser has meanwhile gone to {now}.")
-        result = await super()._call(offer, _unnamed(offer, input))
-        if offer.name == "browser_close":  # asking would open it again
+        result = await super()._call(remote, _without_filename(remote, input))
+        if remote.name == "browser_close":  # asking would open it again
             self.address = ""
         else:
             with suppress(ToolError):  # the next call looks again before it acts
@@ -102,13 +102,15 @@ def _site(address: str) -> str:
     return found[1].lower() if (found := _ADDRESS.match(address)) else ""
 
 
-def _destination(offer: Offer, input: Json) -> str:
+def _destination(remote: RemoteTool, input: Json) -> str:
     """The address that a call opens. Any other call would ignore its `url`."""
-    new_tab = offer.name == "browser_tabs" and input.get("action") == "new"
-    url = str(input.get("url") or "") if new_tab or offer.name == "browser_navigate" else ""
+    new_tab = remote.name == "browser_tabs" and input.get("action") == "new"
+    url = str(input.get("url") or "") if new_tab or remote.name == "browser_navigate" else ""
     return f"https://{url}" if url and not re.match(r"\w+://|about:", url) else url
 
 
-def _unnamed(offer: Offer, values: Json) -> Json:
+def _without_filename(remote: RemoteTool, values: Json) -> Json:
     """Without `filename`, with which a tool that only looks would write where `npx` starts."""
-    return {key: value for key, value in values.items() if key != "filename" or not offer.read_only}
+    return {
+        key: value for key, value in values.items() if key != "filename" or not remote.read_only
+    }

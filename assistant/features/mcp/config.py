@@ -23,7 +23,7 @@ class OAuthClient(Section):
     callback_port: int = 0  # default: any free port
 
 
-class McpServer(Section):
+class ServerConfig(Section):
     guards: ClassVar = ("toolfilter", "enabled", "disabled")
 
     command: str | None = None  # a program that speaks MCP on its standard input and output
@@ -53,7 +53,7 @@ class McpServer(Section):
 
 
 class McpConfig(FeatureConfig):
-    mcp_servers: dict[str, McpServer] = field(default_factory=dict, name="mcpServers")
+    mcp_servers: dict[str, ServerConfig] = field(default_factory=dict, name="mcpServers")
 
     def tool_servers(self) -> list[str]:
         return list(self.mcp_servers)

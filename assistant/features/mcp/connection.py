@@ -30,28 +30,28 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.features.mcp import login, requests
-from assistant.features.mcp.server import Expired, Listing, Offer, Server
+from assistant.features.mcp.server import McpServer, RemoteTool, ServerListing, SessionExpired
 from assistant.processes import kill_tree
 from assistant.runtime.recovery import tracked
 
 MAX_EVENT_BYTES = 2**25
 _NO_ANSWER = (ConnectionClosedError, RequestTimeoutError)
 # Beyond the SDK's PATH and HOME: what `npx` and `uvx` need behind a proxy, and the locale.
-_USUAL = re.compile(r"NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
+_PASSED_ON = re.compile(r"NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
 # The SDK does not tell us the server's pid, so a shell does, and holds the server back until we
 # have it. Otherwise a start that is cut short would leave processes that nobody can end.
 _ANNOUNCE = ["-c", 'echo $$ >&2; read go <&2 && exec "$@"', "sh"]
 LEAVING_SECONDS = 5
 
 
-class Connection:
-    def __init__(self, server: Server, auth: httpx2.Auth | None = None) -> None:
+class McpConnection:
+    def __init__(self, server: McpServer, auth: httpx2.Auth | None = None) -> None:
         self.runtime, self.name, self.config = server.runtime, server.name, server.config
         self._auth, self._login_file = auth, server.login_file
         self._client: Client | None = None
         self._pid: int | None = None
         self._status = 200  # of the last HTTP reply
-        self._said: deque[bytes] = deque(maxlen=2)  # the end of its standard error
+        self._stderr_tail: deque[bytes] = deque(maxlen=2)  # the end of its standard error
         self._broken = False
 
     @property
@@ -66,21 +66,29 @@ class Connection:
             stack.callback(setattr, self, "_client", None)
             # The handshake first: older servers exit, or stay silent, at the SDK's newer greeting.
             try:
-                self._client = await stack.enter_async_context(self._dial("legacy"))
+                self._client = await stack.enter_async_context(self._new_client("legacy"))
             except Exception as error:
                 cause = first_cause(error)
                 refused = isinstance(cause, MCPError) and not isinstance(cause, _NO_ANSWER)
                 if not refused or self._status == 401:
                     raise
-                self._client = await stack.enter_async_context(self._dial("auto"))
+                self._client = await stack.enter_async_context(self._new_client("auto"))
             yield
 
-    def _dial(self, mode: str) -> Client:
+    def _new_client(self, mode: str) -> Client:
         transport = self._process() if self.config.command else self._http()
         about = types.Implementation(name="yabby", version=__version__)
-        return Client(transport, mode=mode, client_info=about, cache=None, middleware=[self._sift])
+        return Client(
+            transport,
+            mode=mode,
+            client_info=about,
+            cache=None,
+            middleware=[self._drop_malformed_tools],
+        )
 
-    async def _sift(self, message: MCPMessage[ClientSession], send: SendNext) -> Json:
+    async def _drop_malformed_tools(
+        self, message: MCPMessage[ClientSession], send: SendNext
+    ) -> Json:
         """The SDK would refuse a whole listing for one malformed tool."""
         page = await send(message)
         if message.method != "tools/list" or not isinstance(tools := page.get("tools"), list):
@@ -105,7 +113,7 @@ class Connection:
         # Not the workspace: `npx` and `python -m` would run what the model has written there.
         folder = self.runtime.home.root / "mcp"
         folder.mkdir(exist_ok=True)
-        usual = {name: value for name, value in os.environ.items() if _USUAL.fullmatch(name)}
+        usual = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         parameters = StdioServerParameters(
             command="/bin/sh",
             args=[*_ANNOUNCE, os.path.expanduser(config.command or ""), *config.args],
@@ -143,7 +151,7 @@ class Connection:
 
     async def _keep_tail(self, errors: asyncio.StreamReader) -> None:
         while chunk := await errors.read(2**16):
-            self._said.append(chunk[-600:])
+            self._stderr_tail.append(chunk[-600:])
 
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
@@ -185,17 +193,17 @@ class Connection:
             text = f"It cannot be reached: {str(error) or type(error).__name__}"
         else:
             text = f"It answered HTTP {self._status}" if self._status >= 400 else str(error)
-        said = b"".join(self._said).decode(errors="replace")[-300:].strip()
+        said = b"".join(self._stderr_tail).decode(errors="replace")[-300:].strip()
         text = shorten(text or type(error).__name__, 300).rstrip(".") + "."
         return self.runtime.secrets.mask(f"{text} It said: {shorten(said, 300)}" if said else text)
 
-    async def listing(self) -> Listing:
+    async def listing(self) -> ServerListing:
         async with self._request() as client:
             return await requests.listing(client)
 
-    async def call(self, offer: Offer, input: Json) -> ToolResult:
+    async def call(self, remote: RemoteTool, input: Json) -> ToolResult:
         async with self._request() as client:
-            return await requests.call(client, offer, input)
+            return await requests.call(client, remote, input)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> ToolResult:
         async with self._request() as client:
@@ -204,14 +212,14 @@ class Connection:
     @asynccontextmanager
     async def _request(self) -> AsyncIterator[Client]:
         if self._client is None:
-            raise Expired
+            raise SessionExpired
         seconds = self.config.timeout / 1000
         try:
             async with asyncio.timeout(seconds):
                 yield self._client
         except SessionNotFoundError:
             self._broken = True
-            raise Expired from None
+            raise SessionExpired from None
         except TimeoutError:
             raise ToolError(
                 f"No answer within {seconds:g} s. It may have had its effect."

@@ -17,7 +17,7 @@ from pydantic import AnyUrl, BaseModel
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
-from assistant.features.mcp.config import McpServer, OAuthClient
+from assistant.features.mcp.config import OAuthClient, ServerConfig
 from assistant.files import write_atomically
 
 _PAGE = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
@@ -27,7 +27,7 @@ class SignedOut(Exception):
     """The saved tokens no longer work, and cannot be renewed."""
 
 
-class Vault:
+class TokenFile:
     """The SDK's token storage: a file that only the owner can read, good for one address."""
 
     def __init__(self, path: Path, url: str | None, *, afresh: bool = False) -> None:
@@ -54,15 +54,15 @@ class Vault:
         self._put("client", client_info)
 
 
-def saved(file: Path, config: McpServer) -> OAuthClientProvider | None:
+def saved(file: Path, config: ServerConfig) -> OAuthClientProvider | None:
     async def refuse(*address: str) -> NoReturn:
         raise SignedOut
 
-    vault = Vault(file, config.url)
-    if "tokens" not in vault.values:
+    token_file = TokenFile(file, config.url)
+    if "tokens" not in token_file.values:
         return None
     metadata = _metadata("http://127.0.0.1/callback")
-    return OAuthClientProvider(config.url or "", metadata, vault, refuse, refuse)
+    return OAuthClientProvider(config.url or "", metadata, token_file, refuse, refuse)
 
 
 def _metadata(redirect: str) -> OAuthClientMetadata:
@@ -71,12 +71,12 @@ def _metadata(redirect: str) -> OAuthClientMetadata:
     )
 
 
-class SignIn:
+class OAuthLogin:
     """The browser comes back to a port on this machine, or the owner pastes where it ended up."""
 
-    def __init__(self, file: Path, config: McpServer) -> None:
+    def __init__(self, file: Path, config: ServerConfig) -> None:
         self.config, self.own = config, config.oauth or OAuthClient()
-        self.vault = Vault(file, config.url, afresh=True)
+        self.token_file = TokenFile(file, config.url, afresh=True)
         loop = asyncio.get_running_loop()
         self.address: asyncio.Future[str] = loop.create_future()  # for the owner to open
         self._returned: asyncio.Future[dict[str, str]] = loop.create_future()
@@ -92,14 +92,14 @@ class SignIn:
                 "client_secret": own.client_secret,
                 "token_endpoint_auth_method": "client_secret_post" if own.client_secret else "none",
             }
-            await self.vault.set_client_info(OAuthClientInformationFull.model_validate(known))
+            await self.token_file.set_client_info(OAuthClientInformationFull.model_validate(known))
 
         async def scopes(offered: list[str]) -> list[str]:
             return own.scope.split() if own.scope else offered
 
         url = self.config.url or ""
         return OAuthClientProvider(
-            url, metadata, self.vault, self._show, self._wait, select_scopes=scopes
+            url, metadata, self.token_file, self._show, self._wait, select_scopes=scopes
         )
 
     def accept(self, address: str) -> None:

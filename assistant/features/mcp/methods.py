@@ -13,12 +13,12 @@ from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.features.mcp import browser
 from assistant.features.mcp.config import McpConfig
-from assistant.features.mcp.server import Server
+from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
 from assistant.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
-    from assistant.features.mcp.login import SignIn
+    from assistant.features.mcp.login import OAuthLogin
 
 LOGIN_SECONDS = 600
 MAX_NAME = 100
@@ -28,7 +28,7 @@ class Logins:
     """The sign-ins that are under way, by server."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.open: dict[str, tuple[SignIn, asyncio.Task[str | None]]] = {}
+        self.open: dict[str, tuple[OAuthLogin, asyncio.Task[str | None]]] = {}
 
 
 async def list_(runtime: Runtime, check: bool = False) -> list[Json]:
@@ -41,7 +41,7 @@ async def list_(runtime: Runtime, check: bool = False) -> list[Json]:
     return [_row(servers.all[name]) for name in names if name in servers.all]
 
 
-def _row(server: Server) -> Json:
+def _row(server: McpServer) -> Json:
     config = server.config
     target = config.url or " ".join([config.command or "", *config.args])
     return {
@@ -129,11 +129,11 @@ async def login(runtime: Runtime, name: str) -> str:
     if not server.config.url:
         raise UsageError(f"{name} is a program on this machine: give it its key under `env`.")
     await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
-    from assistant.features.mcp.login import SignIn
+    from assistant.features.mcp.login import OAuthLogin
 
     if name in logins and logins[name][1].cancel():
         await asyncio.wait([logins[name][1]])
-    attempt = SignIn(server.login_file, server.config)
+    attempt = OAuthLogin(server.login_file, server.config)
     task = runtime.spawn(_sign_in(server, attempt))
     logins[name] = attempt, task
     either: list[asyncio.Future[str] | asyncio.Task[str | None]] = [attempt.address, task]
@@ -143,14 +143,14 @@ async def login(runtime: Runtime, name: str) -> str:
     return attempt.address.result()
 
 
-async def _sign_in(server: Server, attempt: "SignIn") -> str | None:
+async def _sign_in(server: McpServer, attempt: "OAuthLogin") -> str | None:
     """Gives what went wrong, if anything did."""
-    from assistant.features.mcp.connection import Connection, first_cause
+    from assistant.features.mcp.connection import McpConnection, first_cause
 
     try:
         async with asyncio.timeout(LOGIN_SECONDS), await attempt.listen() as listener:
             auth = await attempt.provider(listener.sockets[0].getsockname()[1])
-            connection = Connection(server, auth)
+            connection = McpConnection(server, auth)
             async with connection.open():
                 await connection.listing()
     except Exception as error:

@@ -9,7 +9,7 @@ from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
 from assistant.features.mcp.search import ServerSearch
-from assistant.features.mcp.server import Server
+from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
 from assistant.features.mcp.slash import for_prompts
 from assistant.rpc.health import Health
@@ -63,7 +63,7 @@ class McpPlugin(Plugin):
             detail = server.problem or server.state
             yield Health(kind="mcp", name=server.name, ok=not server.problem, detail=detail)
 
-    def _named_by(self, session: Session) -> list[Server]:
+    def _named_by(self, session: Session) -> list[McpServer]:
         """The servers that a session's own list of tools names."""
         if not any(name.startswith("mcp__") for name in session.profile.tools or ()):
             return []
@@ -73,7 +73,7 @@ class McpPlugin(Plugin):
 class McpWarmup(Middleware):
     """A server must have been reached once before its tools can go in a prompt."""
 
-    def __init__(self, servers: list[Server]) -> None:
+    def __init__(self, servers: list[McpServer]) -> None:
         self.servers = servers
 
     async def before_agent(self, turn: Turn) -> None:

@@ -15,21 +15,21 @@ from assistant.context.media import load_image
 from assistant.core.errors import ToolError, YabbyError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
-from assistant.features.mcp.server import Listing, Offer, Prompt
+from assistant.features.mcp.server import RemotePrompt, RemoteTool, ServerListing
 
 MAX_LISTED = 5000  # tools, and as many prompts
 MAX_DESCRIPTION = 2048
 PROBE_SECONDS = 3
 _TEXT = {"type": "string"}
 _FOR_RESOURCES = [
-    Offer(
+    RemoteTool(
         "list_resources",
         "List this server's resources: its documents, files and other data.",
         {"type": "object", "properties": {"cursor": _TEXT}},
         read_only=True,
         request="resources/list",
     ),
-    Offer(
+    RemoteTool(
         "read_resource",
         "Read one of this server's resources by its URI.",
         {"type": "object", "properties": {"uri": _TEXT}, "required": ["uri"]},
@@ -39,17 +39,19 @@ _FOR_RESOURCES = [
 ]
 
 
-async def listing(client: Client) -> Listing:
+async def listing(client: Client) -> ServerListing:
     has = client.server_capabilities
     # It is asked for tools even if it announced none, since small servers forget to.
-    tools = list(map(_offer, await _pages(client.list_tools, "tools")))
+    tools = list(map(_remote_tool, await _pages(client.list_tools, "tools")))
     if has.resources and await _has_resources(client):
         tools = [*_FOR_RESOURCES, *tools]
     prompts = []
     with suppress(MCPError, ValueError):  # its tools are of use without them
         prompts = await _pages(client.list_prompts, "prompts") if has.prompts else []
     instructions = (client.instructions or "")[:MAX_DESCRIPTION]
-    return Listing({tool.name: tool for tool in tools}, list(map(_prompt, prompts)), instructions)
+    return ServerListing(
+        {tool.name: tool for tool in tools}, list(map(_prompt, prompts)), instructions
+    )
 
 
 async def _has_resources(client: Client) -> bool:
@@ -91,25 +93,25 @@ def _about(item: Any) -> str:
     return str(item.description or item.title or "")[:MAX_DESCRIPTION]
 
 
-def _offer(tool: types.Tool) -> Offer:
+def _remote_tool(tool: types.Tool) -> RemoteTool:
     schema = {"type": "object", "properties": {}} | tool.input_schema
     read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-    return Offer(tool.name, _about(tool), schema, read_only)
+    return RemoteTool(tool.name, _about(tool), schema, read_only)
 
 
-def _prompt(prompt: types.Prompt) -> Prompt:
+def _prompt(prompt: types.RemotePrompt) -> RemotePrompt:
     arguments = {one.name: bool(one.required) for one in prompt.arguments or []}
-    return Prompt(prompt.name, _about(prompt), arguments)
+    return RemotePrompt(prompt.name, _about(prompt), arguments)
 
 
-async def call(client: Client, offer: Offer, input: Json) -> ToolResult:
-    if offer.request == "resources/list":
+async def call(client: Client, remote: RemoteTool, input: Json) -> ToolResult:
+    if remote.request == "resources/list":
         return await _resources(client, input.get("cursor") or None)
-    if offer.request == "resources/read":
+    if remote.request == "resources/read":
         if not isinstance(uri := input.get("uri"), str):
             raise ToolError("Give the resource's `uri`.")
         return await _convert((await client.read_resource(uri)).contents)
-    answer = await client.call_tool(offer.name, input)
+    answer = await client.call_tool(remote.name, input)
     result = await _convert(answer.content)
     if not result.text and answer.structured_content is not None:
         result.text = json.dumps(answer.structured_content, ensure_ascii=False)

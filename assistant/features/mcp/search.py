@@ -5,7 +5,7 @@ from collections.abc import Collection
 from assistant.core.ranking import words
 from assistant.core.text import shorten
 from assistant.core.tools import Tool
-from assistant.features.mcp.server import Server
+from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
 from assistant.runtime.searchable import ToolSource
 
@@ -13,10 +13,10 @@ from assistant.runtime.searchable import ToolSource
 class ServerSearch(ToolSource):
     """Lasts for one search, over the servers that one session is offered."""
 
-    def __init__(self, servers: Servers, offered: list[Server]) -> None:
+    def __init__(self, servers: Servers, offered: list[McpServer]) -> None:
         self.servers = servers
         self.offered = offered
-        self._refreshed: set[Server] = set()
+        self._refreshed: set[McpServer] = set()
 
     def headings(self) -> list[str]:
         return [_heading(server) for server in self.offered]
@@ -45,7 +45,7 @@ class ServerSearch(ToolSource):
         return notes
 
 
-def _heading(server: Server) -> str:
+def _heading(server: McpServer) -> str:
     remarks = []
     if description := shorten(server.config.description or "", 60):
         remarks.append(description)
@@ -55,6 +55,6 @@ def _heading(server: Server) -> str:
     return f"{heading} ({', '.join(remarks)})" if remarks else heading
 
 
-def _is_named(server: Server, query: str) -> bool:
+def _is_named(server: McpServer, query: str) -> bool:
     name = words(server.name)
     return bool(name) and name <= words(query)

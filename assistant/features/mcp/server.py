@@ -18,17 +18,17 @@ from assistant.core.messages import Json, ToolResult, encode
 from assistant.core.text import shorten
 from assistant.core.tools import Tool
 from assistant.features.mcp import names
-from assistant.features.mcp.config import McpServer
+from assistant.features.mcp.config import ServerConfig
 from assistant.permissions.needs import Asks, Free, Need
 
 if TYPE_CHECKING:
-    from assistant.features.mcp.connection import Connection
+    from assistant.features.mcp.connection import McpConnection
     from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
 
 
-class Offer(msgspec.Struct):
+class RemoteTool(msgspec.Struct):
     """A tool as its server describes it."""
 
     name: str
@@ -39,32 +39,32 @@ class Offer(msgspec.Struct):
     request: Literal["tools/call", "resources/list", "resources/read"] = "tools/call"
 
 
-class Prompt(msgspec.Struct):
+class RemotePrompt(msgspec.Struct):
     name: str
     description: str
     arguments: dict[str, bool]  # whether each is required
 
 
-class Listing(msgspec.Struct):
+class ServerListing(msgspec.Struct):
     """All that a server says of itself."""
 
-    offers: dict[str, Offer] = {}
-    prompts: list[Prompt] = []
+    offers: dict[str, RemoteTool] = {}
+    prompts: list[RemotePrompt] = []
     instructions: str = ""
 
 
-class Expired(Exception):
+class SessionExpired(Exception):
     """The connection was already gone, so the server did not get the request."""
 
 
-class Server:
-    def __init__(self, runtime: Runtime, name: str, config: McpServer, prefix: str) -> None:
+class McpServer:
+    def __init__(self, runtime: Runtime, name: str, config: ServerConfig, prefix: str) -> None:
         self.runtime, self.name, self.config, self.prefix = runtime, name, config, prefix
         self.login_file = runtime.home.root / "logins" / f"{prefix.strip('_')}.json"
         self.problem: str | None = None
-        self.tried = 0.0
-        self._connection: Connection | None = None
-        self._owner: asyncio.Task[None] | None = None
+        self.last_start = 0.0
+        self._connection: McpConnection | None = None
+        self._task: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()  # set unless it is starting
         self._settled.set()
         self._tools: dict[str, Tool] | None = None
@@ -90,8 +90,8 @@ class Server:
         return self._listing is not None
 
     @property
-    def listing(self) -> Listing:
-        return self._listing or Listing()
+    def listing(self) -> ServerListing:
+        return self._listing or ServerListing()
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -100,40 +100,40 @@ class Server:
             self._tools = {tool.name: tool for tool in made}
         return self._tools
 
-    def _keeps(self, offer: Offer) -> bool:
+    def _keeps(self, remote: RemoteTool) -> bool:
         only = self.config.tool_filter
-        included = any(fnmatchcase(offer.name, pattern) for pattern in only.include or ["*"])
-        return included and not any(fnmatchcase(offer.name, pattern) for pattern in only.exclude)
+        included = any(fnmatchcase(remote.name, pattern) for pattern in only.include or ["*"])
+        return included and not any(fnmatchcase(remote.name, pattern) for pattern in only.exclude)
 
-    def _tool(self, offer: Offer) -> Tool:
+    def _tool(self, remote: RemoteTool) -> Tool:
         async def call(**input: Any) -> ToolResult:
             try:
-                result = await self._call(offer, input)
+                result = await self._call(remote, input)
             except ToolError as error:  # it may quote the server
                 return ToolResult(str(error), is_error=True, outside=True)
-            if not offer.read_only and not result.is_error:
-                result.change = f"ran {self.name}'s {shorten(offer.name, 40)}"
+            if not remote.read_only and not result.is_error:
+                result.change = f"ran {self.name}'s {shorten(remote.name, 40)}"
             return result
 
-        name = names.tool_name(self.prefix, offer.name)
-        original = "" if name == self.prefix + offer.name else f"({offer.name}) "
+        name = names.tool_name(self.prefix, remote.name)
+        original = "" if name == self.prefix + remote.name else f"({remote.name}) "
         return Tool(
             call,
             name,
-            effect="read" if self._harmless(offer) else "outside",
-            undo="needless" if offer.read_only else "impossible",
-            needs=lambda ctx, input: self._needs(offer, input),
+            effect="read" if self._harmless(remote) else "outside",
+            undo="needless" if remote.read_only else "impossible",
+            needs=lambda ctx, input: self._needs(remote, input),
             listed=False,
-            description=original + (offer.description or offer.name),
-            schema=offer.schema,
+            description=original + (remote.description or remote.name),
+            schema=remote.schema,
         )
 
-    def _harmless(self, offer: Offer) -> bool:
+    def _harmless(self, remote: RemoteTool) -> bool:
         """That a tool only reads is its server's word, which counts if the owner trusts it."""
-        return self.config.trusted and offer.read_only
+        return self.config.trusted and remote.read_only
 
-    def _needs(self, offer: Offer, input: Json) -> list[Need]:
-        if self._harmless(offer):
+    def _needs(self, remote: RemoteTool, input: Json) -> list[Need]:
+        if self._harmless(remote):
             return [Free(f"It only reads, and you trust {self.name}.")]
         return [Asks(f"It calls the MCP server {self.name}.")]
 
@@ -146,29 +146,29 @@ class Server:
             raise ToolError(f"The MCP server {self.name} is down. {self.problem}")
         raise ToolError(f"{self.name} has no tool called {name}. Use ToolSearch.")
 
-    async def _call(self, offer: Offer, input: Json) -> ToolResult:
-        async def call(connection: Connection) -> ToolResult:
-            now = self.listing.offers.get(offer.name)
-            if not now or (offer.read_only and not now.read_only):
+    async def _call(self, remote: RemoteTool, input: Json) -> ToolResult:
+        async def call(connection: McpConnection) -> ToolResult:
+            now = self.listing.offers.get(remote.name)
+            if not now or (remote.read_only and not now.read_only):
                 raise ToolError(f"{self.name} has changed or dropped this tool. Use ToolSearch.")
             return await connection.call(now, input)
 
         return await self.ask(call)
 
-    async def ask(self, request: Callable[[Connection], Awaitable[T]]) -> T:
+    async def ask(self, request: Callable[[McpConnection], Awaitable[T]]) -> T:
         """Once more over a new connection, if the old one had gone before the request was sent."""
         for _ in range(2):
             try:
                 return await request(await self.connect())
-            except Expired:
+            except SessionExpired:
                 continue
         raise ToolError(f"The MCP server {self.name} keeps ending its session.")
 
-    async def connect(self) -> Connection:
+    async def connect(self) -> McpConnection:
         if not self.running and self._settled.is_set():
             self._settled.clear()
-            self.tried = self.runtime.now()
-            self._owner = self.runtime.spawn(self._own(self._owner))
+            self.last_start = self.runtime.now()
+            self._task = self.runtime.spawn(self._hold_open(self._task))
         await self._settled.wait()
         if self.problem or not self._connection:
             raise ToolError(f"The MCP server {self.name} is down. {self.problem or ''}".strip())
@@ -181,19 +181,19 @@ class Server:
                 async with asyncio.timeout(self.config.start_timeout / 1000):
                     self._remember(await self._connection.listing())
                 return
-            except (Expired, ToolError, TimeoutError):
+            except (SessionExpired, ToolError, TimeoutError):
                 self._connection = None
         with suppress(ToolError):
             await self.connect()
 
-    async def _own(self, before: asyncio.Task[None] | None) -> None:
+    async def _hold_open(self, before: asyncio.Task[None] | None) -> None:
         """Holds the connection open, once the last one's process has gone."""
         started = False
         try:
             if before and before.cancel():
                 await asyncio.wait([before])
             module = await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
-            connection: Connection = module.Connection(self)
+            connection: McpConnection = module.McpConnection(self)
             try:
                 async with asyncio.timeout(self.config.start_timeout / 1000) as limit:
                     async with connection.open():
@@ -207,7 +207,7 @@ class Server:
                 if not started:  # a later loss is met by starting it again
                     self._fail(connection.explain(error))
         finally:
-            if not started and self._owner is asyncio.current_task():
+            if not started and self._task is asyncio.current_task():
                 self._connection = None
                 self._settled.set()
 
@@ -218,18 +218,18 @@ class Server:
         runtime.changed("mcp")
 
     @cached_property
-    def _listing(self) -> Listing | None:
+    def _listing(self) -> ServerListing | None:
         version, stored = self.runtime.db.get(f"mcp:{self.name}", [None, None])
-        return msgspec.convert(stored, Listing) if version == self._version else None
+        return msgspec.convert(stored, ServerListing) if version == self._version else None
 
-    def _remember(self, listing: Listing) -> None:
+    def _remember(self, listing: ServerListing) -> None:
         if listing != self._listing:
             self._listing, self._tools = listing, None
             stored = msgspec.json.decode(self.runtime.storable(listing))
             self.runtime.db.put(f"mcp:{self.name}", [self._version, stored])
 
     def stop(self) -> None:
-        if self._owner:
-            self._owner.cancel()
-        self._owner = self._connection = None
+        if self._task:
+            self._task.cancel()
+        self._task = self._connection = None
         self._settled.set()

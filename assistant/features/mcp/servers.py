@@ -10,7 +10,7 @@ from assistant.core.errors import UsageError
 from assistant.features.mcp import names
 from assistant.features.mcp.browser import Browser, is_browser
 from assistant.features.mcp.config import McpConfig
-from assistant.features.mcp.server import Server
+from assistant.features.mcp.server import McpServer
 from assistant.runtime.plugin import Plugin
 
 if TYPE_CHECKING:
@@ -24,30 +24,30 @@ RETRY_SECONDS = 60  # before such a search starts a failed server again
 class Servers(Plugin):
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.all: dict[str, Server] = {}
-        self._adopt()
+        self.all: dict[str, McpServer] = {}
+        self._follow_settings()
         runtime.plugins.add(self)
 
     def on_settings_changed(self) -> None:
-        self._adopt()
+        self._follow_settings()
 
-    def _adopt(self) -> None:
+    def _follow_settings(self) -> None:
         old, configs, self.all = self.all, self.runtime.settings.of(McpConfig).mcp_servers, {}
         for name, config in configs.items():
             prefix, kept = names.prefix(name, configs), old.get(name)
             same = kept and (kept.config, kept.prefix) == (config, prefix)
-            kind = Browser if is_browser(config) else Server
+            kind = Browser if is_browser(config) else McpServer
             self.all[name] = old.pop(name) if same else kind(self.runtime, name, config, prefix)
         for server in old.values():
             server.stop()
         self.enabled = [server for server in self.all.values() if server.config.enabled]
 
-    def get(self, name: str) -> Server:
+    def get(self, name: str) -> McpServer:
         if name not in self.runtime.settings.of(McpConfig).mcp_servers:
             raise UsageError(f"There is no MCP server {name}. `yabby mcp list` shows them.")
         return self.all[name]
 
-    def offered(self, profile: Profile) -> list[Server]:
+    def offered(self, profile: Profile) -> list[McpServer]:
         """Those of which a session may call at least some tools."""
         return [
             server
@@ -57,14 +57,14 @@ class Servers(Plugin):
         ]
 
     async def refresh(
-        self, required: Collection[Server] = (), optional: Collection[Server] = ()
+        self, required: Collection[McpServer] = (), optional: Collection[McpServer] = ()
     ) -> None:
         """Wait for the required servers, but only briefly for the optional ones."""
         now = self.runtime.now()
         required_tasks = [self.runtime.spawn(server.refresh()) for server in required]
         optional_tasks = []
         for server in set(optional) - set(required):
-            since_start = now - server.tried
+            since_start = now - server.last_start
             if server.problem:
                 if since_start > RETRY_SECONDS:  # try again, but do not wait for it
                     self.runtime.spawn(server.refresh())

@@ -14,22 +14,22 @@ from assistant.runtime.session import Session
 from assistant.runtime.slash import Command, split_arguments
 
 if TYPE_CHECKING:
-    from assistant.features.mcp.server import Prompt, Server
+    from assistant.features.mcp.server import McpServer, RemotePrompt
 
 
-def for_prompts(server: Server) -> Iterator[Command]:
+def for_prompts(server: McpServer) -> Iterator[Command]:
     for prompt in server.listing.prompts:
         name, start = names.tool_name(server.prefix, prompt.name), partial(_start, server, prompt)
         yield Command(name, start, shorten(prompt.description), _usage(prompt))
 
 
-def _usage(prompt: Prompt) -> str:
+def _usage(prompt: RemotePrompt) -> str:
     words = (name if required else f"[{name}]" for name, required in prompt.arguments.items())
     return shorten(" ".join(words).upper())
 
 
 async def _start(
-    server: Server, prompt: Prompt, session: Session, text: str, message: MessageReceived
+    server: McpServer, prompt: RemotePrompt, session: Session, text: str, message: MessageReceived
 ) -> None:
     """Words fill the arguments in order, and the last takes all that are left."""
     words, last = split_arguments(text), max(len(prompt.arguments) - 1, 0)

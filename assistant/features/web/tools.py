@@ -35,7 +35,7 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
     return [Fetches(_address(input["url"]))]
 
 
-class _Hops:
+class _RedirectGuard:
     """Judges what is only known on the way: where a name leads, and each redirect."""
 
     def __init__(self, ctx: Context, first: str) -> None:
@@ -79,7 +79,7 @@ async def web_fetch(ctx: Context, url: str) -> ToolResult:
     url, seconds = _address(url), ctx.runtime.settings.of(WebConfig).web.timeout
     try:
         async with asyncio.timeout(seconds):
-            page = await fetch.fetch(url, _Hops(ctx, url).check)
+            page = await fetch.fetch(url, _RedirectGuard(ctx, url).check)
             return await asyncio.to_thread(reading.read, page, ctx.runtime.local_now().tzinfo)
     except TimeoutError:
         raise ToolError(f"It took longer than the limit of {seconds:g} s.") from None

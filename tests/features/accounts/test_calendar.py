@@ -199,7 +199,7 @@ def test_far_events_are_skipped_but_not_those_that_reach_the_span():
         "UID:far|DTSTART:20290101T100000Z", *(f"UID:{n}|{e}" for n, e in enumerate(reaching))
     )
     span = datetime(2030, 3, 4, tzinfo=UTC), datetime(2030, 3, 5, tzinfo=UTC)
-    found, faults = events.read(text, events.Source("a"), span)
+    found, faults = events.read(text, events.EventSource("a"), span)
     assert (len(found), faults) == (len(reaching), [])
 
 
@@ -220,7 +220,7 @@ TRAINING = "UID:a|SUMMARY:Training|DTSTART:20300304T150000Z"
 )
 def test_a_careless_feed_loses_no_event_silently(text, titles):
     span = datetime(2030, 3, 4, tzinfo=UTC), datetime(2030, 3, 5, tzinfo=UTC)
-    found, faults = events.read(text, events.Source("a"), span)
+    found, faults = events.read(text, events.EventSource("a"), span)
     assert ([event.title for event in found], bool(faults)) == (titles, not titles)
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assistant.features.accounts import imap, letters, watch
+from assistant.features.accounts import imap, mime, watch
 from assistant.features.accounts.mail import contents
 from assistant.runtime.profile import Profile
 from tests.features.accounts import servers
@@ -151,8 +151,8 @@ async def test_html_and_attachments(yabby, inbox):
 def test_a_charset_means_what_mail_programs_mean_by_it(label, codec, text):
     word = f"=?{label}?B?{base64.b64encode(text.encode(codec)).decode()}?="
     head = f"Subject: {word}\r\nContent-Type: text/plain; charset={label}\r\n\r\n"
-    message = letters.parse(head.encode() + text.encode(codec))
-    assert (letters.header(message, "Subject"), letters.body_text(message)) == (text, text)
+    message = mime.parse(head.encode() + text.encode(codec))
+    assert (mime.header(message, "Subject"), mime.body_text(message)) == (text, text)
 
 
 def multipart(kind, *parts):
@@ -227,8 +227,8 @@ PIECES += ["multipart/mixed; boundary=b", "message/rfc822", "; charset=nope", ";
 @given(st.dictionaries(st.sampled_from(NAMES), st.lists(st.sampled_from(PIECES)).map("".join)))
 def test_no_header_makes_a_message_unreadable(headers):
     raw = "".join(f"{name}: {value}\r\n" for name, value in headers.items()) + "\r\nBody"
-    message = letters.parse(raw.encode())
-    letter = letters.summarise(message, letters.Place("a", "INBOX", 1, 1), 0, [])
+    message = mime.parse(raw.encode())
+    letter = mime.summarise(message, mime.Location("a", "INBOX", 1, 1), 0, [])
     assert "\n" not in "".join(letter.headers.values())
     assert "cannot be decoded" not in contents(message, UTC)
 
@@ -247,7 +247,7 @@ async def test_a_hostile_message_hides_no_other_and_adds_no_header_to_a_reply(ya
 def test_versions_within_versions_are_read():
     level = "Content-Type: multipart/alternative; boundary=b{0}x\n\n--b{0}x\n"
     raw = "".join(map(level.format, range(60))) + "\nHello"
-    assert letters.body_text(letters.parse(raw.encode())) == "Hello"
+    assert mime.body_text(mime.parse(raw.encode())) == "Hello"
 
 
 async def test_a_server_without_move_loses_no_other_mail(yabby):

@@ -105,15 +105,15 @@ def _deleting(ctx: Context, input: Json) -> list[Need]:
     if not input["ids"]:
         raise ToolError("Give the ids of the messages.")
     for id in input["ids"]:
-        _mail(ctx).letter(id)
+        _mail(ctx).summary(id)
     return [Asks(f"It deletes {counted(len(input['ids']), 'message')}.", always=False)]
 
 
-async def _doomed(ctx: Context, input: Json) -> tuple[str, str]:
+async def _preview_deletion(ctx: Context, input: Json) -> tuple[str, str]:
     return await _mail(ctx).show(input["ids"]), "text"
 
 
-@tool("MailDelete", undo="recorded", needs=_deleting, preview=_doomed, listed=False)
+@tool("MailDelete", undo="recorded", needs=_deleting, preview=_preview_deletion, listed=False)
 async def delete(ctx: Context, ids: list[str], junk: bool = False) -> ToolResult:
     """Move messages to the trash, or to junk."""
     folder = "Junk" if junk else "Trash"
@@ -139,8 +139,10 @@ def _compose(ctx: Context, input: Json) -> tuple[str, EmailMessage]:
     from assistant.features.accounts import composing
 
     mail = _mail(ctx)
-    original = mail.letter(input["reply_to"]) if input["reply_to"] else None
-    name = mail.book.one("mail", input["account"] or (original.place.account if original else ""))
+    original = mail.summary(input["reply_to"]) if input["reply_to"] else None
+    name = mail.accounts.one(
+        "mail", input["account"] or (original.place.account if original else "")
+    )
     given = {
         key.title(): input[key] if isinstance(input[key], str) else ", ".join(input[key])
         for key in ("to", "cc", "bcc")
@@ -157,7 +159,7 @@ def _sending(ctx: Context, input: Json) -> list[Need]:
     _, message = _compose(ctx, input)
     if not (to := ", ".join(message[name] for name in ("To", "Cc", "Bcc") if name in message)):
         raise ToolError("Give `to`, or `reply_to`.")
-    answered = input["reply_to"] and _mail(ctx).letter(input["reply_to"])
+    answered = input["reply_to"] and _mail(ctx).summary(input["reply_to"])
     if ctx.session.profile.job and answered and answered.automatic:
         raise ToolError(
             "A job does not answer machines or lists: the replies could go on for ever."

@@ -26,15 +26,15 @@ class AccountError(ToolError):
     """The server cannot be reached or refuses us, whatever we ask."""
 
 
-def variable(kind: Kind, name: str, what: str) -> str:
+def secret_variable(kind: Kind, name: str, what: str) -> str:
     """Where in .env an account's secret goes."""
     return f"{kind}_{name}_{what}".upper().replace("-", "_")
 
 
-class Book:
+class Accounts:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._faults: dict[tuple[str, str], str | None] = {}
+        self._problems: dict[tuple[str, str], str | None] = {}
         self._tokens: dict[str, tuple[str, float]] = {}  # by refresh token; never stored
         self._refreshing = asyncio.Lock()
 
@@ -84,7 +84,7 @@ class Book:
         self._tokens.pop(old, None)
         self._tokens[new] = grant.access_token, runtime.now() + grant.expires_in
         if new != old:  # Microsoft's expire unless each is traded for the next
-            reference = set_secret(runtime.home, own := variable(kind, name, "token"), new)
+            reference = set_secret(runtime.home, own := secret_variable(kind, name, "token"), new)
             if own not in runtime.settings.referenced:
                 path = [SECTIONS[kind], name, "oauth", "refresh_token"]
                 set_config(runtime.home, path, reference)
@@ -101,22 +101,24 @@ class Book:
             raise AccountError(f"The {kind} account {name}: {error}") from None
         self._note(kind, name, None)
 
-    def _note(self, kind: Kind, name: str, fault: str | None) -> None:
-        if self._faults.get((kind, name)) != fault:
+    def _note(self, kind: Kind, name: str, problem: str | None) -> None:
+        if self._problems.get((kind, name)) != problem:
             self.runtime.changed("health")
-        self._faults[kind, name] = fault and self.runtime.secrets.mask(fault)
+        self._problems[kind, name] = problem and self.runtime.secrets.mask(problem)
 
     def failing(self, kind: Kind, name: str) -> bool:
-        return name in self.accounts(kind) and bool(self._faults.get((kind, name)))
+        return name in self.accounts(kind) and bool(self._problems.get((kind, name)))
 
     def health(self) -> list[Health]:
         kinds: tuple[Kind, ...] = ("mail", "calendar")
         rows: list[Health] = []
         for kind in kinds:
             for name in self.accounts(kind):
-                fault = self._faults.get((kind, name))
-                fine = "working" if (kind, name) in self._faults else "not used yet"
-                rows.append({"kind": kind, "name": name, "ok": not fault, "detail": fault or fine})
+                problem = self._problems.get((kind, name))
+                fine = "working" if (kind, name) in self._problems else "not used yet"
+                rows.append(
+                    {"kind": kind, "name": name, "ok": not problem, "detail": problem or fine}
+                )
         return rows
 
     def id_for(self, thing: msgspec.Struct, identity: object) -> str:
@@ -139,14 +141,14 @@ async def from_each(
     names: Iterable[str], ask: Callable[[str], Awaitable[T]]
 ) -> tuple[list[T], list[str]]:
     """The answers and the failures, so that one broken account does not hide the others."""
-    answers, faults = [], []
+    answers, problems = [], []
     for outcome in await asyncio.gather(*map(ask, names), return_exceptions=True):
         if isinstance(outcome, ToolError):
-            faults.append(str(outcome))
+            problems.append(str(outcome))
         elif isinstance(outcome, BaseException):
             raise outcome
         else:
             answers.append(outcome)
     if not answers:
-        raise ToolError("\n".join(faults))
-    return answers, faults
+        raise ToolError("\n".join(problems))
+    return answers, problems

@@ -38,17 +38,17 @@ _CHARSETS = {
 }
 
 
-class Place(Struct, frozen=True):
+class Location(Struct, frozen=True):
     account: str
     folder: str
     validity: int  # the folder's UIDVALIDITY: under another, the same uid is another message
     uid: int
 
 
-class Letter(Struct, tag=True):
+class MailSummary(Struct, tag="Letter"):
     """Enough of a message to list it, to answer it and to ask about it."""
 
-    place: Place
+    place: Location
     time: float  # of arrival
     marks: list[str]
     headers: dict[str, str]
@@ -86,7 +86,7 @@ def _codec(label: str) -> str:
     return _CHARSETS.get(label.lower(), label)
 
 
-def summarise(message: EmailMessage, place: Place, time: float, marks: list[str]) -> Letter:
+def summarise(message: EmailMessage, place: Location, time: float, marks: list[str]) -> MailSummary:
     names = ("From", "To", "Cc", "Reply-To", "Subject", "Message-ID", "References")
     headers = {name: value for name in names if (value := header(message, name))}
     automatic = (
@@ -96,8 +96,8 @@ def summarise(message: EmailMessage, place: Place, time: float, marks: list[str]
         or any(name.lower().startswith("list-") for name in message)
         or bool(_ROBOTS.search(headers.get("From", "")))
     )
-    opening = shorten(body_text(message, _bare), 160)
-    return Letter(place, time, marks, headers, opening, automatic)
+    opening = shorten(body_text(message, _strip_tags), 160)
+    return MailSummary(place, time, marks, headers, opening, automatic)
 
 
 def body_text(message: EmailMessage, from_html: Callable[[str], str] | None = None) -> str:
@@ -108,12 +108,12 @@ def body_text(message: EmailMessage, from_html: Callable[[str], str] | None = No
 
 
 def _texts(part: EmailMessage, from_html: Callable[[str], str]) -> Iterator[str]:
-    kind, inner = part.get_content_type(), _inner(part)
+    kind, inner = part.get_content_type(), _subparts(part)
     if kind == "message/rfc822":
         names = ("From", "Date", "Subject")
         yield "Enclosed message:\n" + "\n".join(f"{n}: {header(inner[0], n)}" for n in names)
     if kind == "multipart/alternative" and inner:
-        yield from _texts(_fullest(inner), from_html)
+        yield from _texts(_best_alternative(inner), from_html)
     elif kind == "message/delivery-status":  # why a message bounced
         yield "\n".join(f"{name}: {header(one, name)}" for one in inner for name in one)
     elif inner:
@@ -123,12 +123,12 @@ def _texts(part: EmailMessage, from_html: Callable[[str], str]) -> Iterator[str]
         yield from_html(_decoded(part)) if kind == "text/html" else _decoded(part)
 
 
-def _fullest(versions: list[EmailMessage]) -> EmailMessage:
+def _best_alternative(versions: list[EmailMessage]) -> EmailMessage:
     """The plain one, unless it has half the words or fewer, such as "View this in a browser"."""
 
     def worth(version: EmailMessage) -> int:
         # Of its leaves: choosing within each nested choice too would take exponential time.
-        texts = (text for leaf in _leaves(version) for text in _texts(leaf, _bare))
+        texts = (text for leaf in _leaves(version) for text in _texts(leaf, _strip_tags))
         words = max((len(text.split()) for text in texts), default=0)
         return words * (2 if version.get_content_type() == "text/plain" else 1)
 
@@ -148,7 +148,7 @@ def _is_file(part: EmailMessage) -> bool:
     return bool(_filename(part)) and not header(part, "Content-Disposition").startswith("inline")
 
 
-def _inner(part: EmailMessage) -> list[EmailMessage]:
+def _subparts(part: EmailMessage) -> list[EmailMessage]:
     payload = part.get_payload() if part.is_multipart() else []
     return [one for one in payload if isinstance(one, EmailMessage)]
 
@@ -165,7 +165,7 @@ def _content(part: EmailMessage) -> bytes:
     return content if isinstance(content, bytes) else b""
 
 
-def _bare(html: str) -> str:
+def _strip_tags(html: str) -> str:
     """Rough but quick, for a listing."""
     return unescape(_MARKUP.sub(" ", html[:MAX_HTML]))
 
@@ -186,7 +186,7 @@ def _markdown(html: str) -> str:
 def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
     parts = [message]
     while parts:
-        parts[:1] = _inner(part := parts[0])
+        parts[:1] = _subparts(part := parts[0])
         if not part.is_multipart():
             yield part
 

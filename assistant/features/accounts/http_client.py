@@ -9,13 +9,13 @@ import httpx2
 from assistant import network
 from assistant.config.hosts import THIS_MACHINE
 from assistant.download import read_body
-from assistant.features.accounts.book import TIMEOUT, AccountError
 from assistant.features.accounts.config import WebServer
+from assistant.features.accounts.registry import TIMEOUT, AccountError
 
 MAX_REDIRECTS = 5
 
 
-class Web:
+class HttpClient:
     def __init__(self, client: httpx2.AsyncClient, server: WebServer, private: bool) -> None:
         self.client, self.server, self.private = client, server, private
 
@@ -41,10 +41,12 @@ class Web:
 
 
 @asynccontextmanager
-async def visit(server: WebServer, *, private: bool = True, **options: Any) -> AsyncIterator[Web]:
+async def open_client(
+    server: WebServer, *, private: bool = True, **options: Any
+) -> AsyncIterator[HttpClient]:
     try:
         async with network.client(timeout=TIMEOUT, **options) as client:
-            yield Web(client, server, private)
+            yield HttpClient(client, server, private)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise AccountError(f"Cannot reach {server.host}: {cause}.") from None
