@@ -12,7 +12,7 @@ from assistant.runtime.runtime import Runtime
 from assistant.store.restoring import restored_at
 
 READ_SECONDS = 300  # CalDAV cannot push
-NAP_SECONDS = 30.0  # timers stand still while the machine sleeps
+MAX_SLEEP_SECONDS = 30.0  # short, since timers stand still while the machine sleeps
 MAX_FAILURES = 3  # reads that may fail in a row before the owner is told
 
 
@@ -23,7 +23,9 @@ class Alerts:
     """
 
     def __init__(self, runtime: Runtime, lead: float, take: Callable[[str, str], object]) -> None:
-        self.runtime, self.lead, self.take = runtime, lead, take
+        self.runtime = runtime
+        self.lead = lead
+        self.take = take
         self.calendars = runtime.service(Calendars)
         self.coming: dict[str, CalendarEvent] = {}
         self.taken: set[str] = set()
@@ -44,7 +46,7 @@ class Alerts:
                     self.taken.add(key)
             starts = (self._start(e) for key, e in self.coming.items() if key not in self.taken)
             waits = (start - self.lead - self.runtime.now() for start in starts)
-            await asyncio.sleep(min([NAP_SECONDS, *waits]))
+            await asyncio.sleep(min([MAX_SLEEP_SECONDS, *waits]))
 
     def _start(self, event: CalendarEvent) -> float:
         return event.span(self.runtime.settings.zone)[0].timestamp()
@@ -54,13 +56,15 @@ class Alerts:
         return [key for key in near if key not in self.taken]
 
     async def _read(self) -> None:
-        now, calendars = self.calendars.now, self.calendars
+        now = self.calendars.now
+        calendars = self.calendars
         try:
             found, problems = await calendars.between(
                 (now, now + timedelta(0, self.lead) + DAY), ""
             )
         except ToolError as error:
-            found, problems = [], [str(error)]
+            found = []
+            problems = [str(error)]
         # What a server said before it failed is better than nothing.
         failing = calendars.accounts.failing
         found += [e for e in self.coming.values() if failing("calendar", e.source.account)]

@@ -16,8 +16,8 @@ import httpx2
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import CalendarAccount
+from assistant.features.accounts.errors import AccountError
 from assistant.features.accounts.http_client import HttpClient, open_client
-from assistant.features.accounts.registry import AccountError
 
 NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMES.items())
@@ -36,25 +36,24 @@ class DavRefusal(ToolError):
 
 
 class DavNotFound(DavRefusal):
-    pass
+    """There is nothing at that address."""
 
 
 @asynccontextmanager
 async def connect(account: CalendarAccount, secret: str) -> AsyncIterator["Dav"]:
-    server = account.url or account.feed
-    assert server
     login: dict[str, Any] = {}
     if account.oauth:
         login = {"headers": {"Authorization": f"Bearer {secret}"}}
     elif secret:
         login = {"auth": (account.user or "", secret)}
-    async with open_client(server, private=bool(login), **login) as client:
+    async with open_client(account.server, private=bool(login), **login) as client:
         yield Dav(client)
 
 
 class Dav:
     def __init__(self, client: HttpClient) -> None:
-        self.client, self.host = client, client.server.host
+        self.client = client
+        self.host = client.server.host
 
     async def calendars(self) -> dict[str, str]:
         """The address of each calendar of events, by name. Read-only ones come last."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,21 +13,31 @@ from assistant.core.messages import Json
 from assistant.core.text import shorten
 from assistant.features.accounts import caldav, editing, events, times
 from assistant.features.accounts.caldav import Dav
-from assistant.features.accounts.config import AccountsConfig, CalendarAccount
+from assistant.features.accounts.config import CalendarAccount
+from assistant.features.accounts.errors import AccountError
 from assistant.features.accounts.events import CalendarEvent, EventSource
-from assistant.features.accounts.registry import AccountError, Accounts, from_each
+from assistant.features.accounts.registry import Accounts, from_each
+from assistant.features.accounts.store import ShownItems
 from assistant.features.accounts.times import DAY, Span
 from assistant.runtime.runtime import Runtime
 
 MAX_LISTED = 200
 REDISCOVER_SECONDS = 600
-Found = tuple[list[CalendarEvent], list[str]]  # and what could not be read
+EventsAndProblems = tuple[list[CalendarEvent], list[str]]
+
+
+class _Discovery(NamedTuple):
+    account: CalendarAccount  # its settings at that time
+    time: float
+    urls: dict[str, str]  # by the calendar's name
 
 
 class Calendars:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.accounts = runtime, runtime.service(Accounts)
-        self._known: dict[str, tuple[CalendarAccount, float, dict[str, str]]] = {}
+    def __init__(self, runtime: Runtime, accounts: Accounts, shown: ShownItems) -> None:
+        self.runtime = runtime
+        self.accounts = accounts
+        self.shown = shown
+        self._discovered: dict[str, _Discovery] = {}
 
     @property
     def now(self) -> datetime:
@@ -37,23 +48,27 @@ class Calendars:
         name = self.accounts.one("calendar", name)
         with self.accounts.using("calendar", name):
             secret = await self.accounts.secret("calendar", name)
-            async with caldav.connect(
-                self.runtime.settings.of(AccountsConfig).calendars[name], secret
-            ) as dav:
+            async with caldav.connect(self.accounts.config.calendars[name], secret) as dav:
                 yield dav
 
     async def _calendars(self, dav: Dav, name: str, wanted: list[str]) -> dict[str, str]:
         """Addresses by name: of those wanted, or else all."""
-        account, now = self.runtime.settings.of(AccountsConfig).calendars[name], self.runtime.now()
-        seen, when, found = self._known.get(name, (None, 0, {}))
-        if seen != account or now > when + REDISCOVER_SECONDS:
-            found = await dav.calendars()
-            self._known[name] = account, now, found
-        spelt = {own.casefold(): own for own in found}
-        if unknown := [one for one in wanted if one.casefold() not in spelt]:
-            del self._known[name]
-            raise ToolError(f"{name} has no calendar {unknown[0]}. It has: {', '.join(found)}.")
-        return {(own := spelt[one.casefold()]): found[own] for one in wanted or found}
+        account = self.accounts.config.calendars[name]
+        now = self.runtime.now()
+        known = self._discovered.get(name)
+        if not known or known.account != account or now > known.time + REDISCOVER_SECONDS:
+            known = _Discovery(account, now, await dav.calendars())
+            self._discovered[name] = known
+        spellings = {title.casefold(): title for title in known.urls}
+        chosen = {}
+        for calendar in wanted or known.urls:
+            title = spellings.get(calendar.casefold())
+            if title is None:
+                del self._discovered[name]  # it may be there by the next try
+                titles = ", ".join(known.urls)
+                raise ToolError(f"{name} has no calendar {calendar}. It has: {titles}.")
+            chosen[title] = known.urls[title]
+        return chosen
 
     def _split(self, calendar: str) -> tuple[str, str]:
         """`account/Calendar`, `account` or, where there is one account, `Calendar`."""
@@ -65,7 +80,7 @@ class Calendars:
 
     # Reading
 
-    async def between(self, span: Span, calendar: str) -> Found:
+    async def between(self, span: Span, calendar: str) -> EventsAndProblems:
         account, own = self._split(calendar)
         names = self.accounts.names("calendar", account)
         answers, problems = await from_each(names, lambda name: self._read(name, own, span))
@@ -73,8 +88,8 @@ class Calendars:
         found.sort(key=lambda event: (*event.span(span[0].tzinfo), event.title))
         return found, problems + [problem for _, some in answers for problem in some][:10]
 
-    async def _read(self, name: str, own: str, span: Span) -> Found:
-        account = self.runtime.settings.of(AccountsConfig).calendars[name]
+    async def _read(self, name: str, own: str, span: Span) -> EventsAndProblems:
+        account = self.accounts.config.calendars[name]
         async with self.connect(name) as dav:
             if account.feed:
                 files = [(EventSource(name), await feed(dav))]
@@ -87,11 +102,11 @@ class Calendars:
                     for title, some in zip(calendars, lists, strict=True)
                     for url, text in some
                 ]
-        read = await asyncio.to_thread(lambda: [events.read(t, s, span) for s, t in files])
-        return [e for some, _ in read for e in some], [f for _, some in read for f in some]
+        return await asyncio.to_thread(_read_files, files, span)
 
     async def agenda(self, start: str, end: str, query: str, calendar: str) -> str:
-        now, words = self.now, query.casefold().split()
+        now = self.now
+        words = query.casefold().split()
         span = times.span(start, end, now)
         if words and not start and not end:  # "when is the dentist?"
             span = span[0], span[0] + 365 * DAY
@@ -112,16 +127,17 @@ class Calendars:
         more = [event.location, host, guests, *marks, event.source, event.link, event.notes]
         about = (shorten(str(one), 4000 if in_full else 150) for one in more if one)
         title = shorten(event.title, 200)
-        return " | ".join([f"[{self.accounts.id_for(event, event)}] {when} {title}", *about])
+        return " | ".join([f"[{self.shown.add(event, event)}] {when} {title}", *about])
 
     def declined(self, event: CalendarEvent) -> bool:
-        config = self.runtime.settings.of(AccountsConfig)
+        config = self.accounts.config
         own = [one.address for one in config.mail.values()]
         own.append(getattr(config.calendars.get(event.source.account), "user", None) or "")
         return not {*map(str.lower, own)}.isdisjoint(map(str.lower, event.declined_by))
 
     async def free(self, start: str, end: str, minutes: int, hours: str, weekends: bool) -> str:
-        now, zone = self.now, self.now.tzinfo
+        now = self.now
+        zone = now.tzinfo
         span = times.span(start, end, now)
         within_a_day = span[1] - span[0] < DAY  # such as an evening, which is asked about whole
         hours = hours or ("00:00-24:00" if within_a_day else "09:00-17:00")
@@ -142,7 +158,7 @@ class Calendars:
 
     def plan_new(self, input: Json) -> CalendarEvent:
         account, own = self._split(input["calendar"])
-        settings = self.runtime.settings.of(AccountsConfig).calendars
+        settings = self.accounts.config.calendars
         writable = [name for name in self.accounts.names("calendar", account) if settings[name].url]
         if len(writable) != 1:
             choice = f"Say which calendar: {', '.join(writable)}."
@@ -160,7 +176,7 @@ class Calendars:
         return replace(event, repeats=repeats)
 
     def plan_change(self, input: Json) -> tuple[CalendarEvent, CalendarEvent | None]:
-        old = self.accounts.recall(input["id"], CalendarEvent, "CalendarList")
+        old = self.shown.get(input["id"], CalendarEvent, "CalendarList")
         if not old.source.url:
             raise ToolError(f"{old.source} is a feed, which is read-only.")
         if input["delete"]:
@@ -175,13 +191,24 @@ class Calendars:
 
     async def destination(self, event: CalendarEvent) -> str:
         """The address of the calendar that a new event goes to."""
-        name, own = event.source.account, event.source.calendar
+        name = event.source.account
+        own = event.source.calendar
         async with self.connect(name) as dav:
             calendars = await self._calendars(dav, name, [own] if own else [])
         if len(calendars) > 1:
             choices = ", ".join(f"{name}/{one}" for one in calendars)
             raise ToolError(f"Say which calendar: {choices}.")
         return next(iter(calendars.values()))
+
+
+def _read_files(files: list[tuple[EventSource, str]], span: Span) -> EventsAndProblems:
+    found = []
+    problems = []
+    for source, text in files:
+        its_events, its_problems = events.read(text, source, span)
+        found += its_events
+        problems += its_problems
+    return found, problems
 
 
 async def feed(dav: Dav) -> str:

@@ -9,13 +9,21 @@ from urllib.parse import quote, urlsplit
 from assistant.cli._output import actions, add_json, listing, remark, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import ask
-from assistant.daemon.protocol import Json
+from assistant.features.accounts.api import (
+    AccountKind,
+    AccountsApi,
+    AccountSettings,
+    OAuthProvider,
+    OAuthSettings,
+    PendingSignIn,
+)
 from assistant.features.accounts.providers import PROVIDERS, REGISTERING, provider_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = actions(parser)
-    mail_parser, calendar_parser = add(mail), add(calendar)
+    mail_parser = add(mail)
+    calendar_parser = add(calendar)
     for one in (mail_parser, calendar_parser):
         one.epilog = "A password is asked for, or read from standard input."
         one.add_argument("address", nargs="?", help="your mail address, or user name")
@@ -44,14 +52,23 @@ def mail(args: argparse.Namespace) -> None:
     """Add a mail account, or sign in to it again."""
     address = args.address or _prompt("Mail address")
     provider = args.provider or provider_of(address)
-    imap, smtp = args.imap, args.smtp
+    imap = args.imap
+    smtp = args.smtp
     if provider:
-        imap, smtp = imap or PROVIDERS[provider].imap, smtp or PROVIDERS[provider].smtp
+        imap = imap or PROVIDERS[provider].imap
+        smtp = smtp or PROVIDERS[provider].smtp
     elif not imap:
         imap = _prompt("IMAP server (--imap)")
         smtp = smtp or _prompt("SMTP server (--smtp)")
-    keys = {"address": address, "name": args.full_name, "user": args.user}
-    _add(args, "mail", provider, address, keys | {"imap": imap, "smtp": smtp})
+    settings = AccountSettings(address=address)
+    if args.full_name:
+        settings["name"] = args.full_name
+    if args.user:
+        settings["user"] = args.user
+    settings["imap"] = imap
+    if smtp:
+        settings["smtp"] = smtp
+    _add(args, "mail", provider, address, settings)
 
 
 def calendar(args: argparse.Namespace) -> None:
@@ -73,65 +90,77 @@ def calendar(args: argparse.Namespace) -> None:
 
 def check(args: argparse.Namespace) -> int:
     """Log in to every account, and say how each is doing."""
-    rows = ask("accounts.check")
+    rows = ask(AccountsApi.check)
     listing(rows, ["kind", "name", "ok", "detail"], args.json, "There are no accounts.")
     return int(not all(row["ok"] for row in rows))
 
 
 def remove(args: argparse.Namespace) -> None:
     """Forget an account and its secrets. Nothing changes on its server."""
-    ask("accounts.remove", kind=args.kind, name=args.name)
+    ask(AccountsApi.remove, kind=args.kind, name=args.name)
     say(f"Removed {args.name}.")
 
 
 def _add(
-    args: argparse.Namespace, kind: str, provider: str | None, address: str, keys: Json
+    args: argparse.Namespace,
+    kind: AccountKind,
+    provider: str | None,
+    address: str,
+    settings: AccountSettings,
 ) -> None:
-    settings = {key: value for key, value in keys.items() if value}
-    site = address.partition("@")[2] or urlsplit(keys.get("feed") or "").hostname or kind
-    name = args.name or _name(kind, address, provider or site.split(".")[-2:][0])
+    host = address.partition("@")[2] or urlsplit(settings.get("feed", "")).hostname or kind
+    site = host.split(".")[-2:][0]  # "example" for mail.example.com
+    name = (args.name or _name(kind, address, provider or site)).lower()
     known = PROVIDERS.get(provider or "")
-    more: Json = {}
     if known and (kind == "mail" or kind not in known.oauth):
         remark(known.advice)
+    sign_in = None
+    pasted = ""
     if known and kind in known.oauth:
-        settings["oauth"], more = _sign_in(args, known.oauth[kind])
+        settings["oauth"] = _oauth_client(args, known.oauth[kind])
+        sign_in = ask(AccountsApi.begin, settings["oauth"])
+        pasted = _guide_through(sign_in)
     elif address:
         password = _prompt("Password", secret=True)
         # Google shows one in groups of four.
         settings["password"] = password.replace(" ", "") if provider == "gmail" else password
-    found = ask("accounts.add", kind=kind, name=name.lower(), settings=settings, **more)
-    say(f"Connected {name.lower()}. {found}")
+    found = ask(AccountsApi.add, kind, name, settings, sign_in, pasted)
+    say(f"Connected {name}. {found}")
 
 
-def _name(kind: str, address: str, preferred: str) -> str:
+def _name(kind: AccountKind, address: str, preferred: str) -> str:
     """The name that this address has already, or else a free one."""
-    taken = {row["name"]: row["address"] for row in ask("accounts.list", kind=kind)}
-    preferred = (
-        preferred.lower() if re.fullmatch(r"[a-zA-Z][a-zA-Z0-9-]{0,30}", preferred) else kind
-    )
-    free = [preferred, *(f"{preferred}-{number}" for number in range(2, len(taken) + 3))]
-    own = [name for name in free if taken.get(name) == address]
-    if kind == "mail":  # one address is one mailbox, but may be the login of several calendars
-        own = [name for name in taken if taken[name].lower() == address.lower()]
-    return str(own[0] if own else next(name for name in free if name not in taken))
+    taken = {row["name"]: row["address"] for row in ask(AccountsApi.list_, kind)}
+    stem = preferred.lower() if re.fullmatch(r"[a-zA-Z][a-zA-Z0-9-]{0,30}", preferred) else kind
+    candidates = [stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3))]
+    if kind == "mail":
+        existing = [name for name in taken if taken[name].lower() == address.lower()]
+    else:  # one address may be the login of several calendar servers
+        existing = [name for name in candidates if taken.get(name) == address]
+    if existing:
+        return existing[0]
+    return next(name for name in candidates if name not in taken)
 
 
-def _sign_in(args: argparse.Namespace, provider: str) -> tuple[Json, Json]:
+def _oauth_client(args: argparse.Namespace, provider: OAuthProvider) -> OAuthSettings:
     if not args.client_id:
         remark(REGISTERING[provider])
-    client = {"provider": provider, "client_id": args.client_id or _prompt("Client id")}
+    client = OAuthSettings(provider=provider, client_id=args.client_id or _prompt("Client id"))
     if provider == "google":
         client["client_secret"] = _prompt("Client secret", secret=True)
     if args.authority:
         client["authority"] = args.authority
-    begun = ask("accounts.begin", client=client)
-    remark(f"On any device, open\n\n  {begun['link']}\n")
-    if begun["code"]:
-        remark(f"and type {begun['code']}. Waiting for that.")
-        return client, {"sign_in": begun}
+    return client
+
+
+def _guide_through(sign_in: PendingSignIn) -> str:
+    """Gives the address that the owner pasted, if the sign-in needs one."""
+    remark(f"On any device, open\n\n  {sign_in['link']}\n")
+    if sign_in["code"]:
+        remark(f"and type {sign_in['code']}. Waiting for that.")
+        return ""
     remark("and agree. The browser then fails to load a page at 127.0.0.1; copy its address.")
-    return client, {"sign_in": begun, "pasted": _prompt("Address")}
+    return _prompt("Address")
 
 
 def _prompt(question: str, *, secret: bool = False) -> str:

@@ -40,7 +40,8 @@ def compose(
             message[name] = _addresses(given)
     # Setting a header decodes any `=?...?=` in it, which could bring back a line break.
     message["Subject"] = " ".join(subject.replace("=?", "= ?").split())
-    message["Date"], message["Message-ID"] = formatdate(localtime=True), make_msgid(domain=domain)
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=domain)
     if answered := _ids(old.get("Message-ID", "")):
         message["In-Reply-To"] = answered[0]
         message["References"] = " ".join([*_ids(old.get("References", ""))[-20:], answered[0]])
@@ -58,7 +59,8 @@ def _addresses(text: str) -> Sequence[Address]:
         sound = all(isinstance(defect, ObsoleteHeaderDefect) for defect in parsed.defects)
         found: Sequence[Address] = parsed.addresses
     except Exception:  # the strict parser crashes on some malformed text, in many ways
-        sound, found = False, []
+        sound = False
+        found = []
     if not sound or not found or not all(address.domain for address in found):
         raise ToolError(f"{text!r} is no mail address. Write a@b.example or Name <a@b.example>.")
     return found

@@ -17,17 +17,17 @@ class ServerUrl(str):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        first = next(iter(cls.ports))
+        secure = next(iter(cls.ports))
         scheme, _, rest = text.strip().partition("://")
-        if not rest:  # the port says whether TLS comes first or by STARTTLS
-            bare = cls(f"{first}://{scheme}")
-            plain = bare.port in _PLAIN_PORTS or (
-                bare.local and bare.port not in cls.ports.values()
-            )
-            scheme, rest = first.removesuffix("s") if plain else first, scheme
+        if not rest:  # a bare host, whose port says whether TLS comes first or by STARTTLS
+            rest = scheme
+            guess = cls(f"{secure}://{rest}")
+            unusual_and_local = guess.local and guess.port not in cls.ports.values()
+            is_plain = guess.port in _PLAIN_PORTS or unusual_and_local
+            scheme = secure.removesuffix("s") if is_plain else secure
         server = cls(f"{scheme.lower()}://{rest}")
         if server.scheme not in cls.ports or not server.host or not server.port:
-            raise ValueError(f"expected an address such as {first}://example.com")
+            raise ValueError(f"expected an address such as {secure}://example.com")
         return server
 
     @property
@@ -98,6 +98,12 @@ class CalendarAccount(Section):
     def __post_init__(self) -> None:
         if bool(self.url) == bool(self.feed):
             raise ValueError("give either a `url` or a `feed`")
+
+    @property
+    def server(self) -> WebServer:
+        server = self.url or self.feed
+        assert server
+        return server
 
 
 class AccountsConfig(FeatureConfig):

@@ -85,7 +85,8 @@ def change(
     text: str, old: CalendarEvent, new: CalendarEvent | None, series: bool, now: datetime
 ) -> bytes | None:
     """The file with `old` changed to `new`, or deleted. None if nothing is left of it."""
-    zone, (start, end) = now.tzinfo, old.span(now.tzinfo)
+    zone = now.tzinfo
+    (start, end) = old.span(now.tzinfo)
     calendar = parse(text)[0]
     parts = calendar.walk("VEVENT")
     near = expand(calendar, parts, old.source, (start - DAY, end + DAY))

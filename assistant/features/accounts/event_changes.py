@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant.changes.disk import digest
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
@@ -18,9 +17,8 @@ from assistant.features.accounts.caldav import Dav, DavNotFound, DavRefusal
 from assistant.features.accounts.calendars import Calendars
 from assistant.features.accounts.events import CalendarEvent
 from assistant.files import write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 _BOOKKEEPING = ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "PRODID", "CREATED")
 _SEQUENCE = re.compile(r"(?im)^SEQUENCE(?:;[^:\n]*)?:\+?(\d+)\r?\n")
@@ -38,11 +36,15 @@ class EventChanges(Kind[EventStep]):
     name = "calendar"
     step_type = EventStep
 
+    def __init__(self, runtime: Runtime, calendars: Calendars, record: Record) -> None:
+        super().__init__(runtime)
+        self.calendars = calendars
+        self.record = record
+
     async def add(self, event: CalendarEvent, label: str, session: Session) -> None:
-        calendars = self.runtime.service(Calendars)
-        file, content = editing.create(event, calendars.now)
-        step = EventStep(event.source.account, await calendars.destination(event) + file)
-        async with calendars.connect(step.account) as dav:
+        file, content = editing.create(event, self.calendars.now)
+        step = EventStep(event.source.account, await self.calendars.destination(event) + file)
+        async with self.calendars.connect(step.account) as dav:
             await self._put(dav, step, content, "", label, session)
 
     async def change(
@@ -53,17 +55,16 @@ class EventChanges(Kind[EventStep]):
         label: str,
         session: Session,
     ) -> None:
-        calendars = self.runtime.service(Calendars)
-        record = self.runtime.service(Record)
-        async with calendars.connect(old.source.account) as dav:
+        async with self.calendars.connect(old.source.account) as dav:
             text, etag = await dav.get(old.source.url)
-            content = editing.change(text, old, new, series, calendars.now)
-            write_atomically(copy := record.new_copy(), text)
+            content = editing.change(text, old, new, series, self.calendars.now)
+            copy = self.record.new_copy()
+            write_atomically(copy, text)
             step = EventStep(old.source.account, old.source.url, kept=copy.name)
             await self._put(dav, step, content, etag, label, session)
         if old.guests:
             notice = f'may have told the guests of "{shorten(old.title)}"'
-            record.add(IRREVERSIBLE, [], notice, session)
+            self.record.add(IRREVERSIBLE, [], notice, session)
 
     async def _put(
         self,
@@ -74,16 +75,15 @@ class EventChanges(Kind[EventStep]):
         label: str,
         session: Session,
     ) -> None:
-        record = self.runtime.service(Record)
         step.after = _state(content.decode() if content else "")
-        change = record.add(self.name, [step], label, session)
+        change = self.record.add(self.name, [step], label, session)
         try:
             await dav.put(step.url, content, etag)
         except DavRefusal:
-            record.drop(change)
+            self.record.drop(change)
             raise
         step.after = await _stored(dav, step.url, step.after)
-        record.save(change, [step])
+        self.record.save(change, [step])
 
     async def reverse(
         self, steps: Sequence[tuple[EventStep, Attempt]]
@@ -92,11 +92,12 @@ class EventChanges(Kind[EventStep]):
 
     async def _reverse(self, step: EventStep, spare: Path) -> Reversed[EventStep] | Left:
         wanted = (self.folder / step.kept).read_bytes().decode() if step.kept else ""
-        async with self.runtime.service(Calendars).connect(step.account) as dav:
+        async with self.calendars.connect(step.account) as dav:
             try:
                 present, etag = await dav.get(step.url)
             except DavNotFound:
-                present, etag = "", ""
+                present = ""
+                etag = ""
             name = f'the event "{_title(wanted or present)}"'
             after = _state(wanted)
             if _state(present) != after:

@@ -20,7 +20,8 @@ TOO_OFTEN = {"SECONDLY", "MINUTELY"}  # a year of these would take minutes to wo
 ALL_DAY = "X-MICROSOFT-CDO-ALLDAYEVENT"  # Outlook's, beside times from midnight to midnight
 MAX_INVITED = 20  # events shown from one message
 _BLOCK = r"(?m)^BEGIN:{0}\r?\n(?:(?!(?:BEGIN|END):{0}).*\n)*+END:{0}\r?\n"  # with its lines
-_ZONE, _PART = re.compile(_BLOCK.format("VTIMEZONE")), re.compile(_BLOCK.format("VEVENT"))
+_ZONE = re.compile(_BLOCK.format("VTIMEZONE"))
+_PART = re.compile(_BLOCK.format("VEVENT"))
 _DAYS = re.compile(r"\nDT(?:START|END)\b.*:(\d{8})(?:T\d{6}Z?)?\r?(?=\n\S)")  # on unfolded lines
 # Signs that an event may reach past those days, or names them in a way that _DAYS misses.
 _LASTING = re.compile(r"(?i)\n(RRULE|RDATE|RECURRENCE-ID|DURATION(?!:PT\d\d?[HM])|(?-i:dt))")
@@ -105,7 +106,8 @@ def read(text: str, source: EventSource, span: Span) -> tuple[list[CalendarEvent
         calendars = parse(_near(whole[0], span))
     except Exception as error:  # the parser has many ways to fail
         return [], [f"Something in {source} is not iCalendar: {str(error)[:100]}"]
-    found, problems = [], []
+    found = []
+    problems = []
     # One series at a time, so that a faulty one hides no other.
     for calendar in calendars:
         for parts in _series(calendar):
@@ -121,7 +123,8 @@ def read(text: str, source: EventSource, span: Span) -> tuple[list[CalendarEvent
 
 def _series(calendar: Any) -> list[list[Any]]:
     """The components of each. Careless feeds give different events one UID, or none."""
-    series, versions = defaultdict(list), set()
+    series = defaultdict(list)
+    versions = set()
     for number, part in enumerate(calendar.walk("VEVENT")):
         key = str(part.get("UID", number))
         if "RECURRENCE-ID" not in part:
@@ -134,7 +137,8 @@ def _series(calendar: Any) -> list[list[Any]]:
 
 def _near(text: str, span: Span) -> str:
     """Without the single events that are plainly far from a span: parsing years of them is slow."""
-    first, last = f"{span[0] - 7 * DAY:%Y%m%d}", f"{span[1] + 7 * DAY:%Y%m%d}"
+    first = f"{span[0] - 7 * DAY:%Y%m%d}"
+    last = f"{span[1] + 7 * DAY:%Y%m%d}"
 
     def far(part: str) -> bool:
         days = _DAYS.findall(part)
@@ -178,23 +182,28 @@ def invitation(text: str, zone: tzinfo | None) -> str:
 def _include_last_day(part: Any) -> None:
     """Many programs end a series of times with a plain day, which the library would leave out."""
     for rule in values_of(part, "RRULE"):
-        start, until = part["DTSTART"].dt, rule.get("UNTIL", [None])[0]
+        start = part["DTSTART"].dt
+        until = rule.get("UNTIL", [None])[0]
         if isinstance(start, datetime) and until and not isinstance(until, datetime):
             last = times.last_moment(until, start.tzinfo)
             rule["UNTIL"] = [last.astimezone(UTC) if start.tzinfo else last]
 
 
 def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | None) -> CalendarEvent:
-    start, end = part["DTSTART"].dt, part["DTEND"].dt if "DTEND" in part else part.end
+    start = part["DTSTART"].dt
+    end = part["DTEND"].dt if "DTEND" in part else part.end
     timed = isinstance(start, datetime)
     if timed and str(part.get(ALL_DAY, "")).upper() == "TRUE" and start.time() == time():
-        start, end, timed = start.date(), end.date(), False
+        start = start.date()
+        end = end.date()
+        timed = False
     repeats = ", ".join(
         rule.to_ical().decode() for one in series for rule in values_of(one, "RRULE")
     )
     if not repeats and (len(series) > 1 or "RDATE" in series[0]):
         repeats = "on set dates"
-    guests, occurrence = values_of(part, "ATTENDEE"), part.get("RECURRENCE-ID")
+    guests = values_of(part, "ATTENDEE")
+    occurrence = part.get("RECURRENCE-ID")
     transparency = str(part.get("TRANSP", "OPAQUE" if timed else "TRANSPARENT"))
     return CalendarEvent(
         source,
@@ -227,7 +236,8 @@ def _address(person: Any) -> str:
 
 
 def _person(person: Any) -> str:
-    name, address = person.params.get("CN"), _address(person)
+    name = person.params.get("CN")
+    address = _address(person)
     return f"{name} <{address}>" if name and name != address else address
 
 

@@ -5,12 +5,11 @@ A message gets a new uid whenever it moves, so a step knows it by its headers.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from email.message import EmailMessage
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -22,9 +21,8 @@ from assistant.features.accounts.imap import Identity, Mailbox
 from assistant.features.accounts.mail import Mail
 from assistant.features.accounts.mime import Location
 from assistant.files import write_atomically
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 # move: from `folder` to `target`. copy and uncopy: a Gmail label, which is the folder `target`.
 # set and clear: the flag `target`. draft and undraft: the message itself, in `folder`.
@@ -58,28 +56,27 @@ class Filing(Kind[MailStep]):
     name = "mail"
     step_type = MailStep
 
+    def __init__(self, runtime: Runtime, mail: Mail, record: Record) -> None:
+        super().__init__(runtime)
+        self.mail = mail
+        self.record = record
+
     async def file(self, ids: Sequence[str], choose: Choice, label: str, session: Session) -> bool:
         """File messages, a folder at a time. Returns whether any was not yet as it should be."""
-        mail = self.runtime.service(Mail)
-        groups: dict[tuple[str, str], list[Location]] = defaultdict(list)
-        for place in dict.fromkeys(mail.summary(id).place for id in ids):
-            groups[place.account, place.folder].append(place)
         steps = []
-        for (account, _), places in groups.items():
-            steps += await mail.use(account, partial(_plan, places, choose))
+        for (account, _), places in self.mail.by_folder(ids).items():
+            steps += await self.mail.use(account, partial(_plan, places, choose))
         if steps:
-            self.runtime.service(Record).add(self.name, steps, label, session)
-        await mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
+            self.record.add(self.name, steps, label, session)
+        await self.mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
         return bool(steps)
 
     async def draft(
         self, account: str, message: EmailMessage, label: str, session: Session
     ) -> None:
-        mail = self.runtime.service(Mail)
-        folder = await mail.use(account, lambda box: box.find("Drafts", create=True))
+        folder = await self.mail.use(account, lambda box: box.find("Drafts", create=True))
         step = MailStep(account, Identity(str(message["Message-ID"])), "draft", folder)
-        record = self.runtime.service(Record)
-        change = record.add(self.name, [step], label, session)
+        change = self.record.add(self.name, [step], label, session)
 
         def save(box: Mailbox) -> Identity:
             box.append(message, "Drafts", rb"\Draft")
@@ -87,18 +84,17 @@ class Filing(Kind[MailStep]):
             saved = box.identify(box.locate(step.message)[-1:])
             return next(iter(saved.values()), step.message)
 
-        step.message = await mail.use(account, save)  # so that a draft edited since is left
-        record.save(change, [step])
+        step.message = await self.mail.use(account, save)  # so that a draft edited since is left
+        self.record.save(change, [step])
 
     async def reverse(
         self, steps: Sequence[tuple[MailStep, Attempt]]
     ) -> list[Reversed[MailStep] | Left]:
-        mail = self.runtime.service(Mail)
         results: list[MailStep | Left] = []
         for account, group in groupby(steps, key=lambda pair: pair[0].account):
             some = list(group)
             try:
-                results += await mail.use(account, partial(self._reverse_in, some))
+                results += await self.mail.use(account, partial(self._reverse_in, some))
             except ToolError as error:
                 results += [Left(f"mail in {account}", str(error), temporary=True)] * len(some)
         return [result if isinstance(result, Left) else _describe(result) for result in results]
@@ -106,9 +102,9 @@ class Filing(Kind[MailStep]):
     def _reverse_in(
         self, steps: Sequence[tuple[MailStep, Attempt]], box: Mailbox
     ) -> list[MailStep | Left]:
-        return [self._make(box, step.opposite(), attempt) for step, attempt in steps]
+        return [self._apply(box, step.opposite(), attempt) for step, attempt in steps]
 
-    def _make(self, box: Mailbox, step: MailStep, attempt: Attempt) -> MailStep | Left:
+    def _apply(self, box: Mailbox, step: MailStep, attempt: Attempt) -> MailStep | Left:
         """Do what a step says, unless it is done already."""
         gone = Left(f"mail in {step.account}", f"a message is no longer in {step.folder}.")
         if step.action == "copy" and _newest(box, step.target, step.message):

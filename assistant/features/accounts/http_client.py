@@ -10,14 +10,16 @@ from assistant import network
 from assistant.config.hosts import THIS_MACHINE
 from assistant.download import read_body
 from assistant.features.accounts.config import WebServer
-from assistant.features.accounts.registry import TIMEOUT, AccountError
+from assistant.features.accounts.errors import TIMEOUT, AccountError
 
 MAX_REDIRECTS = 5
 
 
 class HttpClient:
     def __init__(self, client: httpx2.AsyncClient, server: WebServer, private: bool) -> None:
-        self.client, self.server, self.private = client, server, private
+        self.client = client
+        self.server = server
+        self.private = private
 
     async def request(self, method: str, url: str, **options: Any) -> httpx2.Response:
         """Redirects keep the method and the login, as CalDAV expects."""

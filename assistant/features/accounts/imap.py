@@ -18,8 +18,8 @@ from assistant import network
 from assistant.core.errors import ToolError
 from assistant.features.accounts import mime
 from assistant.features.accounts.config import MailAccount
+from assistant.features.accounts.errors import TIMEOUT, AccountError
 from assistant.features.accounts.mime import Location, MailSummary
-from assistant.features.accounts.registry import TIMEOUT, AccountError
 
 OPENING_BYTES = 32_768  # the headers and the first lines
 MAX_BYTES = 60_000_000
@@ -91,14 +91,17 @@ class _Client(IMAPClient):  # type: ignore[misc]
 
 class Mailbox:
     def __init__(self, name: str, account: MailAccount, secret: str) -> None:
-        self.name, server = name, account.imap
+        self.name = name
+        server = account.imap
         direct = server.scheme == "imaps"
         tls = network.tls_context() if direct or not server.local else None
         self.client: Any = _Client(
             server.host, server.port, ssl=direct, ssl_context=tls, timeout=TIMEOUT
         )
         self.client.normalise_times = False
-        self.folder, self.validity, self.next_uid = "", 0, 0
+        self.folder = ""
+        self.validity = 0
+        self.next_uid = 0
         self.caveat = ""  # about the last search
         try:
             if tls and not direct:
@@ -131,7 +134,8 @@ class Mailbox:
         key = wanted.strip().casefold()
         if key in ("", "inbox"):
             return "INBOX"
-        folders, role = self.folders(), ROLES.get(key)
+        folders = self.folders()
+        role = ROLES.get(key)
         for flag in [role, ROLES["all"] if key == "archive" else None]:  # Gmail archives to All
             if found := next((name for name in folders if flag in folders[name]), None):
                 return found
@@ -157,7 +161,8 @@ class Mailbox:
 
     def open(self, folder: str, *, writable: bool = False) -> None:
         status = self.client.select_folder(folder, readonly=not writable)
-        self.folder, self.validity = folder, status[b"UIDVALIDITY"]
+        self.folder = folder
+        self.validity = status[b"UIDVALIDITY"]
         self.next_uid = status.get(b"UIDNEXT", 0)
 
     def open_at(self, places: Sequence[Location], *, writable: bool = False) -> list[int]:
@@ -194,7 +199,8 @@ class Mailbox:
                 raise
         # Outlook searches for ASCII alone, so the rest is looked for here.
         plain = [pair for pair in texts if pair[1].isascii()]
-        rest, uids = {*texts} - {*plain}, ask(plain)
+        rest = {*texts} - {*plain}
+        uids = ask(plain)
         if len(uids) > MAX_SCANNED:
             self.caveat = f"Only the newest {MAX_SCANNED} were searched. ASCII words search all."
         found = self.fetch(uids[-MAX_SCANNED:], OPENING_BYTES)

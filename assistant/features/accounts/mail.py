@@ -12,26 +12,28 @@ from typing import TypeVar
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
 from assistant.features.accounts import imap, mime, smtp
-from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.mime import Location, MailSummary
 from assistant.features.accounts.query import Query
 from assistant.features.accounts.registry import Accounts, from_each
+from assistant.features.accounts.store import ShownItems
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
 
-MAX_WHOLE = 5  # messages in one question
+MAX_WHOLE = 5  # messages that one approval shows in full
 
 
 class Mail:
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.accounts = runtime, runtime.service(Accounts)
+    def __init__(self, runtime: Runtime, accounts: Accounts, shown: ShownItems) -> None:
+        self.runtime = runtime
+        self.accounts = accounts
+        self.shown = shown
 
     async def use(self, name: str, work: Callable[[Mailbox], T]) -> T:
         """Log in, and do some work in a thread."""
         name = self.accounts.one("mail", name)
-        account = self.runtime.settings.of(AccountsConfig).mail[name]
+        account = self.accounts.config.mail[name]
 
         def logged_in(secret: str) -> T:
             with imap.reporting(account), closing(Mailbox(name, account, secret)) as box:
@@ -41,16 +43,18 @@ class Mail:
             return await asyncio.to_thread(logged_in, await self.accounts.secret("mail", name))
 
     def summary(self, id: str) -> MailSummary:
-        return self.accounts.recall(id, MailSummary, "MailSearch")
+        return self.shown.get(id, MailSummary, "MailSearch")
 
     # Reading
 
     async def search(self, account: str, query: Query, limit: int) -> str:
-        names, caveats = self.accounts.names("mail", account), []
+        names = self.accounts.names("mail", account)
+        caveats = []
 
         def work(box: Mailbox) -> tuple[int, list[MailSummary]]:
             answer = _newest(box, query, limit)
-            caveats.extend([f"{box.name}: {box.caveat}"] if box.caveat else [])
+            if box.caveat:
+                caveats.append(f"{box.name}: {box.caveat}")
             return answer
 
         answers, problems = await from_each(names, lambda name: self.use(name, work))
@@ -66,17 +70,16 @@ class Mail:
         return "\n".join([*problems, *caveats, count, *lines])
 
     def _line(self, summary: MailSummary, with_place: bool) -> str:
-        place, headers = summary.place, summary.headers
+        place = summary.place
+        headers = summary.headers
         notes = [self._when(summary), *summary.marks]
         if with_place:
             notes.append(f"{place.account}/{place.folder}")
         who = headers.get("From", "")
-        if "To" in headers and summary.is_from(
-            self.runtime.settings.of(AccountsConfig).mail[place.account].address
-        ):
+        if "To" in headers and summary.is_from(self.accounts.config.mail[place.account].address):
             who = f"To {headers['To']}"
         fields = [shorten(who, 150), shorten(headers.get("Subject", ""), 150), ", ".join(notes)]
-        return f"[{self.accounts.id_for(summary, place)}] {' | '.join(fields)}\n  {summary.opening}"
+        return f"[{self.shown.add(summary, place)}] {' | '.join(fields)}\n  {summary.opening}"
 
     def _when(self, summary: MailSummary) -> str:
         return f"{datetime.fromtimestamp(summary.time, self.runtime.settings.zone):%a %F %H:%M}"
@@ -92,7 +95,8 @@ class Mail:
         return self.whole(*await self._fetch(id, save_in))
 
     async def _fetch(self, id: str, save_in: Path | None) -> tuple[MailSummary, str]:
-        place, zone = self.summary(id).place, self.runtime.settings.zone
+        place = self.summary(id).place
+        zone = self.runtime.settings.zone
 
         def work(box: Mailbox) -> tuple[MailSummary, str]:
             [(summary, message)] = box.fetch(box.open_at([place]), imap.MAX_BYTES)
@@ -101,9 +105,7 @@ class Mail:
         return await self.use(place.account, work)
 
     def whole(self, summary: MailSummary, text: str) -> str:
-        return (
-            f"Id: {self.accounts.id_for(summary, summary.place)}\n{self.heading(summary)}\n{text}"
-        )
+        return f"Id: {self.shown.add(summary, summary.place)}\n{self.heading(summary)}\n{text}"
 
     async def show(self, ids: Sequence[str]) -> str:
         """For the owner to judge: each in full or, of many, as it was listed."""
@@ -116,19 +118,23 @@ class Mail:
 
     # Changing
 
-    async def change(self, ids: Sequence[str], work: Callable[[Mailbox, list[int]], None]) -> int:
-        """Do something to messages, a folder at a time. Gives how many there were."""
-        groups: dict[tuple[str, str], list[Location]] = defaultdict(list)
+    def by_folder(self, ids: Sequence[str]) -> dict[tuple[str, str], list[Location]]:
+        """Where these messages are, grouped by account and folder."""
+        groups = defaultdict(list)
         for place in dict.fromkeys(self.summary(id).place for id in ids):
             groups[place.account, place.folder].append(place)
-        done = 0
-        for (account, _), places in groups.items():
+        return groups
 
-            def there(box: Mailbox, places: list[Location] = places) -> None:
+    async def change(self, ids: Sequence[str], work: Callable[[Mailbox, list[int]], None]) -> int:
+        """Do something to messages, a folder at a time. Gives how many there were."""
+        done = 0
+        for (account, _), places in self.by_folder(ids).items():
+
+            def in_folder(box: Mailbox, places: list[Location] = places) -> None:
                 work(box, box.open_at(places, writable=True))
 
             try:
-                await self.use(account, there)
+                await self.use(account, in_folder)
             except ToolError as error:
                 raise ToolError(f"{error} {done} of {len(ids)} were done before that.") from None
             done += len(places)
@@ -136,7 +142,7 @@ class Mail:
 
     async def send(self, name: str, message: EmailMessage, answers: str = "") -> str:
         """Gives whatever went wrong although the message went out."""
-        account = self.runtime.settings.of(AccountsConfig).mail[name]
+        account = self.accounts.config.mail[name]
         with self.accounts.using("mail", name):
             secret = await self.accounts.secret("mail", name)
             refused = await asyncio.to_thread(smtp.send, account, secret, message)
@@ -153,7 +159,8 @@ class Mail:
 
 def _newest(box: Mailbox, query: Query, limit: int) -> tuple[int, list[MailSummary]]:
     """How many match, and the newest of them."""
-    total, dated = 0, []
+    total = 0
+    dated = []
     for folder in box.searched(query.folder):
         box.open(folder)
         uids = box.matching(query.texts, query.criteria)
@@ -177,7 +184,8 @@ def contents(message: EmailMessage, zone: tzinfo, save_in: Path | None = None) -
     for number, (name, content) in enumerate(mime.attachments(message), 1):
         if save_in:
             save_in.mkdir(exist_ok=True)
-            (file := save_in / f"{number}-{name}").write_bytes(content)
+            file = save_in / f"{number}-{name}"
+            file.write_bytes(content)
             name = str(file)
         lines.append(f"Attachment: {name} ({len(content):,} bytes)")
     texts = filter(None, [mime.invitation(message, zone), mime.body_text(message)])

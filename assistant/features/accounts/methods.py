@@ -1,114 +1,125 @@
 """Adding, checking and removing mail and calendar accounts."""
 
-import asyncio
 import re
-from contextlib import closing
-from typing import Any, TypeVar, get_args
+from typing import TypeVar
 
-import msgspec
+from dotenv import unset_key
 
 from assistant.config import document
 from assistant.config.edit import set_config, set_secret
-from assistant.core.errors import ConfigError, ToolError, UsageError
-from assistant.core.messages import Json, encode
-from assistant.features.accounts import oauth
-from assistant.features.accounts.config import AccountsConfig, CalendarAccount, MailAccount, OAuth
-from assistant.features.accounts.registry import SECTIONS, Accounts, Kind, secret_variable
+from assistant.core.errors import ConfigError, UsageError
+from assistant.core.messages import encode
+from assistant.features.accounts import checks, oauth
+from assistant.features.accounts.api import (
+    AccountInfo,
+    AccountKind,
+    AccountsApi,
+    AccountSettings,
+    OAuthSettings,
+    PendingSignIn,
+)
+from assistant.features.accounts.config import CalendarAccount, MailAccount, OAuth
+from assistant.features.accounts.registry import CONFIG_KEYS, Accounts, secret_variable
+from assistant.rpc.health import Health
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
 
 
-async def begin(runtime: Runtime, client: Json) -> oauth.SignIn:
-    """Start an OAuth sign-in. Show its `link` and any `code`, then pass it to `add`."""
-    return await oauth.begin(_typed(client, OAuth))
+class AccountsMethods(AccountsApi):
+    def __init__(self, runtime: Runtime, accounts: Accounts) -> None:
+        self.runtime = runtime
+        self.accounts = accounts
 
-
-async def add(
-    runtime: Runtime,
-    kind: Kind,
-    name: str,
-    settings: Json,
-    sign_in: Json | None = None,
-    pasted: str = "",
-) -> str:
-    """Check that the account works, and only then save it. Gives what was found."""
-    if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", name):
-        raise UsageError("An account's name is a word of small letters, digits and hyphens.")
-    account = _typed(settings, MailAccount) if kind == "mail" else _typed(settings, CalendarAccount)
-    secret = account.password or ""
-    if account.oauth:
-        grant = await oauth.finish(account.oauth, msgspec.convert(sign_in, oauth.SignIn), pasted)
-        secret, settings["oauth"]["refresh_token"] = grant.access_token, grant.refresh_token
-    found, calendars = await _try(account, secret)  # those that take events come first
-    old: Any = runtime.service(Accounts).accounts(kind).get(name)
-    if isinstance(old, MailAccount) and old.name and old.address == settings["address"]:
-        settings.setdefault("name", _literal(old.name))
-    if calendars:
-        default = old and old.default in calendars and old.default
-        settings["default"] = _literal(default or calendars[0])
-        if only := [_literal(one) for one in calendars if old and one in old.only]:
-            settings["only"] = only
-        found += f" New events go to {default or calendars[0]}."
-    client = settings.get("oauth", {})
-    for holder, key, what in [
-        (settings, "password", "password"),
-        (settings, "feed", "feed"),  # whoever has the link can read the calendar
-        (client, "client_secret", "secret"),
-        (client, "refresh_token", "token"),
-    ]:
-        if holder.get(key):
-            holder[key] = set_secret(runtime.home, secret_variable(kind, name, what), holder[key])
-    set_config(runtime.home, [SECTIONS[kind], name], settings)
-    return found
-
-
-def list_(runtime: Runtime, kind: Kind) -> list[Json]:
-    """Each account's `name`, and its `address`: the owner's, or else the server's."""
-    if kind == "mail":
+    async def list_(self, kind: AccountKind) -> list[AccountInfo]:
+        config = self.accounts.config
+        if kind == "mail":
+            return [
+                AccountInfo(name=name, address=one.address) for name, one in config.mail.items()
+            ]
         return [
-            {"name": name, "address": one.address}
-            for name, one in runtime.settings.of(AccountsConfig).mail.items()
+            AccountInfo(name=name, address=one.user or one.server.host, feed=bool(one.feed))
+            for name, one in config.calendars.items()
         ]
-    return [
-        {"name": name, "address": one.user or server.host, "feed": bool(one.feed)}
-        for name, one in runtime.settings.of(AccountsConfig).calendars.items()
-        if (server := one.url or one.feed)
-    ]
 
+    async def begin(self, client: OAuthSettings) -> PendingSignIn:
+        return await oauth.begin(_parse(client, OAuth))
 
-async def check(runtime: Runtime) -> list[Json]:
-    """Log in to every account: `kind`, `name`, `ok` and `detail`."""
-    accounts = runtime.service(Accounts)
-
-    async def one(kind: Kind, name: str) -> Json:
-        try:
-            with accounts.using(kind, name):
-                found, _ = await _try(
-                    accounts.accounts(kind)[name], await accounts.secret(kind, name)
+    async def add(
+        self,
+        kind: AccountKind,
+        name: str,
+        settings: AccountSettings,
+        sign_in: PendingSignIn | None = None,
+        pasted: str = "",
+    ) -> str:
+        if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", name):
+            raise UsageError("An account's name is a word of small letters, digits and hyphens.")
+        account = (
+            _parse(settings, MailAccount) if kind == "mail" else _parse(settings, CalendarAccount)
+        )
+        secret = account.password or ""
+        if account.oauth:
+            if sign_in is None:
+                raise UsageError(
+                    "An account with OAuth needs a sign-in. `yabby connect` does that."
                 )
-        except ToolError as error:
-            detail = runtime.secrets.mask(str(error))
-            return {"kind": kind, "name": name, "ok": False, "detail": detail}
-        return {"kind": kind, "name": name, "ok": True, "detail": found}
+            tokens = await oauth.finish(account.oauth, sign_in, pasted)
+            secret = tokens.access_token
+            settings["oauth"]["refresh_token"] = tokens.refresh_token or ""
+        report = await checks.try_login(account, secret)
 
-    return await asyncio.gather(
-        *(one(kind, name) for kind in get_args(Kind) for name in accounts.accounts(kind))
-    )
+        text = report.text
+        old_mail = self.accounts.config.mail.get(name) if kind == "mail" else None
+        if old_mail and old_mail.name and old_mail.address == settings["address"]:
+            settings.setdefault("name", _literal(old_mail.name))
+        if report.calendars:
+            default = self._choose_calendars(name, settings, report.calendars)
+            text += f" New events go to {default}."
+        self._move_secrets_to_dotenv(kind, name, settings)
+        set_config(self.runtime.home, [CONFIG_KEYS[kind], name], settings)
+        return text
 
+    def _choose_calendars(self, name: str, settings: AccountSettings, found: list[str]) -> str:
+        """Keep the owner's earlier choices where they still exist. Gives the default calendar."""
+        default = found[0]
+        if old := self.accounts.config.calendars.get(name):
+            if old.default and old.default in found:
+                default = old.default
+            if only := [_literal(calendar) for calendar in found if calendar in old.only]:
+                settings["only"] = only
+        settings["default"] = _literal(default)
+        return default
 
-def remove(runtime: Runtime, kind: Kind, name: str) -> None:
-    from dotenv import unset_key
+    def _move_secrets_to_dotenv(
+        self, kind: AccountKind, name: str, settings: AccountSettings
+    ) -> None:
+        def reference(what: str, value: str) -> str:
+            return set_secret(self.runtime.home, secret_variable(kind, name, what), value)
 
-    if name not in runtime.service(Accounts).accounts(kind):
-        raise UsageError(f"There is no {kind} account {name}.")
-    set_config(runtime.home, [SECTIONS[kind], name], None)
-    settings = runtime.settings
-    for what in ("password", "feed", "secret", "token"):
-        if (
-            own := secret_variable(kind, name, what)
-        ) in settings.dotenv.keys() - settings.referenced:
-            unset_key(runtime.home.env, own)
+        if password := settings.get("password"):
+            settings["password"] = reference("password", password)
+        if feed := settings.get("feed"):  # whoever has the link can read the calendar
+            settings["feed"] = reference("feed", feed)
+        if client := settings.get("oauth"):
+            if secret := client.get("client_secret"):
+                client["client_secret"] = reference("secret", secret)
+            if token := client.get("refresh_token"):
+                client["refresh_token"] = reference("token", token)
+
+    async def check(self) -> list[Health]:
+        return await checks.check_all(self.accounts)
+
+    async def remove(self, kind: AccountKind, name: str) -> None:
+        if name not in self.accounts.of_kind(kind):
+            raise UsageError(f"There is no {kind} account {name}.")
+        set_config(self.runtime.home, [CONFIG_KEYS[kind], name], None)
+        settings = self.runtime.settings
+        unused = settings.dotenv.keys() - settings.referenced
+        for what in ("password", "feed", "secret", "token"):
+            variable = secret_variable(kind, name, what)
+            if variable in unused:
+                unset_key(self.runtime.home.env, variable)
 
 
 def _literal(text: str) -> str:
@@ -116,33 +127,8 @@ def _literal(text: str) -> str:
     return text.replace("${", "$${")
 
 
-def _typed(settings: Json, kind: type[T]) -> T:
+def _parse(settings: AccountSettings | OAuthSettings, section: type[T]) -> T:
     try:
-        return document.load(encode(settings).decode(), kind, "account")[0]
+        return document.load(encode(settings).decode(), section, "account")[0]
     except ConfigError as error:
         raise UsageError(str(error).removeprefix("account:1: ")) from None
-
-
-async def _try(account: MailAccount | CalendarAccount, secret: str) -> tuple[str, list[str]]:
-    """What was found, and the names of any calendars."""
-    if isinstance(account, MailAccount):
-        return await asyncio.to_thread(_try_mail, account, secret), []
-    from assistant.features.accounts import caldav, calendars
-
-    async with caldav.connect(account, secret) as dav:
-        if account.feed:
-            count = (await calendars.feed(dav)).upper().count("BEGIN:VEVENT")
-            return f"Events in the feed: {count:,}.", []
-        names = list(await dav.calendars())
-        return f"Calendars: {', '.join(names)}.", names
-
-
-def _try_mail(account: MailAccount, secret: str) -> str:
-    from assistant.features.accounts import imap, smtp
-
-    with imap.reporting(account), closing(imap.Mailbox("", account, secret)) as box:
-        count = box.client.select_folder("INBOX", readonly=True)[b"EXISTS"]
-    if not account.smtp:
-        return f"Messages in the inbox: {count:,}. It has no server for sending."
-    with smtp.connect(account, secret):
-        return f"Messages in the inbox: {count:,}. The server for sending answers too."

@@ -108,7 +108,8 @@ def body_text(message: EmailMessage, from_html: Callable[[str], str] | None = No
 
 
 def _texts(part: EmailMessage, from_html: Callable[[str], str]) -> Iterator[str]:
-    kind, inner = part.get_content_type(), _subparts(part)
+    kind = part.get_content_type()
+    inner = _subparts(part)
     if kind == "message/rfc822":
         names = ("From", "Date", "Subject")
         yield "Enclosed message:\n" + "\n".join(f"{n}: {header(inner[0], n)}" for n in names)
@@ -186,7 +187,8 @@ def _markdown(html: str) -> str:
 def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
     parts = [message]
     while parts:
-        parts[:1] = _subparts(part := parts[0])
+        part = parts.pop(0)
+        parts[:0] = _subparts(part)
         if not part.is_multipart():
             yield part
 
@@ -195,7 +197,8 @@ def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
     """Each with a name that is safe as a file's."""
     found = []
     for part in _leaves(message):
-        kind, name = part.get_content_type(), _filename(part)
+        kind = part.get_content_type()
+        name = _filename(part)
         if name or kind not in ("text/plain", "text/html"):
             name = name or f"attachment{mimetypes.guess_extension(kind) or ''}"
             found.append((re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip("."), _content(part)))

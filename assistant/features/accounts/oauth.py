@@ -15,9 +15,10 @@ import msgspec
 from msgspec import Struct
 
 from assistant.core.messages import Json
+from assistant.features.accounts.api import PendingSignIn
 from assistant.features.accounts.config import OAuth, WebServer
+from assistant.features.accounts.errors import AccountError
 from assistant.features.accounts.http_client import open_client
-from assistant.features.accounts.registry import AccountError
 
 AUTHORITIES = {
     "google": WebServer("https://oauth2.googleapis.com"),
@@ -38,29 +39,20 @@ class Tokens(Struct):
     expires_in: float = 3600
 
 
-class SignIn(Struct):
-    """One that has begun. With a `code` the owner types that; without, they paste an address."""
-
-    link: str
-    proof: str  # the device code or the PKCE verifier
-    code: str = ""
-    state: str = ""
-    interval: float = 5
-    expires_in: float = 900
-
-
-async def begin(oauth: OAuth) -> SignIn:
+async def begin(oauth: OAuth) -> PendingSignIn:
     scope = SCOPES[oauth.provider]
     if oauth.provider == "microsoft":
         reply = _accepted(await _post(oauth, "devicecode", scope=scope), "device_code")
-        return SignIn(
-            reply["verification_uri"],
-            reply["device_code"],
-            reply["user_code"],
+        return PendingSignIn(
+            link=reply["verification_uri"],
+            proof=reply["device_code"],
+            code=reply["user_code"],
+            state="",
             interval=float(reply.get("interval", 5)),
             expires_in=float(reply.get("expires_in", 900)),
         )
-    verifier, state = secrets.token_urlsafe(48), secrets.token_urlsafe(12)
+    verifier = secrets.token_urlsafe(48)
+    state = secrets.token_urlsafe(12)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
     query = {
         "client_id": oauth.client_id,
@@ -73,11 +65,21 @@ async def begin(oauth: OAuth) -> SignIn:
         "code_challenge": challenge.decode().rstrip("="),
         "code_challenge_method": "S256",
     }
-    return SignIn(f"{GOOGLE_CONSENT}?{urlencode(query)}", verifier, state=state)
+    return PendingSignIn(
+        link=f"{GOOGLE_CONSENT}?{urlencode(query)}",
+        proof=verifier,
+        code="",
+        state=state,
+        interval=5,
+        expires_in=900,
+    )
 
 
-async def finish(oauth: OAuth, sign_in: SignIn, pasted: str) -> Tokens:
-    reply = await (_await_code(oauth, sign_in) if sign_in.code else _trade(oauth, sign_in, pasted))
+async def finish(oauth: OAuth, sign_in: PendingSignIn, pasted: str) -> Tokens:
+    if sign_in["code"]:
+        reply = await _await_code(oauth, sign_in)
+    else:
+        reply = await _exchange_code(oauth, sign_in, pasted)
     return msgspec.convert(_accepted(reply, "refresh_token"), Tokens, strict=False)
 
 
@@ -87,12 +89,13 @@ async def refresh(oauth: OAuth) -> Tokens:
     return msgspec.convert(_accepted(reply, "access_token"), Tokens, strict=False)
 
 
-async def _await_code(oauth: OAuth, sign_in: SignIn) -> Json:
+async def _await_code(oauth: OAuth, sign_in: PendingSignIn) -> Json:
     grant = "urn:ietf:params:oauth:grant-type:device_code"
-    deadline, interval = time.monotonic() + sign_in.expires_in, sign_in.interval
+    deadline = time.monotonic() + sign_in["expires_in"]
+    interval = sign_in["interval"]
     while time.monotonic() < deadline:
         await asyncio.sleep(interval)
-        reply = await _post(oauth, "token", grant_type=grant, device_code=sign_in.proof)
+        reply = await _post(oauth, "token", grant_type=grant, device_code=sign_in["proof"])
         if reply.get("error") == "slow_down":
             interval += 5
         elif reply.get("error") != "authorization_pending":
@@ -100,13 +103,13 @@ async def _await_code(oauth: OAuth, sign_in: SignIn) -> Json:
     return {"error": "the code expired before it was typed"}
 
 
-async def _trade(oauth: OAuth, sign_in: SignIn, pasted: str) -> Json:
+async def _exchange_code(oauth: OAuth, sign_in: PendingSignIn, pasted: str) -> Json:
     answer = dict(parse_qsl(urlsplit(pasted.strip()).query))
     if "error" in answer:
         return answer
-    if "code" not in answer or answer.get("state") != sign_in.state:
+    if "code" not in answer or answer.get("state") != sign_in["state"]:
         raise AccountError(f"Paste the whole address from this sign-in. It starts {REDIRECT}.")
-    proof = {"code": answer["code"], "code_verifier": sign_in.proof, "redirect_uri": REDIRECT}
+    proof = {"code": answer["code"], "code_verifier": sign_in["proof"], "redirect_uri": REDIRECT}
     return await _post(oauth, "token", grant_type="authorization_code", **proof)
 
 

@@ -60,8 +60,9 @@ class AccountsPlugin(Plugin):
         return self.runtime.service(Accounts).health()
 
     async def check(self) -> list[Health]:
-        """Log in to every account. `health` reports what is found."""
-        from assistant.features.accounts import methods
+        """Logging in leaves its findings in the rows of `health`."""
+        from assistant.features.accounts.checks import check_all
+        from assistant.features.accounts.registry import Accounts
 
-        await methods.check(self.runtime)
+        await check_all(self.runtime.service(Accounts))
         return []

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from assistant.features.accounts.api import AccountKind, OAuthProvider
+
 
 class KnownProvider(NamedTuple):
     domains: tuple[str, ...]
@@ -9,7 +11,7 @@ class KnownProvider(NamedTuple):
     smtp: str
     caldav: str  # empty if it has none
     advice: str  # what to do there first
-    oauth: dict[str, str] = {}  # by kind of account, where a password will not do
+    oauth: dict[AccountKind, OAuthProvider] = {}  # where a password will not do
 
 
 PROVIDERS = {

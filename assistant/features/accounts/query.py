@@ -23,7 +23,8 @@ _HELP = (
 
 class Query:
     def __init__(self, now: datetime) -> None:
-        self.now, self.folder = now, ""
+        self.now = now
+        self.folder = ""
         self.texts: list[tuple[str, str]] = []  # each with its field, such as FROM or TEXT
         self.criteria: list[Any] = ["UNDELETED"]  # the rest, in IMAP's terms
 

@@ -11,7 +11,7 @@ from typing import Any
 from assistant import network
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
-from assistant.features.accounts.registry import TIMEOUT, AccountError
+from assistant.features.accounts.errors import TIMEOUT, AccountError
 
 FILES_SENT_MAIL = (".gmail.com", ".office365.com", ".outlook.com")  # these keep a copy themselves
 

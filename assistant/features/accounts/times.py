@@ -74,7 +74,8 @@ def show(start: date, end: date, zone: tzinfo | None) -> str:
     if not isinstance(start, datetime):
         last = f" to {end - DAY:%a %F}" if end - start > DAY else ""
         return f"{start:%a %F}{last}, all day"
-    start, end = moment(start, zone), moment(end, zone)
+    start = moment(start, zone)
+    end = moment(end, zone)
     until = f"-{end:%H:%M}" if end.date() == start.date() else f" to {end:%a %F %H:%M}"
     return f"{start:%a %F %H:%M}{until}"
 

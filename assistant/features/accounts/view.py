@@ -1,5 +1,6 @@
 """Mail and calendars in the app's Connections view."""
 
+from assistant.features.accounts.api import AccountsApi
 from assistant.rpc.health import Health
 from assistant.tui.views.base import View
 from assistant.tui.views.sections import Checkable, ConnectionRow, ConnectionsSection
@@ -7,7 +8,7 @@ from assistant.tui.views.sections import Checkable, ConnectionRow, ConnectionsSe
 
 class AccountRow(ConnectionRow, Checkable):
     async def check(self, view: View) -> None:
-        await view.call("accounts.check")
+        await view.call(AccountsApi.check)
 
 
 class AccountsSection(ConnectionsSection):

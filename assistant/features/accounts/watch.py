@@ -6,15 +6,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import date
 
-import msgspec
-from msgspec import Struct
-
 from assistant.core.errors import ToolError
 from assistant.features.accounts import imap
-from assistant.features.accounts.config import AccountsConfig
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.mail import Mail, contents
 from assistant.features.accounts.mime import MailSummary
+from assistant.features.accounts.store import MailCursor, MailCursors
 from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -26,13 +23,6 @@ BATCH = 20
 MAX_BYTES = 2_000_000  # of one message; MailRead has the rest
 
 
-class Cursor(Struct):
-    mailbox: str  # empty until the server has been reached
-    validity: int
-    uid: int  # the last one handed over
-    time: float  # when that arrived, for when the server numbers its messages anew
-
-
 async def watch_mail(
     runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
 ) -> None:
@@ -41,20 +31,34 @@ async def watch_mail(
     It is called inside the write that moves the named cursor, which starts after the mail that
     is already there. This runs until it is cancelled.
     """
-    await _MailWatcher(runtime, account, cursor, take).run()
+    mail = runtime.service(Mail)
+    cursors = runtime.service(MailCursors)
+    await _MailWatcher(runtime, mail, cursors, account, cursor, take).run()
 
 
 def forget_cursor(runtime: Runtime, cursor: str) -> None:
-    """Start anew from now, however long it takes until a daemon reaches the server."""
-    runtime.db.put(f"mail:{cursor}", Cursor("", 0, 0, runtime.now()))
+    """Make the named cursor skip the mail that has arrived until now."""
+    runtime.service(MailCursors).reset(cursor)
 
 
 class _MailWatcher:
     def __init__(
-        self, runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
+        self,
+        runtime: Runtime,
+        mail: Mail,
+        cursors: MailCursors,
+        account_and_folder: str,
+        cursor_name: str,
+        take: Callable[[str, str], None],
     ) -> None:
-        self.runtime, self.mail, self.take = runtime, runtime.service(Mail), take
-        self.wanted, self.key, self.failures = account, f"mail:{cursor}", 0
+        self.runtime = runtime
+        self.mail = mail
+        self.accounts = mail.accounts
+        self.cursors = cursors
+        self.wanted = account_and_folder
+        self.cursor_name = cursor_name
+        self.take = take
+        self.failures = 0
 
     async def run(self) -> None:
         while True:
@@ -71,9 +75,9 @@ class _MailWatcher:
 
     async def _listen(self) -> None:
         """One connection only waits and another fetches, so nothing can arrive between the two."""
-        accounts = self.mail.accounts
+        accounts = self.accounts
         name, folder = accounts.mailbox(self.wanted)
-        account = self.runtime.settings.of(AccountsConfig).mail[name]
+        account = self.accounts.config.mail[name]
         with accounts.using("mail", name), imap.reporting(account):
             box = await asyncio.to_thread(
                 Mailbox, name, account, await accounts.secret("mail", name)
@@ -82,7 +86,7 @@ class _MailWatcher:
             with accounts.using("mail", name), imap.reporting(account):
                 await asyncio.to_thread(lambda: box.open(box.find(folder)))
                 pushes = await asyncio.to_thread(box.client.has_capability, "IDLE")
-            while self.runtime.settings.of(AccountsConfig).mail.get(name) == account:
+            while self.accounts.config.mail.get(name) == account:
                 with imap.reporting(account):
                     if pushes:
                         await asyncio.to_thread(box.client.idle)
@@ -92,10 +96,12 @@ class _MailWatcher:
                         await asyncio.to_thread(box.client.idle_done)
 
     async def _catch_up(self, name: str, mailbox: str, folder: str) -> None:
-        db, now, zone = self.runtime.db, self.runtime.now(), self.runtime.settings.zone
-        own = self.runtime.settings.of(AccountsConfig).mail[name].address
+        db = self.runtime.db
+        now = self.runtime.now()
+        zone = self.runtime.settings.zone
+        own = self.accounts.config.mail[name].address
 
-        def fetch(box: Mailbox) -> tuple[Cursor, list[tuple[MailSummary, str]]]:
+        def fetch(box: Mailbox) -> tuple[MailCursor, list[tuple[MailSummary, str]]]:
             box.open(folder)
             start = _start(box, stored, mailbox, now)
             # `N:*` includes the newest message even if it is older than N.
@@ -104,16 +110,17 @@ class _MailWatcher:
             return start, [(summary, contents(message, zone)) for summary, message in found]
 
         while True:
-            stored = msgspec.convert(db.get(self.key), Cursor | None)
+            stored = self.cursors.get(self.cursor_name)
             cursor, found = await self.mail.use(name, fetch)
             with db.atomic():
                 for summary, text in found:
-                    cursor.uid, cursor.time = summary.place.uid, max(cursor.time, summary.time)
+                    cursor.uid = summary.place.uid
+                    cursor.time = max(cursor.time, summary.time)
                     # A job that mails its owner must not set itself off.
                     if not (summary.automatic and summary.is_from(own)):
                         key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
                         self.take(key, self.mail.whole(summary, text))
-                db.put(self.key, cursor)
+                self.cursors.put(self.cursor_name, cursor)
             if self.failures >= len(RETRY_SECONDS):
                 self.runtime.notify_owner(f"New mail in {name} is being checked again.", "mail")
             self.failures = 0
@@ -121,20 +128,23 @@ class _MailWatcher:
                 return
 
 
-def _start(box: Mailbox, stored: Cursor | None, mailbox: str, now: float) -> Cursor:
+def _start(box: Mailbox, stored: MailCursor | None, mailbox: str, now: float) -> MailCursor:
+    """Where to read on. If the stored uids no longer count, times of arrival decide."""
     if stored and (stored.mailbox, stored.validity) == (mailbox, box.validity):
         return stored
     last = box.next_uid - 1 if box.next_uid else max(box.search(["ALL"]), default=0)
     if not stored or stored.mailbox not in ("", mailbox):
-        return Cursor(mailbox, box.validity, last, now)
+        return MailCursor(mailbox, box.validity, last, now)
     recent = box.search(["SINCE", date.fromtimestamp(stored.time - 2 * 86400)])
     new = [uid for uid, time in box.arrivals(recent).items() if stored.time < time < now + 3600]
-    return Cursor(mailbox, box.validity, min(new) - 1 if new else last, stored.time)
+    return MailCursor(mailbox, box.validity, min(new) - 1 if new else last, stored.time)
 
 
 async def _wait_for_mail(box: Mailbox) -> None:
     """Wait, at no cost, until the server reports a message or hangs up, or it is time to renew."""
-    loop, readable, socket = asyncio.get_running_loop(), asyncio.Event(), box.client.socket()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    socket = box.client.socket()
     loop.add_reader(socket, readable.set)
     try:
         with suppress(TimeoutError):

@@ -11,7 +11,7 @@ import webbrowser
 from assistant.cli._output import actions, add_json, listing, remark, say
 from assistant.core.errors import UsageError, YabbyError
 from assistant.daemon.client import Client, ask
-from assistant.daemon.protocol import Json
+from assistant.features.mcp.api import McpApi, ServerInfo
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +34,8 @@ def _options(parser: argparse.ArgumentParser) -> None:
 
 def list_(args: argparse.Namespace) -> None:
     """Start each server, and list it with its health."""
-    rows = ask("mcp.list", check=True)
-    shown = rows if args.json else [row | {"tools": len(row["tools"])} for row in rows]
+    rows = ask(McpApi.list_, check=True)
+    shown = rows if args.json else [{**row, "tools": len(row["tools"])} for row in rows]
     listing(shown, ["name", "state", "tools", "target"], args.json, "No MCP servers yet.")
     for row in rows:
         if row["reason"] and not args.json:
@@ -47,7 +47,7 @@ def add(args: argparse.Namespace) -> None:
     target = _target(args)
     with Client() as client:
         row = client.call(
-            "mcp.add",
+            McpApi.add,
             name=args.name,
             target=target,
             env=_pairs(args.env, "="),
@@ -97,7 +97,7 @@ def _pairs(items: list[str], mark: str) -> dict[str, str]:
 
 def remove(args: argparse.Namespace) -> None:
     """Remove a server and its sign-in."""
-    ask("mcp.remove", name=args.name)
+    ask(McpApi.remove, name=args.name)
     say(f"Removed {args.name}.")
 
 
@@ -110,8 +110,8 @@ def login(args: argparse.Namespace) -> None:
     say(f"Signed in to {args.name}, which has {len(row['tools'])} tools.")
 
 
-def _sign_in(client: Client, name: str) -> Json:
-    address = client.call("mcp.login", name=name)
+def _sign_in(client: Client, name: str) -> ServerInfo:
+    address = client.call(McpApi.login, name=name)
     say(f"Open this address and sign in:\n\n{address}\n")
     say(
         "If the browser is on another machine, its last page will not load. Paste its address here."
@@ -123,7 +123,7 @@ def _sign_in(client: Client, name: str) -> Json:
     while True:
         pasted = sys.stdin.readline() if select.select([sys.stdin], [], [], 0)[0] else ""
         try:
-            row: Json = client.call("mcp.finish_login", name=name, address=pasted.strip(), wait=0.3)
+            row = client.call(McpApi.finish_login, name=name, address=pasted.strip(), wait=0.3)
         except UsageError as error:
             if not pasted:
                 raise

@@ -51,6 +51,10 @@ class ServerConfig(Section):
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("`url` must start with http:// or https://")
 
+    @property
+    def command_line(self) -> str:
+        return " ".join([self.command or "", *self.args])
+
 
 class McpConfig(FeatureConfig):
     mcp_servers: dict[str, ServerConfig] = field(default_factory=dict, name="mcpServers")

@@ -41,13 +41,16 @@ _PASSED_ON = re.compile(r"NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
 # The SDK does not tell us the server's pid, so a shell does, and holds the server back until we
 # have it. Otherwise a start that is cut short would leave processes that nobody can end.
 _ANNOUNCE = ["-c", 'echo $$ >&2; read go <&2 && exec "$@"', "sh"]
-LEAVING_SECONDS = 5
+EXIT_GRACE_SECONDS = 5
 
 
 class McpConnection:
     def __init__(self, server: McpServer, auth: httpx2.Auth | None = None) -> None:
-        self.runtime, self.name, self.config = server.runtime, server.name, server.config
-        self._auth, self._login_file = auth, server.login_file
+        self.runtime = server.runtime
+        self.name = server.name
+        self.config = server.config
+        self._auth = auth
+        self._login_file = server.login_file
         self._client: Client | None = None
         self._pid: int | None = None
         self._status = 200  # of the last HTTP reply
@@ -93,7 +96,9 @@ class McpConnection:
         page = await send(message)
         if message.method != "tools/list" or not isinstance(tools := page.get("tools"), list):
             return page
-        sound, dropped, version = [], [], message.context.protocol_version or ""
+        sound = []
+        dropped = []
+        version = message.context.protocol_version or ""
         for tool in tools:
             try:
                 validate_server_result(message.method, version, page | {"tools": [tool]})
@@ -109,21 +114,20 @@ class McpConnection:
 
     @asynccontextmanager
     async def _process(self) -> AsyncIterator[Any]:
-        config, loop = self.config, asyncio.get_running_loop()
+        config = self.config
+        loop = asyncio.get_running_loop()
         # Not the workspace: `npx` and `python -m` would run what the model has written there.
         folder = self.runtime.home.root / "mcp"
         folder.mkdir(exist_ok=True)
         usual = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        if config.cwd:
+            folder = self.runtime.workspace.root / Path(config.cwd).expanduser()
+        project = {"CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root)}
         parameters = StdioServerParameters(
             command="/bin/sh",
             args=[*_ANNOUNCE, os.path.expanduser(config.command or ""), *config.args],
-            env=usual
-            | network.variables()
-            | {"CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root)}
-            | config.env,
-            cwd=self.runtime.workspace.root / Path(config.cwd).expanduser()
-            if config.cwd
-            else folder,
+            env=usual | network.variables() | project | config.env,
+            cwd=folder,
         )
         async with AsyncExitStack() as stack:
             ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -144,9 +148,9 @@ class McpConnection:
                 try:
                     yield streams
                 finally:
-                    # Cancelled again, the SDK would wait for ever. One that never answered is
-                    # owed no time to leave.
-                    grace = LEAVING_SECONDS if self._client else 0
+                    # If it is cancelled while closing, the SDK waits for ever, so a timer ends
+                    # the process. A server that never answered gets no grace.
+                    grace = EXIT_GRACE_SECONDS if self._client else 0
                     stack.callback(loop.call_later(grace, kill_tree, pid).cancel)
 
     async def _keep_tail(self, errors: asyncio.StreamReader) -> None:
@@ -161,7 +165,8 @@ class McpConnection:
             if own and (asked.method == "POST" or config.type == "sse"):
                 self._status = response.status_code
 
-        config, url = self.config, self.config.url or ""
+        config = self.config
+        url = self.config.url or ""
         http = network.client(
             headers=config.headers,
             auth=self._auth or login.saved(self._login_file, config),

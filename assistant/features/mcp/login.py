@@ -75,7 +75,8 @@ class OAuthLogin:
     """The browser comes back to a port on this machine, or the owner pastes where it ended up."""
 
     def __init__(self, file: Path, config: ServerConfig) -> None:
-        self.config, self.own = config, config.oauth or OAuthClient()
+        self.config = config
+        self.own = config.oauth or OAuthClient()
         self.token_file = TokenFile(file, config.url, afresh=True)
         loop = asyncio.get_running_loop()
         self.address: asyncio.Future[str] = loop.create_future()  # for the owner to open
@@ -85,7 +86,8 @@ class OAuthLogin:
         return await asyncio.start_server(self._visit, "127.0.0.1", self.own.callback_port)
 
     async def provider(self, port: int) -> OAuthClientProvider:
-        metadata, own = _metadata(f"http://127.0.0.1:{port}/callback"), self.own
+        metadata = _metadata(f"http://127.0.0.1:{port}/callback")
+        own = self.own
         if own.client_id:
             known = metadata.model_dump(mode="json") | {
                 "client_id": own.client_id,

@@ -1,10 +1,10 @@
-"""MCP servers: their health, adding and removing them, and signing in."""
+"""MCP servers: listing, adding and removing them, and signing in."""
 
 import asyncio
 import re
 from importlib import import_module
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from assistant.config.document import plain_key
 from assistant.config.edit import set_config, set_secret
@@ -12,144 +12,165 @@ from assistant.config.secrecy import is_secret, is_secret_argument
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
 from assistant.features.mcp import browser
-from assistant.features.mcp.config import McpConfig
+from assistant.features.mcp.api import McpApi, ServerInfo
 from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
 from assistant.runtime.runtime import Runtime
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # it loads the MCP SDK
     from assistant.features.mcp.login import OAuthLogin
 
 LOGIN_SECONDS = 600
 MAX_NAME = 100
 
 
-class Logins:
-    """The sign-ins that are under way, by server."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.open: dict[str, tuple[OAuthLogin, asyncio.Task[str | None]]] = {}
+class _PendingLogin(NamedTuple):
+    login: "OAuthLogin"
+    task: asyncio.Task[str | None]  # gives what went wrong, if anything did
 
 
-async def list_(runtime: Runtime, check: bool = False) -> list[Json]:
-    """Each has `name`, `target` (its command or address), `trusted`, `tools` (their names), `ok`,
-    `reason` and `state`: idle, starting, running, down or off. `check` starts them to find out.
-    The topic "mcp" is announced when one changes."""
-    names, servers = runtime.settings.of(McpConfig).mcp_servers, runtime.service(Servers)
-    if check:
-        await servers.refresh(servers.enabled)
-    return [_row(servers.all[name]) for name in names if name in servers.all]
+class McpMethods(McpApi):
+    def __init__(self, runtime: Runtime, servers: Servers) -> None:
+        self.runtime = runtime
+        self.servers = servers
+        self._logins: dict[str, _PendingLogin] = {}  # by server
 
+    async def list_(self, check: bool = False) -> list[ServerInfo]:
+        self.runtime.reload_settings()
+        if check:
+            await self.servers.refresh(self.servers.enabled)
+        return [self._info(server) for server in self.servers.all.values()]
 
-def _row(server: McpServer) -> Json:
-    config = server.config
-    target = config.url or " ".join([config.command or "", *config.args])
-    return {
-        "name": server.name,
-        "target": server.runtime.secrets.mask(target),
-        "trusted": config.trusted,
-        "tools": list(server.tools),
-        "state": server.state,
-        "ok": server.problem is None,
-        "reason": server.problem,
-    }
+    def _info(self, server: McpServer) -> ServerInfo:
+        config = server.config
+        return ServerInfo(
+            name=server.name,
+            target=self.runtime.secrets.mask(config.url or config.command_line),
+            trusted=config.trusted,
+            tools=list(server.tools),
+            state=server.state,
+            ok=server.problem is None,
+            reason=server.problem,
+        )
 
+    async def add(
+        self,
+        name: str,
+        target: list[str] | None = None,
+        env: dict[str, str] | None = None,
+        headers: dict[str, str] | None = None,
+        trusted: bool = False,
+        sse: bool = False,
+    ) -> ServerInfo:
+        if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
+            raise UsageError(f"A server's name is 1 to {MAX_NAME} printable characters.")
+        for old in self.servers.configs:
+            if plain_key(old) == plain_key(name):  # too alike to tell apart
+                raise UsageError(f"There is already a server {old}. `yabby mcp remove` removes it.")
 
-async def add(
-    runtime: Runtime,
-    name: str,
-    target: list[str] | None = None,
-    env: dict[str, str] | None = None,
-    headers: dict[str, str] | None = None,
-    trusted: bool = False,
-    sse: bool = False,
-) -> Json:
-    """Save a server, start it, and give its row. `target` is a command's words, or one address;
-    the name "browser" needs none. Values that look like keys go to .env."""
-    if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
-        raise UsageError(f"A server's name is 1 to {MAX_NAME} printable characters.")
-    for old in runtime.settings.of(McpConfig).mcp_servers:
-        if plain_key(old) == plain_key(name):  # too alike to tell apart
-            raise UsageError(f"There is already a server {old}. `yabby mcp remove` removes it.")
-    if not target and name != "browser":
-        raise UsageError(f"Give its command or address: `yabby mcp add {name} -- COMMAND ...`.")
+        if target and "://" in target[0]:
+            entry = self._address_entry(name, target, sse)
+        elif target:
+            entry = self._command_entry(name, target)
+        elif name == "browser":
+            # Not scratch/, where a sandboxed command could plant a link for it to write through.
+            entry = browser.preset(self.runtime.workspace.kept / "browser")
+        else:
+            raise UsageError(f"Give its command or address: `yabby mcp add {name} -- COMMAND ...`.")
+        entry["env"] = self._without_secrets(name, env or {})
+        entry["headers"] = self._without_secrets(name, headers or {})
+        entry.setdefault("trusted", trusted)
+        filled = {key: value for key, value in entry.items() if value}
+        set_config(self.runtime.home, ["mcpServers", name], filled)
 
-    def keep(label: str, value: str, secret: bool) -> str:
-        return _in_dotenv(runtime, f"mcp_{name}_{label}", value) if secret else value
+        server = self.servers.get(name)
+        await server.refresh()
+        return self._info(server)
 
-    if not target:
-        # Not scratch/, where a sandboxed command could plant a link for it to write through.
-        entry = browser.preset(runtime.workspace.kept / "browser")
-    elif "://" in target[0]:
-        if target[1:]:
+    def _address_entry(self, name: str, target: list[str], sse: bool) -> Json:
+        url, *arguments = target
+        if arguments:
             raise UsageError("An address takes no arguments.")
-        if not target[0].lower().startswith(("http://", "https://")):
+        if not url.lower().startswith(("http://", "https://")):
             raise UsageError("An address must start with http:// or https://.")
-        url = keep("url", target[0], is_secret("", target[0]))
-        entry = {"type": "sse" if sse else "http", "url": url}
-    else:
+        if is_secret("", url):
+            url = self._save_secret(name, "url", url)
+        return {"type": "sse" if sse else "http", "url": url}
+
+    def _command_entry(self, name: str, target: list[str]) -> Json:
         args = [
-            keep(str(place), word, is_secret_argument(before, word))
+            self._save_secret(name, str(place), word) if is_secret_argument(before, word) else word
             for place, (before, word) in enumerate(pairwise(target), 1)
         ]
-        entry = {"command": target[0], "args": args}
-    for key, values in (("env", env or {}), ("headers", headers or {})):
-        entry[key] = {k: keep(k, value, is_secret(k, value)) for k, value in values.items()}
-    entry.setdefault("trusted", trusted)
-    set_config(runtime.home, ["mcpServers", name], {k: v for k, v in entry.items() if v})
-    server = runtime.service(Servers).get(name)
-    await server.refresh()
-    return _row(server)
+        return {"command": target[0], "args": args}
+
+    def _without_secrets(self, name: str, values: dict[str, str]) -> dict[str, str]:
+        return {
+            key: self._save_secret(name, key, value) if is_secret(key, value) else value
+            for key, value in values.items()
+        }
+
+    def _save_secret(self, server: str, label: str, value: str) -> str:
+        """Put a value in .env, and give what to write in its place."""
+        if "${" in value:
+            return value
+        variable = re.sub("[^A-Z0-9]", "_", f"mcp_{server}_{label}".upper())
+        while variable in self.runtime.settings.referenced:  # by a server with a similar name
+            variable += "_"
+        scheme = "Bearer " if value.startswith("Bearer ") else ""
+        return scheme + set_secret(self.runtime.home, variable, value.removeprefix(scheme))
+
+    async def remove(self, name: str) -> None:
+        server = self.servers.get(name)
+        set_config(self.runtime.home, ["mcpServers", name], None)
+        server.stop()
+        server.forget()
+        self.runtime.changed("mcp")
+
+    async def login(self, name: str) -> str:
+        server = self.servers.get(name)
+        if not server.config.url:
+            raise UsageError(f"{name} is a program on this machine: give it its key under `env`.")
+        await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
+        from assistant.features.mcp.login import OAuthLogin
+
+        earlier = self._logins.get(name)
+        if earlier and earlier.task.cancel():
+            await asyncio.wait([earlier.task])
+        login = OAuthLogin(server.login_file, server.config)
+        task = self.runtime.spawn(_sign_in(server, login))
+        self._logins[name] = _PendingLogin(login, task)
+        either: list[asyncio.Future[str] | asyncio.Task[str | None]] = [login.address, task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not login.address.done():
+            raise YabbyError(task.result() or f"{name} asks for no sign-in.")
+        return login.address.result()
+
+    async def finish_login(
+        self, name: str, address: str = "", wait: float = 30
+    ) -> ServerInfo | None:
+        if name not in self._logins:
+            raise UsageError(f"No sign-in to {name} is under way.")
+        login, task = self._logins[name]
+        if address:
+            login.accept(address)
+        await asyncio.wait([task], timeout=wait)
+        if not task.done():
+            return None
+        if task.cancelled():
+            raise YabbyError("Another sign-in took its place.")
+        if problem := task.result():
+            raise YabbyError(problem)
+        return self._info(self.servers.get(name))
 
 
-def _in_dotenv(runtime: Runtime, label: str, value: str) -> str:
-    """Gives what to write in its place."""
-    if "${" in value:
-        return value
-    variable = re.sub("[^A-Z0-9]", "_", label.upper())
-    while variable in runtime.settings.referenced:  # another server's, with a name much like it
-        variable += "_"
-    scheme = "Bearer " if value.startswith("Bearer ") else ""
-    return scheme + set_secret(runtime.home, variable, value.removeprefix(scheme))
-
-
-async def remove(runtime: Runtime, name: str) -> None:
-    """Stop a server, and forget its settings and its sign-in."""
-    server = runtime.service(Servers).get(name)
-    set_config(runtime.home, ["mcpServers", name], None)
-    server.stop()
-    server.login_file.unlink(missing_ok=True)
-    runtime.db.drop(f"mcp:{name}")
-    runtime.changed("mcp")
-
-
-async def login(runtime: Runtime, name: str) -> str:
-    """Begin an OAuth sign-in. Gives the address for the owner to open; then call `finish_login`."""
-    server, logins = runtime.service(Servers).get(name), runtime.service(Logins).open
-    if not server.config.url:
-        raise UsageError(f"{name} is a program on this machine: give it its key under `env`.")
-    await asyncio.to_thread(import_module, "assistant.features.mcp.connection")
-    from assistant.features.mcp.login import OAuthLogin
-
-    if name in logins and logins[name][1].cancel():
-        await asyncio.wait([logins[name][1]])
-    attempt = OAuthLogin(server.login_file, server.config)
-    task = runtime.spawn(_sign_in(server, attempt))
-    logins[name] = attempt, task
-    either: list[asyncio.Future[str] | asyncio.Task[str | None]] = [attempt.address, task]
-    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-    if not attempt.address.done():
-        raise YabbyError(task.result() or f"{name} asks for no sign-in.")
-    return attempt.address.result()
-
-
-async def _sign_in(server: McpServer, attempt: "OAuthLogin") -> str | None:
+async def _sign_in(server: McpServer, login: "OAuthLogin") -> str | None:
     """Gives what went wrong, if anything did."""
     from assistant.features.mcp.connection import McpConnection, first_cause
 
     try:
-        async with asyncio.timeout(LOGIN_SECONDS), await attempt.listen() as listener:
-            auth = await attempt.provider(listener.sockets[0].getsockname()[1])
+        async with asyncio.timeout(LOGIN_SECONDS), await login.listen() as listener:
+            auth = await login.provider(listener.sockets[0].getsockname()[1])
             connection = McpConnection(server, auth)
             async with connection.open():
                 await connection.listing()
@@ -159,21 +180,3 @@ async def _sign_in(server: McpServer, attempt: "OAuthLogin") -> str | None:
     server.stop()
     await server.refresh()
     return None
-
-
-async def finish_login(
-    runtime: Runtime, name: str, address: str = "", wait: float = 30
-) -> Json | None:
-    """The server's row once signed in, or null if that takes more than `wait` seconds. `address` is
-    where the browser ended up, when it is on another machine."""
-    if not (found := runtime.service(Logins).open.get(name)):
-        raise UsageError(f"No sign-in to {name} is under way.")
-    attempt, task = found
-    if address:
-        attempt.accept(address)
-    await asyncio.wait([task], timeout=wait)
-    if not task.done():
-        return None
-    if problem := "Another sign-in took its place." if task.cancelled() else task.result():
-        raise YabbyError(problem)
-    return _row(runtime.service(Servers).get(name))

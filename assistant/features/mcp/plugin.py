@@ -56,12 +56,17 @@ class McpPlugin(Plugin):
 
     def unconfined_commands(self) -> Iterator[str]:
         for server in self.servers.all.values():
-            yield " ".join([server.config.command or "", *server.config.args])
+            yield server.config.command_line
 
     def health(self) -> Iterator[Health]:
         for server in self.servers.enabled:
             detail = server.problem or server.state
             yield Health(kind="mcp", name=server.name, ok=not server.problem, detail=detail)
+
+    async def check(self) -> list[Health]:
+        """Starting the servers leaves its findings in the rows of `health`."""
+        await self.servers.refresh(self.servers.enabled)
+        return []
 
     def _named_by(self, session: Session) -> list[McpServer]:
         """The servers that a session's own list of tools names."""

@@ -71,7 +71,8 @@ async def _templates(client: Client) -> list[types.ResourceTemplate]:
 
 async def _pages(ask: Callable[..., Awaitable[Any]], kind: str) -> list[Any]:
     found: list[Any] = []
-    cursor, seen = None, set[str | None]()
+    cursor = None
+    seen = set[str | None]()
     while True:
         try:
             page = await ask(cursor=cursor)
@@ -99,7 +100,7 @@ def _remote_tool(tool: types.Tool) -> RemoteTool:
     return RemoteTool(tool.name, _about(tool), schema, read_only)
 
 
-def _prompt(prompt: types.RemotePrompt) -> RemotePrompt:
+def _prompt(prompt: types.Prompt) -> RemotePrompt:
     arguments = {one.name: bool(one.required) for one in prompt.arguments or []}
     return RemotePrompt(prompt.name, _about(prompt), arguments)
 
@@ -135,7 +136,8 @@ async def prompt(client: Client, name: str, arguments: dict[str, str]) -> ToolRe
 
 
 async def _convert(blocks: Iterable[Any]) -> ToolResult:
-    lines, images = [], []
+    lines = []
+    images = []
     for block in blocks:
         content = block.resource if isinstance(block, types.EmbeddedResource) else block
         if isinstance(content, types.TextContent | types.TextResourceContents):

@@ -18,12 +18,13 @@ from assistant.core.messages import Json, ToolResult, encode
 from assistant.core.text import shorten
 from assistant.core.tools import Tool
 from assistant.features.mcp import names
+from assistant.features.mcp.api import ServerState
 from assistant.features.mcp.config import ServerConfig
 from assistant.permissions.needs import Asks, Free, Need
+from assistant.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
     from assistant.features.mcp.connection import McpConnection
-    from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
 
@@ -59,7 +60,10 @@ class SessionExpired(Exception):
 
 class McpServer:
     def __init__(self, runtime: Runtime, name: str, config: ServerConfig, prefix: str) -> None:
-        self.runtime, self.name, self.config, self.prefix = runtime, name, config, prefix
+        self.runtime = runtime
+        self.name = name
+        self.config = config
+        self.prefix = prefix
         self.login_file = runtime.home.root / "logins" / f"{prefix.strip('_')}.json"
         self.problem: str | None = None
         self.last_start = 0.0
@@ -69,19 +73,21 @@ class McpServer:
         self._settled.set()
         self._tools: dict[str, Tool] | None = None
         # Its tools are remembered, so that finding one does not start it.
-        how = [config.command, config.args, config.url, config.env, config.cwd]
-        self._version = hashlib.sha256(encode(how)).hexdigest()
+        launch = [config.command, config.args, config.url, config.env, config.cwd]
+        self._version = hashlib.sha256(encode(launch)).hexdigest()
 
     @property
     def running(self) -> bool:
         return bool(self._settled.is_set() and self._connection and self._connection.alive)
 
     @property
-    def state(self) -> str:
+    def state(self) -> ServerState:
         if not self.config.enabled:
             return "off"
-        if self.problem or not self._settled.is_set():
-            return "down" if self.problem else "starting"
+        if self.problem:
+            return "down"
+        if not self._settled.is_set():
+            return "starting"
         return "running" if self.running else "idle"
 
     @property
@@ -96,11 +102,11 @@ class McpServer:
     @property
     def tools(self) -> dict[str, Tool]:
         if self._tools is None:
-            made = map(self._tool, filter(self._keeps, self.listing.offers.values()))
+            made = map(self._tool, filter(self._passes_filter, self.listing.offers.values()))
             self._tools = {tool.name: tool for tool in made}
         return self._tools
 
-    def _keeps(self, remote: RemoteTool) -> bool:
+    def _passes_filter(self, remote: RemoteTool) -> bool:
         only = self.config.tool_filter
         included = any(fnmatchcase(remote.name, pattern) for pattern in only.include or ["*"])
         return included and not any(fnmatchcase(remote.name, pattern) for pattern in only.exclude)
@@ -148,10 +154,10 @@ class McpServer:
 
     async def _call(self, remote: RemoteTool, input: Json) -> ToolResult:
         async def call(connection: McpConnection) -> ToolResult:
-            now = self.listing.offers.get(remote.name)
-            if not now or (remote.read_only and not now.read_only):
+            current = self.listing.offers.get(remote.name)
+            if not current or (remote.read_only and not current.read_only):
                 raise ToolError(f"{self.name} has changed or dropped this tool. Use ToolSearch.")
-            return await connection.call(now, input)
+            return await connection.call(current, input)
 
         return await self.ask(call)
 
@@ -199,7 +205,9 @@ class McpServer:
                     async with connection.open():
                         self._remember(await connection.listing())
                         limit.reschedule(None)
-                        self._connection, self.problem, started = connection, None, True
+                        self._connection = connection
+                        self.problem = None
+                        started = True
                         self._settled.set()
                         self.runtime.changed("mcp")
                         await asyncio.Event().wait()
@@ -212,7 +220,8 @@ class McpServer:
                 self._settled.set()
 
     def _fail(self, problem: str) -> None:
-        self.problem, runtime = problem, self.runtime
+        self.problem = problem
+        runtime = self.runtime
         key = f"mcp:{self.name}:{self._version}:{int(runtime.now() // 86400)}"
         runtime.notify_owner(f"The MCP server {self.name} is down. {problem}", "mcp", key=key)
         runtime.changed("mcp")
@@ -224,9 +233,15 @@ class McpServer:
 
     def _remember(self, listing: ServerListing) -> None:
         if listing != self._listing:
-            self._listing, self._tools = listing, None
+            self._listing = listing
+            self._tools = None
             stored = msgspec.json.decode(self.runtime.storable(listing))
             self.runtime.db.put(f"mcp:{self.name}", [self._version, stored])
+
+    def forget(self) -> None:
+        """Delete its sign-in and its remembered tools."""
+        self.login_file.unlink(missing_ok=True)
+        self.runtime.db.drop(f"mcp:{self.name}")
 
     def stop(self) -> None:
         if self._task:

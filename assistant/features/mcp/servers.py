@@ -1,21 +1,16 @@
 """The configured servers."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError
 from assistant.features.mcp import names
 from assistant.features.mcp.browser import Browser, is_browser
-from assistant.features.mcp.config import McpConfig
+from assistant.features.mcp.config import McpConfig, ServerConfig
 from assistant.features.mcp.server import McpServer
 from assistant.runtime.plugin import Plugin
-
-if TYPE_CHECKING:
-    from assistant.runtime.profile import Profile
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.profile import Profile
+from assistant.runtime.runtime import Runtime
 
 SEARCH_TIMEOUT = 8  # seconds that a search waits for a server that it did not name
 RETRY_SECONDS = 60  # before such a search starts a failed server again
@@ -31,19 +26,28 @@ class Servers(Plugin):
     def on_settings_changed(self) -> None:
         self._follow_settings()
 
+    @property
+    def configs(self) -> dict[str, ServerConfig]:
+        return self.runtime.settings.of(McpConfig).mcp_servers
+
     def _follow_settings(self) -> None:
-        old, configs, self.all = self.all, self.runtime.settings.of(McpConfig).mcp_servers, {}
+        """Keep each server whose settings are unchanged, and stop the others."""
+        configs = self.configs
+        old = self.all
+        self.all = {}
         for name, config in configs.items():
-            prefix, kept = names.prefix(name, configs), old.get(name)
-            same = kept and (kept.config, kept.prefix) == (config, prefix)
-            kind = Browser if is_browser(config) else McpServer
-            self.all[name] = old.pop(name) if same else kind(self.runtime, name, config, prefix)
+            prefix = names.prefix(name, configs)
+            if name in old and (old[name].config, old[name].prefix) == (config, prefix):
+                self.all[name] = old.pop(name)
+            else:
+                kind = Browser if is_browser(config) else McpServer
+                self.all[name] = kind(self.runtime, name, config, prefix)
         for server in old.values():
             server.stop()
         self.enabled = [server for server in self.all.values() if server.config.enabled]
 
     def get(self, name: str) -> McpServer:
-        if name not in self.runtime.settings.of(McpConfig).mcp_servers:
+        if name not in self.configs:
             raise UsageError(f"There is no MCP server {name}. `yabby mcp list` shows them.")
         return self.all[name]
 

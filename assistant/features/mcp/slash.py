@@ -1,25 +1,21 @@
 """An MCP server's prompts, as slash commands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
 from assistant.features.mcp import names
+from assistant.features.mcp.server import McpServer, RemotePrompt
 from assistant.runtime.session import Session
 from assistant.runtime.slash import Command, split_arguments
-
-if TYPE_CHECKING:
-    from assistant.features.mcp.server import McpServer, RemotePrompt
 
 
 def for_prompts(server: McpServer) -> Iterator[Command]:
     for prompt in server.listing.prompts:
-        name, start = names.tool_name(server.prefix, prompt.name), partial(_start, server, prompt)
+        name = names.tool_name(server.prefix, prompt.name)
+        start = partial(_start, server, prompt)
         yield Command(name, start, shorten(prompt.description), _usage(prompt))
 
 
@@ -32,7 +28,8 @@ async def _start(
     server: McpServer, prompt: RemotePrompt, session: Session, text: str, message: MessageReceived
 ) -> None:
     """Words fill the arguments in order, and the last takes all that are left."""
-    words, last = split_arguments(text), max(len(prompt.arguments) - 1, 0)
+    words = split_arguments(text)
+    last = max(len(prompt.arguments) - 1, 0)
     values = [*words[:last], " ".join(words[last:])]
     given = {name: value for name, value in zip(prompt.arguments, values, strict=False) if value}
     if any(required and name not in given for name, required in prompt.arguments.items()):

@@ -3,6 +3,7 @@
 import shlex
 
 from assistant.core.errors import UsageError
+from assistant.features.mcp.api import McpApi
 from assistant.rpc.health import Health
 from assistant.tui.dialogs import Action, Field, Form, Option
 from assistant.tui.views.base import View
@@ -11,11 +12,11 @@ from assistant.tui.views.sections import Checkable, ConnectionRow, ConnectionsSe
 
 class ServerRow(ConnectionRow, Checkable, Removable):
     async def check(self, view: View) -> None:
-        await view.call("mcp.list", check=True)
+        await view.call(McpApi.list_, check=True)
 
     async def remove(self, view: View) -> None:
         if await view.confirm(f"Remove {self.data}?", "Its settings and sign-in go too."):
-            await view.call("mcp.remove", name=self.data)
+            await view.call(McpApi.remove, name=self.data)
 
 
 class ServersSection(ConnectionsSection):
@@ -35,7 +36,7 @@ class ServersSection(ConnectionsSection):
                 ("Trusted", "yes" if server["trusted"] else "no"),
                 ("Tools", ", ".join(server["tools"])),
             )
-            for server in await self.view.call("mcp.list")
+            for server in await self.view.call(McpApi.list_)
         ]
 
     async def ways_to_add(self) -> list[Option[Action]]:
@@ -47,7 +48,7 @@ class ServersSection(ConnectionsSection):
                 words = shlex.split(target)
             except ValueError as error:
                 raise UsageError(f"The command cannot be read: {error}.") from None
-            await self.view.call("mcp.add", name=name, target=words)
+            await self.view.call(McpApi.add, name=name, target=words)
 
         fields = [Field("name", "Name"), Field("target", "Its command or address")]
         await self.view.yabby.ask(Form("Add an MCP server", fields, save))

@@ -13,7 +13,7 @@ from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
 from assistant.download import read_body
-from assistant.features.web.config import WebConfig
+from assistant.features.web.config import Web, WebConfig
 from assistant.features.web.fetch import HEADERS
 
 COUNT = 8
@@ -33,12 +33,13 @@ class Hit(Struct):
 async def search(settings: Settings, query: str) -> list[Hit]:
     web = settings.of(WebConfig).web
     key = web.brave_api_key or settings.env.get("BRAVE_API_KEY")
-    service = web.search or ("brave" if key else "searxng" if web.searxng_url else "ddgs")
+    service = web.search or _default_service(web, key)
     try:
         if service == "ddgs":
             return await asyncio.to_thread(_without_key, query)
         if service == "brave" and key:
-            url, headers = f"{web.brave_url}/res/v1/web/search", {"X-Subscription-Token": key}
+            url = f"{web.brave_url}/res/v1/web/search"
+            headers = {"X-Subscription-Token": key}
             found = (await _get(url, {"q": query, "count": COUNT}, headers)).get("web", {})
         elif service == "searxng" and web.searxng_url:
             url = f"{web.searxng_url.rstrip('/').removesuffix('/search')}/search"
@@ -49,6 +50,12 @@ async def search(settings: Settings, query: str) -> list[Hit]:
         return msgspec.convert(found.get("results", []), list[Hit])[:COUNT]
     except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError) as error:
         raise ToolError(f"The search with {service} failed: {str(error) or repr(error)}") from None
+
+
+def _default_service(web: Web, brave_key: str | None) -> str:
+    if brave_key:
+        return "brave"
+    return "searxng" if web.searxng_url else "ddgs"
 
 
 async def _get(url: str, params: dict[str, Any], headers: dict[str, str]) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from assistant.permissions.needs import Fetches, Free, Need
 from assistant.permissions.rules import host_of
 from assistant.runtime.toolbox import Context
 
-MAX_URL, MAX_QUERY = 8000, 400
+MAX_URL = 8000
+MAX_QUERY = 400
 
 
 def _address(text: str) -> str:
@@ -39,7 +40,9 @@ class _RedirectGuard:
     """Judges what is only known on the way: where a name leads, and each redirect."""
 
     def __init__(self, ctx: Context, first: str) -> None:
-        self.ctx, self.first, self.gate = ctx, first, Gate(ctx.session)
+        self.ctx = ctx
+        self.first = first
+        self.gate = Gate(ctx.session)
         question = ctx.session.conversation.questions.get(ctx.call.id)
         shown = question.approval.decision.preview if question and question.answer else ""
         # The lines that the owner said yes to: they come back, since the call starts again.
@@ -48,7 +51,8 @@ class _RedirectGuard:
     async def check(self, url: str, private: bool) -> None:
         from assistant.permissions.addresses import is_plainly_private, was_given
 
-        host, place = host_of(url), urlsplit(url).netloc.rpartition("@")[2]
+        host = host_of(url)
+        place = urlsplit(url).netloc.rpartition("@")[2]
         if private and is_plainly_private(host):
             return  # judged as such a moment ago
         if not private and place == urlsplit(self.first).netloc.rpartition("@")[2]:
@@ -76,7 +80,8 @@ async def web_fetch(ctx: Context, url: str) -> ToolResult:
     """Read a web page or PDF as text."""
     from assistant.features.web import fetch, reading
 
-    url, seconds = _address(url), ctx.runtime.settings.of(WebConfig).web.timeout
+    url = _address(url)
+    seconds = ctx.runtime.settings.of(WebConfig).web.timeout
     try:
         async with asyncio.timeout(seconds):
             page = await fetch.fetch(url, _RedirectGuard(ctx, url).check)

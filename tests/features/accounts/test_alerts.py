@@ -9,7 +9,7 @@ from tests.harness import until
 
 @pytest.fixture
 def clock(yabby, monkeypatch):
-    monkeypatch.setattr(alerts, "NAP_SECONDS", 0.01)
+    monkeypatch.setattr(alerts, "MAX_SLEEP_SECONDS", 0.01)
     return lambda moment: yabby.set_clock(f"2030-03-04T{moment}Z")
 
 

@@ -143,7 +143,7 @@ async def test_a_server_that_runs_out_of_time_at_any_point_leaves_nothing(yabby,
 async def test_closing_ends_a_server_that_is_slow_to_leave(yabby, user_home, monkeypatch):
     from assistant.features.mcp import connection
 
-    monkeypatch.setattr(connection, "LEAVING_SECONDS", 0.5)
+    monkeypatch.setattr(connection, "EXIT_GRACE_SECONDS", 0.5)
     entry, left = stdio(user_home, "echo"), user_home / "left"
     lingers = ["-c", f'"$@"; touch {left}; sleep 600', "sh", entry["command"], *entry["args"]]
     yabby.configure(mcpServers={"s": entry | {"command": "sh", "args": lingers}})

@@ -11,7 +11,6 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import Tool, tool
 from assistant.core.turn import new_id
-from assistant.features.accounts.config import AccountsConfig
 from assistant.permissions.needs import Asks, Free, Need, Reads
 from assistant.runtime.toolbox import Context
 
@@ -147,7 +146,7 @@ def _compose(ctx: Context, input: Json) -> tuple[str, EmailMessage]:
         key.title(): input[key] if isinstance(input[key], str) else ", ".join(input[key])
         for key in ("to", "cc", "bcc")
     }
-    account = ctx.runtime.settings.of(AccountsConfig).mail[name]
+    account = mail.accounts.config.mail[name]
     return name, composing.compose(account, given, input["subject"], input["body"], original)
 
 
@@ -171,7 +170,8 @@ def _outgoing(ctx: Context, input: Json) -> tuple[str, str]:
     from assistant.features.accounts.composing import check_files
 
     _, message = _compose(ctx, input)
-    check_files(files := [ctx.path(name) for name in input["attachments"]])
+    files = [ctx.path(name) for name in input["attachments"]]
+    check_files(files)
     names = ("From", "To", "Cc", "Bcc", "Subject")
     lines = [f"{name}: {message[name]}" for name in names if name in message]
     lines += [f"Attachment: {file} ({file.stat().st_size:,} bytes)" for file in files]
@@ -200,7 +200,8 @@ def _writer(name: str, description: str, **options: Any) -> Tool:
 
         given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
         sender, message = _compose(ctx, given | {"reply_to": reply_to, "account": account})
-        composing.check_files(files := [ctx.path(path) for path in attachments])
+        files = [ctx.path(path) for path in attachments]
+        composing.check_files(files)
         composing.attach(message, files)
         what = f'"{message["Subject"]}"' + (f" to {message['To']}" if "To" in message else "")
         if name == "MailDraft":
