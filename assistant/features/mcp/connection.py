@@ -32,7 +32,6 @@ from assistant.core.text import shorten
 from assistant.features.mcp import login, requests
 from assistant.features.mcp.server import McpServer, RemoteTool, ServerListing, SessionExpired
 from assistant.processes import kill_tree
-from assistant.runtime.recovery import tracked
 
 MAX_EVENT_BYTES = 2**25
 _NO_ANSWER = (ConnectionClosedError, RequestTimeoutError)
@@ -139,7 +138,7 @@ class McpConnection:
                     while not (line := await errors.readline()).strip().isdigit():
                         pass  # the shell may warn first, of a missing locale say
                     self._pid = pid = int(line)
-                    stack.enter_context(tracked(self.runtime.db, pid))
+                    stack.enter_context(self.runtime.track(pid))
                     starter.write(b"\n")
                 finally:
                     starter.write_eof()  # without that line, the shell gives up
