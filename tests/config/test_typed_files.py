@@ -9,7 +9,7 @@ from assistant.core.errors import ConfigError
 from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.jobs import jobfile
 from assistant.features.skills.library import Library
-from assistant.features.workflows.library import catalogue
+from assistant.features.workflows.library import markdown_list
 
 JOB = "---\nevery: 1d\nkind: reminder\n---\nPut the bins out, Zoë.\n"
 AGENT = "---\nname: scout\ndescription: Looks\n{}\n---\nLook.\n"
@@ -104,7 +104,7 @@ async def test_misnamed_skills_agents_and_workflows_are_reported(yabby):
     entries = [*runtime.service(AgentCatalog).entries, *runtime.service(Library).entries]
     assert {entry.path for entry in entries if "is not " in (entry.reason or "")} == set(strays)
     assert runtime.service(AgentCatalog).get("scout").tools == ["Read"]
-    assert "trip.yaml.txt is not used" in catalogue(runtime)
+    assert "trip.yaml.txt is not used" in markdown_list(runtime)
 
 
 async def test_linked_folders_are_used(yabby, model):

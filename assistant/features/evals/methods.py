@@ -7,7 +7,7 @@ from assistant.core.messages import Json
 from assistant.features.evals import cases
 from assistant.features.evals.trial import Trial
 from assistant.features.workflows.library import Loader
-from assistant.features.workflows.spec import Invalid
+from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.runtime.runtime import Runtime
 
 
@@ -18,7 +18,7 @@ def plan(runtime: Runtime, path: str) -> Json:
         if case.expect.status != "invalid" and (source := case.source(Path(path).parent)):
             try:
                 Loader(runtime).load(source)
-            except Invalid as error:
+            except InvalidWorkflow as error:
                 if not case.files:  # they may hold the workflow, or an agent that it needs
                     raise ConfigError(f"{path}: case {case.name}: {error}") from None
         for tool in (*case.expect.calls, *case.expect.never_calls):

@@ -19,7 +19,7 @@ from assistant.features.evals.isolation import copy_of
 from assistant.features.workflows import prompts, report
 from assistant.features.workflows.library import Loader
 from assistant.features.workflows.runs import open_run
-from assistant.features.workflows.spec import Invalid
+from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.features.workflows.values import as_text
 from assistant.runtime import answers
 from assistant.runtime.profile import Profile
@@ -49,7 +49,7 @@ class Trial:
                     outcome = await self._attempt(runtime, loop)
             except TimeoutError:
                 outcome = Outcome("timed out", detail=f"The limit is {self.suite.timeout:g} s.")
-            except Invalid as error:
+            except InvalidWorkflow as error:
                 outcome = Outcome("invalid", error.reason, str(error))
             seconds, cost = time.monotonic() - began, _spent(runtime) - before
             expect, calls = self.case.expect, _calls(runtime)

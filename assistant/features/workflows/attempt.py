@@ -19,7 +19,7 @@ from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import shorten
 from assistant.features.agents.catalog import profile_for
 from assistant.features.workflows import command, prompts, runs, spending
-from assistant.features.workflows.progress import Progress, Step, Unit
+from assistant.features.workflows.progress import RunProgress, Step, Unit
 from assistant.features.workflows.spec import ITEM
 from assistant.features.workflows.values import as_text, fill
 from assistant.runtime.intake import MAX_PROMPT_CHARS
@@ -39,7 +39,7 @@ _UNFINISHED = {
 }
 
 
-class Failed(Exception):
+class NodeFailed(Exception):
     """With a `reason`, the run stops for it and the node is not tried again."""
 
     def __init__(self, text: str, reason: str | None = None) -> None:
@@ -47,7 +47,7 @@ class Failed(Exception):
         self.reason = reason
 
 
-class Capped(Exception):
+class CapReached(Exception):
     """A spending cap of the owner's is in the way. No fault of the node's, so it is not a step."""
 
 
@@ -56,15 +56,15 @@ def child_name(run: runs.Run, key: str) -> str:
 
 
 class Attempt:
-    def __init__(self, run: runs.Run, progress: Progress, unit: Unit) -> None:
+    def __init__(self, run: runs.Run, progress: RunProgress, unit: Unit) -> None:
         self.run, self.progress, self.unit, self.key = run, progress, unit, progress.key(unit)
         self.runtime, self.session = run.runtime, run.session
         self.node, view = run.graph.nodes[unit.node], progress.view(unit)
-        self.inputs = {key: view[key] for key in self.node.sees if key in view}
+        self.inputs = {key: view[key] for key in self.node.visible_keys if key in view}
         self.child: Session | None = None
 
     async def make(self) -> Step:
-        """Raises Waiting if it needs the owner, or Capped."""
+        """Raises Waiting if it needs the owner, or CapReached."""
         node, began = self.node, time.monotonic()
         self.session.emit(e.Marked(STARTED, {"node": node.id, "item": self.unit.item}))
         step = Step(*self.unit, "done")
@@ -74,13 +74,13 @@ class Attempt:
             async with self.runtime.service(TimeLimits).limit(self.session, seconds):
                 value = await self._value()
             step.writes = self._writes(value)
-            step.verdict = value if node.judges else None
+            step.verdict = value if node.gives_verdict else None
         except TimeoutError:
             step.status, step.error = "failed", f"it passed its time limit of {node.timeout:g} s."
-        except (Failed, YabbyError, EndTurn, ValueError) as error:
-            step.reason = error.reason if isinstance(error, Failed) else None
+        except (NodeFailed, YabbyError, EndTurn, ValueError) as error:
+            step.reason = error.reason if isinstance(error, NodeFailed) else None
             step.status, step.error = "blocked" if step.reason else "failed", str(error)
-        except (Waiting, Capped, sqlite3.OperationalError):
+        except (Waiting, CapReached, sqlite3.OperationalError):
             raise
         except Exception as error:
             logging.getLogger(__name__).exception("Node %s crashed", self.unit)
@@ -105,23 +105,23 @@ class Attempt:
         if node.tool:
             result = await self._call(node.tool, fill(node.arguments, self.inputs))
             if result.is_error:
-                raise Failed(shorten(result.text, 500))
+                raise NodeFailed(shorten(result.text, 500))
             return self._parsed(result.text)
         if node.question is not None:
             return self._ask(fill(node.question, self.inputs))
         return await (self._workflow(node.workflow) if node.workflow else self._model())
 
     def _parsed(self, text: str) -> Any:
-        if (shape := self.node.shape) is None:
+        if (shape := self.node.answer_schema) is None:
             return text
         is_text = shape.get("type") == "string" or text in shape.get("enum", ())
         try:
             return self._checked(text if is_text else find_json(text))
         except ValueError as error:
-            raise Failed(f"its output does not fit the schema: {error}") from None
+            raise NodeFailed(f"its output does not fit the schema: {error}") from None
 
     def _checked(self, value: Any) -> Any:
-        return value if self.node.shape is None else checker(self.node.shape)(value)
+        return value if self.node.answer_schema is None else checker(self.node.answer_schema)(value)
 
     def _writes(self, value: Any) -> Json:
         keys = self.node.writes
@@ -136,12 +136,12 @@ class Attempt:
         command.STDIN.set(json.dumps(self.inputs | twin, ensure_ascii=False))
         result = await self._call("Bash", command.arguments(node, text, self.key))
         if not (done := result.details.get("finished")):
-            raise Failed(result.text)
+            raise NodeFailed(result.text)
         if node.kind == "verifier":
             passed = done["code"] == 0
             return {"passed": passed, "issues": [] if passed else [result.text]}
         if done["code"]:
-            raise Failed(shorten(result.text, 500) + self._hint())
+            raise NodeFailed(shorten(result.text, 500) + self._hint())
         return self._parsed(done["stdout"].rstrip("\n"))
 
     def _hint(self) -> str:
@@ -162,7 +162,7 @@ class Attempt:
                 break
             if finished.outcome not in ("unknown", "skipped"):
                 by_owner = finished.decision and finished.decision.by.startswith("owner:")
-                raise Failed(finished.result.text, "rejected" if by_owner else "node_failed")
+                raise NodeFailed(finished.result.text, "rejected" if by_owner else "node_failed")
         return finished.result
 
     # The owner
@@ -226,26 +226,26 @@ class Attempt:
             files=[],
             bare=own.tools == [],  # the usual prompt is all about tools and the workspace
             instructions="\n\n".join(filter(None, [prompts.ROLE, own.instructions])),
-            output_schema=prompts.verdict_schema(parts) if verifies else node.shape,
+            output_schema=prompts.verdict_schema(parts) if verifies else node.answer_schema,
         )
         self.child = child = self.runtime.sessions.open(child_name(self.run, self.key), own)
         text, attached = prompts.write(self.progress, self.unit, self.inputs)
         if len(attached) > (most := room(child, MAX_PROMPT_CHARS)) and not own.offers("Read"):
             fault = f"its inputs pass the limit of {most:,} characters. Give it the Read tool."
-            raise Failed(fault, "node_failed")
+            raise NodeFailed(fault, "node_failed")
         ended = await self._outcome(child, e.MessageReceived(text, attached=attached))
         if ended.status != "done":
             if spent := spending.overspent(child):
-                raise Failed(spent, "budget_exhausted")
-            raise Capped(ended.reason) if ended.status == "budget" else Failed(ended.reason)
+                raise NodeFailed(spent, "budget_exhausted")
+            raise CapReached(ended.reason) if ended.status == "budget" else NodeFailed(ended.reason)
         if verifies:
             return prompts.verdict(ended.output)
-        if node.shape is not None:
+        if node.answer_schema is not None:
             return ended.output
         if unfinished := _UNFINISHED.get(self._last_stop(child)):
-            raise Failed(unfinished)
+            raise NodeFailed(unfinished)
         if node.writes and not ended.text.strip():
-            raise Failed("the model gave no answer.")
+            raise NodeFailed("the model gave no answer.")
         return ended.text
 
     def _last_stop(self, child: Session) -> str:
@@ -261,12 +261,12 @@ class Attempt:
         self.child = inner.session
         ended = await self._outcome(inner.session, e.MessageReceived(f"Run the workflow {name}."))
         if ended.status == "budget":
-            raise Capped(ended.reason)
+            raise CapReached(ended.reason)
         progress = inner.progress()
         if ended.status != "done":
             reason = progress.stop.reason if progress.stop else "node_failed"
             final = reason == "rejected" or not self.node.retries
-            raise Failed(ended.reason, reason if final else None)
+            raise NodeFailed(ended.reason, reason if final else None)
         values = {key: progress.values.get(key) for key in self.node.writes}
         return self._checked(values if len(values) != 1 else next(iter(values.values())))
 

@@ -4,7 +4,7 @@ import re
 from graphlib import CycleError
 
 from assistant.core.errors import YabbyError
-from assistant.features.workflows.spec import ITEM, Graph, Invalid, Node, Spec, reach
+from assistant.features.workflows.spec import ITEM, Graph, InvalidWorkflow, Node, Spec, reachable
 from assistant.features.workflows.values import NAME, PATH, Condition, placeholders, root
 from assistant.runtime.structured import checker
 
@@ -31,7 +31,7 @@ _BLANK = Node(id="")
 
 
 def check(name: str, spec: Spec) -> Graph:
-    """The graph of a sound workflow. Raises Invalid."""
+    """The graph of a sound workflow. Raises InvalidWorkflow."""
     _check_names(spec)
     graph = Graph(name, spec)
     _check_keys(graph)
@@ -40,12 +40,12 @@ def check(name: str, spec: Spec) -> Graph:
     except CycleError as error:
         circle = " -> ".join(error.args[1])
         text = f"These nodes wait for each other: {circle}. Use `on_fail` to send work back."
-        raise Invalid("cycle_detected", text) from None
+        raise InvalidWorkflow("cycle_detected", text) from None
     for node in spec.nodes:
         _check_action(node)
         _check_placeholders(graph, node)
         _check_conditions(graph, node)
-        if node.judges:
+        if node.gives_verdict:
             _check_judge(graph, node)
     for node in spec.nodes:
         if node.for_each in graph.writer:
@@ -60,30 +60,30 @@ def _ask_for_a_list(writer: Node) -> None:
         writer.schema = {"type": "array"}
 
 
-def fault(reason: str, node: Node, text: str) -> Invalid:
-    return Invalid(reason, f"Node {node.id}: {text.rstrip('.')}.")
+def node_error(reason: str, node: Node, text: str) -> InvalidWorkflow:
+    return InvalidWorkflow(reason, f"Node {node.id}: {text.rstrip('.')}.")
 
 
 def _check_names(spec: Spec) -> None:
     if not 1 <= len(spec.nodes) <= MAX_NODES:
-        raise Invalid("bad_file", f"A workflow has 1 to {MAX_NODES} nodes.")
+        raise InvalidWorkflow("bad_file", f"A workflow has 1 to {MAX_NODES} nodes.")
     seen = set()
     for node in spec.nodes:
         if node.id in seen:
-            raise fault("duplicate_node", node, "another node has this id")
+            raise node_error("duplicate_node", node, "another node has this id")
         seen.add(node.id)
         names = [node.id, *node.inputs, *node.optional, *node.writes]
         if (bad := next((n for n in names if not re.fullmatch(NAME, n)), None)) is not None:
-            raise fault("bad_node", node, f"{bad!r} is not 1 to 60 letters, digits, _ or -")
+            raise node_error("bad_node", node, f"{bad!r} is not 1 to 60 letters, digits, _ or -")
         if node.for_each is not None and not re.fullmatch(PATH, node.for_each):
-            raise fault("bad_node", node, "`for_each` names a list, as KEY or KEY.FIELD")
+            raise node_error("bad_node", node, "`for_each` names a list, as KEY or KEY.FIELD")
         if node.for_each and ITEM in (*node.inputs, *node.optional, root(node.for_each)):
-            raise fault("bad_node", node, f"with `for_each`, `{ITEM}` comes by itself")
+            raise node_error("bad_node", node, f"with `for_each`, `{ITEM}` comes by itself")
         try:
             for text in (*node.requires, *node.when):
                 Condition.parse(text)
         except ValueError as error:
-            raise fault("bad_node", node, str(error)) from None
+            raise node_error("bad_node", node, str(error)) from None
 
 
 def _check_keys(graph: Graph) -> None:
@@ -92,91 +92,108 @@ def _check_keys(graph: Graph) -> None:
         for key in node.writes:
             if key in owners:
                 text = f"it writes `{key}`, which also comes from {owners[key]}"
-                raise fault("shared_write_conflict", node, text)
+                raise node_error("shared_write_conflict", node, text)
             owners[key] = f"node {node.id}"
     for node in graph.spec.nodes:
         for key in node.reads:
             if key not in owners:
                 text = f"it reads `{key}`, which no node writes and `graph.inputs` does not list"
-                raise fault("missing_input", node, text)
+                raise node_error("missing_input", node, text)
 
 
 def _check_action(node: Node) -> None:
     ways = _ACTIONS[node.kind]
     given = [key for key in _PARTICULAR if getattr(node, key) != getattr(_BLANK, key)]
     if not (way := next((key for key in ways if key in given), None)):
-        raise fault("bad_node", node, f"a {node.kind} node needs `{'` or `'.join(ways)}`")
+        raise node_error("bad_node", node, f"a {node.kind} node needs `{'` or `'.join(ways)}`")
     for key in given:
         if key != way and key not in ways[way] and (key, node.tools) != ("tools", []):
             spelt = "with" if key == "arguments" else key
-            raise fault("bad_node", node, f"`{spelt}` does nothing on a {node.kind} with `{way}`")
+            raise node_error(
+                "bad_node", node, f"`{spelt}` does nothing on a {node.kind} with `{way}`"
+            )
     if node.tool == "Bash":
-        raise fault("bad_node", node, "use `run`, where inputs cannot become part of the command")
+        raise node_error(
+            "bad_node", node, "use `run`, where inputs cannot become part of the command"
+        )
     if node.schema is not None:
         try:
             checker(node.schema)
         except YabbyError as error:
-            raise fault("bad_node", node, str(error)) from None
+            raise node_error("bad_node", node, str(error)) from None
         from jsonschema import Draft202012Validator as Current
 
         for key in sorted(node.schema.keys() - Current.VALIDATORS.keys() - _ANNOTATIONS):
             if not key.startswith("$"):
                 text = f"`{key}` means nothing in a JSON schema. Fields go under `properties`"
-                raise fault("bad_node", node, text)
+                raise node_error("bad_node", node, text)
 
 
 def _check_placeholders(graph: Graph, node: Node) -> None:
     def is_key(path: str) -> bool:
         """In a command or a prompt, other braces may be meant as they are."""
-        return bool(graph.author(path)) or root(path) in (*graph.spec.graph.inputs, *node.sees)
+        return bool(graph.writer_of(path)) or root(path) in (
+            *graph.spec.graph.inputs,
+            *node.visible_keys,
+        )
 
     for path in filter(is_key, placeholders(node.run)):
         text = f'a command has no placeholders. Read its input with "$(jq -r .{path})"'
-        raise fault("bad_node", node, text)
+        raise node_error("bad_node", node, text)
     filled = [node.template, node.question, node.arguments]
     for found in _COMPUTED.finditer(str(filled)):
-        if root(found[1]) in node.sees:
+        if root(found[1]) in node.visible_keys:
             text = f"`{found[0]}` would stay as it is. A placeholder is only KEY or KEY.FIELD"
-            raise fault("bad_node", node, text)
+            raise node_error("bad_node", node, text)
     for path in (*placeholders(filled), *filter(is_key, placeholders([node.prompt, node.rubric]))):
-        if root(path) not in node.sees:
-            raise fault("missing_input", node, f"it uses `{path}`, which is not among its inputs")
+        if root(path) not in node.visible_keys:
+            raise node_error(
+                "missing_input", node, f"it uses `{path}`, which is not among its inputs"
+            )
 
 
 def _check_conditions(graph: Graph, node: Node) -> None:
     """A failed verdict has a value too, and a misspelt field is never true."""
     for text in (*node.requires, *node.when):
         key, _, field = Condition.parse(text).path.partition(".")
-        if (author := graph.author(key)) and author.judges and root(field) not in _VERDICT:
-            raise fault("bad_node", node, f"`{key}` is a verdict. Write `{key}.passed`")
+        if (
+            (author := graph.writer_of(key))
+            and author.gives_verdict
+            and root(field) not in _VERDICT
+        ):
+            raise node_error("bad_node", node, f"`{key}` is a verdict. Write `{key}.passed`")
 
 
 def _check_judge(graph: Graph, judge: Node) -> None:
     if len(judge.writes) > 1:
-        raise fault("bad_node", judge, "it writes one key, its verdict")
-    earlier = reach([judge.id], graph.before)
+        raise node_error("bad_node", judge, "it writes one key, its verdict")
+    earlier = reachable([judge.id], graph.before)
     retried = judge.on_fail.retry if judge.on_fail else []
     for id in retried:
         if id not in graph.nodes:
-            raise fault("bad_retry", judge, f"it retries {id}, but no node has that id")
+            raise node_error("bad_retry", judge, f"it retries {id}, but no node has that id")
         if id not in earlier:
-            raise fault("bad_retry", judge, f"it retries {id}, but reads nothing that comes of it")
+            raise node_error(
+                "bad_retry", judge, f"it retries {id}, but reads nothing that comes of it"
+            )
     if judge.kind != "verifier":
         return
     if retried:
-        checked = (set(retried) | reach(retried, graph.after)) & earlier
+        checked = (set(retried) | reachable(retried, graph.after)) & earlier
     else:  # an input that another was made from, such as a plan, is there for context
-        read = graph.writers([*judge.sees, root(judge.for_each or "")])
-        checked = set(read) - reach(read, graph.before)
+        read = graph.writers([*judge.visible_keys, root(judge.for_each or "")])
+        checked = set(read) - reachable(read, graph.before)
     # An optional input holds nothing back: its writer may be skipped.
     firm: dict[str, list[str]] = {id: [] for id in graph.nodes}
     for node in graph.spec.nodes:
         for id in graph.writers(node.needs):
             firm[id].append(node.id)
-    safe = earlier | reach([judge.id], firm)
+    safe = earlier | reachable([judge.id], firm)
     for node in graph.spec.nodes:
         unchecked = [key for key in node.reads if graph.writer.get(key) in checked]
-        if unchecked and node.id not in safe and not node.judges:
+        if unchecked and node.id not in safe and not node.gives_verdict:
             verdict = (judge.writes or ["VERDICT"])[0]
             text = f"it could use `{unchecked[0]}` before {judge.id} has passed it"
-            raise fault("verifier_bypassed", node, f"{text}. Add `requires: [{verdict}.passed]`")
+            raise node_error(
+                "verifier_bypassed", node, f"{text}. Add `requires: [{verdict}.passed]`"
+            )

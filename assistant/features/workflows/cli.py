@@ -10,7 +10,7 @@ from assistant.cli._output import actions, add_json, listing, print_json, remark
 from assistant.core.errors import UsageError
 from assistant.core.text import shorten
 from assistant.daemon.client import Client, ask
-from assistant.features.workflows.cli_follow import EXIT_CODES, follow_run, footer, outcome, unit
+from assistant.features.workflows.follow import EXIT_CODES, follow_run, footer, outcome, unit
 
 MAX_INPUT_BYTES = 10_000_000
 

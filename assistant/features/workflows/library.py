@@ -12,8 +12,8 @@ from assistant.config import document
 from assistant.config.file_names import left_by_editor, why_a_copy
 from assistant.core.errors import YabbyError
 from assistant.features.agents.catalog import profile_for
-from assistant.features.workflows.checks import check, fault
-from assistant.features.workflows.spec import Graph, Invalid, Node, Spec
+from assistant.features.workflows.checks import check, node_error
+from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node, Spec
 from assistant.files import read_owner_file
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
@@ -63,7 +63,7 @@ class Loader:
         self._open: list[str] = []
 
     def load(self, source: str) -> Graph:
-        """By name, or by absolute path. Raises Invalid."""
+        """By name, or by absolute path. Raises InvalidWorkflow."""
         return self._read(Path(source) if Path(source).is_absolute() else self._find(source))
 
     def _find(self, name: str, beside: Path | None = None) -> Path:
@@ -72,22 +72,24 @@ class Loader:
         if path := known.get(name) or folded.get(re.sub(r"\.ya?ml$", "", name.casefold())):
             return path
         text = f"There is no workflow {name}. {self.folder} has: {', '.join(known) or 'none'}."
-        raise Invalid("not_found", " ".join([text, *_unused(self.folder)]))
+        raise InvalidWorkflow("not_found", " ".join([text, *_unused(self.folder)]))
 
     def _read(self, path: Path) -> Graph:
         name = path.stem
         if name in self._open:
             circle = " -> ".join([*self._open, name])
-            raise Invalid("cycle_detected", f"These workflows call each other: {circle}.")
+            raise InvalidWorkflow("cycle_detected", f"These workflows call each other: {circle}.")
         if len(self._open) >= MAX_NESTING:
-            raise Invalid("bad_file", f"Workflows nest at most {MAX_NESTING} deep.")
+            raise InvalidWorkflow("bad_file", f"Workflows nest at most {MAX_NESTING} deep.")
         if name not in self.graphs:
             try:
                 graph = _parse(read_owner_file(path), path)
-            except Invalid:
+            except InvalidWorkflow:
                 raise
             except YabbyError as error:
-                raise Invalid("bad_file" if path.exists() else "not_found", str(error)) from None
+                raise InvalidWorkflow(
+                    "bad_file" if path.exists() else "not_found", str(error)
+                ) from None
             self._open.append(name)
             beside = path.parent
             for node in graph.spec.nodes:
@@ -98,7 +100,7 @@ class Loader:
     def _check_references(self, node: Node, beside: Path) -> None:
         for tool in (*(node.tools or ()), node.tool):
             if tool is not None and not self.has_tool(tool):
-                raise fault("unknown_tool", node, f"there is no tool {tool}")
+                raise node_error("unknown_tool", node, f"there is no tool {tool}")
         try:
             if node.agent:
                 profile_for(self.runtime, node.agent, Profile())
@@ -106,14 +108,14 @@ class Loader:
                 return
             inner = self._read(self._find(node.workflow, beside))
         except YabbyError as error:
-            raise fault(getattr(error, "reason", "unknown_agent"), node, str(error)) from None
+            raise node_error(getattr(error, "reason", "unknown_agent"), node, str(error)) from None
         node.workflow = inner.name
         for key in inner.spec.graph.inputs:
-            if key not in node.sees:
-                raise fault("missing_input", node, f"{inner.name} needs the input `{key}`")
+            if key not in node.visible_keys:
+                raise node_error("missing_input", node, f"{inner.name} needs the input `{key}`")
         for key in node.writes:
             if key not in inner.writer:
-                raise fault("missing_input", node, f"no node of {inner.name} writes `{key}`")
+                raise node_error("missing_input", node, f"no node of {inner.name} writes `{key}`")
 
     @cached_property
     def _tools(self) -> list[str]:
@@ -126,14 +128,14 @@ class Loader:
         return any(fnmatchcase(name, pattern) for name in self._tools)
 
 
-def catalogue(runtime: Runtime) -> str:
+def markdown_list(runtime: Runtime) -> str:
     """The workspace's workflows, as a Markdown list."""
     lines = []
     for name, path in files(runtime.workspace.root / "workflows").items():
         try:
             header = Loader(runtime).load(str(path)).spec.graph
             lines.append(f"- {name} (inputs: {', '.join(header.inputs) or 'none'}): {header.goal}")
-        except Invalid as error:
+        except InvalidWorkflow as error:
             lines.append(f"- {name} is invalid: {error}")
     lines += (f"- {why}" for why in _unused(runtime.workspace.root / "workflows"))
     return "\n".join(lines) or "There are no workflows."

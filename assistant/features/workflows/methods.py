@@ -10,7 +10,7 @@ events named `workflow_node_started` and `workflow_step` (with `node` and `item`
 from assistant.core.messages import Json
 from assistant.features.workflows import library, report
 from assistant.features.workflows.runs import TOPIC, Run, open_run
-from assistant.features.workflows.spec import Invalid
+from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 
@@ -26,7 +26,7 @@ def check(runtime: Runtime, source: str) -> Json:
     and `nodes`, each with `id`, `kind`, `depends_on`, `inputs`, `writes` and `retry`."""
     try:
         graph = library.Loader(runtime).load(source)
-    except Invalid as error:
+    except InvalidWorkflow as error:
         return report.invalid(error) | {"goal": "", "inputs": [], "nodes": []}
     header = graph.spec.graph
     found = {"name": graph.name, "status": "valid", "reason": None, "detail": None}
@@ -49,7 +49,7 @@ async def start(
     after, inputs = runtime.journal.last_seq(), inputs or {}
     try:
         run = open_run(runtime, source, inputs, Profile(model=model), key, report_to=report_to)
-    except Invalid as error:
+    except InvalidWorkflow as error:
         return report.invalid(error)
     await run.start(outside=outside)
     unused = [name for name in inputs if name not in run.inputs]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.features.workflows.spec import ITEM, Graph, Node, OnFail, reach
+from assistant.features.workflows.spec import ITEM, Graph, Node, OnFail, reachable
 from assistant.features.workflows.values import as_text, look_up, root, structured
 
 MAX_ITEMS = 1000
@@ -45,7 +45,7 @@ class Step(Struct, omit_defaults=True):
         return Unit(self.node, self.item)
 
     @property
-    def setback(self) -> bool:
+    def is_setback(self) -> bool:
         return self.status in ("failed", "blocked") or not (self.verdict or {}).get("passed", True)
 
 
@@ -56,11 +56,11 @@ class Stop(Struct):
     failure: str | None
 
 
-class Progress:
+class RunProgress:
     def __init__(self, graph: Graph, inputs: Json, steps: Iterable[Step] = ()) -> None:
         self.graph, self.inputs = graph, inputs
         self.values = dict(inputs)  # the keys of nodes that are whole
-        self.whole: set[str] = set()
+        self.finished: set[str] = set()
         self.results: dict[str, dict[int | None, Json]] = {id: {} for id in graph.nodes}
         self.stop: Stop | None = None
         self.count = self.spent_steps = 0
@@ -84,7 +84,7 @@ class Progress:
 
     def items(self, id: str) -> list[Any] | None:
         """The list that a node fans out over, if there is one by now."""
-        path = self.graph.axis(id)
+        path = self.graph.source_list(id)
         if not path or root(path) not in self.values:
             return None
         if path not in self._lists:
@@ -100,10 +100,10 @@ class Progress:
         return [unit for id in self.graph.nodes for unit in self.units(id) if self.ready(unit)]
 
     def ready(self, unit: Unit) -> bool:
-        if unit.node in self.whole or unit.item in self.results[unit.node]:
+        if unit.node in self.finished or unit.item in self.results[unit.node]:
             return False
         return all(
-            id in self.whole
+            id in self.finished
             or (unit.item in self.results[id] and self.graph.aligned(unit.node, id))
             for id in reversed(self.graph.before[unit.node])
         )
@@ -118,7 +118,7 @@ class Progress:
             if key in source:
                 found[key] = source[key]
         if unit.item and node.for_each:
-            own = graph.axis(node.id) == node.for_each
+            own = graph.source_list(node.id) == node.for_each
             found[ITEM] = (
                 (self.items(node.id) or [])[unit.item - 1] if own else found.get(node.for_each)
             )
@@ -170,7 +170,7 @@ class Progress:
         if step.verdict and not step.verdict["passed"] and self._fail(node, unit, step.verdict):
             return self.due()
         if not unit.item or len(self.results[node.id]) == len(self.items(node.id) or ()):
-            self.whole.add(node.id)
+            self.finished.add(node.id)
             self.values |= self._gather(node, self.results[node.id])
             following = (own for id in self.graph.after[node.id] for own in self.units(id))
         else:
@@ -205,11 +205,11 @@ class Progress:
         for unit in (*units, judge):
             self.replaced[unit] = self.results[unit.node].get(unit.item, {})
         self.issues |= dict.fromkeys(units, issues)
-        inner = reach([judge.node], self.graph.before)
+        inner = reachable([judge.node], self.graph.before)
         for stale in list(self._downstream(units)):
             node = self.graph.nodes[stale.node]
             self._reset[stale] = self.count
-            self.whole.discard(node.id)
+            self.finished.discard(node.id)
             for key in node.writes:
                 self.values.pop(key, None)
             for item in [stale.item] if stale.item else {*self.results[node.id], None}:

@@ -3,9 +3,9 @@
 import msgspec
 
 from assistant.core.messages import Json
-from assistant.features.workflows.progress import Progress, Step
+from assistant.features.workflows.progress import RunProgress, Step
 from assistant.features.workflows.runs import Run
-from assistant.features.workflows.spec import Graph, Invalid, Node
+from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node
 from assistant.features.workflows.values import as_text
 from assistant.store.sessions import FAMILY
 
@@ -23,12 +23,12 @@ LISTING = """select workflow_runs.id, workflow_runs.name, sessions.name as sessi
     from sessions) as sessions on sessions.id = workflow_runs.session"""
 
 
-def invalid(error: Invalid) -> Json:
+def invalid(error: InvalidWorkflow) -> Json:
     said = {"reason": error.reason, "detail": str(error)}
     return {"id": None, "status": "invalid", "state": {}, **said}
 
 
-def result(run: Run, progress: Progress | None = None) -> Json:
+def result(run: Run, progress: RunProgress | None = None) -> Json:
     progress = progress or run.progress()
     row = run.runtime.db.row(f"{LISTING} where workflow_runs.id = ?", run.id) or {}
     stop, detail, text = progress.stop, None, ""
@@ -60,7 +60,7 @@ def held(run: Run, why: str) -> str:
     return f"Workflow {run.name} (run {run.id}) has stopped. {why}\n{offer}"
 
 
-def summary(run: Run, progress: Progress) -> str:
+def summary(run: Run, progress: RunProgress) -> str:
     """Why it is blocked, or else what its last nodes wrote."""
     title, graph = f"Workflow {run.name} (run {run.id})", run.graph
     if stop := progress.stop:
@@ -86,7 +86,7 @@ def _node(graph: Graph, node: Node) -> Json:
 
 def details(run: Run) -> Json:
     steps = run.steps()
-    progress = Progress(run.graph, run.inputs, steps)
+    progress = RunProgress(run.graph, run.inputs, steps)
     found, nodes = result(run, progress), outline(run.graph)
     due, asked = {unit.node for unit in progress.due()}, _asking(run)
     own: dict[str, list[Step]] = {id: [] for id in run.graph.nodes}
@@ -96,7 +96,7 @@ def details(run: Run) -> Json:
         id, state = node["id"], "pending"
         if id == found["node"]:
             state = "failed"
-        elif id in progress.whole:
+        elif id in progress.finished:
             state = "skipped" if all(step.status == "skipped" for step in own[id]) else "done"
         elif id in due and found["status"] in ("running", "waiting"):
             state = "waiting" if id in asked else "running"
@@ -119,7 +119,7 @@ def _asking(run: Run) -> set[str]:
 
 
 def history(run: Run, states: bool) -> list[Json]:
-    progress, rows = Progress(run.graph, run.inputs), []
+    progress, rows = RunProgress(run.graph, run.inputs), []
     for step in run.steps():
         going = not progress.stop
         progress.apply(step)

@@ -13,7 +13,7 @@ from assistant.core.conversation import Progress as TurnProgress
 from assistant.core.errors import Waiting
 from assistant.core.messages import Usage
 from assistant.features.workflows import spending
-from assistant.features.workflows.attempt import Attempt, Capped, child_name
+from assistant.features.workflows.attempt import Attempt, CapReached, child_name
 from assistant.features.workflows.progress import MAX_ITEMS, Step, Unit
 from assistant.features.workflows.report import held, summary
 from assistant.features.workflows.runs import TOPIC, Run, mark
@@ -111,7 +111,7 @@ class Runner:
         except ValueError as error:
             return blocked("node_failed", f"{error} Give the node that writes it a `schema`.")
         if unmet:
-            writer = self.graph.author(Condition.parse(unmet[0]).path)
+            writer = self.graph.writer_of(Condition.parse(unmet[0]).path)
             reason = _REFUSALS.get(writer.kind if writer else "", "node_failed")
             return blocked(reason, f"it requires `{unmet[0]}`, which does not hold.")
         most = self.graph.budget.max_steps
@@ -133,17 +133,17 @@ class Runner:
                 else:
                     self.waiting[unit] = key  # a runtime that is closing leaves it for the next
                 continue
-            if isinstance(error := task.exception(), Capped):
+            if isinstance(error := task.exception(), CapReached):
                 self.capped = str(error)
                 continue
             steps.append(step := task.result())
-            if step.setback:  # it may make the others stale
+            if step.is_setback:  # it may make the others stale
                 self.stirred.set()
                 break
         self._save(*steps)
         if any(step.session for step in steps):
             self.overspent = spending.overspent(self.session)
-        if steps and steps[-1].setback:
+        if steps and steps[-1].is_setback:
             await self._drop_stale()
 
     def _save(self, *steps: Step) -> None:
@@ -159,7 +159,7 @@ class Runner:
         for step, stored in zip(steps, self._turn.marks[-len(steps) :], strict=True):
             # As a restart would find it, with secrets masked.
             due = self.progress.apply(msgspec.convert(stored.data, Step))
-            if step.setback:
+            if step.is_setback:
                 self.due = dict.fromkeys(self.progress.due())
             else:
                 self.due |= dict.fromkeys(due)

@@ -14,8 +14,8 @@ from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
 from assistant.features.workflows.library import MAX_NESTING, Loader
-from assistant.features.workflows.progress import Progress, Step
-from assistant.features.workflows.spec import Graph, Invalid, Spec
+from assistant.features.workflows.progress import RunProgress, Step
+from assistant.features.workflows.spec import Graph, InvalidWorkflow, Spec
 from assistant.runtime.profile import Profile
 
 if TYPE_CHECKING:
@@ -69,8 +69,8 @@ class Run:
         rows = self.runtime.db.run(query, self.session.id, STEP)
         return [msgspec.json.decode(data, type=Step) for (data,) in rows]
 
-    def progress(self) -> Progress:
-        return Progress(self.graph, self.inputs, self.steps())
+    def progress(self) -> RunProgress:
+        return RunProgress(self.graph, self.inputs, self.steps())
 
     async def start(self, source: str = "cli", outside: bool = False) -> int:
         """Set it going, once. Gives the queue item, for `session.outcome`."""
@@ -90,7 +90,7 @@ class Run:
         """A new run from the state after a step (default: the last before it was blocked)."""
         steps = self.steps()
         if after is None:
-            progress = Progress(self.graph, self.inputs)
+            progress = RunProgress(self.graph, self.inputs)
             for step in steps:
                 progress.apply(step)
                 if progress.stop:
@@ -165,7 +165,7 @@ def open_run(
     """Check a workflow, given by name or absolute path, and store a run of it, once for each `key`.
 
     It starts with `Run.start`, or with any message to its session, whose turn then ends as the run
-    does. Its nodes work under the profile's model, mode, tools, grants and job. Raises Invalid.
+    does. Its nodes work under the profile's model, mode, tools, grants and job. Raises InvalidWorkflow.
     """
     if known := find(runtime, key):
         return known
@@ -173,7 +173,7 @@ def open_run(
     graph = loader.load(source)
     if missing := [name for name in graph.spec.graph.inputs if name not in inputs]:
         text = f"{graph.name} needs the input {', '.join(missing)}. Give it as {missing[0]}=VALUE."
-        raise Invalid("missing_input", text)
+        raise InvalidWorkflow("missing_input", text)
     specs = {name: own.spec for name, own in loader.graphs.items()}
     return create(runtime, graph.name, specs, inputs, profile or Profile(), key, session, report_to)
 

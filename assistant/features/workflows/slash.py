@@ -21,7 +21,7 @@ async def workflow(session: Session, text: str, message: MessageReceived) -> str
 
     runtime, given = session.runtime, session.with_options(message.options)
     if not text.strip():
-        return library.catalogue(runtime)
+        return library.markdown_list(runtime)
     name, rest = [*text.split(maxsplit=1), ""][:2]
     inputs = _inputs(rest, library.Loader(runtime).load(name).spec.graph.inputs)
     profile = Profile(

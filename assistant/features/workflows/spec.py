@@ -16,7 +16,7 @@ Count = Annotated[int, Meta(ge=1)]
 ITEM = "item"  # what a node with `for_each` calls its element
 
 
-class Invalid(ConfigError):
+class InvalidWorkflow(ConfigError):
     """The workflow cannot run. `reason` is for programs, the text for the owner."""
 
     def __init__(self, reason: str, text: str) -> None:
@@ -28,16 +28,16 @@ class Strict(Section, omit_defaults=True):
     strict = True  # a misspelt `requires` would leave a guard off
 
 
-class Budget(Strict):
+class RunBudget(Strict):
     max_steps: Annotated[int, Meta(ge=0)] | None = None  # node runs
     max_parallel: Count = 4
     max_cost: Annotated[float, Meta(ge=0)] | None = None  # US dollars
 
 
-class Header(Strict):
+class GraphSettings(Strict):
     goal: str = ""
     inputs: list[Word] = []
-    budget: Budget = field(default_factory=Budget)
+    budget: RunBudget = field(default_factory=RunBudget)
 
 
 class OnFail(Strict):
@@ -75,7 +75,7 @@ class Node(Strict, dict=True):
     workflow: str | None = None
 
     @property
-    def judges(self) -> bool:
+    def gives_verdict(self) -> bool:
         return self.kind in ("verifier", "human")
 
     @cached_property
@@ -91,13 +91,13 @@ class Node(Strict, dict=True):
         return [*self.needs, *self.optional]
 
     @cached_property
-    def sees(self) -> list[str]:
+    def visible_keys(self) -> list[str]:
         """What it is shown. Of the list that it fans out over, that is one item."""
         keys = [key for key in (*self.inputs, *self.optional) if key != self.for_each]
         return [*keys, ITEM] if self.for_each else keys
 
     @cached_property
-    def shape(self) -> dict[str, Any] | None:
+    def answer_schema(self) -> dict[str, Any] | None:
         """The schema of its answer. Several keys come as one object."""
         if len(self.writes) < 2:
             return self.schema
@@ -107,7 +107,7 @@ class Node(Strict, dict=True):
 
 class Spec(Strict):
     nodes: list[Node]
-    graph: Header = field(default_factory=Header)
+    graph: GraphSettings = field(default_factory=GraphSettings)
 
 
 class Graph:
@@ -126,7 +126,7 @@ class Graph:
     def writers(self, keys: list[str]) -> list[str]:
         return list(dict.fromkeys(self.writer[key] for key in keys if key in self.writer))
 
-    def author(self, path: str) -> Node | None:
+    def writer_of(self, path: str) -> Node | None:
         """The node that writes a path's key. None for an input."""
         return self.nodes.get(self.writer.get(root(path), ""))
 
@@ -140,22 +140,26 @@ class Graph:
         """The keys of the nodes that no other work follows. A verdict is not a result."""
         leads_on: dict[str, bool] = {}
         for id in reversed(self.order):
-            leads_on[id] = any(not self.nodes[n].judges or leads_on[n] for n in self.after[id])
-        last = (node for node in self.spec.nodes if not node.judges and not leads_on[node.id])
+            leads_on[id] = any(
+                not self.nodes[n].gives_verdict or leads_on[n] for n in self.after[id]
+            )
+        last = (
+            node for node in self.spec.nodes if not node.gives_verdict and not leads_on[node.id]
+        )
         return [key for node in last for key in node.writes]
 
-    def axis(self, id: str) -> str | None:
+    def source_list(self, id: str) -> str | None:
         """The list that a node's items go back to."""
         path = self.nodes[id].for_each
         writer = self.writer.get(path or "")
-        return (writer and self.axis(writer)) or path
+        return (writer and self.source_list(writer)) or path
 
     def aligned(self, one: str, other: str) -> bool:
         """Whether the two work through the same list, so that item 3 needs only item 3."""
-        return bool(self.nodes[one].for_each) and self.axis(one) == self.axis(other)
+        return bool(self.nodes[one].for_each) and self.source_list(one) == self.source_list(other)
 
 
-def reach(starts: list[str], edges: dict[str, list[str]]) -> set[str]:
+def reachable(starts: list[str], edges: dict[str, list[str]]) -> set[str]:
     """The nodes that one or more edges lead to."""
     found, frontier = set[str](), list(starts)
     while frontier:

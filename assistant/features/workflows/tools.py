@@ -24,7 +24,7 @@ async def workflow(
 
     session = ctx.session
     if not name:
-        return ToolResult(library.catalogue(ctx.runtime))
+        return ToolResult(library.markdown_list(ctx.runtime))
     if "/" in name:  # a file that the model could have written is not the owner's workflow
         raise ToolError("Give a workflow's name, not a path.")
     profile, key = runs.profile_under(session), f"{session.id}:{ctx.call.id}"

@@ -5,8 +5,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from assistant.features.workflows.checks import check
-from assistant.features.workflows.progress import Progress, Step
-from assistant.features.workflows.spec import Invalid, Spec, reach
+from assistant.features.workflows.progress import RunProgress, Step
+from assistant.features.workflows.spec import InvalidWorkflow, Spec, reachable
 from tests.features.workflows.kit import node
 
 INPUTS = {"list": ["a", "b"]}
@@ -26,7 +26,7 @@ def graphs(draw):
         nodes.append(node(f"n{n}", " ".join(reads), **keys))
     try:
         return check("any", msgspec.convert({"graph": {"inputs": ["list"]}, "nodes": nodes}, Spec))
-    except Invalid as error:
+    except InvalidWorkflow as error:
         assume(error.reason != "verifier_bypassed")
         raise
 
@@ -34,7 +34,7 @@ def graphs(draw):
 @settings(max_examples=300)
 @given(graphs(), st.randoms(use_true_random=False))
 def test_a_run_ends_and_no_result_rests_on_stale_or_failed_work(graph, random):
-    progress, steps, seen = Progress(graph, INPUTS), [], {}
+    progress, steps, seen = RunProgress(graph, INPUTS), [], {}
     due = set(progress.due())
     while due and not progress.stop:
         assert due == set(progress.due()) and len(steps) < 5000
@@ -42,20 +42,20 @@ def test_a_run_ends_and_no_result_rests_on_stale_or_failed_work(graph, random):
         seen[unit] = view = progress.view(unit)
         assert set(graph.nodes[unit.node].needs) <= set(view)
         step = Step(*unit, "done", {unit.node: len(steps)})
-        if graph.nodes[unit.node].judges:
+        if graph.nodes[unit.node].gives_verdict:
             step.verdict = {"passed": random.random() < 0.6, "issues": [len(steps)]}
             step.writes = {unit.node: step.verdict}
         steps.append(step)
         following = set(progress.apply(step))
-        due = following if step.setback else due | following
+        due = following if step.is_setback else due | following
 
-    assert Progress(graph, INPUTS, steps).state() == progress.state()
+    assert RunProgress(graph, INPUTS, steps).state() == progress.state()
     if progress.stop:
         assert progress.stop.reason == "verifier_failed"
-        assert not progress.whole & reach([progress.stop.node], graph.after)
+        assert not progress.finished & reachable([progress.stop.node], graph.after)
         return
-    assert progress.whole == set(graph.nodes)
+    assert progress.finished == set(graph.nodes)
     for unit, view in seen.items():
         assert view == progress.view(unit)
-        if graph.nodes[unit.node].judges:
+        if graph.nodes[unit.node].gives_verdict:
             assert progress.results[unit.node][unit.item][unit.node]["passed"]
