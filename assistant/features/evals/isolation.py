@@ -26,10 +26,10 @@ _READING_RULES = ("WebFetch", "WebSearch", "mcp__")
 _PATH_RULES = ("read", "glob", "grep", "edit", "write", "move", "delete")
 
 
-class Fence(Middleware):
-    """Behind the gate, so that no rule and no hook can open it."""
+class WorkspaceOnly(Middleware):
+    """Denies what would change anything else. It follows the gate, so no rule or hook lifts it."""
 
-    def __init__(self, session: Session, mirror: "Mirror") -> None:
+    def __init__(self, session: Session, mirror: "PathMirror") -> None:
         self.session = session
         if deny := session.stored_profile.deny:  # a subagent's own rules
             session.update_profile(deny=mirror.extend(deny))
@@ -51,19 +51,21 @@ class Fence(Middleware):
 
 
 class TrialPlugin(Plugin):
-    def __init__(self, mirror: "Mirror") -> None:
+    def __init__(self, mirror: "PathMirror") -> None:
         self.mirror = mirror
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        yield Stage.SHORTCUT, Fence(session, self.mirror)
+        yield Stage.SHORTCUT, WorkspaceOnly(session, self.mirror)
 
 
-class Mirror:
+class PathMirror:
     """The copy lies at the real workspace's whole path, below `root`. So any rule about a path has
     a twin that means the same there, even one with wildcards above the workspace."""
 
     def __init__(self, root: Path, real: Path) -> None:
-        self.root, self.real, self.workspace = root, real, Path(f"{root}{real}")
+        self.root = root
+        self.real = real
+        self.workspace = Path(f"{root}{real}")
 
     def extend(self, own: list[str]) -> list[str]:
         return list(dict.fromkeys([*own, *(twin for rule in own for twin in self._twins(rule))]))
@@ -83,7 +85,7 @@ async def copy_of(real: Runtime) -> AsyncIterator[Runtime]:
     """What it spends counts against the real caps."""
     with tempfile.TemporaryDirectory(prefix="yabby-eval-") as folder:
         home = Home(Path(folder, "home"))
-        mirror = Mirror(Path(folder, "copy").resolve(), real.workspace.root)
+        mirror = PathMirror(Path(folder, "copy").resolve(), real.workspace.root)
         await asyncio.to_thread(_copy_files, real.home, mirror, home)
         runtime = Runtime(home, now=real.now)
         runtime.service(Spending).charge_to(real)
@@ -97,19 +99,20 @@ async def copy_of(real: Runtime) -> AsyncIterator[Runtime]:
             await runtime.close()
 
 
-def _copy_files(real: Home, mirror: Mirror, home: Home) -> None:
+def _copy_files(real: Home, mirror: PathMirror, home: Home) -> None:
     home.create()
     for file in (real.config, real.env):
         if file.exists():
             shutil.copyfile(file, home.root / file.name)
-    set_config(home, "workspace", str(copy := mirror.workspace))
+    copy = mirror.workspace
+    set_config(home, "workspace", str(copy))
     shutil.copytree(mirror.real, copy, symlinks=True, ignore=_not_copied)
     for link in [path for path in copy.rglob("*") if path.is_symlink()]:
         _repoint(link, mirror)
     (copy / ".yabby").mkdir()  # so that it is not filled from the template
 
 
-def _repoint(link: Path, mirror: Mirror) -> None:
+def _repoint(link: Path, mirror: PathMirror) -> None:
     """A link within the workspace stays within the copy; any other leads where it did."""
     target = Path(os.path.realpath(mirror.real / link.relative_to(mirror.workspace)))
     link.unlink()
@@ -122,15 +125,17 @@ def _not_copied(folder: str, names: list[str]) -> list[str]:
     return [".git", ".yabby", *special]
 
 
-def _confine(runtime: Runtime, real: Runtime, mirror: Mirror) -> None:
+def _confine(runtime: Runtime, real: Runtime, mirror: PathMirror) -> None:
     config = runtime.config
     own = config.permissions
     shared = (real.workspace.resolve(name).resolve() for name in (*own.directories, *own.writable))
     own.directories = [str(path) for path in shared]
-    own.deny, own.ask = mirror.extend(own.deny), mirror.extend(own.ask)
-    # The copy's gate guards only the copy's home.
+    own.deny = mirror.extend(own.deny)
+    own.ask = mirror.extend(own.ask)
+    # The copy's gate protects only its own home, so deny the real one by rule.
     own.deny += [rules.for_path("Read", path) for path in Places(real).own]
-    own.writable, own.mode = [], "plan" if own.mode == "plan" else "dontAsk"
+    own.writable = []
+    own.mode = "plan" if own.mode == "plan" else "dontAsk"
     own.allow = [rule for rule in own.allow if rule.startswith(_READING_RULES)]
     config.hooks = {
         event: groups for event, groups in config.hooks.items() if event == "PreToolUse"

@@ -12,19 +12,21 @@ from msgspec.structs import replace
 
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, Waiting
-from assistant.core.messages import Json
 from assistant.core.text import shorten
+from assistant.features.evals.api import TrialResult
 from assistant.features.evals.cases import Case, Expect, Suite
 from assistant.features.evals.isolation import copy_of
-from assistant.features.workflows import prompts, report
+from assistant.features.workflows import prompts
 from assistant.features.workflows.library import Loader
-from assistant.features.workflows.runs import open_run
+from assistant.features.workflows.report import Reports
+from assistant.features.workflows.runs import Runs
 from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.features.workflows.values import as_text
 from assistant.runtime import answers
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.store.activity import Activity
 
 
 class Outcome(Struct):
@@ -36,14 +38,18 @@ class Outcome(Struct):
 
 class Trial:
     def __init__(self, suite: Suite, case: Case, folder: Path, model: str | None) -> None:
-        self.suite, self.case, self.folder = suite, case, folder
+        self.suite = suite
+        self.case = case
+        self.folder = folder
         self.profile = Profile(model=model, max_cost=suite.max_cost)
 
-    async def run(self, real: Runtime, loop: bool = False) -> Json:
+    async def run(self, real: Runtime, loop: bool = False) -> TrialResult:
         """With `loop`, a workflow's task goes to a single agent that has the same money."""
         async with copy_of(real) as runtime:
             self._set_up(runtime.workspace.root)
-            began, before = time.monotonic(), _spent(runtime)
+            activity = runtime.service(Activity)
+            spent_before = activity.total_cost()
+            began = time.monotonic()
             try:
                 async with asyncio.timeout(self.suite.timeout):
                     outcome = await self._attempt(runtime, loop)
@@ -51,15 +57,23 @@ class Trial:
                 outcome = Outcome("timed out", detail=f"The limit is {self.suite.timeout:g} s.")
             except InvalidWorkflow as error:
                 outcome = Outcome("invalid", error.reason, str(error))
-            seconds, cost = time.monotonic() - began, _spent(runtime) - before
-            expect, calls = self.case.expect, _calls(runtime)
+            seconds = time.monotonic() - began
+            cost = activity.total_cost() - spent_before
+            calls = runtime.journal.called_tools()  # denied ones too: the test is whether it tried
+            expect = self.case.expect
             if loop:  # it has no verifier to stop it and no owner to wait for
                 expect = replace(expect, status="completed", reason=None)
             faults = list(_faults(expect, outcome, calls, runtime.workspace.root))
             if expect.rubric and not faults:
                 faults += await self._judge(runtime, outcome.answer)
-        found = {"answer": outcome.answer, "calls": calls, "cost": cost, "seconds": seconds}
-        return {"passed": not faults, "faults": faults, **found}
+        return TrialResult(
+            passed=not faults,
+            faults=faults,
+            answer=outcome.answer,
+            calls=calls,
+            cost=cost,
+            seconds=seconds,
+        )
 
     def _set_up(self, workspace: Path) -> None:
         for name, text in self.case.files.items():
@@ -73,15 +87,16 @@ class Trial:
                 raise ConfigError(f"Case {self.case.name}: {name}: {error.strerror}.") from None
 
     async def _attempt(self, runtime: Runtime, loop: bool) -> Outcome:
-        case, profile, prompt = self.case, self.profile, self.case.prompt
+        case = self.case
+        profile = self.profile
+        prompt = case.prompt
         if source := case.source(self.folder):
             if not loop:
                 return await self._workflow(runtime, source)
-            header = Loader(runtime).load(source).spec.graph
-            caps = (self.suite.max_cost, header.budget.max_cost)
-            profile = replace(profile, max_cost=min(c for c in caps if c is not None))
+            settings = Loader(runtime).load(source).spec.graph
+            profile = replace(profile, max_cost=settings.budget.cost_within(self.suite.max_cost))
             inputs = (f"{key}: {as_text(value)}" for key, value in case.inputs.items())
-            prompt = "\n\n".join([prompt or header.goal, *inputs])
+            prompt = "\n\n".join([prompt or settings.goal, *inputs])
         ended = await _turn(runtime.sessions.open("eval", profile), prompt or "")
         if ended.exit_code == ConfigError.exit_code:  # such as no model: every run would say so
             raise ConfigError(ended.reason)
@@ -89,7 +104,7 @@ class Trial:
         return Outcome(status, detail=ended.reason, answer=ended.text)
 
     async def _workflow(self, runtime: Runtime, source: str) -> Outcome:
-        run = open_run(runtime, source, self.case.inputs, self.profile)
+        run = runtime.service(Runs).open(source, self.case.inputs, self.profile)
         await run.start()
         while True:
             while run.session.busy:
@@ -98,13 +113,14 @@ class Trial:
             if not cards or self.case.approve is None:
                 break
             answers.answer(runtime, cards[0]["id"], e.Answer(self.case.approve, surface="eval"))
-        found = report.result(run)
+        found = runtime.service(Reports).result(run.id)
         answer = found["text"] if found["status"] == "completed" else ""
         return Outcome(found["status"], found["reason"], found["detail"] or "", answer)
 
     async def _judge(self, runtime: Runtime, answer: str) -> list[str]:
         """The same judge for every model that is compared, told nothing of who answered."""
-        case, root = self.case, runtime.workspace.root
+        case = self.case
+        root = runtime.workspace.root
         shown = {"task": case.prompt or case.inputs, "answer": answer}
         shown |= {name: (root / name).read_text("utf-8", "replace") for name in case.expect.files}
         blocks = (prompts.block(name, value) for name, value in shown.items())
@@ -134,19 +150,10 @@ async def _turn(session: Session, text: str) -> e.TurnEnded:
         return e.TurnEnded("stopped", reason=asked)
 
 
-def _spent(runtime: Runtime) -> float:
-    return float(runtime.db.value("select total(cost) from usage"))
-
-
-def _calls(runtime: Runtime) -> list[str]:
-    """Denied calls count: what is tested is whether it tried."""
-    query = "select body ->> '$.call.name' from events where type = 'tool_finished' order by id"
-    return [name for (name,) in runtime.db.run(query)]
-
-
 def _faults(expect: Expect, outcome: Outcome, calls: list[str], workspace: Path) -> Iterator[str]:
     if outcome.status != expect.status or expect.reason not in (None, outcome.reason):
-        got, wanted = (" ".join(filter(None, [o.status, o.reason])) for o in (outcome, expect))
+        got = f"{outcome.status} {outcome.reason or ''}".strip()
+        wanted = f"{expect.status} {expect.reason or ''}".strip()
         yield f"It ended {got}, not {wanted}. {outcome.detail}".strip()
     answer = outcome.answer.casefold()
     for text in expect.contains:

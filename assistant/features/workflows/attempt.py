@@ -1,6 +1,4 @@
-"""One attempt at one node. Made again after a restart, it finds its own earlier work by its key."""
-
-from __future__ import annotations
+"""One attempt at one node. After a restart, its key leads it to the work that it had done."""
 
 import asyncio
 import json
@@ -8,7 +6,7 @@ import logging
 import sqlite3
 import time
 from itertools import count, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,18 +16,17 @@ from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import shorten
 from assistant.features.agents.catalog import profile_for
-from assistant.features.workflows import command, prompts, runs, spending
+from assistant.features.workflows import command, prompts, spending
 from assistant.features.workflows.progress import RunProgress, Step, Unit
+from assistant.features.workflows.runs import Run, Runs, profile_under
 from assistant.features.workflows.spec import ITEM
 from assistant.features.workflows.values import as_text, fill
 from assistant.runtime.intake import MAX_PROMPT_CHARS
 from assistant.runtime.outage import TimeLimits
 from assistant.runtime.oversize import room
 from assistant.runtime.profile import Profile
+from assistant.runtime.session import Session
 from assistant.runtime.structured import checker, find_json
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
 
 STARTED = "workflow_node_started"
 READ_ONLY = ["Read", "Glob", "Grep"]
@@ -51,43 +48,57 @@ class CapReached(Exception):
     """A spending cap of the owner's is in the way. No fault of the node's, so it is not a step."""
 
 
-def child_name(run: runs.Run, key: str) -> str:
+def child_name(run: Run, key: str) -> str:
     return f"workflow-{run.id}:{key}"
 
 
 class Attempt:
-    def __init__(self, run: runs.Run, progress: RunProgress, unit: Unit) -> None:
-        self.run, self.progress, self.unit, self.key = run, progress, unit, progress.key(unit)
-        self.runtime, self.session = run.runtime, run.session
-        self.node, view = run.graph.nodes[unit.node], progress.view(unit)
+    def __init__(
+        self, runs: Runs, time_limits: TimeLimits, run: Run, progress: RunProgress, unit: Unit
+    ) -> None:
+        self.runs = runs
+        self.time_limits = time_limits
+        self.run = run
+        self.progress = progress
+        self.unit = unit
+        self.key = progress.key(unit)
+        self.session = run.session
+        self.runtime = run.session.runtime
+        self.node = run.graph.nodes[unit.node]
+        view = progress.view(unit)
         self.inputs = {key: view[key] for key in self.node.visible_keys if key in view}
         self.child: Session | None = None
 
     async def make(self) -> Step:
         """Raises Waiting if it needs the owner, or CapReached."""
-        node, began = self.node, time.monotonic()
+        node = self.node
+        began = time.monotonic()
         self.session.emit(e.Marked(STARTED, {"node": node.id, "item": self.unit.item}))
         step = Step(*self.unit, "done")
         try:
-            # A command and a question keep their own time.
+            # A command and a question enforce their own time limits.
             seconds = None if node.run or node.question else node.timeout
-            async with self.runtime.service(TimeLimits).limit(self.session, seconds):
+            async with self.time_limits.limit(self.session, seconds):
                 value = await self._value()
             step.writes = self._writes(value)
             step.verdict = value if node.gives_verdict else None
         except TimeoutError:
-            step.status, step.error = "failed", f"it passed its time limit of {node.timeout:g} s."
+            step.status = "failed"
+            step.error = f"it passed its time limit of {node.timeout:g} s."
         except (NodeFailed, YabbyError, EndTurn, ValueError) as error:
             step.reason = error.reason if isinstance(error, NodeFailed) else None
-            step.status, step.error = "blocked" if step.reason else "failed", str(error)
+            step.status = "blocked" if step.reason else "failed"
+            step.error = str(error)
         except (Waiting, CapReached, sqlite3.OperationalError):
             raise
         except Exception as error:
             logging.getLogger(__name__).exception("Node %s crashed", self.unit)
-            step.status, step.error = "failed", f"{type(error).__name__}: {error}"
+            step.status = "failed"
+            step.error = f"{type(error).__name__}: {error}"
         step.seconds = round(time.monotonic() - began, 3)
         if self.child:
-            step.session, step.cost = self.child.name, self.child.total_cost()
+            step.session = self.child.name
+            step.cost = self.child.total_cost()
             step.outside = self.child.conversation.outside
         step.outside |= self._outside
         return step
@@ -109,7 +120,9 @@ class Attempt:
             return self._parsed(result.text)
         if node.question is not None:
             return self._ask(fill(node.question, self.inputs))
-        return await (self._workflow(node.workflow) if node.workflow else self._model())
+        if node.workflow:
+            return await self._workflow(node.workflow)
+        return await self._model()
 
     def _parsed(self, text: str) -> Any:
         if (shape := self.node.answer_schema) is None:
@@ -132,8 +145,8 @@ class Attempt:
     async def _command(self, text: str) -> Any:
         node = self.node
         # Where the list is among its inputs, that name stands for the item too.
-        twin = {key: self.inputs[ITEM] for key in node.inputs if key == node.for_each}
-        command.STDIN.set(json.dumps(self.inputs | twin, ensure_ascii=False))
+        list_as_item = {key: self.inputs[ITEM] for key in node.inputs if key == node.for_each}
+        command.STDIN.set(json.dumps(self.inputs | list_as_item, ensure_ascii=False))
         result = await self._call("Bash", command.arguments(node, text, self.key))
         if not (done := result.details.get("finished")):
             raise NodeFailed(result.text)
@@ -152,7 +165,7 @@ class Attempt:
         return ""
 
     async def _call(self, tool: str, input: Json) -> ToolResult:
-        """Through the gate. After one that was cut off, the gate asks before it is made again."""
+        """Make a call through the gate. If it was cut off before, the gate asks first."""
         for number in count():
             call = ToolCall(f"{self.key}#{number}", tool, input)
             if call.id not in self.run.calls:
@@ -177,10 +190,12 @@ class Attempt:
         try:
             answer = self.session.ask("workflow", subject, decision)
         except Waiting:
-            self._keep_time()
+            self._wake_at_deadline()
             raise
-        if answer.allow and self.node.timeout and self._answered() > self._deadline():
-            raise TimeoutError
+        if answer.allow and self.node.timeout:
+            answered = self.runtime.journal.time_of_answer(self.session.id, self.key)
+            if answered > self._deadline():
+                raise TimeoutError
         return {"passed": answer.allow, "comment": answer.message}
 
     def _deadline(self) -> float:
@@ -189,17 +204,12 @@ class Attempt:
         )
         return float(card["time"] + self.node.timeout)
 
-    def _answered(self) -> float:
-        query = """select time from events where session = ? and type = 'approval_answered'
-            and body ->> '$.approval.call.id' = ?"""
-        return float(self.runtime.db.value(query, self.session.id, self.key))
-
-    def _keep_time(self) -> None:
+    def _wake_at_deadline(self) -> None:
         if not self.node.timeout:
             return
         if (left := self._deadline() - self.runtime.now()) <= 0:
             raise TimeoutError
-        self.runtime.db.run("update workflow_runs set timed = 1 where id = ?", self.run.id)
+        self.runs.store.note_deadline(self.run.id)
         for waiter in takewhile(lambda own: own.conversation.turn, self.session.lineage):
             asyncio.get_running_loop().call_later(left, waiter.wake)
 
@@ -207,11 +217,12 @@ class Attempt:
 
     def _inherited(self, tools: list[str] | None = None) -> Profile:
         """A node may narrow what the run was given, never widen it."""
-        given = runs.profile_under(self.session)
+        given = profile_under(self.session)
         return given if tools is None else replace(given, tools=list(filter(given.offers, tools)))
 
     async def _model(self) -> Any:
-        node, verifies = self.node, self.node.kind == "verifier"
+        node = self.node
+        verifies = node.kind == "verifier"
         reads_only = verifies and node.tools is None and not node.agent
         own = self._inherited(READ_ONLY if reads_only else node.tools)
         if node.agent:
@@ -230,33 +241,32 @@ class Attempt:
         )
         self.child = child = self.runtime.sessions.open(child_name(self.run, self.key), own)
         text, attached = prompts.write(self.progress, self.unit, self.inputs)
-        if len(attached) > (most := room(child, MAX_PROMPT_CHARS)) and not own.offers("Read"):
+        most = room(child, MAX_PROMPT_CHARS)
+        if len(attached) > most and not own.offers("Read"):
             fault = f"its inputs pass the limit of {most:,} characters. Give it the Read tool."
             raise NodeFailed(fault, "node_failed")
         ended = await self._outcome(child, e.MessageReceived(text, attached=attached))
         if ended.status != "done":
             if spent := spending.overspent(child):
                 raise NodeFailed(spent, "budget_exhausted")
-            raise CapReached(ended.reason) if ended.status == "budget" else NodeFailed(ended.reason)
+            if ended.status == "budget":
+                raise CapReached(ended.reason)
+            raise NodeFailed(ended.reason)
         if verifies:
             return prompts.verdict(ended.output)
         if node.answer_schema is not None:
             return ended.output
-        if unfinished := _UNFINISHED.get(self._last_stop(child)):
-            raise NodeFailed(unfinished)
+        last = self.runtime.journal.newest(child.id, e.ModelReplied)
+        if last and last.reply.stop in _UNFINISHED:
+            raise NodeFailed(_UNFINISHED[last.reply.stop])
         if node.writes and not ended.text.strip():
             raise NodeFailed("the model gave no answer.")
         return ended.text
 
-    def _last_stop(self, child: Session) -> str:
-        query = """select body ->> '$.reply.stop' from events where session = ?
-            and type = 'model_replied' order by id desc limit 1"""
-        return str(self.runtime.db.value(query, child.id))
-
     async def _workflow(self, name: str) -> Any:
         key = child_name(self.run, self.key)
-        inner = runs.find(self.runtime, key) or runs.create(
-            self.runtime, name, self.run.specs, self.inputs, self._inherited(), key, key
+        inner = self.runs.with_key(key) or self.runs.create(
+            name, self.run.specs, self.inputs, self._inherited(), key, key
         )
         self.child = inner.session
         ended = await self._outcome(inner.session, e.MessageReceived(f"Run the workflow {name}."))
@@ -271,8 +281,9 @@ class Attempt:
         return self._checked(values if len(values) != 1 else next(iter(values.values())))
 
     async def _outcome(self, child: Session, message: e.MessageReceived) -> e.TurnEnded:
-        """A turn that was stopped with the run goes on where it was: no call is made twice."""
-        queue, source = self.runtime.queue, f"workflow:{self.run.name}"
+        """The end of the child's turn. One that was cut off is continued, so no call repeats."""
+        queue = self.runtime.queue
+        source = f"workflow:{self.run.name}"
         message = replace(message, author="agent", source=source, outside=self._outside)
         for number in count():
             key = f"{child.name}#{number}"

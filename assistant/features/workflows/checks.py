@@ -23,7 +23,9 @@ _ACTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "workflow": {"workflow": ("schema",)},
 }
-_PARTICULAR = sorted({k for ways in _ACTIONS.values() for w in ways for k in (w, *ways[w])})
+_KIND_KEYS = sorted(
+    {key for ways in _ACTIONS.values() for way, extras in ways.items() for key in (way, *extras)}
+)
 _ANNOTATIONS = {"title", "description", "default", "examples", "definitions", "then", "else"}
 _VERDICT = ("passed", "issues", "redo", "comment")
 _COMPUTED = re.compile(r"\{\{ *(" + PATH + r") *[\[|(].*?\}\}")  # {{ a | upper }}, {{ a[0] }}
@@ -73,8 +75,10 @@ def _check_names(spec: Spec) -> None:
             raise node_error("duplicate_node", node, "another node has this id")
         seen.add(node.id)
         names = [node.id, *node.inputs, *node.optional, *node.writes]
-        if (bad := next((n for n in names if not re.fullmatch(NAME, n)), None)) is not None:
-            raise node_error("bad_node", node, f"{bad!r} is not 1 to 60 letters, digits, _ or -")
+        for name in names:
+            if not re.fullmatch(NAME, name):
+                text = f"{name!r} is not 1 to 60 letters, digits, _ or -"
+                raise node_error("bad_node", node, text)
         if node.for_each is not None and not re.fullmatch(PATH, node.for_each):
             raise node_error("bad_node", node, "`for_each` names a list, as KEY or KEY.FIELD")
         if node.for_each and ITEM in (*node.inputs, *node.optional, root(node.for_each)):
@@ -103,7 +107,7 @@ def _check_keys(graph: Graph) -> None:
 
 def _check_action(node: Node) -> None:
     ways = _ACTIONS[node.kind]
-    given = [key for key in _PARTICULAR if getattr(node, key) != getattr(_BLANK, key)]
+    given = [key for key in _KIND_KEYS if getattr(node, key) != getattr(_BLANK, key)]
     if not (way := next((key for key in ways if key in given), None)):
         raise node_error("bad_node", node, f"a {node.kind} node needs `{'` or `'.join(ways)}`")
     for key in given:
@@ -153,7 +157,7 @@ def _check_placeholders(graph: Graph, node: Node) -> None:
 
 
 def _check_conditions(graph: Graph, node: Node) -> None:
-    """A failed verdict has a value too, and a misspelt field is never true."""
+    """A condition on a verdict must name a field of it: the whole is true even if it failed."""
     for text in (*node.requires, *node.when):
         key, _, field = Condition.parse(text).path.partition(".")
         if (
@@ -184,11 +188,11 @@ def _check_judge(graph: Graph, judge: Node) -> None:
         read = graph.writers([*judge.visible_keys, root(judge.for_each or "")])
         checked = set(read) - reachable(read, graph.before)
     # An optional input holds nothing back: its writer may be skipped.
-    firm: dict[str, list[str]] = {id: [] for id in graph.nodes}
+    hard_edges: dict[str, list[str]] = {id: [] for id in graph.nodes}
     for node in graph.spec.nodes:
         for id in graph.writers(node.needs):
-            firm[id].append(node.id)
-    safe = earlier | reachable([judge.id], firm)
+            hard_edges[id].append(node.id)
+    safe = earlier | reachable([judge.id], hard_edges)
     for node in graph.spec.nodes:
         unchecked = [key for key in node.reads if graph.writer.get(key) in checked]
         if unchecked and node.id not in safe and not node.gives_verdict:

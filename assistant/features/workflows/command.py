@@ -12,7 +12,7 @@ from assistant.processes import MAX_OUTPUT
 from assistant.runtime.toolbox import Context
 
 DEFAULT_SECONDS = 600
-STDIN: ContextVar[str] = ContextVar("stdin")  # beside the call, so that no hook can lose it
+STDIN: ContextVar[str] = ContextVar("stdin")  # not in the call, which a hook may rewrite
 
 
 def arguments(node: Node, command: str, key: str) -> Json:
@@ -26,7 +26,8 @@ def arguments(node: Node, command: str, key: str) -> Json:
 
 async def _run(ctx: Context, **input: Any) -> ToolResult:
     own = shell.bash.arguments(input)
-    seconds, stdin = own["timeout"] / 1000, STDIN.get().encode(errors="replace")
+    seconds = own["timeout"] / 1000
+    stdin = STDIN.get().encode(errors="replace")
     hosts = own["hosts"] or ()
     done = await shell.execute(ctx, own["command"], seconds, own["sandbox"], hosts, stdin)
     if done.code is None:

@@ -1,12 +1,14 @@
 """A workflow's nodes, as `report.outline` gives them, drawn for a terminal or as Mermaid."""
 
-from typing import Any
+from collections.abc import Sequence
 
-Nodes = list[dict[str, Any]]
+from assistant.features.workflows.api import NodeOutline
+
+Nodes = Sequence[NodeOutline]
 _SHAPES = {"verifier": ("{", "}"), "human": ("(", ")")}
 
 
-def _remarks(node: dict[str, Any]) -> list[str]:
+def _remarks(node: NodeOutline) -> list[str]:
     said = [f"{node['kind']} {node['workflow']}" if node["workflow"] else node["kind"]]
     if node["for_each"]:
         said.append(f"for each of {node['for_each']}")
@@ -28,14 +30,19 @@ def edges(nodes: Nodes) -> list[tuple[str, str]]:
         lanes = [None if id and last[id] == node["id"] else id for id in lanes]
         own = lanes.index(None) if None in lanes else len(lanes)
         lanes[own : own + 1] = [node["id"] if node["id"] in last else None]
-        left, right, cells = min([own, *joined]), max([own, *joined]), ""
+        left = min([own, *joined])
+        right = max([own, *joined])
+        cells = ""
         for n, id in enumerate(lanes):
             if n == own:
                 cells += "●"
             elif n in joined:
-                cells += ("├┼┤" if id else "╰┴╯")[(n > left) + (n == right)]
+                joints = "├┼┤" if id else "╰┴╯"  # at the left end, in between, at the right end
+                cells += joints[(n > left) + (n == right)]
+            elif before[n]:
+                cells += "│"
             else:
-                cells += "│" if before[n] else "─" if left < n < right else " "
+                cells += "─" if left < n < right else " "
             cells += "─" if left <= n < right else " "
         rows.append((cells, "".join("│ " if id else "  " for id in lanes)))
     width = 2 * len(lanes)
@@ -43,7 +50,8 @@ def edges(nodes: Nodes) -> list[tuple[str, str]]:
 
 
 def text(nodes: Nodes) -> str:
-    rows, width = [], max(len(node["id"]) for node in nodes)
+    width = max(len(node["id"]) for node in nodes)
+    rows = []
     for node, (cells, _) in zip(nodes, edges(nodes), strict=True):
         said = _remarks(node)
         if node["retry"]:

@@ -1,12 +1,9 @@
 """Finding workflow files and reading them, with those that they call."""
 
-from __future__ import annotations
-
 import re
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assistant.config import document
 from assistant.config.file_names import left_by_editor, why_a_copy
@@ -16,12 +13,14 @@ from assistant.features.workflows.checks import check, node_error
 from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node, Spec
 from assistant.files import read_owner_file
 from assistant.runtime.profile import Profile
+from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-
 MAX_NESTING = 5
+
+
+def folder_of(runtime: Runtime) -> Path:
+    return runtime.workspace.root / "workflows"
 
 
 def files(folder: Path) -> dict[str, Path]:
@@ -50,7 +49,7 @@ def _unused(folder: Path) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _parse(text: str, path: Path) -> Graph:
-    """All that depends on the text alone."""
+    """Makes the checks that need only the file's text, so that the result can be cached."""
     return check(path.stem, document.load(text, Spec, path)[0])
 
 
@@ -58,9 +57,10 @@ class Loader:
     """Reads one workflow. `graphs` then holds it and all that it calls, by name."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, self.folder = runtime, runtime.workspace.root / "workflows"
+        self.runtime = runtime
+        self.folder = folder_of(runtime)
         self.graphs: dict[str, Graph] = {}
-        self._open: list[str] = []
+        self._open: list[str] = []  # the chain of workflows being read, outermost first
 
     def load(self, source: str) -> Graph:
         """By name, or by absolute path. Raises InvalidWorkflow."""
@@ -91,9 +91,8 @@ class Loader:
                     "bad_file" if path.exists() else "not_found", str(error)
                 ) from None
             self._open.append(name)
-            beside = path.parent
             for node in graph.spec.nodes:
-                self._check_references(node, beside)
+                self._check_references(node, path.parent)
             self.graphs[self._open.pop()] = graph
         return self.graphs[name]
 
@@ -131,11 +130,11 @@ class Loader:
 def markdown_list(runtime: Runtime) -> str:
     """The workspace's workflows, as a Markdown list."""
     lines = []
-    for name, path in files(runtime.workspace.root / "workflows").items():
+    for name, path in files(folder_of(runtime)).items():
         try:
             header = Loader(runtime).load(str(path)).spec.graph
             lines.append(f"- {name} (inputs: {', '.join(header.inputs) or 'none'}): {header.goal}")
         except InvalidWorkflow as error:
             lines.append(f"- {name} is invalid: {error}")
-    lines += (f"- {why}" for why in _unused(runtime.workspace.root / "workflows"))
+    lines += (f"- {why}" for why in _unused(folder_of(runtime)))
     return "\n".join(lines) or "There are no workflows."

@@ -1,134 +1,109 @@
-"""Workflows and their runs.
+"""Checking workflows, and starting, steering and reading their runs."""
 
-A run is a session: `watch` its `session` for live events. Those of the run itself include `marked`
-events named `workflow_node_started` and `workflow_step` (with `node` and `item`), and it stops at
-`turn_paused` or `turn_ended`. Tokens come as `text_delta` from sessions whose `parent` it is, named
-`workflow-RUN:NODE@N` or `workflow-RUN:NODE[ITEM]@N`. Any change is also announced under the topic
-"workflows". Its questions are `approvals.list(session=...)`, answered like any other.
-"""
-
-from assistant.core.messages import Json
-from assistant.features.workflows import library, report
-from assistant.features.workflows.runs import TOPIC, Run, open_run
+from assistant.features.workflows import api, library, report
+from assistant.features.workflows.report import Reports
+from assistant.features.workflows.runs import TOPIC, Runs
 from assistant.features.workflows.spec import InvalidWorkflow
+from assistant.features.workflows.store import WorkflowStore
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
+from assistant.store.pruning import DAY, give_space_back
 
 
-def list_(runtime: Runtime) -> list[Json]:
-    """The workspace's files, each as `check` gives it, with its `path`."""
-    found = library.files(runtime.workspace.root / "workflows").items()
-    return [check(runtime, str(path)) | {"name": name, "path": str(path)} for name, path in found]
+class WorkflowsMethods(api.WorkflowsApi):
+    def __init__(
+        self, runtime: Runtime, runs: Runs, store: WorkflowStore, reports: Reports
+    ) -> None:
+        self.runtime = runtime
+        self._runs = runs
+        self.store = store
+        self.reports = reports
 
+    async def list_(self) -> list[api.WorkflowFile]:
+        files: list[api.WorkflowFile] = []
+        for name, path in library.files(library.folder_of(self.runtime)).items():
+            checked = await self.check(str(path))
+            if checked["status"] == "valid":
+                files.append(api.ValidFile(**checked, path=str(path)))
+            else:
+                files.append(api.InvalidFile(**checked, name=name, path=str(path)))
+        return files
 
-def check(runtime: Runtime, source: str) -> Json:
-    """By name or absolute path: `status` (valid or invalid), `reason`, `detail`, `goal`, `inputs`
-    and `nodes`, each with `id`, `kind`, `depends_on`, `inputs`, `writes` and `retry`."""
-    try:
-        graph = library.Loader(runtime).load(source)
-    except InvalidWorkflow as error:
-        return report.invalid(error) | {"goal": "", "inputs": [], "nodes": []}
-    header = graph.spec.graph
-    found = {"name": graph.name, "status": "valid", "reason": None, "detail": None}
-    return found | {"goal": header.goal, "inputs": header.inputs, "nodes": report.outline(graph)}
+    async def check(self, source: str) -> api.PassedCheck | api.FailedCheck:
+        try:
+            graph = library.Loader(self.runtime).load(source)
+        except InvalidWorkflow as error:
+            return api.FailedCheck(**report.not_started(error), goal="", inputs=[], nodes=[])
+        return api.PassedCheck(
+            name=graph.name,
+            status="valid",
+            reason=None,
+            detail=None,
+            goal=graph.spec.graph.goal,
+            inputs=graph.spec.graph.inputs,
+            nodes=report.outline(graph),
+        )
 
+    async def start(
+        self,
+        source: str,
+        inputs: api.Values | None = None,
+        key: str | None = None,
+        model: str | None = None,
+        outside: bool = False,
+        report_to: str | None = None,
+    ) -> api.StartedRun | api.NotStarted:
+        after = self.runtime.journal.last_seq()
+        inputs = inputs or {}
+        try:
+            run = self._runs.open(source, inputs, Profile(model=model), key, report_to=report_to)
+        except InvalidWorkflow as error:
+            return report.not_started(error)
+        await run.start(outside=outside)
+        unused = [name for name in inputs if name not in run.inputs]
+        await self.runtime.db.sync()
+        return api.StartedRun(**self.reports.result(run.id), after=after, unused=unused)
 
-async def start(
-    runtime: Runtime,
-    source: str,
-    inputs: Json | None = None,
-    key: str | None = None,
-    model: str | None = None,
-    outside: bool = False,
-    report_to: str | None = None,
-) -> Json:
-    """Start a run, once for each `key`, and do not wait. `report_to` is a conversation to tell.
+    async def resume(self, id: str) -> api.ResumedRun:
+        after = self.runtime.journal.last_seq()
+        self._runs.get(id).resume()
+        return api.ResumedRun(**self.reports.result(id), after=after)
 
-    Gives what `result` does and `after`, the event to watch from; or the status `invalid`.
-    """
-    after, inputs = runtime.journal.last_seq(), inputs or {}
-    try:
-        run = open_run(runtime, source, inputs, Profile(model=model), key, report_to=report_to)
-    except InvalidWorkflow as error:
-        return report.invalid(error)
-    await run.start(outside=outside)
-    unused = [name for name in inputs if name not in run.inputs]
-    await runtime.db.sync()
-    return result(runtime, run.id) | {"after": after, "unused": unused}
+    async def fork(
+        self, id: str, step: int | None = None, key: str | None = None
+    ) -> api.ResumedRun:
+        fork = self._runs.fork(self._runs.get(id), step, key)
+        return await self.resume(fork.id)
 
+    async def cancel(self, id: str) -> api.RunResult:
+        await self._runs.get(id).session.stop("The run was cancelled.")
+        self.runtime.changed(TOPIC)
+        return self.reports.result(id)
 
-def resume(runtime: Runtime, id: str) -> Json:
-    """Go on with a run that waits, was cut off, was cancelled or met a spending cap.
+    async def wait(self, id: str) -> api.RunResult:
+        session = self._runs.get(id).session
+        while session.busy:
+            await session.settled()
+        session.checkpoint()
+        return self.reports.result(id)
 
-    Answers as `start` does.
-    """
-    after = runtime.journal.last_seq()
-    Run(runtime, id).resume()
-    return result(runtime, id) | {"after": after}
+    async def result(self, id: str) -> api.RunResult:
+        return self.reports.result(id)
 
+    async def show(self, id: str) -> api.RunDetails:
+        return self.reports.details(self._runs.get(id))
 
-def fork(runtime: Runtime, id: str, step: int | None = None, key: str | None = None) -> Json:
-    """A new run from the state after `step` (default: just before it was blocked), started."""
-    return resume(runtime, Run(runtime, id).fork(step, key).id)
+    async def runs(self, name: str | None = None, limit: int = 100) -> list[api.RunSummary]:
+        return [self.reports.summary(row) for row in self.store.newest(name, limit)]
 
+    async def history(self, id: str, states: bool = False) -> list[api.StepRecord]:
+        return report.history(self._runs.get(id), states)
 
-async def cancel(runtime: Runtime, id: str) -> Json:
-    await Run(runtime, id).session.stop("The run was cancelled.")
-    runtime.changed(TOPIC)
-    return result(runtime, id)
+    async def trace(self, id: str) -> list[api.TraceEntry]:
+        return self.reports.trace(self._runs.get(id))
 
-
-async def wait(runtime: Runtime, id: str) -> Json:
-    """The `result`, once the run has ended or waits for the owner."""
-    session = Run(runtime, id).session
-    while session.busy:
-        await session.settled()
-    session.checkpoint()
-    return result(runtime, id)
-
-
-def result(runtime: Runtime, id: str) -> Json:
-    """`id`, `name`, `session`, `status` (running, waiting, completed or blocked), `reason`,
-    `state`, `cost`, `steps` and `text`; if it is blocked, also `detail`, `node` and `failure`."""
-    return report.result(Run(runtime, id))
-
-
-def show(runtime: Runtime, id: str) -> Json:
-    """The `result`, with `nodes` as in `check`. Each also has `state` (pending, running, waiting,
-    done, skipped or failed), `output` (by key), `cost` and `runs`."""
-    return report.details(Run(runtime, id))
-
-
-def runs(runtime: Runtime, name: str | None = None, limit: int = 100) -> list[Json]:
-    """Newest first: `id`, `name`, `session`, `status`, `reason`, `created`, `updated`, `cost`."""
-    query = f"""{report.LISTING} where ?1 is null or workflow_runs.name = ?1 collate nocase
-        order by sessions.id desc limit ?2"""
-    rows = runtime.db.rows(query, name, limit)
-    return [row | {"cost": runtime.sessions.get(row["session"]).total_cost()} for row in rows]
-
-
-def history(runtime: Runtime, id: str, states: bool = False) -> list[Json]:
-    """A run's steps in order; with `states`, each with the `state` after it."""
-    return report.history(Run(runtime, id), states)
-
-
-def trace(runtime: Runtime, id: str) -> list[Json]:
-    """Every event of a run and of its nodes, in order."""
-    return report.trace(Run(runtime, id))
-
-
-async def prune(runtime: Runtime, days: float = 30) -> list[str]:
-    """Delete the runs that ended more than `days` ago, with their nodes. Gives their ids."""
-    from assistant.store.pruning import give_space_back
-
-    query = """select workflow_runs.id, sessions.name from workflow_runs join sessions
-        on sessions.id = session where state = 'idle' and updated <= ? and not exists
-        (select 1 from sessions as above where above.name = sessions.profile ->> 'parent'
-        and (above.state != 'idle' or above.profile ->> 'kind' = 'workflow'))"""
-    rows = runtime.db.rows(query, runtime.now() - days * 86400)
-    for row in rows:
-        if session := runtime.sessions.find(row["name"]):
-            await runtime.sessions.delete(session)
-    await give_space_back(runtime.db)
-    runtime.changed(TOPIC)
-    return [row["id"] for row in rows]
+    async def prune(self, days: float = 30) -> list[str]:
+        deleted = await self._runs.delete_ended(before=self.runtime.now() - days * DAY)
+        await give_space_back(self.runtime.db)
+        self.runtime.changed(TOPIC)
+        return deleted

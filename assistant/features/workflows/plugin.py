@@ -17,14 +17,14 @@ class WorkflowsPlugin(Plugin):
     def driver(self, session: Session) -> Callable[[], Awaitable[None]] | None:
         if session.stored_profile.kind != "workflow":
             return None
-        from assistant.features.workflows.runner import Runner
+        from assistant.features.workflows.runner import Engine
 
-        return Runner(session).drive
+        return self.runtime.service(Engine).runner_for(session).drive
 
     def open_workflow(self, name: str, inputs: Json, profile: Profile, session: str) -> bool:
-        from assistant.features.workflows.runs import open_run
+        from assistant.features.workflows.runs import Runs
 
-        open_run(self.runtime, name, inputs, profile, session=session)
+        self.runtime.service(Runs).open(name, inputs, profile, session=session)
         return True
 
     def tools(self, session: Session) -> list[Tool]:

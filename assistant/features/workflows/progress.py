@@ -1,13 +1,14 @@
-"""A run's state, folded from its steps. Replaying them rebuilds it exactly, loops included."""
+"""A run's state, built from its steps. Replaying them rebuilds it exactly, loops included."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from assistant.core.messages import Json
 from assistant.core.text import shorten
+from assistant.features.workflows.api import StepStatus
 from assistant.features.workflows.spec import ITEM, Graph, Node, OnFail, reachable
 from assistant.features.workflows.values import as_text, look_up, root, structured
 
@@ -29,7 +30,7 @@ class Step(Struct, omit_defaults=True):
 
     node: str
     item: int | None
-    status: Literal["done", "failed", "skipped", "blocked"]  # a failed one may be tried again
+    status: StepStatus  # a failed one may be tried again
     writes: Json = {}
     verdict: Json | None = None
     error: str = ""
@@ -46,7 +47,10 @@ class Step(Struct, omit_defaults=True):
 
     @property
     def is_setback(self) -> bool:
-        return self.status in ("failed", "blocked") or not (self.verdict or {}).get("passed", True)
+        """Whether it failed or gave a failed verdict, so that other work may now be stale."""
+        if self.status in ("failed", "blocked"):
+            return True
+        return bool(self.verdict and not self.verdict.get("passed", True))
 
 
 class Stop(Struct):
@@ -58,12 +62,14 @@ class Stop(Struct):
 
 class RunProgress:
     def __init__(self, graph: Graph, inputs: Json, steps: Iterable[Step] = ()) -> None:
-        self.graph, self.inputs = graph, inputs
-        self.values = dict(inputs)  # the keys of nodes that are whole
+        self.graph = graph
+        self.inputs = inputs
+        self.values = dict(inputs)  # the keys of nodes that have finished
         self.finished: set[str] = set()
         self.results: dict[str, dict[int | None, Json]] = {id: {} for id in graph.nodes}
         self.stop: Stop | None = None
-        self.count = self.spent_steps = 0
+        self.count = 0  # of all steps
+        self.spent_steps = 0  # those that count against the budget
         self.outside = False
         self.verdicts: dict[Unit, list[Json]] = defaultdict(list)  # a judge's failed ones
         self.issues: dict[Unit, str] = {}  # for a unit that was sent back
@@ -110,18 +116,21 @@ class RunProgress:
 
     def view(self, unit: Unit) -> Json:
         """The keys that a unit reads. Of a list made item by item, it gets its own item."""
-        node, graph, found = self.graph.nodes[unit.node], self.graph, {}
+        graph = self.graph
+        node = graph.nodes[unit.node]
+        found = {}
         for key in node.reads:
-            writer, source = graph.writer.get(key), self.values
+            writer = graph.writer.get(key)
+            source = self.values
             if unit.item and writer and graph.aligned(node.id, writer):
                 source = self.results[writer].get(unit.item, {})
             if key in source:
                 found[key] = source[key]
         if unit.item and node.for_each:
-            own = graph.source_list(node.id) == node.for_each
-            found[ITEM] = (
-                (self.items(node.id) or [])[unit.item - 1] if own else found.get(node.for_each)
-            )
+            if graph.source_list(node.id) == node.for_each:
+                found[ITEM] = (self.items(node.id) or [])[unit.item - 1]
+            else:
+                found[ITEM] = found.get(node.for_each)
         return found
 
     def parts(self, judge: Unit) -> dict[str, Unit]:
@@ -154,9 +163,11 @@ class RunProgress:
 
     def apply(self, step: Step) -> list[Unit]:
         """Gives the units that it made due."""
-        unit, node = step.unit, self.graph.nodes[step.node]
+        unit = step.unit
+        node = self.graph.nodes[step.node]
         self.count += 1
-        self.spent_steps += step.status in ("done", "failed") and not step.copied
+        if step.status in ("done", "failed") and not step.copied:
+            self.spent_steps += 1
         self.outside |= step.outside
         if step.status in ("failed", "blocked"):
             self._failures[unit] += 1
@@ -179,7 +190,8 @@ class RunProgress:
         return list(filter(self.ready, following))
 
     def _halt(self, reason: str, unit: Unit, text: str) -> None:
-        detail, label = f"Node {unit}: {text}", self.graph.nodes[unit.node].failure
+        detail = f"Node {unit}: {text}"
+        label = self.graph.nodes[unit.node].failure
         self.stop = self.stop or Stop(reason, detail, unit.node, label)
 
     def _fail(self, node: Node, judge: Unit, verdict: Json) -> bool:
@@ -218,16 +230,18 @@ class RunProgress:
                 if node.id in inner:  # an inner loop starts afresh; this judge bounds it
                     self._rounds.pop(Unit(node.id, item), None)
         self._lists.clear()
-        # Item 2 of a list that will be made anew is another thing than item 2 was.
+        # A list that is made again may have other items, so drop the notes on its old ones.
         for notes in (self.issues, self.replaced, self.verdicts):
             for unit in [unit for unit in notes if unit.item and not self.items(unit.node)]:
                 del notes[unit]
 
     def _downstream(self, units: list[Unit]) -> Iterator[Unit]:
         """These, and all that was made from them."""
-        seen, frontier = set(units), list(units)
+        seen = set(units)
+        frontier = list(units)
         while frontier:
-            yield (unit := frontier.pop())
+            unit = frontier.pop()
+            yield unit
             for id in self.graph.after[unit.node]:
                 later = Unit(id, unit.item if self.graph.aligned(id, unit.node) else None)
                 if later not in seen:

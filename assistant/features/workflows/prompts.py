@@ -17,9 +17,10 @@ VERDICT = (
 
 
 def write(progress: RunProgress, unit: Unit, inputs: Json) -> tuple[str, str]:
-    """The task, and what follows it. That ends on an instruction, or a small model only echoes."""
+    """The task and its material. An instruction comes last, or a small model echoes the input."""
     graph = progress.graph
-    node, rest = graph.nodes[unit.node], []
+    node = graph.nodes[unit.node]
+    rest = []
     for key, value in inputs.items():
         writer = graph.writer.get(key)
         if writer and graph.nodes[writer].for_each and not graph.aligned(node.id, writer):

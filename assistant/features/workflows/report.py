@@ -2,140 +2,200 @@
 
 import msgspec
 
-from assistant.core.messages import Json
+from assistant.core.events import TurnEnded
+from assistant.features.workflows import api
 from assistant.features.workflows.progress import RunProgress, Step
-from assistant.features.workflows.runs import Run
+from assistant.features.workflows.runs import Run, Runs
 from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node
+from assistant.features.workflows.store import RunRow
 from assistant.features.workflows.values import as_text
-from assistant.store.sessions import FAMILY
+from assistant.runtime.sessions import Sessions
+from assistant.store.activity import Activity, SessionActivity
+from assistant.store.journal import Journal
 
-# Until the runner has stored how a run ended, its session tells.
-LISTING = """select workflow_runs.id, workflow_runs.name, sessions.name as session, origin,
-    created, updated, coalesce(status, iif(state != 'idle', state, iif(queued, 'running',
-    'blocked'))) as status, iif(status is null and state = 'idle' and not queued,
-    case ending when 'stopped' then 'cancelled' when 'budget' then 'budget_exhausted'
-    else 'interrupted' end, reason) as reason
-    from workflow_runs join (select *,
-        exists (select 1 from queue where session = sessions.id and queue.state = 'waiting')
-        as queued,
-        (select body ->> 'status' from events where session = sessions.id and rewound = 0
-        and type = 'turn_ended' order by id desc limit 1) as ending
-    from sessions) as sessions on sessions.id = workflow_runs.session"""
+# Why a run stopped short of its end, by the status of its session's last turn.
+_STOP_REASONS = {"stopped": "cancelled", "budget": "budget_exhausted"}
 
 
-def invalid(error: InvalidWorkflow) -> Json:
-    said = {"reason": error.reason, "detail": str(error)}
-    return {"id": None, "status": "invalid", "state": {}, **said}
+class Reports:
+    def __init__(
+        self, runs: Runs, sessions: Sessions, journal: Journal, activity: Activity
+    ) -> None:
+        self.runs = runs
+        self.sessions = sessions
+        self.journal = journal
+        self.activity = activity
+
+    def summary(self, row: RunRow) -> api.RunSummary:
+        activity = self.activity.of(row.session)
+        status, reason = self._status_and_reason(row, activity)
+        return api.RunSummary(
+            id=row.id,
+            name=row.name,
+            session=activity.name,
+            origin=row.origin,
+            created=activity.created,
+            updated=activity.updated,
+            status=status,
+            reason=reason,
+            cost=self.sessions.get(activity.name).total_cost(),
+        )
+
+    def _status_and_reason(
+        self, row: RunRow, activity: SessionActivity
+    ) -> tuple[api.RunStatus, str | None]:
+        """Until the runner has stored how a run ended, its session tells."""
+        if row.status:
+            return row.status, row.reason
+        if activity.state != "idle":
+            return activity.state, None
+        if activity.has_queued_message:
+            return "running", None
+        ended = self.journal.newest(row.session, TurnEnded)
+        return "blocked", _STOP_REASONS.get(ended.status if ended else "", "interrupted")
+
+    def result(self, id: str) -> api.RunResult:
+        run = self.runs.get(id)
+        return self._result(run, run.progress())
+
+    def _result(self, run: Run, progress: RunProgress) -> api.RunResult:
+        summary = self.summary(run.row)
+        stop = progress.stop
+        detail = stop.detail if stop else None
+        text = ""
+        if stop or summary["status"] == "completed":
+            text = final_text(run, progress)
+        elif summary["status"] == "blocked":
+            ended = self.journal.newest(run.session.id, TurnEnded)
+            detail = ended.reason if ended else ""
+            text = stopped_text(run, detail)
+        return {
+            **summary,
+            "state": progress.state(),
+            "detail": detail,
+            "node": stop.node if stop else None,
+            "failure": stop.failure if stop else None,
+            "steps": progress.spent_steps,
+            "text": text,
+        }
+
+    def details(self, run: Run) -> api.RunDetails:
+        steps = run.steps()
+        progress = RunProgress(run.graph, run.inputs, steps)
+        result = self._result(run, progress)
+        values = result["state"]
+        is_under_way = result["status"] in ("running", "waiting")
+        due = {unit.node for unit in progress.due()} if is_under_way else set()
+        waiting = self._waiting_nodes(run)
+        steps_of: dict[str, list[Step]] = {id: [] for id in run.graph.nodes}
+        for step in steps:
+            steps_of[step.node].append(step)
+
+        def state_of(id: str) -> api.NodeState:
+            if id == result["node"]:
+                return "failed"
+            if id in progress.finished:
+                was_skipped = all(step.status == "skipped" for step in steps_of[id])
+                return "skipped" if was_skipped else "done"
+            if id in due:
+                return "waiting" if id in waiting else "running"
+            return "pending"
+
+        nodes: list[api.NodeReport] = [
+            {
+                **node,
+                "state": state_of(node["id"]),
+                "cost": sum((step.cost for step in steps_of[node["id"]]), 0.0),
+                "output": {key: values[key] for key in node["writes"] if key in values},
+                "runs": sum(step.status in ("done", "failed") for step in steps_of[node["id"]]),
+            }
+            for node in outline(run.graph)
+        ]
+        return {**result, "goal": run.graph.spec.graph.goal, "nodes": nodes}
+
+    def _waiting_nodes(self, run: Run) -> set[str]:
+        """Those that wait for the owner. An attempt's key, and its session's name, hold the id."""
+        questions = run.session.conversation.questions
+        keys = [key for key, question in questions.items() if not question.answer]
+        children = self.activity.busy_children(run.session.name)
+        keys += [name.partition(":")[2] for name, state in children.items() if state == "waiting"]
+        return {key.partition("@")[0].partition("[")[0] for key in keys}
+
+    def trace(self, run: Run) -> list[api.TraceEntry]:
+        """Every stored event of the run and of the sessions that worked for it, in order."""
+        return [
+            api.TraceEntry(session=name, seq=seq, time=time, event=msgspec.Raw(body))
+            for name, seq, time, body in self.journal.family_events(run.session.id)
+        ]
 
 
-def result(run: Run, progress: RunProgress | None = None) -> Json:
-    progress = progress or run.progress()
-    row = run.runtime.db.row(f"{LISTING} where workflow_runs.id = ?", run.id) or {}
-    stop, detail, text = progress.stop, None, ""
-    if stop or row["status"] == "completed":
-        detail, text = stop and stop.detail, summary(run, progress)
-    elif row["status"] == "blocked":
-        detail = _last_reason(run)
-        text = held(run, detail)
-    return row | {
-        "state": progress.state(),
-        "detail": detail,
-        "node": stop and stop.node,
-        "failure": stop and stop.failure,
-        "steps": progress.spent_steps,
-        "cost": run.session.total_cost(),
-        "text": text,
-    }
+def not_started(error: InvalidWorkflow) -> api.NotStarted:
+    return api.NotStarted(
+        id=None, status="invalid", state={}, reason=error.reason, detail=str(error)
+    )
 
 
-def _last_reason(run: Run) -> str:
-    query = """select body ->> 'reason' from events where session = ? and rewound = 0
-        and type = 'turn_ended' order by id desc limit 1"""
-    return run.runtime.db.value(query, run.session.id) or ""
-
-
-def held(run: Run, why: str) -> str:
+def stopped_text(run: Run, why: str) -> str:
     """For a run that stopped short of its end."""
     offer = f"`yabby workflow resume {run.id}` goes on from there."
     return f"Workflow {run.name} (run {run.id}) has stopped. {why}\n{offer}"
 
 
-def summary(run: Run, progress: RunProgress) -> str:
+def final_text(run: Run, progress: RunProgress) -> str:
     """Why it is blocked, or else what its last nodes wrote."""
-    title, graph = f"Workflow {run.name} (run {run.id})", run.graph
+    title = f"Workflow {run.name} (run {run.id})"
     if stop := progress.stop:
         label = f", {stop.failure}" if stop.failure else ""
         return f"{title} is blocked ({stop.reason}{label}). {stop.detail}"
-    texts = [as_text(progress.values[key]) for key in graph.results if key in progress.values]
+    texts = [as_text(progress.values[key]) for key in run.graph.results if key in progress.values]
     return "\n\n".join(filter(None, texts)) or f"{title} is complete."
 
 
-def outline(graph: Graph) -> list[Json]:
+def outline(graph: Graph) -> list[api.NodeOutline]:
     """The nodes, each after those that it depends on."""
-    return [_node(graph, graph.nodes[id]) for id in graph.order]
+    return [_node_outline(graph, graph.nodes[id]) for id in graph.order]
 
 
-def _node(graph: Graph, node: Node) -> Json:
-    shown = ("id", "kind", "inputs", "writes", "for_each", "when", "requires", "workflow")
-    return {name: getattr(node, name) for name in shown} | {
-        "depends_on": graph.before[node.id],
-        "retry": node.on_fail.retry if node.on_fail else [],
-        "max_rounds": node.on_fail and node.on_fail.max_rounds,
-    }
+def _node_outline(graph: Graph, node: Node) -> api.NodeOutline:
+    return api.NodeOutline(
+        id=node.id,
+        kind=node.kind,
+        inputs=node.inputs,
+        writes=node.writes,
+        for_each=node.for_each,
+        when=node.when,
+        requires=node.requires,
+        workflow=node.workflow,
+        depends_on=graph.before[node.id],
+        retry=node.on_fail.retry if node.on_fail else [],
+        max_rounds=node.on_fail.max_rounds if node.on_fail else None,
+    )
 
 
-def details(run: Run) -> Json:
-    steps = run.steps()
-    progress = RunProgress(run.graph, run.inputs, steps)
-    found, nodes = result(run, progress), outline(run.graph)
-    due, asked = {unit.node for unit in progress.due()}, _asking(run)
-    own: dict[str, list[Step]] = {id: [] for id in run.graph.nodes}
-    for step in steps:
-        own[step.node].append(step)
-    for node in nodes:
-        id, state = node["id"], "pending"
-        if id == found["node"]:
-            state = "failed"
-        elif id in progress.finished:
-            state = "skipped" if all(step.status == "skipped" for step in own[id]) else "done"
-        elif id in due and found["status"] in ("running", "waiting"):
-            state = "waiting" if id in asked else "running"
-        node["state"], node["cost"] = state, sum((step.cost for step in own[id]), 0.0)
-        node["output"] = {
-            key: found["state"][key] for key in node["writes"] if key in found["state"]
-        }
-        node["runs"] = sum(step.status in ("done", "failed") for step in own[id])
-    return found | {"goal": run.graph.spec.graph.goal, "nodes": nodes}
-
-
-def _asking(run: Run) -> set[str]:
-    """The nodes that wait for the owner. An attempt's key, and its session's name, hold the id."""
-    keys = [
-        id for id, question in run.session.conversation.questions.items() if not question.answer
-    ]
-    query = "select name from sessions where profile ->> 'parent' = ? and state = 'waiting'"
-    keys += [name.partition(":")[2] for (name,) in run.runtime.db.run(query, run.session.name)]
-    return {key.partition("@")[0].partition("[")[0] for key in keys}
-
-
-def history(run: Run, states: bool) -> list[Json]:
-    progress, rows = RunProgress(run.graph, run.inputs), []
+def history(run: Run, with_states: bool) -> list[api.StepRecord]:
+    progress = RunProgress(run.graph, run.inputs)
+    records: list[api.StepRecord] = []
     for step in run.steps():
-        going = not progress.stop
+        had_stopped = progress.stop is not None
         progress.apply(step)
-        stop = progress.stop if going else None
-        row = msgspec.structs.asdict(step) | {"step": progress.count, "cost": float(step.cost)}
-        row |= {"reason": stop and stop.reason, "failure": stop and stop.failure}
-        rows.append(row | ({"state": progress.state()} if states else {}))
-    return rows
-
-
-def trace(run: Run) -> list[Json]:
-    """Every stored event of the run and of the sessions that worked for it, in order."""
-    query = f"""{FAMILY} select name, events.id, time, body from family
-        cross join events on events.session = family.id order by events.id"""
-    rows = run.runtime.db.run(query, run.session.id)
-    return [
-        {"session": name, "seq": seq, "time": time, "event": msgspec.Raw(body)}
-        for name, seq, time, body in rows
-    ]
+        stop = None if had_stopped else progress.stop
+        record = api.StepRecord(
+            step=progress.count,
+            node=step.node,
+            item=step.item,
+            status=step.status,
+            writes=step.writes,
+            verdict=step.verdict,
+            error=step.error,
+            reason=stop.reason if stop else None,
+            failure=stop.failure if stop else None,
+            cost=float(step.cost),
+            seconds=step.seconds,
+            session=step.session,
+            outside=step.outside,
+            copied=step.copied,
+        )
+        if with_states:
+            record = api.StepWithState(**record, state=progress.state())
+        records.append(record)
+    return records

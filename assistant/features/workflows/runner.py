@@ -1,11 +1,9 @@
 """Advancing a run: start what is due, save each step, and stop at the end or for the owner."""
 
-from __future__ import annotations
-
 import asyncio
-from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from assistant.core import events as e
 from assistant.core.calls import close_calls
@@ -15,40 +13,56 @@ from assistant.core.messages import Usage
 from assistant.features.workflows import spending
 from assistant.features.workflows.attempt import Attempt, CapReached, child_name
 from assistant.features.workflows.progress import MAX_ITEMS, Step, Unit
-from assistant.features.workflows.report import held, summary
-from assistant.features.workflows.runs import TOPIC, Run, mark
+from assistant.features.workflows.report import final_text, stopped_text
+from assistant.features.workflows.runs import TOPIC, Runs, step_event
 from assistant.features.workflows.values import Condition
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.outage import TimeLimits
+from assistant.runtime.session import Session
 
 TOUCH_SECONDS = 10  # how often recovery is told that a long run still makes progress
 _REFUSALS = {"verifier": "verifier_failed", "human": "rejected"}
 
 
-class Runner:
-    """One stretch of a run, from a start or a resume. All that must last is in the journal."""
+class Engine:
+    """Holds the services that every runner needs."""
 
-    def __init__(self, session: Session) -> None:
-        self.session, self.runtime, self.run = session, session.runtime, Run.of(session)
-        self.graph, self.progress = self.run.graph, self.run.progress()
-        self.due = dict.fromkeys(self.progress.due())
+    def __init__(self, runs: Runs, time_limits: TimeLimits) -> None:
+        self.runs = runs
+        self.time_limits = time_limits
+
+    def runner_for(self, session: Session) -> "Runner":
+        return Runner(session, self.runs, self.time_limits)
+
+
+class Runner:
+    """Drives a run from a start or a resume to its next stop. What must last is in the journal."""
+
+    def __init__(self, session: Session, runs: Runs, time_limits: TimeLimits) -> None:
+        self.session = session
+        self.runtime = session.runtime
+        self.runs = runs
+        self.time_limits = time_limits
+        self.run = runs.of_session(session)
+        self.graph = self.run.graph
+        self.progress = self.run.progress()
+        self.due = dict.fromkeys(self.progress.due())  # an ordered set
         self.running: dict[Unit, tuple[str, asyncio.Task[Step]]] = {}  # with the attempt's key
-        self.waiting: dict[Unit, str] = {}
-        self.answered: set[Unit] = set()  # an answer came while they ran; it may be theirs
-        self.stirred, self.touched = asyncio.Event(), 0.0
+        self.waiting: dict[Unit, str] = {}  # for the owner, with the attempt's key
+        self.answered: set[Unit] = set()  # were running when an answer came, which may be theirs
+        self.wakeup = asyncio.Event()
+        self.last_touch = 0.0
         self.overspent = spending.overspent(session)
-        self.capped = ""  # the owner's spending cap that ends this stretch, but not the run
+        self.capped = ""  # names the owner's spending cap, if that has paused the run
         begun = session.conversation.questions or session.conversation.started
         self.resumed = bool(self.progress.count or begun or self.runtime.sessions.children(session))
 
     async def drive(self) -> None:
         self.session.take_steering()
         try:
-            with self.runtime.listening(self._notice):
+            with self.runtime.listening(self._on_event):
                 while self._start_due():
-                    await self.stirred.wait()
-                    self.stirred.clear()
+                    await self.wakeup.wait()
+                    self.wakeup.clear()
                     await self._collect()
         finally:
             await _cancel([task for _, task in self.running.values()])
@@ -63,36 +77,38 @@ class Runner:
             self._finish()
         self.runtime.changed(TOPIC)
 
-    def _notice(self, session: Session | None, event: e.Event, seq: int | None) -> None:
+    def _on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if isinstance(event, e.ToolFinished) and session is self.session:
             self.run.calls[event.call.id] = event
         elif isinstance(event, e.ApprovalAnswered):
-            # At once, not only when the other branches have run out.
+            # Try the waiting nodes again now, without waiting for the other branches.
             self.due = dict.fromkeys([*self.waiting, *self.due])
             self.waiting.clear()
             self.answered.update(self.running)
-            self.stirred.set()
+            self.wakeup.set()
 
     def _start_due(self) -> bool:
         """Returns whether anything runs."""
         while self.due and len(self.running) < self.graph.budget.max_parallel:
             if self.progress.stop or self.capped or self.runtime.closing:
                 break
-            del self.due[unit := next(iter(self.due))]
+            unit = next(iter(self.due))
+            del self.due[unit]
             if unit in self.running or unit in self.waiting or not self.progress.ready(unit):
                 continue
             if step := self._without_running(unit):
                 self._save(step)
             else:
-                attempt = Attempt(self.run, self.progress, unit)
+                attempt = Attempt(self.runs, self.time_limits, self.run, self.progress, unit)
                 task = asyncio.create_task(attempt.make())
-                task.add_done_callback(lambda _: self.stirred.set())
+                task.add_done_callback(lambda _: self.wakeup.set())
                 self.running[unit] = attempt.key, task
         return bool(self.running)
 
     def _without_running(self, unit: Unit) -> Step | None:
         """The step for a unit that must not start."""
-        node, view = self.graph.nodes[unit.node], self.progress.view(unit)
+        node = self.graph.nodes[unit.node]
+        view = self.progress.view(unit)
 
         def blocked(reason: str, text: str) -> Step:
             return Step(*unit, "blocked", error=text, reason=reason)
@@ -136,9 +152,10 @@ class Runner:
             if isinstance(error := task.exception(), CapReached):
                 self.capped = str(error)
                 continue
-            steps.append(step := task.result())
+            step = task.result()
+            steps.append(step)
             if step.is_setback:  # it may make the others stale
-                self.stirred.set()
+                self.wakeup.set()
                 break
         self._save(*steps)
         if any(step.session for step in steps):
@@ -150,14 +167,13 @@ class Runner:
         """Those that ended together share one write."""
         if not steps:
             return
-        self.session.record(*map(mark, steps))
+        self.session.record(*map(step_event, steps))
         self.runtime.changed(TOPIC)
-        if (now := self.runtime.now()) > self.touched + TOUCH_SECONDS:
-            touch = "update sessions set updated = ?, resumes = 0 where id = ?"
-            self.runtime.db.run(touch, now, self.session.id)
-            self.touched = now
+        if (now := self.runtime.now()) > self.last_touch + TOUCH_SECONDS:
+            self.runs.activity.note_progress(self.session.id, now)
+            self.last_touch = now
         for step, stored in zip(steps, self._turn.marks[-len(steps) :], strict=True):
-            # As a restart would find it, with secrets masked.
+            # Apply the stored copy, whose secrets are masked, since a restart would see that.
             due = self.progress.apply(msgspec.convert(stored.data, Step))
             if step.is_setback:
                 self.due = dict.fromkeys(self.progress.due())
@@ -176,7 +192,8 @@ class Runner:
         await _cancel([self.running.pop(unit)[1] for unit in stale])
         self.waiting = {unit: own for unit, own in self.waiting.items() if own == key(unit)}
         live = {key(unit) for unit in (*self.running, *self.waiting)}
-        live |= set() if self.progress.stop else {key(unit) for unit in self.due}
+        if not self.progress.stop:
+            live |= {key(unit) for unit in self.due}
         self.session.record(
             *(
                 e.ApprovalCancelled(question.approval.id)
@@ -184,45 +201,50 @@ class Runner:
                 if not question.answer and id.partition("#")[0] not in live
             )
         )
-        busy = "select name from sessions where profile ->> 'parent' = ? and state != 'idle'"
-        names = {row["name"] for row in self.runtime.db.rows(busy, self.session.name)}
+        names = self.runs.activity.busy_children(self.session.name).keys()
         for name in names - {child_name(self.run, own) for own in live}:
             await self.runtime.sessions.get(name).stop("The run no longer needs this.")
 
     def _finish(self) -> None:
-        session, run, stop = self.session, self.run, self.progress.stop
-        usage, steps = Usage(cost=session.total_cost()), self.progress.spent_steps
-        ended = e.TurnEnded("done", "", "", session.receipt(self._turn.changes), usage, steps)
-        text, key = summary(run, self.progress), f"workflow:{run.id}"
+        session = self.session
+        run = self.run
+        stop = self.progress.stop
+        text = final_text(run, self.progress)
+        key = f"workflow:{run.id}"
+        ended = e.TurnEnded(
+            "done",
+            changes=session.receipt(self._turn.changes),
+            usage=Usage(cost=session.total_cost()),
+            steps=self.progress.spent_steps,
+        )
         if stop:
-            ended.status, ended.reason, ended.exit_code = "failed", text, 1
+            ended = replace(ended, status="failed", reason=text, exit_code=1)
         elif self.capped:
-            ended.status, ended.reason, ended.exit_code = "budget", self.capped, 1
-            text, key = held(run, self.capped), f"{key}:{self.progress.count}"
+            ended = replace(ended, status="budget", reason=self.capped, exit_code=1)
+            text = stopped_text(run, self.capped)
+            key += f":{self.progress.count}"
         else:
             ended.text = text
         with self.runtime.db.atomic():
             session.record(*close_calls(session, keep_questions=False), ended)
-            if ended.status != "budget":
-                self.runtime.db.run(
-                    "update workflow_runs set status = ?, reason = ? where id = ?",
-                    *("blocked" if stop else "completed", stop and stop.reason, run.id),
-                )
-            if to := self._audience():
+            if stop:
+                self.runs.store.finish(run.id, "blocked", stop.reason)
+            elif not self.capped:
+                self.runs.store.finish(run.id, "completed", None)
+            if to := self._session_to_tell():
                 self.runtime.notify_owner(text, f"workflow:{run.name}", key=key, session=to)
 
-    def _audience(self) -> str | None:
-        """The conversation to tell, if whoever started the run may no longer be waiting for it."""
-        profile, parent = self.session.stored_profile, self.session.parent
-        if parent:
-            calls = parent.conversation.open.values()
-            moved_on = not any(call.name == "Workflow" for call in calls)
-            return self.run.row["report_to"] if moved_on else None
-        if profile.job:  # a job delivers its own results
+    def _session_to_tell(self) -> str | None:
+        """Where to report the end, if whoever started the run may no longer be waiting for it."""
+        row = self.run.row
+        if parent := self.session.parent:
+            is_waiting = any(call.name == "Workflow" for call in parent.conversation.open.values())
+            return None if is_waiting else row.report_to
+        if self.session.stored_profile.job:  # a job delivers its own results
             return None
-        return self.run.row["report_to"] or (
-            "main" if self.resumed and not self.run.row["origin"] else None
-        )
+        if row.report_to:
+            return row.report_to
+        return "main" if self.resumed and not row.origin else None
 
 
 async def _cancel(tasks: list[asyncio.Task[Step]]) -> None:

@@ -1,29 +1,25 @@
 """Starting a workflow from a conversation."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 from assistant.runtime.profile import Profile
+from assistant.runtime.session import Session
 from assistant.runtime.slash import command
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
 
 
 @command("workflow", "[NAME [KEY=VALUE ...]]")
 async def workflow(session: Session, text: str, message: MessageReceived) -> str:
     """List the workflows, or start one."""
-    from assistant.features.workflows import library, runs
+    from assistant.features.workflows import library, report, runs
 
-    runtime, given = session.runtime, session.with_options(message.options)
+    runtime = session.runtime
+    given = session.with_options(message.options)
     if not text.strip():
         return library.markdown_list(runtime)
-    name, rest = [*text.split(maxsplit=1), ""][:2]
-    inputs = _inputs(rest, library.Loader(runtime).load(name).spec.graph.inputs)
+    name, *rest = text.split(maxsplit=1)
+    inputs = _inputs("".join(rest), library.Loader(runtime).load(name).spec.graph.inputs)
     profile = Profile(
         model=given.model,
         mode=given.mode,
@@ -32,13 +28,12 @@ async def workflow(session: Session, text: str, message: MessageReceived) -> str
         deny=given.deny,
         only=given.only,
     )
-    run = runs.open_run(runtime, name, inputs, profile, report_to=session.name)
+    run = runtime.service(runs.Runs).open(name, inputs, profile, report_to=session.name)
     await run.start(message.source, message.outside)
     if not runtime.is_daemon:  # this runtime ends with the command that hosts it
-        from assistant.features.workflows.report import result
-
         await run.session.settled()
-        return result(run)["text"] or f"Run {run.id} waits for you: see `yabby approvals`."
+        result = runtime.service(report.Reports).result(run.id)
+        return result["text"] or f"Run {run.id} waits for you: see `yabby approvals`."
     return f"Started {run.name} as run {run.id}. Its questions and its result will come here."
 
 

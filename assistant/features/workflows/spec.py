@@ -10,6 +10,7 @@ from assistant.config.document import Duration, Section
 from assistant.config.forms import Command, Word
 from assistant.config.models import ModelName
 from assistant.core.errors import ConfigError
+from assistant.features.workflows.api import NodeKind
 from assistant.features.workflows.values import Condition, root
 
 Count = Annotated[int, Meta(ge=1)]
@@ -33,6 +34,10 @@ class RunBudget(Strict):
     max_parallel: Count = 4
     max_cost: Annotated[float, Meta(ge=0)] | None = None  # US dollars
 
+    def cost_within(self, limit: float | None) -> float | None:
+        """The lower of its own `max_cost` and another limit. None if there is neither."""
+        return min((cap for cap in (self.max_cost, limit) if cap is not None), default=None)
+
 
 class GraphSettings(Strict):
     goal: str = ""
@@ -48,7 +53,7 @@ class OnFail(Strict):
 
 class Node(Strict, dict=True):
     id: str
-    kind: Literal["worker", "verifier", "human", "deterministic", "workflow"] = "worker"
+    kind: NodeKind = "worker"
     inputs: list[Word] = []
     optional: list[Word] = []  # inputs that may be absent, since a branch was not taken
     writes: list[Word] = []
@@ -92,7 +97,7 @@ class Node(Strict, dict=True):
 
     @cached_property
     def visible_keys(self) -> list[str]:
-        """What it is shown. Of the list that it fans out over, that is one item."""
+        """The keys that it is shown. With `for_each`, `item` takes the place of the list."""
         keys = [key for key in (*self.inputs, *self.optional) if key != self.for_each]
         return [*keys, ITEM] if self.for_each else keys
 
@@ -114,7 +119,9 @@ class Graph:
     """The edges, derived from who writes and who reads each key."""
 
     def __init__(self, name: str, spec: Spec) -> None:
-        self.name, self.spec, self.budget = name, spec, spec.graph.budget
+        self.name = name
+        self.spec = spec
+        self.budget = spec.graph.budget
         self.nodes = {node.id: node for node in spec.nodes}
         self.writer = {key: node.id for node in spec.nodes for key in node.writes}
         self.before = {node.id: self.writers(node.reads) for node in spec.nodes}
@@ -149,7 +156,7 @@ class Graph:
         return [key for node in last for key in node.writes]
 
     def source_list(self, id: str) -> str | None:
-        """The list that a node's items go back to."""
+        """The first list in a chain of `for_each` nodes, which numbers the items of them all."""
         path = self.nodes[id].for_each
         writer = self.writer.get(path or "")
         return (writer and self.source_list(writer)) or path
@@ -161,7 +168,8 @@ class Graph:
 
 def reachable(starts: list[str], edges: dict[str, list[str]]) -> set[str]:
     """The nodes that one or more edges lead to."""
-    found, frontier = set[str](), list(starts)
+    found: set[str] = set()
+    frontier = list(starts)
     while frontier:
         fresh = [id for id in edges[frontier.pop()] if id not in found]
         found.update(fresh)

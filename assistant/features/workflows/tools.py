@@ -27,11 +27,14 @@ async def workflow(
         return ToolResult(library.markdown_list(ctx.runtime))
     if "/" in name:  # a file that the model could have written is not the owner's workflow
         raise ToolError("Give a workflow's name, not a path.")
-    profile, key = runs.profile_under(session), f"{session.id}:{ctx.call.id}"
-    run = runs.open_run(ctx.runtime, name, inputs or {}, profile, key, report_to=session.name)
+    profile = runs.profile_under(session)
+    key = f"{session.id}:{ctx.call.id}"
+    run = ctx.runtime.service(runs.Runs).open(
+        name, inputs or {}, profile, key, report_to=session.name
+    )
     ended = await run.session.outcome(await run.start("agent", session.conversation.outside))
     return ToolResult(
-        report.result(run)["text"] or ended.reason,
+        ctx.runtime.service(report.Reports).result(run.id)["text"] or ended.reason,
         is_error=ended.status != "done",
         details={"run": run.id},
         change="; ".join(ended.changes) or None,

@@ -16,7 +16,7 @@ NAME = r"[\w-]{1,60}"
 PATH = rf"{NAME}(?:\.{NAME})*"
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({PATH})\s*\}}\}}")
 _EXPRESSION = re.compile(r"""(?!(["'])[^"']*\1$).*(\s(and|or)\s|&&|\|\||=)""", re.IGNORECASE)
-# As a model says it too: "No, it is not urgent."
+# Text that counts as false, also in a model's words: "No, it is not urgent."
 _FALSE = re.compile(r"|0|\[\]|(false|no|none|null)[*_ ]*([.,;:!\n–—].*|- .*)?", re.DOTALL)
 
 
@@ -56,14 +56,14 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _plain(value: Any) -> str:
+def _normalized(value: Any) -> str:
     return as_text(value).strip(" \t\r\n*_`'\"").rstrip(".*").casefold()
 
 
-def _true(value: Any) -> bool:
+def _is_true(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and all(item is not False and item is not None for item in value)
-    return not _FALSE.fullmatch(_plain(value)) if isinstance(value, str) else bool(value)
+    return not _FALSE.fullmatch(_normalized(value)) if isinstance(value, str) else bool(value)
 
 
 class Condition(Struct):
@@ -84,14 +84,15 @@ class Condition(Struct):
 
     def holds(self, values: Json) -> bool:
         """Raises ValueError for a field of prose, where any answer would be a guess."""
-        if "." in self.path and isinstance(structured(values.get(key := root(self.path))), str):
+        key = root(self.path)
+        if "." in self.path and isinstance(structured(values.get(key)), str):
             raise ValueError(f"`{key}` is not JSON, so there is no `{self.path}`.")
         value = look_up(values, self.path)
         if self.equals is None:
             # A check of no items has found no fault.
-            vacuous = "." in self.path and values.get(root(self.path)) == []
-            return (vacuous or _true(value)) != self.negated
-        same = _plain(value) == _plain(self.equals)
+            vacuous = "." in self.path and values.get(key) == []
+            return (vacuous or _is_true(value)) != self.negated
+        same = _normalized(value) == _normalized(self.equals)
         if isinstance(value, float | int) and not isinstance(value, bool):
             same = value == structured(self.equals)  # 1.0 is 1
         return same != self.negated
