@@ -13,6 +13,7 @@ from assistant.features.agents.catalog import Agent, profile_for
 from assistant.runtime.oversize import fit
 from assistant.runtime.profile import Profile
 from assistant.runtime.skills_in_use import SkillsInUse
+from assistant.store.events import Events
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -43,9 +44,9 @@ async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> 
 
 def _child_name(parent: Session, call: str) -> str:
     """By the event that started the call, since some servers use a call's id again."""
-    query = """select id from events where session = ? and not rewound and type = 'tool_started'
-        and body ->> '$.call.id' = ? order by id desc limit 1"""
-    return f"agent-{parent.id}-{parent.runtime.db.value(query, parent.id, call)}"
+    starts = parent.runtime.service(Events).newest_first(parent.id, e.ToolStarted)
+    seq = next((start.seq for start in starts if start.event.call.id == call), None)
+    return f"agent-{parent.id}-{seq}"
 
 
 def _profile(ctx: Context, agent: Agent) -> Profile:

@@ -26,7 +26,8 @@ from assistant.runtime import answers
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.store.activity import Activity
+from assistant.store.events import Events
+from assistant.store.usage import UsageStore
 
 
 class Outcome(Struct):
@@ -47,8 +48,8 @@ class Trial:
         """With `loop`, a workflow's task goes to a single agent that has the same money."""
         async with copy_of(real) as runtime:
             self._set_up(runtime.workspace.root)
-            activity = runtime.service(Activity)
-            spent_before = activity.total_cost()
+            usage = runtime.service(UsageStore)
+            spent_before = usage.total_cost()
             began = time.monotonic()
             try:
                 async with asyncio.timeout(self.suite.timeout):
@@ -58,8 +59,8 @@ class Trial:
             except InvalidWorkflow as error:
                 outcome = Outcome("invalid", error.reason, str(error))
             seconds = time.monotonic() - began
-            cost = activity.total_cost() - spent_before
-            calls = runtime.journal.called_tools()  # denied ones too: the test is whether it tried
+            cost = usage.total_cost() - spent_before
+            calls = _called_tools(runtime.service(Events))
             expect = self.case.expect
             if loop:  # it has no verifier to stop it and no owner to wait for
                 expect = replace(expect, status="completed", reason=None)
@@ -148,6 +149,11 @@ async def _turn(session: Session, text: str) -> e.TurnEnded:
     except Waiting:
         asked = " ".join(card["reason"] for card in session.runtime.approvals.waiting())
         return e.TurnEnded("stopped", reason=asked)
+
+
+def _called_tools(events: Events) -> list[str]:
+    """Oldest first. Denied calls count, since what is tested is whether it tried."""
+    return [stored.event.call.name for _, stored in events.everywhere(e.ToolFinished)][::-1]
 
 
 def _faults(expect: Expect, outcome: Outcome, calls: list[str], workspace: Path) -> Iterator[str]:

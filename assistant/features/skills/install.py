@@ -8,8 +8,8 @@ from pathlib import Path
 
 from assistant import processes
 from assistant.core.errors import UsageError, YabbyError
-from assistant.core.messages import Json
 from assistant.features.skills import skill as files
+from assistant.features.skills.api import InstallReport
 from assistant.features.skills.skill import Skill
 
 MAX_BYTES = 100 * 2**20  # of one skill
@@ -23,12 +23,15 @@ async def fetch(source: str, staging: Path) -> Path:
     """The folder that holds the skills. GitHub's address of a folder works too."""
     if not _ADDRESS.match(source):
         return _folder(Path(source).expanduser(), source)
-    url, branch, inner = found.groups() if (found := _PAGE.fullmatch(source)) else (source, "", "")
+    page = _PAGE.fullmatch(source)
+    url, branch, inner = page.groups() if page else (source, "", "")
     if not shutil.which("git"):
         raise UsageError("Installing from an address needs git.")
     target = staging / (re.sub(r"\.git$|[^\w-]", "", url.rstrip("/").rpartition("/")[2]) or "skill")
     clone = ["git", "-c", "core.hooksPath=/dev/null", "clone", "--quiet", "--depth=1"]
-    clone += [*([f"--branch={branch}"] if branch else []), "--", url, str(target)]
+    if branch:
+        clone.append(f"--branch={branch}")
+    clone += ["--", url, str(target)]
     env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
     done = await processes.run(clone, staging, env, CLONE_SECONDS)
     if done.code != 0:
@@ -45,7 +48,7 @@ def _folder(path: Path, source: str) -> Path:
     return path.resolve()
 
 
-def survey(folder: Path) -> list[Skill]:
+def skills_in(folder: Path) -> list[Skill]:
     roots = [folder, folder / ".claude/skills", folder / ".agents/skills"]
     paths = (Path(file) for root in roots for file in files.find(str(root)))
     # A link could pass off one of the owner's own files as part of a skill.
@@ -60,18 +63,20 @@ def contents(skill: Skill) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if name != ".git")
         for path in (Path(folder, name) for name in sorted(names)):
             if path.is_file() and not path.is_symlink():
-                count, size = count + 1, size + path.stat().st_size
+                count += 1
+                size += path.stat().st_size
                 if count > MAX_FILES or size > MAX_BYTES:
                     limit = f"{MAX_FILES:,} files or {MAX_BYTES >> 20} MB"
                     raise UsageError(f"{skill.name} is over the limit of {limit}.")
                 yield path
 
 
-def describe(skill: Skill) -> Json:
+def describe(skill: Skill) -> InstallReport:
     def is_script(path: Path) -> bool:
         return os.access(path, os.X_OK) or path.suffix in (".py", ".sh", ".js", ".mjs", ".ts")
 
-    folder, paths = skill.path.parent, list(contents(skill))
+    folder = skill.path.parent
+    paths = list(contents(skill))
     return {
         "name": skill.name,
         "description": skill.description,
@@ -80,6 +85,7 @@ def describe(skill: Skill) -> Json:
         "requires": [name for key in ("bins", "anyBins", "env") for name in skill.requires(key)],
         "ignored": skill.ignored,
         "reason": skill.reason,
+        "installed": False,
     }
 
 

@@ -4,7 +4,7 @@ import os
 
 from rich.console import Group as Stack
 
-from assistant.daemon.protocol import Json
+from assistant.features.skills.api import InstallReport, SkillsApi
 from assistant.rpc.health import Health
 from assistant.tui.dialogs import Action, Confirm, Field, Form, Option
 from assistant.tui.draw import facts, text
@@ -26,19 +26,19 @@ class SkillsSection(ConnectionsSection):
                 skill["reason"] or skill["description"],
                 ("Ignored keys", ", ".join(skill["ignored"])),
             )
-            for skill in await self.view.call("skills.list")
+            for skill in await self.view.call(SkillsApi.list_)
         ]
 
     async def ways_to_add(self) -> list[Option[Action]]:
         return [Option(self._add_skill, "Skill")]
 
     async def _add_skill(self) -> None:
-        found: list[Json] = []
+        found: list[InstallReport] = []
 
         async def install(source: str, dry_run: bool = True) -> None:
             if os.path.exists(path := os.path.expanduser(source)):
                 source = os.path.abspath(path)
-            found[:] = await self.view.call("skills.install", source=source, dry_run=dry_run)
+            found[:] = await self.view.call(SkillsApi.install, source=source, dry_run=dry_run)
 
         where = Field("source", "A folder, or a git address")
         if not (given := await self.view.yabby.ask(Form("Install a skill", [where], install))):

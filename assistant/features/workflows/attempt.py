@@ -192,10 +192,8 @@ class Attempt:
         except Waiting:
             self._wake_at_deadline()
             raise
-        if answer.allow and self.node.timeout:
-            answered = self.runtime.journal.time_of_answer(self.session.id, self.key)
-            if answered > self._deadline():
-                raise TimeoutError
+        if answer.allow and self.node.timeout and self._time_of_answer() > self._deadline():
+            raise TimeoutError
         return {"passed": answer.allow, "comment": answer.message}
 
     def _deadline(self) -> float:
@@ -203,6 +201,10 @@ class Attempt:
             self.session.conversation.questions[self.key].approval.id
         )
         return float(card["time"] + self.node.timeout)
+
+    def _time_of_answer(self) -> float:
+        answers = self.run.events.newest_first(self.session.id, e.ApprovalAnswered, rewound=True)
+        return next(one.time for one in answers if one.event.approval.call.id == self.key)
 
     def _wake_at_deadline(self) -> None:
         if not self.node.timeout:
@@ -256,9 +258,9 @@ class Attempt:
             return prompts.verdict(ended.output)
         if node.answer_schema is not None:
             return ended.output
-        last = self.runtime.journal.newest(child.id, e.ModelReplied)
-        if last and last.reply.stop in _UNFINISHED:
-            raise NodeFailed(_UNFINISHED[last.reply.stop])
+        last = self.run.events.latest(child.id, e.ModelReplied)
+        if last and last.event.reply.stop in _UNFINISHED:
+            raise NodeFailed(_UNFINISHED[last.event.reply.stop])
         if node.writes and not ended.text.strip():
             raise NodeFailed("the model gave no answer.")
         return ended.text

@@ -2,15 +2,15 @@
 
 from assistant.features.workflows.store import WorkflowStore
 from assistant.runtime.runtime import Runtime
-from assistant.store.activity import Activity
+from assistant.store.sessions import SessionStore
 
 
 async def serve(runtime: Runtime) -> None:
     """A question's time limit is kept by a timer, which its run sets again when it is woken."""
-    for session in runtime.service(WorkflowStore).sessions_with_deadline():
-        activity = runtime.service(Activity).of(session)
-        if activity.state != "waiting":
+    with_deadline = runtime.service(WorkflowStore).sessions_with_deadline()
+    for row in runtime.service(SessionStore).in_state("waiting"):
+        if row.id not in with_deadline:
             continue
-        for waiter in runtime.sessions.get(activity.name).lineage:  # all that wait for the run
+        for waiter in runtime.sessions.get(row.name).lineage:  # all that wait for the run
             if waiter.conversation.turn:
                 waiter.wake()

@@ -1,7 +1,5 @@
 """A run as clients and the owner see it."""
 
-import msgspec
-
 from assistant.core.events import TurnEnded
 from assistant.features.workflows import api
 from assistant.features.workflows.progress import RunProgress, Step
@@ -9,50 +7,49 @@ from assistant.features.workflows.runs import Run, Runs
 from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node
 from assistant.features.workflows.store import RunRow
 from assistant.features.workflows.values import as_text
-from assistant.runtime.sessions import Sessions
-from assistant.store.activity import Activity, SessionActivity
-from assistant.store.journal import Journal
+from assistant.store.events import Events
+from assistant.store.queue import Queue
+from assistant.store.sessions import SessionRow
+from assistant.store.usage import UsageStore
 
 # Why a run stopped short of its end, by the status of its session's last turn.
 _STOP_REASONS = {"stopped": "cancelled", "budget": "budget_exhausted"}
 
 
 class Reports:
-    def __init__(
-        self, runs: Runs, sessions: Sessions, journal: Journal, activity: Activity
-    ) -> None:
+    def __init__(self, runs: Runs, events: Events, queue: Queue, usage: UsageStore) -> None:
         self.runs = runs
-        self.sessions = sessions
-        self.journal = journal
-        self.activity = activity
+        self.events = events
+        self.queue = queue
+        self.usage = usage
 
     def summary(self, row: RunRow) -> api.RunSummary:
-        activity = self.activity.of(row.session)
-        status, reason = self._status_and_reason(row, activity)
+        session = self.runs.session_row(row.session)
+        status, reason = self._status_and_reason(row, session)
         return api.RunSummary(
             id=row.id,
             name=row.name,
-            session=activity.name,
+            session=session.name,
             origin=row.origin,
-            created=activity.created,
-            updated=activity.updated,
+            created=session.created,
+            updated=session.updated,
             status=status,
             reason=reason,
-            cost=self.sessions.get(activity.name).total_cost(),
+            cost=self.usage.family_cost(row.session),
         )
 
     def _status_and_reason(
-        self, row: RunRow, activity: SessionActivity
+        self, row: RunRow, session: SessionRow
     ) -> tuple[api.RunStatus, str | None]:
         """Until the runner has stored how a run ended, its session tells."""
         if row.status:
             return row.status, row.reason
-        if activity.state != "idle":
-            return activity.state, None
-        if activity.has_queued_message:
+        if session.state != "idle":
+            return session.state, None
+        if self.queue.count(row.session):
             return "running", None
-        ended = self.journal.newest(row.session, TurnEnded)
-        return "blocked", _STOP_REASONS.get(ended.status if ended else "", "interrupted")
+        ended = self.events.latest(row.session, TurnEnded)
+        return "blocked", _STOP_REASONS.get(ended.event.status if ended else "", "interrupted")
 
     def result(self, id: str) -> api.RunResult:
         run = self.runs.get(id)
@@ -66,8 +63,8 @@ class Reports:
         if stop or summary["status"] == "completed":
             text = final_text(run, progress)
         elif summary["status"] == "blocked":
-            ended = self.journal.newest(run.session.id, TurnEnded)
-            detail = ended.reason if ended else ""
+            ended = self.events.latest(run.session.id, TurnEnded)
+            detail = ended.event.reason if ended else ""
             text = stopped_text(run, detail)
         return {
             **summary,
@@ -117,15 +114,15 @@ class Reports:
         """Those that wait for the owner. An attempt's key, and its session's name, hold the id."""
         questions = run.session.conversation.questions
         keys = [key for key, question in questions.items() if not question.answer]
-        children = self.activity.busy_children(run.session.name)
-        keys += [name.partition(":")[2] for name, state in children.items() if state == "waiting"]
+        children = self.runs.session_store.children(run.session.name)
+        keys += [child.name.partition(":")[2] for child in children if child.state == "waiting"]
         return {key.partition("@")[0].partition("[")[0] for key in keys}
 
     def trace(self, run: Run) -> list[api.TraceEntry]:
         """Every stored event of the run and of the sessions that worked for it, in order."""
         return [
-            api.TraceEntry(session=name, seq=seq, time=time, event=msgspec.Raw(body))
-            for name, seq, time, body in self.journal.family_events(run.session.id)
+            api.TraceEntry(session=name, seq=stored.seq, time=stored.time, event=stored.event)
+            for name, stored in self.events.of_family(run.session.id)
         ]
 
 

@@ -170,7 +170,7 @@ class Runner:
         self.session.record(*map(step_event, steps))
         self.runtime.changed(TOPIC)
         if (now := self.runtime.now()) > self.last_touch + TOUCH_SECONDS:
-            self.runs.activity.note_progress(self.session.id, now)
+            self.runs.session_store.mark_progress(self.session.id)
             self.last_touch = now
         for step, stored in zip(steps, self._turn.marks[-len(steps) :], strict=True):
             # Apply the stored copy, whose secrets are masked, since a restart would see that.
@@ -201,7 +201,8 @@ class Runner:
                 if not question.answer and id.partition("#")[0] not in live
             )
         )
-        names = self.runs.activity.busy_children(self.session.name).keys()
+        children = self.runs.session_store.children(self.session.name)
+        names = {child.name for child in children if child.state != "idle"}
         for name in names - {child_name(self.run, own) for own in live}:
             await self.runtime.sessions.get(name).stop("The run no longer needs this.")
 

@@ -17,8 +17,8 @@ from assistant.features.workflows.store import RunRow, WorkflowStore
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.store.activity import Activity
-from assistant.store.journal import Journal
+from assistant.store.events import Events
+from assistant.store.sessions import SessionRow, SessionStore
 
 KIND = "workflow"
 STEP = "workflow_step"
@@ -27,9 +27,9 @@ TOPIC = "workflows"
 
 class Run:
     def __init__(
-        self, journal: Journal, session: Session, row: RunRow, specs: str, inputs: str
+        self, events: Events, session: Session, row: RunRow, specs: str, inputs: str
     ) -> None:
-        self.journal = journal
+        self.events = events
         self.session = session
         self.row = row  # as it was when this object was made
         self.id = row.id
@@ -49,12 +49,11 @@ class Run:
     @cached_property
     def calls(self) -> dict[str, e.ToolFinished]:
         """The results of its commands and tools, by call id. The runner adds each new one."""
-        finished = self.journal.of_kind(self.session.id, e.ToolFinished)
-        return {event.call.id: event for event in finished}
+        finished = self.events.oldest_first(self.session.id, e.ToolFinished)
+        return {stored.event.call.id: stored.event for stored in finished}
 
     def steps(self) -> list[Step]:
-        marks = self.journal.of_kind(self.session.id, e.Marked)
-        return [msgspec.convert(mark.data, Step) for mark in marks if mark.name == STEP]
+        return msgspec.convert(self.events.marks(self.session.id, STEP), list[Step])
 
     def progress(self) -> RunProgress:
         return RunProgress(self.graph, self.inputs, self.steps())
@@ -70,17 +69,20 @@ class Run:
         if not self.session.conversation.turn and not self.row.status:
             self.session.record(e.TurnStarted())
         if self.session.conversation.turn:
-            self.journal.set_state(self.session.id, "running")
+            self.session.runtime.journal.set_state(self.session.id, "running")
             self.session.wake()
 
 
 class Runs:
     """Finds, makes, forks and deletes runs."""
 
-    def __init__(self, runtime: Runtime, store: WorkflowStore, activity: Activity) -> None:
+    def __init__(
+        self, runtime: Runtime, store: WorkflowStore, session_store: SessionStore, events: Events
+    ) -> None:
         self.runtime = runtime
         self.store = store
-        self.activity = activity
+        self.session_store = session_store
+        self.events = events
 
     def get(self, id: str) -> Run:
         if row := self.store.find(id.strip().lower()):
@@ -96,10 +98,15 @@ class Runs:
         row = self.store.find(_id_for(key)) if key else None
         return self._load(row) if row else None
 
+    def session_row(self, session: int) -> SessionRow:
+        row = self.session_store.by_id(session)
+        assert row, "a run is deleted with its session"
+        return row
+
     def _load(self, row: RunRow) -> Run:
-        session = self.runtime.sessions.get(self.activity.of(row.session).name)
+        session = self.runtime.sessions.get(self.session_row(row.session).name)
         specs, inputs = self.store.specs_and_inputs(row.id)
-        return Run(self.runtime.journal, session, row, specs, inputs)
+        return Run(self.events, session, row, specs, inputs)
 
     def open(
         self,
@@ -183,10 +190,10 @@ class Runs:
         sessions = self.runtime.sessions
         names: dict[str, str] = {}
         for row in reversed(self.store.newest()):
-            activity = self.activity.of(row.session)
-            is_old = activity.state == "idle" and activity.updated <= before
-            if is_old and not self._parent_needs(sessions.get(activity.name)):
-                names[row.id] = activity.name
+            stored = self.session_row(row.session)
+            is_old = stored.state == "idle" and stored.updated <= before
+            if is_old and not self._parent_needs(sessions.get(stored.name)):
+                names[row.id] = stored.name
         for name in names.values():
             if session := sessions.find(name):  # it may have gone with an earlier one
                 await sessions.delete(session)
@@ -196,7 +203,7 @@ class Runs:
         """An inner run is deleted only with its outer one, and none while its caller works."""
         if not (parent := session.parent):
             return False
-        return parent.stored_profile.kind == KIND or self.activity.of(parent.id).state != "idle"
+        return parent.stored_profile.kind == KIND or self.session_row(parent.id).state != "idle"
 
 
 def _steps_before_stop(run: Run, steps: list[Step]) -> int:

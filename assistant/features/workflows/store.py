@@ -51,10 +51,10 @@ class WorkflowStore:
         specs, inputs = self.db.run(query, id).fetchone()
         return specs, inputs
 
-    def sessions_with_deadline(self) -> list[int]:
+    def sessions_with_deadline(self) -> set[int]:
         """Those of the unfinished runs that have asked a question with a time limit."""
         query = "select session from workflow_runs where timed and status is null"
-        return [session for (session,) in self.db.run(query)]
+        return {session for (session,) in self.db.run(query)}
 
     def note_deadline(self, id: str) -> None:
         self.db.run("update workflow_runs set timed = 1 where id = ?", id)
