@@ -6,8 +6,8 @@ from typing import Any
 
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
+from assistant.features.openclaw.importer import Importer
 from assistant.features.openclaw.install import LOGIN_FILES, dig, items, overlay, read_json, section
-from assistant.features.openclaw.move import Move
 from assistant.files import read_owner_file
 
 # Each service's token key, and the shape of a user's id. A name could come to mean another person.
@@ -20,35 +20,36 @@ SERVICES = {
 _GROUP = r"-?\d+|[CG][A-Z0-9]+|!.+"
 
 
-def bring_channels(move: Move) -> None:
-    config = move.install.config
+def bring_channels(importer: Importer) -> None:
+    config = importer.install.config
     channels = {name: config[name] for name in SERVICES if name in config}  # the oldest place
     for name, theirs in (channels | section(config, "channels")).items():
         if name not in ("defaults", "modelByChannel"):
-            with move.attempt("gateway", name):
-                _bring(move, name, theirs)
+            with importer.attempt("gateway", name):
+                _bring(importer, name, theirs)
 
 
-def owners(move: Move, service: str) -> list[str]:
-    entries = map(str, items(move.install.config, "commands", "ownerAllowFrom"))
+def owners(importer: Importer, service: str) -> list[str]:
+    entries = map(str, items(importer.install.config, "commands", "ownerAllowFrom"))
     return _ids(service, entries)[0] if service in SERVICES else []
 
 
-def _bring(move: Move, name: str, theirs: Json) -> None:
+def _bring(importer: Importer, name: str, theirs: Json) -> None:
     if name not in SERVICES:
         raise ConfigError(f"Yabby has gateways for {', '.join(SERVICES)}.")
-    key, accounts = SERVICES[name][0], section(theirs, "accounts")
+    key = SERVICES[name][0]
+    accounts = section(theirs, "accounts")
     account = theirs.get("defaultAccount") or "default"
     if accounts and account not in accounts and not theirs.get(key):
         account = next(iter(accounts))
     for other in sorted(accounts.keys() - {account}):
-        move.note("left", "gateway", f"{name}/{other}", "Yabby has one bot for each service.")
+        importer.note("left", "gateway", f"{name}/{other}", "Yabby has one bot for each service.")
     theirs = overlay(theirs, accounts.get(account, {}))
     variable = "MATRIX_ACCESS_TOKEN" if name == "matrix" else f"{name.upper()}_BOT_TOKEN"
-    if not (token := move.secret(theirs.get(key) or _token_file(move, theirs), variable)):
+    if not (token := importer.secret(theirs.get(key) or _token_file(importer, theirs), variable)):
         raise ConfigError(f"Its token is not in the config. Run `yabby gateway add {name}`.")
-    own = owners(move, name)
-    allowed, unusable = _ids(name, _allowed(move, name, account, theirs))
+    own = owners(importer, name)
+    allowed, unusable = _ids(name, _allowed(importer, name, account, theirs))
     groups = _groups(theirs)
     ours: dict[str, Any] = {
         "token": token,
@@ -58,34 +59,35 @@ def _bring(move: Move, name: str, theirs: Json) -> None:
         "enabled": False,  # or both programs would answer
     }
     if name == "slack":
-        ours["app_token"] = move.secret(theirs.get("appToken"), "SLACK_APP_TOKEN")
+        ours["app_token"] = importer.secret(theirs.get("appToken"), "SLACK_APP_TOKEN")
     if name == "matrix":
-        ours["homeserver"] = move.text(theirs["homeserver"])
+        ours["homeserver"] = importer.text(theirs["homeserver"])
     if name == "telegram" and theirs.get("apiRoot"):
-        ours["base_url"] = move.text(theirs["apiRoot"])
+        ours["base_url"] = importer.text(theirs["apiRoot"])
     detail = ", ".join(f"{role}: {len(ours[role])}" for role in ("owner", "guests", "groups"))
-    new = move.set(["gateways", name], ours, detail)
-    if theirs.get("enabled") is not False and name not in move.chats_on:
-        move.held.append(("gateway", name))
+    new = importer.set(["gateways", name], ours, detail)
+    if theirs.get("enabled") is not False and name not in importer.chats_on:
+        importer.held.append(("gateway", name))
     unusable += [id for id in groups if id not in ours["groups"]]
     if new and unusable:
         why = "Yabby admits by id alone, not by name or wildcard."
-        move.note("left", "gateway", f"{name}: {', '.join(unusable)}", why)
-    if not (own if new else move.has(["gateways", name, "owner"])):
+        importer.note("left", "gateway", f"{name}: {', '.join(unusable)}", why)
+    if not (own if new else importer.has(["gateways", name, "owner"])):
         fix = f"`yabby config set gateways.{name}.owner YOUR_ID`"
-        move.note("todo", "gateway", name, f"OpenClaw names no owner here. Run {fix}.")
+        importer.note("todo", "gateway", name, f"OpenClaw names no owner here. Run {fix}.")
 
 
-def _token_file(move: Move, theirs: Json) -> str | None:
-    path = theirs.get("tokenFile") and move.install.path(theirs["tokenFile"])
+def _token_file(importer: Importer, theirs: Json) -> str | None:
+    path = theirs.get("tokenFile") and importer.install.path(theirs["tokenFile"])
     return read_owner_file(path).strip() if path and path.name not in LOGIN_FILES else None
 
 
-def _allowed(move: Move, name: str, account: str, theirs: Json) -> list[str]:
+def _allowed(importer: Importer, name: str, account: str, theirs: Json) -> list[str]:
     """Those whom the config lists, and those who paired."""
     if (theirs.get("dmPolicy") or dig(theirs, "dm", "policy")) == "disabled":
         return []
-    install, entries = move.install, []
+    install = importer.install
+    entries = []
     for entry in map(str, items(theirs, "allowFrom") + items(theirs, "dm", "allowFrom")):
         members = section(install.config, "accessGroups", entry.removeprefix("accessGroup:"))
         entries += items(members, "members", name) + items(members, "members", "*") or [entry]

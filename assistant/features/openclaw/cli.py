@@ -7,8 +7,9 @@ from pathlib import Path
 
 from assistant.cli._output import add_json, say
 from assistant.daemon.client import ask
+from assistant.features.openclaw.api import ImportStatus, OpenClawApi
 
-HEADINGS = {
+HEADINGS: dict[ImportStatus, str] = {
     "brought": "Brought over",
     "kept": "Here already, and left as it is",
     "started": "Switched on",
@@ -29,8 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     folder = str(_folder(args.dir).expanduser().resolve())
-    options = {"dry_run": args.dry_run, "take_over": args.take_over}
-    rows = ask("openclaw.import", folder=folder, env=dict(os.environ), **options)
+    rows = ask(
+        OpenClawApi.import_,
+        folder=folder,
+        env=dict(os.environ),
+        dry_run=args.dry_run,
+        take_over=args.take_over,
+    )
     if args.json:
         print(json.dumps(rows, ensure_ascii=False))
         return

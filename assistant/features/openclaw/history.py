@@ -18,10 +18,12 @@ import zstandard
 
 from assistant.core import events as e
 from assistant.core.messages import Reply, Text
-from assistant.features.openclaw.install import dig, read_json, reading, section, select
-from assistant.features.openclaw.move import Move
+from assistant.features.openclaw.importer import Importer
+from assistant.features.openclaw.install import dig, read_json, section
+from assistant.features.openclaw.store import reading, rows_of_session, session_ids, session_keys
 from assistant.runtime.runtime import Runtime
 from assistant.store.journal import decode
+from assistant.store.sessions import SessionStore
 
 SOURCE = "openclaw"
 # Never "owner": what the owner wrote may become a memory, and other people and OpenClaw itself
@@ -41,21 +43,21 @@ _POLL = re.compile(r"\[OpenClaw heartbeat poll\]|Read HEARTBEAT\.md if it exists
 Loader = Callable[[], Iterable[str | bytes]]  # gives events as JSON
 
 
-class Said(NamedTuple):
+class ChatLine(NamedTuple):
     time: float
     role: str
     text: str
 
 
-async def bring_history(move: Move, runtime: Runtime) -> None:
+async def bring_history(importer: Importer, runtime: Runtime) -> None:
     counts: Counter[str] = Counter()
-    for agent in sorted(move.install.root.glob("agents/*/")):
+    for agent in sorted(importer.install.root.glob("agents/*/")):
         with ExitStack() as stack:
             keys: dict[str, str] = {}
             loaders: dict[str, list[Loader]] = defaultdict(list)
-            with move.attempt("history", f"{agent.name}/sessions"):
+            with importer.attempt("history", f"{agent.name}/sessions"):
                 _find_files(agent / "sessions", keys, loaders)
-            with move.attempt("history", f"{agent.name}/agent"), ExitStack() as opening:
+            with importer.attempt("history", f"{agent.name}/agent"), ExitStack() as opening:
                 db = opening.enter_context(reading(agent / "agent/openclaw-agent.sqlite"))
                 _find_rows(db, agent / "sessions/cold", keys, loaders)
                 stack.push(opening.pop_all())
@@ -63,18 +65,18 @@ async def bring_history(move: Move, runtime: Runtime) -> None:
                 if _BACKGROUND.search(key := keys.get(id, "")):
                     counts["background"] += 1
                     continue
-                with move.attempt("conversation", key or id):
-                    said = await asyncio.to_thread(_conversation, sources, counts)
-                    label = key.removeprefix(f"agent:{move.install.agent_id}:")
-                    _store(move, runtime, f"{agent.name}/{id}", label or "chat", said, counts)
+                with importer.attempt("conversation", key or id):
+                    lines = await asyncio.to_thread(_conversation, sources, counts)
+                    label = key.removeprefix(f"agent:{importer.install.agent_id}:")
+                    _store(importer, runtime, f"{agent.name}/{id}", label or "chat", lines, counts)
     if counts["messages"]:
         detail = f"messages: {counts['messages']:,}, conversations: {counts['conversations']:,}"
-        move.note("brought", "history", "conversations", detail)
+        importer.note("brought", "history", "conversations", detail)
     if counts["kept"]:
-        move.note("kept", "history", "conversations", f"messages: {counts['kept']:,}")
+        importer.note("kept", "history", "conversations", f"messages: {counts['kept']:,}")
     for name, what in [("background", "runs of jobs and subagents"), ("damaged", "damaged lines")]:
         if counts[name]:
-            move.note("left", "history", what, f"{counts[name]:,}")
+            importer.note("left", "history", what, f"{counts[name]:,}")
 
 
 def _find_files(folder: Path, keys: dict[str, str], loaders: dict[str, list[Loader]]) -> None:
@@ -89,24 +91,21 @@ def _find_rows(
     db: Connection, cold: Path, keys: dict[str, str], loaders: dict[str, list[Loader]]
 ) -> None:
     def live(id: str) -> Iterator[str | bytes]:
-        for row in select(db, "transcript_events", "*", "where session_id = ? order by seq", id):
+        for row in rows_of_session(db, "transcript_events", id):
             yield row["event_json"] or _unpacked(row["event_zstd"])
 
     def archived(table: str, id: str) -> Iterator[bytes]:
-        for row in select(db, table, "*", "where session_id = ?", id):
+        for row in rows_of_session(db, table, id):
             if row.get("reason") != "deleted":
                 packed = row["archive_blob"] or (cold / Path(row["archive_name"]).name).read_bytes()
                 yield from _unpacked(packed).splitlines()
 
-    for row in select(db, "transcript_events", "distinct session_id"):
-        loaders[row["session_id"]].append(partial(live, row["session_id"]))
+    for id in session_ids(db, "transcript_events"):
+        loaders[id].append(partial(live, id))
     for table in ("session_transcript_archives", "session_transcript_cold_archives"):
-        for row in select(db, table, "distinct session_id"):
-            loaders[row["session_id"]].append(partial(archived, table, row["session_id"]))
-    for table in ("session_transcript_archives", "session_windows"):
-        keys |= {
-            r["session_id"]: r["session_key"] for r in select(db, table, "session_id, session_key")
-        }
+        for id in session_ids(db, table):
+            loaders[id].append(partial(archived, table, id))
+    keys |= session_keys(db)
 
 
 def _file(path: Path) -> list[bytes]:
@@ -125,9 +124,9 @@ def _unpacked(data: bytes) -> bytes:
         return data  # counted as a damaged line
 
 
-def _conversation(sources: list[Loader], counts: Counter[str]) -> list[Said]:
+def _conversation(sources: list[Loader], counts: Counter[str]) -> list[ChatLine]:
     """In order, and once each, though a message may be in a file, a table and an archive."""
-    found: dict[Said, None] = {}
+    found: dict[ChatLine, None] = {}
     for load in sources:
         time = 1.0
         for line in load():
@@ -138,10 +137,10 @@ def _conversation(sources: list[Loader], counts: Counter[str]) -> list[Said]:
                 message = section(event, "message")
                 time = _time(event.get("timestamp") or message.get("timestamp")) or time
                 if message.get("role") in ("user", "assistant") and (text := _text(message)):
-                    found[Said(time, message["role"], text)] = None
+                    found[ChatLine(time, message["role"], text)] = None
             except (ValueError, TypeError, AttributeError, KeyError, OverflowError, RecursionError):
                 counts["damaged"] += 1
-    return sorted(found, key=lambda said: said.time)
+    return sorted(found, key=lambda line: line.time)
 
 
 def _time(value: Any) -> float | None:
@@ -159,16 +158,22 @@ def _text(message: dict[str, Any]) -> str:
 
 
 def _store(
-    move: Move, runtime: Runtime, id: str, label: str, said: list[Said], counts: Counter[str]
+    importer: Importer,
+    runtime: Runtime,
+    id: str,
+    label: str,
+    lines: list[ChatLine],
+    counts: Counter[str],
 ) -> None:
     """In one write with the mark that says how far it has come, so that none comes twice."""
-    db, mark = runtime.db, f"{SOURCE}:{id}"
+    db = runtime.db
+    mark = f"{SOURCE}:{id}"
     name, last = db.get(mark, ["", 0])
-    new = [one for one in said if one.time > last]
-    counts["kept"] += len(said) - len(new)
+    new = [one for one in lines if one.time > last]
+    counts["kept"] += len(lines) - len(new)
     if not new:
         return
-    if not move.dry_run:
+    if not importer.dry_run:
         stem = re.sub(r"\W+", "-", f"{SOURCE} {label[:80]} {id.partition('/')[2][:8]}")
         known = runtime.sessions.find(name) if name else None
         if not known or known.conversation.turn:
@@ -179,16 +184,16 @@ def _store(
             for time, event in _events(new):
                 body = runtime.storable(event)
                 runtime.journal.append(session.id, decode(body), body, time)
-            db.run("update sessions set created = ? where id = ?", said[0].time, session.id)
+            runtime.service(SessionStore).set_created(session.id, lines[0].time)
             db.put(mark, [name, new[-1].time])
         session.reload()
     counts.update(messages=len(new), conversations=1)
 
 
-def _events(said: list[Said]) -> Iterator[tuple[float, e.Fact]]:
+def _events(lines: list[ChatLine]) -> Iterator[tuple[float, e.Fact]]:
     """A turn for each of the user's messages, with all that the assistant said to it."""
-    turns: list[list[Said]] = []
-    for one in said:
+    turns: list[list[ChatLine]] = []
+    for one in lines:
         if one.role == "user":
             turns.append([one])
         elif turns:

@@ -2,9 +2,6 @@
 
 import json
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -12,18 +9,13 @@ from typing import Any
 import json5
 from dotenv import dotenv_values
 
-from assistant.core.errors import ConfigError, UsageError, YabbyError
+from assistant.core.errors import ConfigError, UsageError
 from assistant.core.messages import Json
+from assistant.features.openclaw.store import reading, select
 from assistant.files import read_owner_file
 
 CONFIGS = ("openclaw.json", "clawdbot.json", "moltbot.json")
 MAX_INCLUDES = 10  # levels
-# The databases hold logins too, so SQLite is told to refuse every other table.
-TABLES = {
-    *("sqlite_master", "cron_jobs", "cron_job_scratch", "channel_pairing_allow_entries"),
-    *("session_windows", "transcript_events", "session_transcript_archives"),
-    "session_transcript_cold_archives",
-}
 LOGIN_FILES = {"auth-profiles.json", "auth.json", "oauth.json"}
 
 
@@ -122,37 +114,3 @@ class Install:
         """From the state database."""
         with reading(self.database) as db:
             return list(select(db, table))
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """A database, with no file beside it made or touched. One that is absent is empty."""
-    log, index = (path.with_name(path.name + suffix) for suffix in ("-wal", "-shm"))
-    if not log.exists():
-        options = "immutable=1"
-    else:  # the newest rows are in the log; without locks, its index is built in memory
-        options = "readonly_shm=1" if index.exists() else "vfs=unix-none"
-    address = f"{path.as_uri()}?mode=ro&{options}" if path.exists() else ":memory:"
-    try:
-        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as db:
-            if not index.exists():
-                db.execute("pragma locking_mode = exclusive")
-            db.row_factory = sqlite3.Row
-            db.set_authorizer(
-                lambda action, table, *_: (
-                    sqlite3.SQLITE_DENY
-                    if action == sqlite3.SQLITE_READ and table not in TABLES
-                    else sqlite3.SQLITE_OK
-                )
-            )
-            yield db
-    except sqlite3.Error as error:
-        raise YabbyError(f"Cannot read {path}: {error}.") from None
-
-
-def select(
-    db: sqlite3.Connection, table: str, columns: str = "*", rest: str = "", *values: Any
-) -> Iterator[Json]:
-    """Nothing, if that release of OpenClaw had no such table."""
-    if db.execute("select 1 from sqlite_master where name = ?", [table]).fetchone():
-        yield from map(dict, db.execute(f"select {columns} from {table} {rest}", values))

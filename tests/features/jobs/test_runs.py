@@ -562,3 +562,23 @@ async def test_a_retry_stops_at_a_question_and_the_next_inherits(yabby, jobs, mo
     for status in ("waiting", "ok"):
         assert [run["status"] for run in await yabby.call("jobs.retry", name="a")] == [status]
     assert b"alpha" in model.last.raw and b"beta" in model.last.raw
+
+
+async def test_schedule_advises_once_and_describes_a_try_in_words(yabby, jobs, model):
+    await jobs.start()
+    first = await jobs.schedule(name="a", text="Tea", kind="reminder", every="1h")
+    second = await jobs.schedule(name="b", text="Tea", kind="reminder", every="1h")
+    assert "service install" in first and "service install" not in second
+    jobs.write("c", every="1h")
+    model.will(calls("Schedule", action="try", name="c"), says("NO_REPLY"))
+    await yabby.say("Try it.")
+    assert model.results[-1].count("The run of 2027-03-01 00:00 had nothing to report") == 1
+
+
+async def test_a_reminder_joins_a_session_that_was_named_whatever_its_name(yabby, jobs, model):
+    runtime = await yabby.start()
+    for name, session in [("named", "deadbeef"), ("passing", runtime.sessions.open().name)]:
+        model.will(calls("Schedule", action="add", name=name, text="x", kind="reminder", at="1h"))
+        await yabby.say("Remind me.", session)
+    assert "session: deadbeef" in await yabby.call("jobs.source", name="named")
+    assert "session:" not in await yabby.call("jobs.source", name="passing")

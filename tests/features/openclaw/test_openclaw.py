@@ -11,7 +11,7 @@ import zstandard
 from assistant.config.prices import Price
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
-from assistant.features.openclaw.install import reading
+from assistant.features.openclaw.store import reading
 from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.harness import KEY, until
 

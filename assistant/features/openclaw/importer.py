@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 from assistant.config import document
 from assistant.config.edit import set_config, set_secret
@@ -12,30 +12,32 @@ from assistant.config.secrecy import is_secret
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.core.messages import Json, encode
+from assistant.features.openclaw.api import ImportedPart, ImportStatus
 from assistant.features.openclaw.install import Install
 from assistant.files import read_owner_file
 from assistant.manifest import shipped
 
-Status = Literal["brought", "kept", "started", "left", "todo"]
-
 _REFERENCE = re.compile(r"(\$?)\$\{(\w+)[^}]*\}")
 
 
-class Move:
+class Importer:
     def __init__(
         self, install: Install, settings: Settings, dry_run: bool, chats_on: list[str]
     ) -> None:
         self.chats_on = chats_on  # the chat services that were switched on here already
-        self.install, self.settings, self.dry_run = install, settings, dry_run
-        self.home, self.zone = settings.home, settings.zone
-        self.report: list[Json] = []
+        self.install = install
+        self.settings = settings
+        self.dry_run = dry_run
+        self.home = settings.home
+        self.zone = settings.zone
+        self.report: list[ImportedPart] = []
         self.held: list[tuple[str, str]] = []  # kind and name of what is on there and off here
         self._variables: dict[str, str] = {}  # those that a setting may turn out to need
         text = read_owner_file(self.home.config) if self.home.config.exists() else ""
         self._own: Json = document.load(text, dict[str, Any], self.home.config)[0]
 
-    def note(self, status: Status, kind: str, name: str, detail: str = "") -> None:
-        self.report.append({"status": status, "kind": kind, "name": name, "detail": detail})
+    def note(self, status: ImportStatus, kind: str, name: str, detail: str = "") -> None:
+        self.report.append(ImportedPart(status=status, kind=kind, name=name, detail=detail))
 
     @contextmanager
     def attempt(self, kind: str, name: str) -> Iterator[None]:
@@ -90,7 +92,7 @@ class Move:
         return f"${{{name}}}"
 
     def text(self, value: Any) -> str:
-        """One of its strings as one of ours. The variables that it uses come along."""
+        """A string of OpenClaw's config as one of Yabby's. Its variables come along."""
 
         def carry(found: re.Match[str]) -> str:
             escaped, name = found.groups()
@@ -110,10 +112,11 @@ class Move:
         return _REFERENCE.sub(carry, value if isinstance(value, str) else encode(value).decode())
 
     def secret(self, value: Any, variable: str) -> str | None:
-        """As `text`, but never written into the config itself. Default: that variable of its."""
+        """As `text`, but never written into the config itself. Default: that variable."""
         if not (value := value or self.install.env.get(variable)):
             return None
-        return text if "${" in (text := self.text(value)) else self._keep(variable, text)
+        text = self.text(value)
+        return text if "${" in text else self._keep(variable, text)
 
     def mapping(self, values: Json, prefix: str) -> Json:
         """Variables or headers, of which some are secret."""
