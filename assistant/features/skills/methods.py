@@ -46,7 +46,7 @@ class SkillsMethods(SkillsApi):
                     spare = self.runtime.workspace.kept / "replaced" / f"{skill.name}-{new_id()}"
                     await asyncio.to_thread(installing.copy, skill, target, spare)
                     report["installed"] = True
-                report["reason"] = report["reason"] or self.skills.check(skill).reason
+                report["reason"] = report["reason"] or self.skills.check_requirements(skill).reason
         self.runtime.changed("skills")
         return reports
 
