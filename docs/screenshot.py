@@ -36,9 +36,11 @@ BLOCKS = {"┃": (3, 0, 3, H), "▎": (0, 0, 2.5, H), "━": (0, 8, W, 3)} | {
 def svg(window):
     """The screen as a picture that loads nothing from anywhere."""
     page = window.app.current_theme.background
-    back, front = [], []
+    back = []
+    front = []
     for row, line in enumerate(window.lines()):
-        x, y = 0, row * H
+        x = 0
+        y = row * H
         for text, style, _ in line:
             colors = style.color or style.bgcolor, style.bgcolor
             ink, paper = (
@@ -49,7 +51,8 @@ def svg(window):
             for shape, run in groupby(text, lambda c: c if c in STROKES or c in BLOCKS else ""):
                 front.append(_run(shape, "".join(run), x, y, ink, style))
                 x += front[-1][1]
-    width, height = window.app.size.width * W + 2 * MARGIN, window.app.size.height * H + 2 * MARGIN
+    width = window.app.size.width * W + 2 * MARGIN
+    height = window.app.size.height * H + 2 * MARGIN
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
@@ -80,7 +83,8 @@ def _run(shape, text, x, y, ink, style):
         return _box(x + left, y + top, width - W + wide, high, ink), width
     look = ' font-weight="bold"' if style.bold else ""
     look += ' font-style="italic"' if style.italic else ""
-    x, words = x + W * (len(text) - len(text.lstrip())), text.strip()
+    x = x + W * (len(text) - len(text.lstrip()))
+    words = text.strip()
     where = f'x="{x}" y="{y + 14}" textLength="{len(words) * W}"'
     return words and f'<text {where} fill="{ink}"{look}>{escape(words)}</text>', width
 

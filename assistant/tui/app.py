@@ -6,6 +6,7 @@ import os
 import socket
 import time
 import traceback
+import weakref
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -94,7 +95,6 @@ class YabbyApp(App[None], inherit_bindings=False):
         self.failure: YabbyError | None = None
         self._settings: AppSettings | None = None
         self._status_due = asyncio.Event()
-        self._attempts: dict[object, asyncio.Task[None]] = {}
         self._interrupted = 0.0
         self._last_key = time.monotonic()
         self._look_file = home.root / "look.json"  # so that the first frame has the right colours
@@ -132,7 +132,10 @@ class YabbyApp(App[None], inherit_bindings=False):
     # For the views
 
     def attempt(self, work: Coroutine[Any, Any, object], replacing: str | None = None) -> None:
-        """Talk to the daemon without holding up the keys, and show any error."""
+        """Talk to the daemon without holding up the keys, and show any error.
+
+        `replacing` names the work, and cancels any of that name that is still under way.
+        """
 
         async def guarded() -> None:
             try:
@@ -142,21 +145,9 @@ class YabbyApp(App[None], inherit_bindings=False):
             except YabbyError as error:
                 self.say(str(error), "error")
 
-        def ended(task: asyncio.Task[None]) -> None:
-            work.close()  # in case it was replaced before it began
-            if self._attempts.get(name) is task:
-                del self._attempts[name]
-            if not task.cancelled():
-                self.call_later(task.result)  # a bug ends the app, like one in a handler
-
-        if earlier := self._attempts.get(name := replacing or work):
-            earlier.cancel()
-        self._attempts[name] = asyncio.create_task(guarded())
-        self._attempts[name].add_done_callback(ended)
-
-    def on_unmount(self) -> None:
-        for task in self._attempts.values():
-            task.cancel()
+        name = replacing or "attempt"
+        worker = self.run_worker(guarded, name, group=name, exclusive=replacing is not None)
+        weakref.finalize(worker, work.close)  # in case it is replaced before it begins
 
     async def ask(self, dialog: Screen[T]) -> T | None:
         answer = asyncio.Future[T | None]()

@@ -55,15 +55,18 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
     class Chosen(Message):
         def __init__(self, card: Card, choice: str) -> None:
             super().__init__()
-            self.card, self.choice = card, choice
+            self.card = card
+            self.choice = choice
 
     def __init__(self) -> None:
         super().__init__()
         self.cards: list[Card] = []
         self.card: Card | None = None
-        self.exact, self.notes = Sheet(id="exact"), Sheet(id="notes")
+        self.exact = Sheet(id="exact")
+        self.notes = Sheet(id="notes")
         self.exact.can_focus = self.notes.can_focus = False
-        self.head, self.buttons = Bar(self._head), Bar(self._buttons, id="choices")
+        self.head = Bar(self._head)
+        self.buttons = Bar(self._buttons, id="choices")
         self._put_off: set[str] = set()  # these wait under Today
         self._shown = self._typed = 0.0
         self._held: tuple[str, str, Timer] | None = None  # the choice, its letter, its wait
@@ -79,7 +82,9 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         cards.sort(key=lambda card: card["session"] != own)
         wanted = first or (self.card and self.card["id"])
         card = next((card for card in cards if card["id"] == wanted), cards[0] if cards else None)
-        changed, self.cards, self.card = card != self.card, cards, card
+        changed = card != self.card
+        self.cards = cards
+        self.card = card
         self.display = card is not None
         self.head.refresh()
         if not changed:
@@ -145,7 +150,8 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         self.call_after_refresh(self.head.refresh)
 
     def _buttons(self) -> RenderableType:
-        live, parts = self._listening, []
+        live = self._listening
+        parts = []
         for name, (key, label) in self.choices.items():
             held = self._held and self._held[0] == name
             role = "button" if held or (name == "allow" and live and not self._held) else ""
@@ -186,7 +192,8 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
 
     def _release(self, as_text: bool = True) -> None:
         if self._held:
-            (_, letter, timer), self._held = self._held, None
+            _, letter, timer = self._held
+            self._held = None
             timer.stop()
             self.buttons.refresh()
             if as_text:

@@ -39,7 +39,9 @@ class Tabs(Bar):
         self.attention = False
 
     def _tabs(self) -> RenderableType:
-        app, width, tabs = self.yabby, self.size.width, []
+        app = self.yabby
+        width = self.size.width
+        tabs = []
         for name in ("chat", *VIEWS):
             here = name == app.view
             if width < 80 and not here:
@@ -80,7 +82,8 @@ class StatusLine(Bar):
         return self.status is not None and self.status["state"] == "running"
 
     def update(self, status: AppStatus | None, waiting: int) -> None:
-        self.status, self.waiting = status, waiting
+        self.status = status
+        self.waiting = waiting
         running = self.is_working
         if running and not self._spinner:
             self._spinner = self.set_interval(0.125, self._spin)
@@ -94,7 +97,8 @@ class StatusLine(Bar):
         self.refresh()
 
     def _status(self) -> RenderableType:
-        app, now = self.yabby, self.status
+        app = self.yabby
+        now = self.status
         if app.link.is_away:
             return Line(("○ The daemon is away. Sending a message starts it.", "warn"))
         if not now:

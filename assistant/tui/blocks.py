@@ -47,7 +47,8 @@ class Entry(Block):
         return self.words
 
     def set_open(self, is_open: bool) -> None:
-        self.is_open, self.drawn = is_open, None
+        self.is_open = is_open
+        self.drawn = None
 
 
 class Said(Entry):
@@ -76,7 +77,8 @@ class Prose(Entry):
 
     def __init__(self, words: str, source: str = "", when: str = "") -> None:
         super().__init__(words)
-        self.source, self.when = source, when
+        self.source = source
+        self.when = when
 
     def draw(self) -> RenderableType:
         body = prose.formatted(self.words)
@@ -93,11 +95,15 @@ class Streaming(Entry):
         super().__init__(words)
         self._key: object = None
         self._settled: Lines = []
-        self._open, self._taken = "", 0
+        self._open = ""
+        self._taken = 0
 
     def lines(self, console: Console, width: int, theme: str) -> Lines:
         if self._key != (width, theme):
-            self._key, self._settled, self._open, self._taken = (width, theme), [], "", 0
+            self._key = (width, theme)
+            self._settled = []
+            self._open = ""
+            self._taken = 0
         elif self.drawn and self._taken == len(self.words):
             return self.drawn[1]
         done, gap, self._open = prose.settle(self._open + self.words[self._taken :])
@@ -163,7 +169,8 @@ class Call(Entry):
             return counted(len(self.steps), "step"), "muted"
         if "\n@@" in self._diff:
             hunks = self._diff[self._diff.index("\n@@") :]
-            added, removed = hunks.count("\n+"), hunks.count("\n-")
+            added = hunks.count("\n+")
+            removed = hunks.count("\n-")
             return text((f"+{added}", "good"), " ", (f"−{removed}", "bad"))
         output = self.result.text.strip()
         lines = output.count("\n") + 1

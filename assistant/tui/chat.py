@@ -47,7 +47,9 @@ class Chat(InApp, Vertical):
     def __init__(self, session: str) -> None:
         super().__init__(id="chat")
         self.session = session
-        self.transcript, self.panel, self.completions = Transcript(), ApprovalPanel(), Completions()
+        self.transcript = Transcript()
+        self.panel = ApprovalPanel()
+        self.completions = Completions()
         self.composer = Composer(self.completions)
         self.tray = Bar(self._tray, id="tray")
         self.unsent: dict[str, str] = {}  # by key, until the daemon has them
@@ -86,7 +88,8 @@ class Chat(InApp, Vertical):
         entered = await self.yabby.link.call(AppApi.enter, session=session)
         self.session = session
         if entered["id"] != self.session_id:
-            self.session_id, self.kept = entered["id"], entered["draft"]
+            self.session_id = entered["id"]
+            self.kept = entered["draft"]
             self.composer.sent = entered["sent"]
             self.composer.put(self.kept)
         await self.transcript.load(session)
@@ -107,7 +110,8 @@ class Chat(InApp, Vertical):
 
     def _set_tray(self, queued: list[str], files: list[str]) -> None:
         if (queued, files) != (self._queued, self._files):
-            self._queued, self._files = queued, files
+            self._queued = queued
+            self._files = files
             self.tray.display = bool(queued or files)
             self.tray.refresh(layout=True)
 

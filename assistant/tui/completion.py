@@ -50,7 +50,9 @@ class Completions(InApp, Sheet, can_focus=False):
             self.close()
             return
         offers.sort(key=lambda offer: offer.word.strip() != found[0])  # what is typed in full wins
-        self._typed, self._start, self.display = typed, found.start(), True
+        self._typed = typed
+        self._start = found.start()
+        self.display = True
         self.fill(offers)
         self.select(offers[0])
 
@@ -61,7 +63,8 @@ class Completions(InApp, Sheet, can_focus=False):
         return None
 
     def close(self) -> None:
-        self._typed, self.display = None, False
+        self._typed = None
+        self.display = False
 
     def on_sheet_clicked(self, event: Sheet.Clicked) -> None:
         if isinstance(event.block, Offer):

@@ -38,7 +38,8 @@ class Composer(TextBox):
     class Submitted(Message):
         def __init__(self, text: str, steers: bool) -> None:
             super().__init__()
-            self.text, self.steers = text, steers
+            self.text = text
+            self.steers = steers
 
     def __init__(self, completions: Completions) -> None:
         super().__init__(placeholder="Message Yabby")
@@ -55,7 +56,8 @@ class Composer(TextBox):
             self.move_cursor(self.document.end)
 
     async def _on_key(self, event: events.Key) -> None:
-        previous, pasted = self._last_key.key, event.time - self._last_key.time < PASTE_GAP_SECONDS
+        previous = self._last_key.key
+        pasted = event.time - self._last_key.time < PASTE_GAP_SECONDS
         self._last_key = event
         if event.is_printable and not event.key.startswith("alt+"):
             return
@@ -100,7 +102,8 @@ class Composer(TextBox):
         return self.get_text_range((0, 0), self.cursor_location)
 
     def _steer_completions(self, key: str) -> bool:
-        menu, before = self.completions, self.before_cursor
+        menu = self.completions
+        before = self.before_cursor
         if not (choice := menu.choice_for(before)):
             return False
         start, word = choice
@@ -131,7 +134,8 @@ class Composer(TextBox):
         self._type("\n")
 
     def action_recall(self, step: int) -> None:
-        here, moves = self.cursor_location, self.navigator
+        here = self.cursor_location
+        moves = self.navigator
         at_edge = moves.is_first_wrapped_line if step < 0 else moves.is_last_wrapped_line
         back = self._recalled - step
         if not at_edge(here) or not 0 <= back <= len(self.sent):

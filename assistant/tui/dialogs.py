@@ -136,7 +136,8 @@ class Form(Dialog[dict[str, str]]):
         intro: str = "",
     ) -> None:
         super().__init__(heading)
-        self.submit, self.intro = submit, intro
+        self.submit = submit
+        self.intro = intro
         self.boxes = {f: LineBox(visible(f.value), password=f.secret) for f in fields}
         self.keys = self.keys[: len(fields)]
         self.manifest = re.search(r"^\{.*\}$", intro, re.M)  # to be pasted into a web page
@@ -181,7 +182,9 @@ class Picker(Dialog[T]):
         self, heading: str, options: list[Option[T]] | Source[T], prompt: str = "Filter"
     ) -> None:
         super().__init__(heading)
-        self.options, self.box, self.sheet = options, LineBox(placeholder=prompt), Sheet()
+        self.options = options
+        self.box = LineBox(placeholder=prompt)
+        self.sheet = Sheet()
         self.sheet.can_focus = False
         self._listed: str | None = None
 
@@ -197,7 +200,8 @@ class Picker(Dialog[T]):
     async def _list(self) -> None:
         if (query := self.box.value.strip()) == self._listed:
             return
-        self._listed, found = query, []
+        self._listed = query
+        found: list[Option[T]] = []
         if isinstance(self.options, list):
             words = query.lower().split()
             found = [o for o in self.options if all(word in o.label.lower() for word in words)]
@@ -233,7 +237,8 @@ class Editor(Dialog[bool]):
         verb: str = "save",
     ) -> None:
         super().__init__(heading)
-        self.source, self.save = source, save
+        self.source = source
+        self.save = save
         self.box = TextBox(_shown(source))
         self.keys = [("Ctrl+S", verb), ("Ctrl+G", "$EDITOR")]
         self._warned = ""

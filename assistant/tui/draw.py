@@ -68,7 +68,9 @@ class Line:
         self.left, self.right = (Text(" ").join(text(p).split("\n")) for p in (left, right))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        left, right, width = self.left.copy(), self.right.copy(), options.max_width
+        left = self.left.copy()
+        right = self.right.copy()
+        width = options.max_width
         left.expand_tabs(1)
         right.expand_tabs(1)
         right.truncate(max(width // 2, width - left.cell_len - 2, 1), overflow="ellipsis")
@@ -83,7 +85,9 @@ class Indent:
     def __init__(
         self, body: RenderableType, margin: Part = "  ", first: Part = "", fill: str = "none"
     ) -> None:
-        self.body, self.margin, self.first = body, text(margin), text(first or margin)
+        self.body = body
+        self.margin = text(margin)
+        self.first = text(first or margin)
         self.fill = fill
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -112,7 +116,8 @@ class Clock:
             return ""
         if isinstance(moment, str):
             moment = datetime.fromisoformat(moment).timestamp()
-        then, now = datetime.fromtimestamp(moment, self.zone), self.now()
+        then = datetime.fromtimestamp(moment, self.zone)
+        now = self.now()
         days = (then.date() - now.date()).days
         if abs(days) > 6:
             return f"{then.day} {then:%b %H:%M}" if then.year == now.year else f"{then:%Y-%m-%d}"

@@ -33,18 +33,21 @@ class SleepingDriver(LinuxDriver):
         super().disable_input()
 
     def run_input_thread(self) -> None:
-        parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
+        parser = XTermParser()
+        decode = getincrementaldecoder("utf-8")("replace").decode
         timeout = None
         with self._alarm as alarm:
             while alarm not in (ready := select.select([self.fileno, alarm], [], [], timeout)[0]):
                 arrived = time.monotonic()
                 if not ready:  # only silence tells the Escape key from the start of a sequence
-                    found, timeout = parser.tick(), None
+                    found = parser.tick()
+                    timeout = None
                 elif not (typed := os.read(self.fileno, 4096)):  # the terminal has gone
                     self.send_message(messages.ExitApp())
                     return
                 else:
-                    text, timeout = decode(typed), constants.ESCAPE_DELAY
+                    text = decode(typed)
+                    timeout = constants.ESCAPE_DELAY
                     found = parser.feed(text) if text else ()
                 self._loop.call_soon_threadsafe(self._deliver, list(found), arrived)
 

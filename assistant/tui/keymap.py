@@ -24,7 +24,8 @@ def checked(keys: dict[str, str], app: type[DOMNode]) -> tuple[dict[str, str], l
     parts += map(views.kind, views.VIEWS)
     ids = {key.id for part in parts for key in Binding.make_bindings(part.BINDINGS) if key.id}
     ids |= {f"approval.{choice}" for choice in CHOICES}
-    good, faults = {}, []
+    good = {}
+    faults = []
     for id, given in keys.items():
         spelt = [_spelt(key.strip()) for key in given.split(",")]
         if id not in ids:

@@ -62,13 +62,16 @@ def _diff(source: str) -> Group:
     for line in source.removesuffix("\n ").split("\n"):  # the empty line after the last
         if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
             rows += [text(("   ⋮", "muted"))] if in_hunk else []
-            old, new, in_hunk = int(hunk[1]), int(hunk[2]), True
+            old = int(hunk[1])
+            new = int(hunk[2])
+            in_hunk = True
         elif in_hunk:
             sign = line[:1]
             number = (f"{old if sign == '-' else new:>4} ", "muted")
             fill = {"+": "added", "-": "removed"}.get(sign, "none")
             rows.append(Indent(text(line[1:]), " " * 7, text(number, f"{sign:<2}"), fill))
-            old, new = old + (sign != "+"), new + (sign != "-")
+            old = old + (sign != "+")
+            new = new + (sign != "-")
         elif not line.startswith(("--- ", "+++ ")) or "\n@@ -" not in source:
             rows.append(text(line, style={"+": "good", "-": "bad"}.get(line[:1], "")))
     return Group(*rows)
@@ -96,7 +99,8 @@ class _Table(markdown.TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
             assert isinstance(table, Table)
-            table.box, table.show_edge = box.SIMPLE_HEAD, False
+            table.box = box.SIMPLE_HEAD
+            table.show_edge = False
             for column in table.columns:
                 column.overflow = "fold"
             yield table
@@ -138,13 +142,17 @@ def settle(source: str) -> tuple[str, bool, str]:
     lines = source.split("\n")
     tokens = [token for token in _PARSER.parse("\n".join(lines[:-1])) if token.map]
     blocks = [token for token in tokens if token.level == 0]
-    cut, gap, reopen = 0, False, []
+    cut = 0
+    gap = False
+    reopen = []
     if len(blocks) > 1 and blocks[-1].map:
-        cut, gap = blocks[-1].map[0], True
+        cut = blocks[-1].map[0]
+        gap = True
     elif blocks and len(lines) > MAX_OPEN_LINES:
         items = [t.map[0] for t in tokens if t.map and t.level == 1 and t.type == "list_item_open"]
         if blocks[0].type == "fence" and blocks[0].markup not in "".join(lines[1:]):
-            cut, reopen = len(lines) - 2, [blocks[0].markup + blocks[0].info]
+            cut = len(lines) - 2
+            reopen = [blocks[0].markup + blocks[0].info]
         elif len(items) > 1:
             cut = items[-1]
     return "\n".join(lines[:cut]), gap, "\n".join(reopen + lines[cut:])

@@ -35,7 +35,8 @@ class Block:
     drawn: tuple[object, Lines] | None = None  # set it to None to have the block drawn again
 
     def __init__(self, body: RenderableType = "", gap: bool = False) -> None:
-        self.body, self.gap = body, gap
+        self.body = body
+        self.gap = gap
 
     def draw(self) -> RenderableType:
         return self.body
@@ -61,7 +62,8 @@ class Sheet(ScrollView):
     class Clicked(Message):
         def __init__(self, block: Block, again: bool) -> None:
             super().__init__()
-            self.block, self.again = block, again
+            self.block = block
+            self.again = again
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -108,8 +110,12 @@ class Sheet(ScrollView):
                 self.refresh_line(row)
 
     def _draw(self, width: int) -> None:
-        self._rows, self._tops, self._laid = [], [], list(self.blocks)
-        console, theme, above = self.app.console, self.app.theme, None
+        self._rows = []
+        self._tops = []
+        self._laid = list(self.blocks)
+        console = self.app.console
+        theme = self.app.theme
+        above = None
         for block in self.blocks:
             if above and not block.follows_closely(above):
                 self._rows.append([])
@@ -148,9 +154,12 @@ class Sheet(ScrollView):
     def _strip(
         self, row: int, line: list[Segment], chosen: bool, span: tuple[int, int] | None
     ) -> Strip:
-        style, base, margin = self.app.console.get_style, self._base, Segment("  ")
+        style = self.app.console.get_style
+        base = self._base
+        margin = Segment("  ")
         if chosen:
-            base, margin = base + style("chosen"), Segment("▎ ", style("accent"))
+            base = base + style("chosen")
+            margin = Segment("▎ ", style("accent"))
         # Markdown can spell a control code as an entity, so the last check is made here.
         strip = Strip([margin, *(Segment(visible(part.text), part.style) for part in line)])
         if span:
@@ -175,7 +184,8 @@ class Sheet(ScrollView):
 
     def _bring_into_sight(self, block: Block | None) -> None:
         if block in self._laid and block and block.drawn:
-            top, height = self._tops[self._laid.index(block)], self.size.height
+            top = self._tops[self._laid.index(block)]
+            height = self.size.height
             lowest = top + min(len(block.drawn[1]), height) - height
             row = max(min(self.scroll_y, top - 1), lowest)  # with its heading, if it has one
             is_first = block is next((each for each in self._laid if each.selectable), None)

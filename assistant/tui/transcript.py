@@ -65,7 +65,9 @@ class Transcript(InApp, Sheet):
             )
         elif page["streaming"]:
             fold.stream(page["streaming"])
-        self._session, self.cursor, self.following = session, None, not stays
+        self._session = session
+        self.cursor = None
+        self.following = not stays
         self._oldest = page["entries"][0]["seq"] if len(page["entries"]) == limit else None
         self._show()
         self.refresh()
@@ -160,8 +162,11 @@ class Transcript(InApp, Sheet):
     def _welcome(self) -> Block:
         key = self.yabby.key_for
         tips = facts(
-            *(("/", "commands"), ("@", "attach a file"), (key("today"), "what waits for you")),
-            *((key("palette"), "everything else"), (key("help"), "help")),
+            ("/", "commands"),
+            ("@", "attach a file"),
+            (key("today"), "what waits for you"),
+            (key("palette"), "everything else"),
+            (key("help"), "help"),
         )
         tips.columns[0].justify = "right"
         hello = text(

@@ -75,10 +75,11 @@ class Window:
             return True
         if app.link.is_away:
             return False
-        pairing = "pairing" in app._attempts  # it waits for the test, as each dialog does
+        attempts = [worker.group for worker in app.workers if worker.group != "default"]
+        pairing = "pairing" in attempts  # it waits for the test, as each dialog does
         return (
             len(app.link._answers) > pairing
-            or len(app._attempts) > pairing + len(app.screen_stack) - 1
+            or len(attempts) > pairing + len(app.screen_stack) - 1
             or app._status_due.is_set()
             or any(view._stale.is_set() for view in app.holder.query(View))
         )

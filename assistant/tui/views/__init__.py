@@ -18,7 +18,8 @@ class Stale(Message, bubble=False):
 
     def __init__(self, topic: str, row: object = None) -> None:
         super().__init__()
-        self.topic, self.row = topic, row
+        self.topic = topic
+        self.row = row
 
 
 def kind(name: str) -> type[Widget]:

@@ -60,7 +60,8 @@ class Row(Block, Generic[Data]):
         return ()
 
     def draw(self) -> RenderableType:
-        note, right = (text(part, style="muted") for part in (self.note, self.right))
+        note = text(self.note, style="muted")
+        right = text(self.right, style="muted")
         title = text(self.title)
         title.pad_right(max(0, self.column - title.cell_len) if note else 0)
         return Line(text(mark(self.state), " ", title, "  " if note else "", note), right)
@@ -154,7 +155,9 @@ class View(InApp, Vertical):
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
-        self.summary, self.rows, self.detail = (Sheet(id=n) for n in ("summary", "rows", "detail"))
+        self.summary = Sheet(id="summary")
+        self.rows = Sheet(id="rows")
+        self.detail = Sheet(id="detail")
         self.box = LineBox(placeholder="Search", id="query")
         self.hints = Bar(self._hints, id="hints")
         self.summary.can_focus = False
@@ -202,7 +205,8 @@ class View(InApp, Vertical):
     async def _keep_fresh(self) -> None:
         while await self._stale.wait():
             self._stale.clear()
-            query, began = self.box.value.strip(), time.monotonic()
+            query = self.box.value.strip()
+            began = time.monotonic()
             try:
                 self._list(await self.load(query), query)
             except YabbyError as error:
@@ -232,7 +236,9 @@ class View(InApp, Vertical):
         # The cursor stays on its row or, if that has gone, on the nearest that has not.
         nearest = (now[row.key] for row in before[place:] + before[:place][::-1] if row.key in now)
         self.rows.fill(blocks or [Block(text(("Nothing matches. Esc shows all.", "muted")))])
-        wanted, self.wanted = now.get(self.wanted), None if self.wanted in now else self.wanted
+        wanted = now.get(self.wanted)
+        if wanted:
+            self.wanted = None
         self.choose(wanted or next(nearest, next(iter(now.values()), None)))
 
     def choose(self, row: AnyRow | None) -> None:
@@ -285,7 +291,8 @@ class View(InApp, Vertical):
         return needs.applies_to(self.row)
 
     def action_act(self, name: str) -> None:
-        method, row = getattr(self, name), self.row
+        method = getattr(self, name)
+        row = self.row
 
         async def run() -> None:
             await (method(row) if method.act.on else method())
@@ -302,7 +309,8 @@ class View(InApp, Vertical):
 
     async def action_back(self) -> None:
         if self.box.display:
-            self.box.value, self.box.display = "", False
+            self.box.value = ""
+            self.box.display = False
             self.screen.set_focus(self.rows)
         else:
             await self.yabby.show("chat")
