@@ -25,7 +25,7 @@ class HooksPlugin(Plugin):
         if self.runtime.config.hooks:
             from assistant.runtime.hooks import lifecycle
 
-            yield Stage.HOOKS, lifecycle.Hooks(session)
+            yield Stage.HOOKS, lifecycle.HooksMiddleware(session)
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if session and isinstance(event, _HOOKED_EVENTS) and self.runtime.config.hooks:

@@ -15,23 +15,28 @@ from assistant.runtime.skills_in_use import SkillsInUse
 
 
 class PathRaceGuard(Middleware):
-    def __init__(self, session: Session) -> None:
+    """Runs a call only if its paths still lead where they did when the gate judged it."""
+
+    def __init__(self, session: Session, running: Running, skills: SkillsInUse) -> None:
         self.session = session
+        self.running = running
+        self.skills = skills
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
-        runtime = self.session.runtime
-        with runtime.service(Running).holding_paths(self.session, call) as moved:
+        with self.running.holding_paths(self.session, call) as moved:
             if moved:
                 return ToolResult("A path changed while this call was checked.", is_error=True)
             result = await handler(call)
         if call.name == "Skill" and not result.is_error:
-            runtime.service(SkillsInUse).use_skill(self.session, str(call.input.get("skill")))
+            self.skills.use_skill(self.session, str(call.input.get("skill")))
         return result
 
 
 class SafetyPlugin(Plugin):
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, running: Running, skills: SkillsInUse) -> None:
         self.runtime = runtime
+        self.running = running
+        self.skills = skills
 
     def prompt_sections(self, session: Session) -> dict[str, str]:
         """The shared folders, so that "my notes" or "the project" can be found."""
@@ -41,14 +46,14 @@ class SafetyPlugin(Plugin):
         return {"folders": f"The owner shares: {', '.join(shared)}"} if shared else {}
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
-        yield Stage.GUARD, PathRaceGuard(session)
+        yield Stage.GUARD, PathRaceGuard(session, self.running, self.skills)
 
     def on_event(self, session: Session | None, event: e.Event, seq: int | None) -> None:
         if session and isinstance(event, e.TurnEnded) and event.status == "stopped":
-            self.runtime.service(Running).end(session)
+            self.running.end(session)
 
     def on_session_deleted(self, session: Session) -> None:
-        self.runtime.service(Running).end(session)
+        self.running.end(session)
 
     def health(self) -> Iterator[Health]:
         # Trying it takes a moment, so the first command does that; `yabby doctor` does too.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from assistant.config.permissions import Hook
 from assistant.core.errors import EndTurn
@@ -11,9 +11,7 @@ from assistant.core.events import Decision
 from assistant.core.messages import Json, ToolCall
 from assistant.permissions.gate import Gate
 from assistant.runtime.hooks.firing import HookResult, fire
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 _RANK = ("deny", "ask", "allow")
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Coroutine
 from string import Template
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -19,10 +19,8 @@ from assistant.core.events import Notice
 from assistant.core.messages import Json
 from assistant.permissions.gate import Gate
 from assistant.runtime.hooks.transcript import transcript
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 MAX_TEXT = 10_000
 SECONDS = 60  # for a hook with no `timeout`, and the longest that any may hold up Yabby's exit
@@ -75,7 +73,7 @@ class HookResult(Struct):
 
 
 class HookState:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self) -> None:
         self.context: dict[int, list[str]] = {}  # for the model, by session, until its next step
         self.started: set[str] = set()  # the sessions that SessionStart has fired for
         self.idle: list[str] = []  # the hooks that the owner was told cannot run

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
 from assistant.config.permissions import EVENTS
 from assistant.core import events as e
@@ -15,16 +14,14 @@ from assistant.core.text import headline
 from assistant.core.turn import Turn
 from assistant.runtime.hooks.calls import fire_for_call
 from assistant.runtime.hooks.firing import HookState, add_context, agent_type, announce, fire
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 
 MAX_CONTINUATIONS = 8  # that Stop hooks may force in one turn
 _SOURCES = {"new": "clear", "compaction": "compact"}
 
 
-class Hooks(Middleware):
+class HooksMiddleware(Middleware):
     def __init__(self, session: Session) -> None:
         self.session = session
         self.continued = 0
@@ -67,7 +64,8 @@ class Hooks(Middleware):
         child = bool(self.session.stored_profile.parent)
         results = await fire(
             session,
-            *(("SubagentStop", agent_type(session)) if child else ("Stop", None)),
+            "SubagentStop" if child else "Stop",
+            agent_type(session) if child else None,
             stop_hook_active=self.continued > 0,
             last_assistant_message=turn.conversation.turn.text if turn.conversation.turn else "",
         )

@@ -6,18 +6,15 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from assistant.core.messages import Block, Json, Text, ToolCall, ToolResult, encode
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
-    from assistant.runtime.session import Session
+from assistant.home import Home
+from assistant.runtime.session import Session
 
 
 class _Folder:
-    def __init__(self, runtime: Runtime) -> None:
-        self.path = runtime.home.root / "transcripts"
+    def __init__(self, home: Home) -> None:
+        self.path = home.root / "transcripts"
         shutil.rmtree(self.path, ignore_errors=True)  # what a kill left behind
         self.path.mkdir(0o700, exist_ok=True)
 
