@@ -58,6 +58,16 @@ async def waiting(yabby, model):
     await until(lambda: warnings(yabby))
 
 
+async def let_time_pass(yabby, model, monkeypatch, turns):
+    """Once that many turns are waiting, move the event loop's clock past their time limits."""
+    outages = yabby.runtime.service(outage.Outages)
+    await until(lambda: (outages.describe() or "").endswith(f": {turns}."))
+    loop = asyncio.get_running_loop()
+    real_time = loop.time
+    monkeypatch.setattr(loop, "time", lambda: real_time() + 31)
+    await more_attempts(model)
+
+
 def write_job(yabby, **keys):
     yabby.home.create()
     yabby.set_clock("2027-03-01T07:00Z")
@@ -122,14 +132,14 @@ async def test_another_model_can_be_chosen_meanwhile(yabby, model):
     assert (await ending(yabby)).text == "Other."
 
 
-async def test_a_job_waits_past_its_timeout_and_through_a_long_stop(yabby, model):
+async def test_a_job_waits_past_its_timeout_and_through_a_long_stop(yabby, model, monkeypatch):
     go_down(model)
-    write_job(yabby, timeout="3s")
+    write_job(yabby, timeout="30s")
     await yabby.start(daemon=True)
     await until(lambda: inbox(yabby))
     yabby.skew += 5 * 3600
     await yabby.restart()
-    await asyncio.sleep(3.5)  # the job's time limit passes
+    await let_time_pass(yabby, model, monkeypatch, turns=1)
     come_back(model)
     await until(lambda: len(inbox(yabby)) == 2)
     assert inbox(yabby)[1] == "Back."
@@ -161,14 +171,14 @@ async def test_a_subagents_wait_is_said_in_the_conversation_that_it_works_for(ya
     assert len(warnings(yabby)) == 1
 
 
-async def test_a_workflows_nodes_wait_past_their_timeout_and_say_so_once(yabby, model):
+async def test_a_workflows_nodes_wait_past_their_timeout_and_say_so_once(yabby, model, monkeypatch):
     go_down(model)
-    kit.save(yabby, kit.node("left", "topic", timeout="2s"), kit.node("right", "topic"))
+    kit.save(yabby, kit.node("left", "topic", timeout="30s"), kit.node("right", "topic"))
     await yabby.start(daemon=True)
     run = await kit.start(yabby)
     await until(lambda: inbox(yabby))
     await yabby.restart()
-    await asyncio.sleep(2.5)  # the node's time limit passes
+    await let_time_pass(yabby, model, monkeypatch, turns=2)
     come_back(model)
     assert (await kit.wait(yabby, run))["state"]["left"] == "Back."
     assert len(warnings(yabby, run["session"])) == 1
