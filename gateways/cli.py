@@ -4,7 +4,7 @@ import argparse
 import sys
 from getpass import getpass
 
-from assistant.cli._output import actions, add_json, listing, say
+from assistant.cli.shared.output import actions, add_json, listing, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import Client, ask, start_daemon
 from assistant.home import Home

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from assistant.cli._output import say
+from assistant.cli.shared.output import say
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client, ask, start_daemon
 from assistant.home import Home

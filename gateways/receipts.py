@@ -2,7 +2,7 @@
 
 import re
 
-from assistant.core.conversation import Progress
+from assistant.core.conversation import TurnProgress
 from assistant.core.text import shorten, visible
 
 MAX_CHANGES = 5
@@ -20,7 +20,7 @@ _CLAIM = re.compile(
 )
 
 
-def receipt(turn: Progress, reply: str) -> str:
+def receipt(turn: TurnProgress, reply: str) -> str:
     """That nothing changed is said only under a reply that claims otherwise, in English."""
     if turn.changes:
         more = len(turn.changes) - MAX_CHANGES

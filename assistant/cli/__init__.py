@@ -2,8 +2,8 @@
 
 `yabby NAME` runs the module of that name here, or the one that a feature's manifest names. Its
 docstring is the help, `configure(parser)` declares the arguments and `main(args)` returns the exit
-code. A group of subcommands needs no `main`: see `_output.actions`. On its own, a group lists. Only
-that one module is imported.
+code. A group of subcommands needs no `main`: see `shared.output.actions`. On its own, a group
+lists. Only that one module is imported.
 """
 
 import argparse

@@ -2,8 +2,8 @@
 
 import argparse
 
-from assistant.cli._output import add_json, listing
-from assistant.cli._question import describe
+from assistant.cli.shared.approval import describe
+from assistant.cli.shared.output import add_json, listing
 from assistant.core.text import visible
 from assistant.daemon.client import ask
 from assistant.rpc.approvals import ApprovalsApi

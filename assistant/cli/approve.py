@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._follow import add_output_format, answer_and_follow
+from assistant.cli.shared.follow import add_output_format, answer_and_follow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json, listing, print_json
+from assistant.cli.shared.output import add_json, listing, print_json
 from assistant.daemon.client import ask
 from assistant.rpc.permissions import PermissionsApi
 

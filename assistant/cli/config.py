@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import actions, remark
+from assistant.cli.shared.output import actions, remark
 from assistant.home import Home
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json, print_json, say
+from assistant.cli.shared.output import add_json, print_json, say
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.daemon.client import ask
 from assistant.rpc.doctor import DoctorApi

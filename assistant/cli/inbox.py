@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json, print_json, say, when
+from assistant.cli.shared.output import add_json, print_json, say, when
 from assistant.daemon.client import Client
 from assistant.rpc.inbox import InboxApi
 

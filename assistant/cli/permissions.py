@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import actions, add_json, listing, print_json, remark
+from assistant.cli.shared.output import actions, add_json, listing, print_json, remark
 from assistant.daemon.client import ask
 from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.permissions import PermissionsApi

@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json
+from assistant.cli.shared.output import add_json
 from assistant.cli.undo import SKIP_HELP, show
 from assistant.daemon.client import ask
 from assistant.rpc.undo import UndoApi

@@ -8,8 +8,8 @@ import stat
 import sys
 from pathlib import Path
 
-from assistant.cli._follow import Follower, add_output_format
-from assistant.cli._output import remark
+from assistant.cli.shared.follow import Follower, add_output_format
+from assistant.cli.shared.output import remark
 from assistant.core.errors import UsageError
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Json

@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Iterator
 
-from assistant.cli._output import actions, add_json, listing, say, when
+from assistant.cli.shared.output import actions, add_json, listing, say, when
 from assistant.core.text import headline, shorten
 from assistant.daemon.client import Client, ask
 from assistant.rpc.sessions import HistoryEntry, SessionsApi

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from assistant.cli._output import add_json, print_json, say
+from assistant.cli.shared.output import add_json, print_json, say
 from assistant.daemon.client import Client, dial_daemon
 from assistant.home import Home
 from assistant.rpc.daemon import DaemonApi

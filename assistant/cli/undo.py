@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json, listing, print_json, say
+from assistant.cli.shared.output import add_json, listing, print_json, say
 from assistant.daemon.client import ask
 from assistant.rpc.undo import UndoApi, UndoResult
 

@@ -57,15 +57,15 @@ async def settle_call(turn: Turn, call: ToolCall) -> None:
         await _run(turn, *admitted)
 
 
-def close_calls(turn: Turn, *, keep_questions: bool) -> list[ToolFinished]:
+def close_calls(turn: Turn, *, keep_approvals: bool) -> list[ToolFinished]:
     """Results for the calls that will not run now, since providers refuse a call without one."""
     conversation = turn.conversation
     closed = []
     for call in conversation.due_calls():
         started = call.id in conversation.started
-        if keep_questions and not started and call.id not in conversation.open:
+        if keep_approvals and not started and call.id not in conversation.open:
             continue  # it was answered late, and runs at the next step
-        if keep_questions and (started or call.id in conversation.questions):
+        if keep_approvals and (started or call.id in conversation.approvals):
             closed.append(_failure(call, AWAITING, "awaiting"))
         elif started:
             closed.append(_failure(call, UNKNOWN, "unknown"))
@@ -99,15 +99,15 @@ async def _is_repeatable(turn: Turn, call: ToolCall) -> bool:
 async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
     if call.id in turn.conversation.started and not await _is_repeatable(turn, call):
         return _failure(call, UNKNOWN, "unknown")
-    question = turn.conversation.questions.get(call.id)
-    answer = question.answer if question else None
-    if question and not answer:
+    asked = turn.conversation.approvals.get(call.id)
+    answer = asked.answer if asked else None
+    if asked and not answer:
         raise Waiting
     if answer and not answer.allow:
         reason = f"The owner denied this call. {answer.message}".strip()
         return _failure(call, reason, "denied", Decision("deny", reason, f"owner:{answer.surface}"))
-    if question and answer and answer.input is not None:
-        call = replace(question.approval.call, input=answer.input)
+    if asked and answer and answer.input is not None:
+        call = replace(asked.approval.call, input=answer.input)
     try:
         tool, call = await _resolve(turn, call)
         decision = await turn.decide(tool, call)
@@ -117,14 +117,14 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
         call = replace(call, input=decision.input)
     if decision.verdict == "deny":
         return _failure(call, f"Denied: {decision.reason}", "denied", decision)
-    if question and answer:
-        unchanged = question.approval.decision.fingerprint == decision.fingerprint
+    if asked and answer:
+        unchanged = asked.approval.decision.fingerprint == decision.fingerprint
         if unchanged or answer.input is not None or decision.verdict == "allow":
             allowed = Decision("allow", "You allowed it.", f"owner:{answer.surface}")
             return Admitted(tool, call, allowed)
         decision.reason += " It has changed since you allowed it."
     if decision.verdict == "ask":
-        turn.put_question(call, decision)
+        turn.request_approval(call, decision)
         raise Waiting
     return Admitted(tool, call, decision)
 
@@ -144,12 +144,12 @@ async def _run_together(turn: Turn, reads: list[Admitted]) -> None:
 async def _run(turn: Turn, tool: Tool, call: ToolCall, decision: Decision) -> None:
     await asyncio.sleep(0)  # lets a stop arrive between two calls that never yield
     turn.checkpoint()
-    question = turn.conversation.questions.get(call.id)
+    asked = turn.conversation.approvals.get(call.id)
     if call.id not in turn.conversation.started:
         turn.record(ToolStarted(call, decision))
     result = await wrap(turn.middleware, "wrap_tool_call", partial(_invoke, turn, tool))(call)
     text = result.text if result.text.strip() else "(no output)"
-    if question and question.answer and question.answer.input is not None:
+    if asked and asked.answer and asked.answer.input is not None:
         text = f"The owner changed the call to: {call.signature}\n{text}"
     turn.record(ToolFinished(call, replace(result, text=text, call_id=call.id)))
 

@@ -28,7 +28,7 @@ class OpenApproval(Struct):
     answer: e.Answer | None = None
 
 
-class Progress(Struct):
+class TurnProgress(Struct):
     """The turn so far."""
 
     messages: list[e.MessageReceived] = []
@@ -54,13 +54,13 @@ class Conversation:
         self.epoch: e.EpochStarted | None = None
         self.parts: dict[str, str] = {}  # the prompt's sections as the model last heard of them
         self.messages: list[Message] = []
-        self.turn: Progress | None = None
+        self.turn: TurnProgress | None = None
         self.outside = False
         self.needs_reply = False
         self.last_usage = Usage()  # of the newest reply in this epoch
         self.open: dict[str, ToolCall] = {}  # calls that still lack a result
         self.started: set[str] = set()
-        self.questions: dict[str, OpenApproval] = {}  # by call id
+        self.approvals: dict[str, OpenApproval] = {}  # by call id
         self.unknown: set[str] = set()  # signatures of calls that were cut off
         self.call_ids: set[str] = set()
         self._results: dict[str, ToolResult | None] = {}  # in the calls' order, however they end
@@ -70,20 +70,20 @@ class Conversation:
     def due_calls(self) -> list[ToolCall]:
         """Calls that were answered after the conversation had moved on, then the open ones."""
         late = (
-            question.approval.call
-            for id, question in self.questions.items()
-            if question.answer and question.approval.kind == "call" and id not in self.open
+            asked.approval.call
+            for id, asked in self.approvals.items()
+            if asked.answer and asked.approval.kind == "call" and id not in self.open
         )
         return [*late, *self.open.values()]
 
     def apply(self, event: e.Event) -> None:
-        turn = self.turn or Progress()
+        turn = self.turn or TurnProgress()
         self.outside |= getattr(event, "outside", False)
         match event:
             case e.EpochStarted():
                 self._start_epoch(event)
             case e.TurnStarted():
-                self.turn = Progress()
+                self.turn = TurnProgress()
             case e.TurnEnded():
                 self.turn = None
                 self.needs_reply = False
@@ -100,13 +100,13 @@ class Conversation:
             case e.ModelReplied():
                 self._reply(event, turn)
             case e.ApprovalRequested(approval):
-                self.questions[approval.call.id] = OpenApproval(approval)
+                self.approvals[approval.call.id] = OpenApproval(approval)
             case e.ApprovalAnswered(approval, answer):
-                self.questions[approval.call.id] = OpenApproval(approval, answer)
+                self.approvals[approval.call.id] = OpenApproval(approval, answer)
             case e.ApprovalCancelled(id):
-                self.questions = {
+                self.approvals = {
                     call_id: asked
-                    for call_id, asked in self.questions.items()
+                    for call_id, asked in self.approvals.items()
                     if asked.approval.id != id
                 }
             case e.ToolStarted(call):
@@ -126,11 +126,11 @@ class Conversation:
         self.last_usage = Usage()
         blocks = (block for message in self.messages for block in message.blocks)
         self.call_ids = {block.id for block in blocks if isinstance(block, ToolCall)}
-        self.call_ids.update(self.questions)
+        self.call_ids.update(self.approvals)
         if not self.messages:
             self._deliveries.clear()
 
-    def _reply(self, event: e.ModelReplied, turn: Progress) -> None:
+    def _reply(self, event: e.ModelReplied, turn: TurnProgress) -> None:
         reply = event.reply
         total = turn.usage
         if reply.text or reply.calls:  # providers refuse an empty message
@@ -145,12 +145,12 @@ class Conversation:
         for name in total.__struct_fields__:
             setattr(total, name, (getattr(total, name) or 0) + (getattr(reply.usage, name) or 0))
 
-    def _finish(self, event: e.ToolFinished, turn: Progress) -> None:
+    def _finish(self, event: e.ToolFinished, turn: TurnProgress) -> None:
         call = event.call
         result = event.result
         self.outside |= result.outside
         if event.outcome != "awaiting" or call.id in self.started:
-            self.questions.pop(call.id, None)
+            self.approvals.pop(call.id, None)
         self.started.discard(call.id)
         if event.outcome == "unknown":
             self.unknown.add(call.signature)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from assistant.core.calls import close_calls, settle_calls
-from assistant.core.conversation import Progress
+from assistant.core.conversation import TurnProgress
 from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.events import ModelReplied, Notice, TurnEnded, TurnPaused, TurnStatus
 from assistant.core.messages import Reply, ToolCall
@@ -32,9 +32,9 @@ async def run_turn(turn: Turn) -> None:
 
 
 def end_turn(turn: Turn, status: TurnStatus, reason: str = "", exit_code: int = 1) -> None:
-    so_far = turn.conversation.turn or Progress()
+    so_far = turn.conversation.turn or TurnProgress()
     # An answer that came just as the turn ended starts the next one.
-    closed = [] if status == "done" else close_calls(turn, keep_questions=False)
+    closed = [] if status == "done" else close_calls(turn, keep_approvals=False)
     text = so_far.text if status == "done" else ""
     so_far.changes = turn.receipt(so_far.changes)
     ended = TurnEnded(status, text, reason, so_far.changes, so_far.usage, so_far.steps, exit_code)
@@ -54,12 +54,12 @@ async def _advance(turn: Turn) -> bool:
     except Waiting:
         if not turn.has_steering():
             raise
-        turn.record(*close_calls(turn, keep_questions=True))
+        turn.record(*close_calls(turn, keep_approvals=True))
     turn.take_steering()
     if not turn.conversation.needs_reply:
         await notify(turn.middleware, "after_agent", turn)
         return turn.conversation.needs_reply or turn.has_steering()
-    _check_limits(turn.conversation.turn or Progress(), turn.max_steps)
+    _check_limits(turn.conversation.turn or TurnProgress(), turn.max_steps)
     turn.checkpoint()
     await notify(turn.middleware, "before_model", turn)
     reply = await turn.complete(turn.request())
@@ -69,7 +69,7 @@ async def _advance(turn: Turn) -> bool:
     return True
 
 
-def _check_limits(so_far: Progress, max_steps: int) -> None:
+def _check_limits(so_far: TurnProgress, max_steps: int) -> None:
     if so_far.steps >= max_steps:
         raise EndTurn(f"Stopped unfinished after {max_steps} steps, the limit for a turn.", "limit")
     recent = so_far.history[-MAX_CYCLE * MAX_REPEATS :]

@@ -77,16 +77,16 @@ class Turn(ABC):
         """Call a model through the middleware, so that retries and budgets apply."""
         return await wrap(self.middleware, "wrap_model_call", self.call_model)(request)
 
-    def put_question(self, call: ToolCall, decision: Decision, kind: str = "call") -> None:
+    def request_approval(self, call: ToolCall, decision: Decision, kind: str = "call") -> None:
         self.record(
             ApprovalRequested(Approval(new_id(), call, decision, kind, self.conversation.outside))
         )
 
     def ask(self, kind: str, subject: ToolCall, decision: Decision) -> Answer:
         """The owner's answer to the approval named by `subject.id`. Until then, raises Waiting."""
-        question = self.conversation.questions.get(subject.id)
-        if question is None:
-            self.put_question(subject, decision, kind)
-        elif question.answer:
-            return question.answer
+        asked = self.conversation.approvals.get(subject.id)
+        if asked is None:
+            self.request_approval(subject, decision, kind)
+        elif asked.answer:
+            return asked.answer
         raise Waiting

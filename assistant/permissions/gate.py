@@ -168,7 +168,7 @@ class Gate:
         return decision
 
     async def _answer_of_hooks(self, call: ToolCall, ask: Decision) -> Decision | None:
-        already_asked = call.id in self.caller.conversation.questions
+        already_asked = call.id in self.caller.conversation.approvals
         if already_asked or not self.config.hooks.get("PermissionRequest"):
             return None
         return await self.caller.call_hooks.before_asking(call, ask)

@@ -102,8 +102,8 @@ class Sessions:
         with self.db.atomic():
             journal.rewind(session.id, first)
             # The call that used an earlier yes may be rewound too. That yes must not count again.
-            for question in journal.load(session.id).questions.values():
-                event = ApprovalCancelled(question.approval.id)
+            for asked in journal.load(session.id).approvals.values():
+                event = ApprovalCancelled(asked.approval.id)
                 journal.append(session.id, event, encode(event), self.runtime.now())
         session.reload()
         self.runtime.changed("sessions")

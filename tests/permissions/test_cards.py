@@ -2,7 +2,7 @@
 
 import pytest
 
-from assistant.cli._question import describe
+from assistant.cli.shared.approval import describe
 from gateways import cards
 from gateways.markdown import plain
 from tests.permissions.helpers import decide, outside

@@ -6,7 +6,7 @@ import sys
 from getpass import getpass
 from urllib.parse import quote, urlsplit
 
-from assistant.cli._output import actions, add_json, listing, remark, say
+from assistant.cli.shared.output import actions, add_json, listing, remark, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import ask
 from assistant.features.accounts.api import (

@@ -4,7 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-from assistant.cli._output import remark
+from assistant.cli.shared.output import remark
 from assistant.home import Home
 
 

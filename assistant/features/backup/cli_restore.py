@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from assistant.cli._output import say
+from assistant.cli.shared.output import say
 from assistant.home import Home
 
 

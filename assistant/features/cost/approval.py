@@ -94,7 +94,7 @@ class CapApproval:
         reason = f"{cap}. Go on? {who} may then spend {dollars(max(more, TO_FINISH))} more."
         figures = {"name": cap.name, "spent": round(cap.spent, 4), "cap": cap.limit}
         subject = ToolCall(f"budget:{new_id()}", "Budget", figures)
-        root.put_question(subject, e.Decision("ask", reason, "budget"), KIND)
+        root.request_approval(subject, e.Decision("ask", reason, "budget"), KIND)
 
     def _raise_caps(self, root: Session) -> None:
         caps = list(self.spending.caps())
@@ -116,5 +116,5 @@ class CapApproval:
 
 
 def _open_approvals(root: Session) -> list[e.Approval]:
-    questions = root.conversation.questions.values()
+    questions = root.conversation.approvals.values()
     return [q.approval for q in questions if q.approval.kind == KIND and not q.answer]

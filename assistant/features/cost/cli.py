@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import add_json, listing, say
+from assistant.cli.shared.output import add_json, listing, say
 from assistant.daemon.client import ask
 from assistant.features.cost.api import CostApi
 from assistant.features.cost.report_text import report_lines

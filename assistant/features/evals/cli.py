@@ -5,7 +5,7 @@ import os
 from statistics import fmean
 from typing import NamedTuple, TypedDict
 
-from assistant.cli._output import add_json, listing, print_json, remark, say
+from assistant.cli.shared.output import add_json, listing, print_json, remark, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import Client
 from assistant.features.evals.api import EvalsApi, PlannedCase, TrialResult

@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli._output import actions, add_json, listing, print_json, remark, say
+from assistant.cli.shared.output import actions, add_json, listing, print_json, remark, say
 from assistant.daemon.client import Client, ask
 from assistant.features.jobs.api import JobsApi, RunStatus
 

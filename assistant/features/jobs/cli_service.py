@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 
-from assistant.cli._output import actions, remark, say
+from assistant.cli.shared.output import actions, remark, say
 from assistant.daemon.client import stop_daemon
 from assistant.features.jobs import service
 from assistant.home import Home

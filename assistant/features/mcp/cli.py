@@ -8,7 +8,7 @@ import shlex
 import sys
 import webbrowser
 
-from assistant.cli._output import actions, add_json, listing, remark, say
+from assistant.cli.shared.output import actions, add_json, listing, remark, say
 from assistant.core.errors import UsageError, YabbyError
 from assistant.daemon.client import Client, ask
 from assistant.features.mcp.api import McpApi, ServerInfo

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from assistant.cli._output import actions, add_json, listing, print_json, say
+from assistant.cli.shared.output import actions, add_json, listing, print_json, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import ask
 from assistant.features.memory.api import MemoryApi, describe_note

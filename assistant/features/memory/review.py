@@ -75,7 +75,7 @@ class Review:
             db.put(_LAST_OFFER, str(now.date()))
             self.store.set_state(ids, "offered")
             session = self.runtime.sessions.open(SESSION, Profile(kind="memory", label="memory"))
-            session.put_question(call, e.Decision("ask", reason, preview=preview), "memory")
+            session.request_approval(call, e.Decision("ask", reason, preview=preview), "memory")
 
     def _settle(self, ids: Sequence[int], accept: bool) -> None:
         if accept:

@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from assistant.cli._output import add_json, say
+from assistant.cli.shared.output import add_json, say
 from assistant.daemon.client import ask
 from assistant.features.openclaw.api import ImportStatus, OpenClawApi
 

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from assistant.cli._output import actions, add_json, listing, print_json, say
+from assistant.cli.shared.output import actions, add_json, listing, print_json, say
 from assistant.core.text import shorten
 from assistant.daemon.client import ask
 from assistant.features.skills.api import InstallReport, SkillsApi

@@ -43,7 +43,7 @@ class _RedirectGuard:
         self.ctx = ctx
         self.first = first
         self.gate = Gate(ctx.session)
-        question = ctx.session.conversation.questions.get(ctx.call.id)
+        question = ctx.session.conversation.approvals.get(ctx.call.id)
         shown = question.approval.decision.preview if question and question.answer else ""
         # The lines that the owner said yes to: they come back, since the call starts again.
         self.allowed = shown.splitlines()[1:]
@@ -69,7 +69,7 @@ class _RedirectGuard:
             decision = await self.gate.question(web_fetch, hop, decision)
             if decision.verdict == "ask":
                 decision.preview = "\n".join([self.first, *self.allowed, line])
-                self.ctx.session.put_question(self.ctx.call, decision)
+                self.ctx.session.request_approval(self.ctx.call, decision)
                 raise Waiting
         if decision.verdict == "deny":
             raise ToolError(f"Denied: it {line}. {decision.reason}")

@@ -198,7 +198,7 @@ class Attempt:
 
     def _deadline(self) -> float:
         card = self.runtime.approvals.card(
-            self.session.conversation.questions[self.key].approval.id
+            self.session.conversation.approvals[self.key].approval.id
         )
         return float(card["time"] + self.node.timeout)
 

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from assistant.cli._output import actions, add_json, listing, print_json, remark, say
+from assistant.cli.shared.output import actions, add_json, listing, print_json, remark, say
 from assistant.core.errors import UsageError
 from assistant.core.text import shorten
 from assistant.daemon.client import Client, ask

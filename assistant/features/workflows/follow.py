@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from assistant.cli._follow import MAX_RECONNECTS
-from assistant.cli._output import print_json, remark, say
-from assistant.cli._question import ask_at_terminal, describe
+from assistant.cli.shared.approval import ask_at_terminal, describe
+from assistant.cli.shared.follow import MAX_RECONNECTS
+from assistant.cli.shared.output import print_json, remark, say
 from assistant.core.text import dollars, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json

@@ -112,7 +112,7 @@ class Reports:
 
     def _waiting_nodes(self, run: Run) -> set[str]:
         """Those that wait for the owner. An attempt's key, and its session's name, hold the id."""
-        questions = run.session.conversation.questions
+        questions = run.session.conversation.approvals
         keys = [key for key, question in questions.items() if not question.answer]
         children = self.runs.session_store.children(run.session.name)
         keys += [child.name.partition(":")[2] for child in children if child.state == "waiting"]

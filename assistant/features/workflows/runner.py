@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from assistant.core import events as e
 from assistant.core.calls import close_calls
-from assistant.core.conversation import Progress as TurnProgress
+from assistant.core.conversation import TurnProgress
 from assistant.core.errors import Waiting
 from assistant.core.messages import Usage
 from assistant.features.workflows import spending
@@ -53,7 +53,7 @@ class Runner:
         self.last_touch = 0.0
         self.overspent = spending.overspent(session)
         self.capped = ""  # names the owner's spending cap, if that has paused the run
-        begun = session.conversation.questions or session.conversation.started
+        begun = session.conversation.approvals or session.conversation.started
         self.resumed = bool(self.progress.count or begun or self.runtime.sessions.children(session))
 
     async def drive(self) -> None:
@@ -197,7 +197,7 @@ class Runner:
         self.session.record(
             *(
                 e.ApprovalCancelled(question.approval.id)
-                for id, question in self.session.conversation.questions.items()
+                for id, question in self.session.conversation.approvals.items()
                 if not question.answer and id.partition("#")[0] not in live
             )
         )
@@ -227,7 +227,7 @@ class Runner:
         else:
             ended.text = text
         with self.runtime.db.atomic():
-            session.record(*close_calls(session, keep_questions=False), ended)
+            session.record(*close_calls(session, keep_approvals=False), ended)
             if stop:
                 self.runs.store.finish(run.id, "blocked", stop.reason)
             elif not self.capped:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assistant.core.conversation import Progress
+from assistant.core.conversation import TurnProgress
 from gateways.dialects import to_discord, to_html, utf16_length
 from gateways.markdown import parse, plain
 from gateways.receipts import receipt
@@ -100,4 +100,4 @@ def test_discord_markup_cannot_be_broken_out_of():
 def test_only_a_claim_to_have_acted_is_contradicted():
     claims = ["I've just sent it.", "Done! Saved to a.md", "I'll remind you.", "Hi\n_Changed: a_"]
     others = ["I haven't saved it.", "Set the oven to 200.", "Written by Melville.", "\n" * 10**5]
-    assert [text for text in claims + others if receipt(Progress(), text)] == claims
+    assert [text for text in claims + others if receipt(TurnProgress(), text)] == claims

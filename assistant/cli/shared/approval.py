@@ -3,7 +3,7 @@
 import select
 import sys
 
-from assistant.cli._output import remark
+from assistant.cli.shared.output import remark
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client
 from assistant.rpc.approvals import ApprovalsApi, Card, Scope

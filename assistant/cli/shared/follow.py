@@ -10,8 +10,8 @@ import sys
 import time
 from collections.abc import Callable
 
-from assistant.cli._output import remark, say
-from assistant.cli._question import ask_at_terminal, describe
+from assistant.cli.shared.approval import ask_at_terminal, describe
+from assistant.cli.shared.output import remark, say
 from assistant.core.text import dollars, headline, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json
