@@ -5,7 +5,9 @@ import pytest
 from assistant.features.jobs import file_trigger, jobfile
 from assistant.features.jobs.runner import Runner
 from assistant.features.jobs.scheduler import Scheduler
+from assistant.features.jobs.triggers import Triggers
 from assistant.store.outbox import Outbox
+from tests.harness import until
 from tests.standin import Call, Reply
 
 
@@ -43,6 +45,16 @@ class Jobs:
         while workers := list(runtime.service(Runner).workers.values()):
             await asyncio.wait(workers)
         await asyncio.sleep(0)
+
+    async def watching(self, folder, count=1, replacing=frozenset()):
+        """Wait until the daemon has that many new watches on a folder, and give them."""
+
+        def watches():
+            users = self.yabby.runtime.service(Triggers).folders._users.values()
+            return {watch for group in users for watch in group if watch.folder == folder}
+
+        await until(lambda: len(watches() - replacing) >= count)
+        return watches()
 
     async def schedule(self, action="add", **keys):
         """Have the model call Schedule. Gives the result's text, or None if the call waits."""

@@ -485,9 +485,10 @@ async def test_watchers_follow_a_folder_that_is_made_anew(yabby, jobs, monkeypat
         jobs.write(name, "cat", watch="in/*.txt", kind="command")
     runtime = await yabby.start(daemon=True)
     await until(lambda: runtime.db.value("select count(files) from jobs") == 2)
+    watches = await jobs.watching(folder, 2)
     remove(folder)
     folder.mkdir()
-    await asyncio.sleep(0.5)
+    await jobs.watching(folder, 2, replacing=watches)
     file = yabby.write("in/new.txt", "x")
     await until(lambda: jobs.inbox.count(str(file)) == 2)
 

@@ -1,6 +1,5 @@
 """When jobs run, and what becomes of the times at which they could not."""
 
-import asyncio
 import errno
 import shutil
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ import pytest
 
 from assistant.core.errors import ConfigError, UsageError
 from assistant.features.jobs.scheduler import Scheduler
+from assistant.features.jobs.triggers import Triggers
 from tests.harness import calls, says, until, wait_for
 
 
@@ -158,7 +158,7 @@ async def test_a_file_saved_while_the_daemon_runs_rings_by_itself(yabby, jobs, m
     monkeypatch.setattr("assistant.features.jobs.scheduler.CHECK_SECONDS", 3600)
     yabby.frozen = None
     await yabby.start(daemon=True)
-    await asyncio.sleep(0.2)
+    await jobs.watching(yabby.home.jobs)
     jobs.write("a", "Tick.", cron="* * * * * *", kind="reminder")
     await until(lambda: sum("Tick." in text for text in jobs.inbox) >= 2)
 
@@ -167,7 +167,7 @@ async def test_a_sleep_is_noticed_without_any_timer_running_out(yabby, jobs, mon
     monkeypatch.setattr("assistant.features.jobs.scheduler.CHECK_SECONDS", 0.05)
     jobs.write("a", every="1h", kind="reminder")
     await jobs.start()
-    await asyncio.sleep(0.2)
+    await until(lambda: yabby.runtime.service(Scheduler)._alarms)
     yabby.skew += 4000
     await until(lambda: jobs.inbox)
 
@@ -334,11 +334,11 @@ async def test_a_one_off_that_has_run_stays_done_in_another_zone(yabby, jobs):
 
 async def test_a_jobs_folder_that_is_made_anew_is_still_watched(yabby, jobs):
     await jobs.start()
-    await asyncio.sleep(0.3)
+    watches = await jobs.watching(yabby.home.jobs)
     for name in "ab":
         shutil.rmtree(yabby.home.jobs)
         yabby.home.jobs.mkdir(exist_ok=True)
-        await asyncio.sleep(0.3)
+        watches = await jobs.watching(yabby.home.jobs, replacing=watches)
         jobs.write(name, name, at="2020-01-01T09:00", kind="reminder")
         await until(lambda name=name: any(text.endswith(name) for text in jobs.inbox))
 
@@ -350,7 +350,8 @@ async def test_where_files_cannot_be_watched_they_are_polled(yabby, jobs, monkey
     monkeypatch.setattr("watchdog.observers.api.EventEmitter.start", refuse)
     monkeypatch.setattr("assistant.features.jobs.folders.RETRY_SECONDS", 0.1)
     runtime = await yabby.start(daemon=True)
-    await asyncio.sleep(0.3)
+    triggers = runtime.service(Triggers)
+    await until(lambda: triggers._follow in triggers.jobs.on_change)
     (yabby.workspace / "in").mkdir()
     jobs.write("a", "cat", watch="in/*.txt", kind="command")
     await until(lambda: runtime.db.value("select files from jobs where name = 'a'"))
