@@ -18,7 +18,9 @@ from assistant.core.errors import UsageError, YabbyError
 from assistant.features.backup import attributes
 from assistant.features.backup.archive import names_in
 from assistant.features.backup.config_copy import without_secrets
+from assistant.features.backup.undo_copies import safe_copies
 from assistant.home import Home
+from assistant.permissions.envfiles import is_env_file
 from assistant.store.catalog import place_of
 from assistant.store.declarations import Place
 from assistant.store.faults import find_damage, is_truncated
@@ -50,7 +52,10 @@ def back_up(home: Home, target: Path, with_secrets: bool) -> list[str]:
         if names_in(draft) != written:
             raise YabbyError(f"No backup was made: {target} did not read back as it was written.")
         draft.rename(target)
-    return [f"{link} is saved as a link. What it leads to is not saved." for link in writer.links]
+    notes = [f"{link} is saved as a link. What it leads to is not saved." for link in writer.links]
+    if writer.left_out_copies:
+        notes.append("Undo copies of .env files are left out. `--secrets` saves them too.")
+    return notes
 
 
 @contextmanager
@@ -71,6 +76,8 @@ class _Writer:
         self.with_secrets = with_secrets
         self.staging = staging
         self.links: list[Path] = []  # those of the workspace that lead out of it
+        self.safe_copies: dict[Path, set[str]] = {}  # the names to save, for each undo folder
+        self.left_out_copies = False
 
     def add_everything(self) -> None:
         home = self.settings.home
@@ -90,19 +97,30 @@ class _Writer:
         place = _place(parts)
         if os.path.realpath(path) == str(self.settings.workspace) or self._is_left_out(place):
             return
+        if self._is_secret_copy(path):
+            self.left_out_copies = True
+            return
         name = "/".join(parts)
         if parts[0] == "workspace":  # from before the workspace moved; the two must not be merged
             name = f"former-{name}"
         # One of Yabby's own may be a link, as to a folder of dotfiles, and is saved for itself.
         source = Path(os.path.realpath(path)) if place and len(parts) == 1 else path
         if place and place.holds == "database":
-            self._add_database(source, name)
+            self._add_database(source, name, path.with_name("undo"))
         elif path == home.config and not self.with_secrets:
             content = without_secrets(self.settings).encode()
             self._write(name, source.stat(), io.BytesIO(content))
         elif self._add(source, name):
             for child in self._children(path):
                 self._add_from_home(child)
+
+    def _is_secret_copy(self, path: Path) -> bool:
+        for folder, safe in self.safe_copies.items():
+            if path.parent == folder:
+                return path.name not in safe
+            if folder in path.parents:  # inside the copy of a whole folder
+                return is_env_file(path.name) and not path.is_dir()
+        return False
 
     def _is_left_out(self, place: Place | None) -> bool:
         if not place or place.backup == "always":
@@ -162,9 +180,10 @@ class _Writer:
                     return
         raise YabbyError(f"No backup was made: {path} kept changing while it was read. Try again.")
 
-    def _add_database(self, path: Path, name: str) -> None:
+    def _add_database(self, path: Path, name: str, undo: Path) -> None:
         """As of one instant."""
         copy = self.staging / "database"
+        undo_copies = {child.name for child in self._children(undo)}
         with _naming(path):
             if is_truncated(path):
                 raise _damaged(path, "the file was truncated")
@@ -174,6 +193,8 @@ class _Writer:
                 raise _damaged(path, sign)
             with copy.open("rb") as file:
                 self._write(name, path.stat(), file)
+            if undo.exists() and not self.with_secrets:
+                self.safe_copies[undo] = safe_copies(copy, undo_copies)
             for file_or_log in self.staging.glob("database*"):
                 file_or_log.unlink()
 

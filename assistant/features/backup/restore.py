@@ -12,6 +12,7 @@ from assistant.config.settings import Settings
 from assistant.core.errors import UsageError, YabbyError
 from assistant.daemon.protocol import try_lock
 from assistant.features.backup.archive import unpack
+from assistant.features.backup.differences import lost_by_restoring
 from assistant.home import Home
 from assistant.store import restoring
 from assistant.store.catalog import place_of
@@ -22,6 +23,7 @@ NOT_REPEATED = (
     "Jobs and chats go on from now. Due times, files, mail and messages from before now"
     " start nothing, since they may have been dealt with."
 )
+FORGOTTEN = "Whatever you had Yabby forget since the backup is back. Have it forget that again."
 
 
 def restore(home: Home, source: Path) -> list[str]:
@@ -36,13 +38,17 @@ def restore(home: Home, source: Path) -> list[str]:
         _check(fresh, source)
         with closing(Database(fresh.database)) as db:  # refuses one from a newer version
             called_off = restoring.call_off(db, time.time())
+            kept_usage = restoring.carry_usage(db, home.database)
         remarks = [
             f"On its way when the backup was made, and not sent again: {text}"
             for text in called_off
         ]
         if home.root.exists():
             _carry_secrets(home, fresh)
-            remarks.append(f"What was there before is now in {_set_aside(home)}.")
+            lost = lost_by_restoring(home, fresh)
+            remarks += [f"What was there before is now in {_set_aside(home)}.", *lost, FORGOTTEN]
+        if not kept_usage:
+            remarks.append("The old database is unreadable, so spending since the backup is lost.")
         fresh.root.rename(home.root)
     remarks += _place_workspace(home)
     with closing(Database(home.database)) as db:

@@ -51,7 +51,7 @@ def test_a_backup_taken_while_running_restores_on_a_new_machine(yabby, model, ba
     assert b"Plan the trip" in model.last.raw
 
 
-def test_k6_secrets_stay_out_of_a_backup_and_survive_a_restore(yabby, backup):
+def test_secrets_stay_out_of_a_backup_and_survive_a_restore(yabby, backup):
     yabby.home.env.write_text(f"BOT_TOKEN={TOKEN}\n")
     yabby.config["providers"]["local"]["api_key"] = "${BOT_TOKEN}"
     yabby.configure(model="local/any")
@@ -130,7 +130,7 @@ async def test_a_deleted_folder_comes_back_whatever_its_files_are_called(yabby, 
         await yabby.answer()
     assert not (yabby.workspace / "project").exists()
     await yabby.close()
-    yabby.cli("backup", backup)
+    yabby.cli("backup", backup, "--secrets")
     yabby.cli("restore", backup)
     yabby.configure()
     await yabby.say("/undo")
@@ -290,3 +290,41 @@ def test_a_restore_makes_no_workspace_where_a_drive_is_missing(yabby, backup, tm
     assert "mounted" in yabby.cli("restore", backup).stdout
     assert not workspace.exists()
     assert (yabby.home.root / "workspace" / "AGENTS.md").read_text() == "Be brief."
+
+
+def test_a_restore_names_what_is_newer_and_keeps_the_spending(yabby, model, backup):
+    yabby.configure(model="local/any", prices={"local/any": {"input": 1000, "output": 1000}})
+    yabby.cli("jobs", "add", "old", "Hi", "--every", "1d")
+    yabby.cli("run", "Hello")
+    yabby.cli("backup", backup, "--secrets")
+    yabby.cli("jobs", "add", "tea", "Tea!", "--kind", "reminder", "--at", "1h")
+    yabby.cli("config", "set", "budget.daily_usd", "300")
+    yabby.write("new.md", "x")
+    yabby.cli("run", "Hello again")
+
+    def spending():
+        with closing(sqlite3.connect(yabby.home.database)) as db:
+            return db.execute("select sum(cost) from spending").fetchone()[0]
+
+    spent = spending()
+    said = yabby.cli("restore", backup).stdout
+    for name in ("tea.md", "budget.daily_usd", "new.md"):
+        assert f"only there: {name}." in said
+    assert "forget" in said
+    assert spending() == pytest.approx(spent) and spent > 0
+
+
+async def test_undo_copies_of_env_files_are_saved_only_with_secrets(yabby, backup, tmp_path):
+    yabby.write("site/.env", f"STRIPE_KEY={TOKEN}\n")
+    yabby.write("shop/.env.local", f"STRIPE_KEY={TOKEN}\n")
+    yabby.write("shop/notes.md", "the old notes")
+    for path in ("site/.env", "shop"):
+        if await yabby.run("Delete", file_path=path) is None:
+            await yabby.answer()
+    await yabby.close()
+    assert not (yabby.workspace / "shop").exists() and not (yabby.workspace / "site/.env").exists()
+    yabby.cli("backup", whole := tmp_path / "whole.tar.gz", "--secrets")
+    assert b"".join(contents(whole).values()).count(TOKEN.encode()) == 2
+    assert "--secrets" in yabby.cli("backup", backup).stderr
+    saved = b"".join(contents(backup).values())
+    assert TOKEN.encode() not in saved and b"the old notes" in saved
