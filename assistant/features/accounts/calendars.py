@@ -72,29 +72,33 @@ class Calendars:
 
     def _split(self, calendar: str) -> tuple[str, str]:
         """`account/Calendar`, `account` or, where there is one account, `Calendar`."""
-        account, _, own = calendar.partition("/")
+        account, _, calendar_name = calendar.partition("/")
         names = self.accounts.names("calendar")
         if len(names) == 1 and account.casefold() != names[0].casefold():
             return names[0], calendar
-        return account, own
+        return account, calendar_name
 
     # Reading
 
     async def between(self, span: Span, calendar: str) -> EventsAndProblems:
-        account, own = self._split(calendar)
+        account, calendar_name = self._split(calendar)
         names = self.accounts.names("calendar", account)
-        answers, problems = await from_each(names, lambda name: self._read(name, own, span))
+        answers, problems = await from_each(
+            names, lambda name: self._read(name, calendar_name, span)
+        )
         found = [event for some, _ in answers for event in some]
         found.sort(key=lambda event: (*event.span(span[0].tzinfo), event.title))
         return found, problems + [problem for _, some in answers for problem in some][:10]
 
-    async def _read(self, name: str, own: str, span: Span) -> EventsAndProblems:
+    async def _read(self, name: str, calendar_name: str, span: Span) -> EventsAndProblems:
         account = self.accounts.config.calendars[name]
         async with self.connect(name) as dav:
             if account.feed:
                 files = [(EventSource(name), await feed(dav))]
             else:
-                calendars = await self._calendars(dav, name, [own] if own else account.only)
+                calendars = await self._calendars(
+                    dav, name, [calendar_name] if calendar_name else account.only
+                )
                 wider = span[0] - DAY, span[1] + DAY  # the server's days are not the owner's
                 lists = await asyncio.gather(*(dav.between(c, *wider) for c in calendars.values()))
                 files = [
@@ -121,19 +125,27 @@ class Calendars:
 
     def _line(self, event: CalendarEvent, in_full: bool) -> str:
         when = times.show(*event.times, self.runtime.settings.zone)
-        guests = event.guests and "with " + ", ".join(event.guests)
-        host = event.organiser and f"from {event.organiser}"
-        marks = [event.doubt, self.declined(event) and "declined", event.repeats and "repeats"]
-        more = [event.location, host, guests, *marks, event.source, event.link, event.notes]
-        about = (shorten(str(one), 4000 if in_full else 150) for one in more if one)
+        details = [event.location]
+        if event.organiser:
+            details.append(f"from {event.organiser}")
+        if event.guests:
+            details.append("with " + ", ".join(event.guests))
+        details.append(event.doubt)
+        if self.declined(event):
+            details.append("declined")
+        if event.repeats:
+            details.append("repeats")
+        details += [str(event.source), event.link, event.notes]
+        about = (shorten(detail, 4000 if in_full else 150) for detail in details if detail)
         title = shorten(event.title, 200)
         return " | ".join([f"[{self.shown.add(event, event)}] {when} {title}", *about])
 
     def declined(self, event: CalendarEvent) -> bool:
         config = self.accounts.config
-        own = [one.address for one in config.mail.values()]
-        own.append(getattr(config.calendars.get(event.source.account), "user", None) or "")
-        return not {*map(str.lower, own)}.isdisjoint(map(str.lower, event.declined_by))
+        addresses = {account.address.lower() for account in config.mail.values()}
+        calendar = config.calendars.get(event.source.account)
+        addresses.add((calendar.user or "").lower() if calendar else "")
+        return any(address.lower() in addresses for address in event.declined_by)
 
     async def free(self, start: str, end: str, minutes: int, hours: str, weekends: bool) -> str:
         now = self.now
@@ -157,13 +169,13 @@ class Calendars:
     # Planning needs no server, so that the owner can be shown exactly what will be written
 
     def plan_new(self, input: Json) -> CalendarEvent:
-        account, own = self._split(input["calendar"])
+        account, calendar_name = self._split(input["calendar"])
         settings = self.accounts.config.calendars
         writable = [name for name in self.accounts.names("calendar", account) if settings[name].url]
         if len(writable) != 1:
             choice = f"Say which calendar: {', '.join(writable)}."
             raise ToolError(choice if writable else "A feed is read-only.")
-        source = EventSource(writable[0], own or settings[writable[0]].default or "")
+        source = EventSource(writable[0], calendar_name or settings[writable[0]].default or "")
         now = self.now
         texts = {name: input[name] for name in events.TEXTS}
         blank = CalendarEvent(
@@ -192,9 +204,9 @@ class Calendars:
     async def destination(self, event: CalendarEvent) -> str:
         """The address of the calendar that a new event goes to."""
         name = event.source.account
-        own = event.source.calendar
+        calendar_name = event.source.calendar
         async with self.connect(name) as dav:
-            calendars = await self._calendars(dav, name, [own] if own else [])
+            calendars = await self._calendars(dav, name, [calendar_name] if calendar_name else [])
         if len(calendars) > 1:
             choices = ", ".join(f"{name}/{one}" for one in calendars)
             raise ToolError(f"Say which calendar: {choices}.")

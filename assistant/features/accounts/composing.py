@@ -28,8 +28,9 @@ def compose(
     message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     old = original.headers if original else {}
     if original and not recipients["To"]:
-        own = original.is_from(account.address)
-        to = (own and old.get("To")) or old.get("Reply-To") or old.get("From", "")
+        to = old.get("Reply-To") or old.get("From", "")
+        if original.is_from(account.address):  # a follow-up goes to the same people
+            to = old.get("To") or to
         recipients = recipients | {"To": to}
     if old and not subject:
         subject = "Re: " + re.sub(r"(?i)^(re:\s*)+", "", old.get("Subject", ""))

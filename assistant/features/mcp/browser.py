@@ -91,7 +91,7 @@ class Browser(McpServer):
         return result
 
     async def _locate(self) -> None:
-        """A page words its own title and dialogs, so any doubt gives no address."""
+        """Read the tab's address. A page's title could fake one, so any doubt gives none."""
         tabs = await self.ask(lambda connection: connection.call(_TABS, {"action": "list"}))
         current = "\n".join(re.findall(r"^- \d+: \(current\) .*", tabs.text, re.MULTILINE))
         _, *links = current.split("](")

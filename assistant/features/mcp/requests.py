@@ -126,7 +126,8 @@ async def _resources(client: Client, cursor: str | None) -> ToolResult:
     if not cursor:
         found += ((one.uri_template, one) for one in await _templates(client))
     lines = [f"{uri} {one.name}: {shorten(_about(one), 200)}" for uri, one in found]
-    lines += [f"There are more: give the cursor {page.next_cursor}"] if page.next_cursor else []
+    if page.next_cursor:
+        lines.append(f"There are more: give the cursor {page.next_cursor}")
     return ToolResult("\n".join(lines) or "There are none.", outside=True)
 
 

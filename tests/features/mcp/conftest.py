@@ -3,7 +3,7 @@ import os
 import pytest
 
 from assistant.features.mcp import requests, servers
-from tests.features.mcp.servers import PARTS, PATIENCE
+from tests.features.mcp.servers import LONG_TIMEOUT, PARTS
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +13,7 @@ def node(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
+def long_timeouts(monkeypatch):
     """So that what a search finds does not depend on how fast a server starts."""
-    monkeypatch.setattr(servers, "SEARCH_TIMEOUT", PATIENCE / 1000)
-    monkeypatch.setattr(requests, "PROBE_SECONDS", PATIENCE / 1000)
+    monkeypatch.setattr(servers, "SEARCH_TIMEOUT", LONG_TIMEOUT / 1000)
+    monkeypatch.setattr(requests, "PROBE_SECONDS", LONG_TIMEOUT / 1000)

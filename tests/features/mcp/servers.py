@@ -11,7 +11,7 @@ from pathlib import Path
 
 PARTS = Path(__file__).parents[3] / ".cache/mcp"
 PAGE = 40
-PATIENCE = 100_000  # milliseconds, which no slow machine should need
+LONG_TIMEOUT = 100_000  # milliseconds, which no slow machine should need
 
 
 def answer(request, tools):
@@ -59,7 +59,7 @@ def stdio(folder, *tools, banner="", **more):
         "command": sys.executable,
         "args": args,
         "trusted": True,
-        "start_timeout": PATIENCE,
+        "start_timeout": LONG_TIMEOUT,
     } | more
 
 

@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from assistant.core import events as e
 from assistant.features.mcp import servers
-from tests.features.mcp.servers import PATIENCE, answer, offer, part, serving
+from tests.features.mcp.servers import LONG_TIMEOUT, answer, offer, part, serving
 from tests.harness import calls, require
 
 FORM = """<form onsubmit="this.outerHTML = `<h1>${boat.value} for ${who.value}</h1>`; return false">
@@ -24,7 +24,7 @@ async def test_a_form_in_chromium_costs_one_question(yabby, model, user_home, mo
     require(shutil.which("chromium"), "chromium")
     # In place of the download: `npx -y PACKAGE ...` starts the installed copy.
     program = part("node_modules/.bin/playwright-mcp")
-    shim = f'#!/bin/sh\nshift 2\nexec {program} "$@" --timeout-action {PATIENCE}\n'
+    shim = f'#!/bin/sh\nshift 2\nexec {program} "$@" --timeout-action {LONG_TIMEOUT}\n'
     yabby.write(user_home / "bin/npx", shim).chmod(0o755)
     monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
 

@@ -19,7 +19,7 @@ from assistant.config.settings import Settings
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, UsageError
 from assistant.features.mcp import names, servers
-from tests.features.mcp.servers import PATIENCE, answer, crowd, offer, part, serving, stdio
+from tests.features.mcp.servers import LONG_TIMEOUT, answer, crowd, offer, part, serving, stdio
 from tests.harness import calls, free_port, until, wait_for
 
 FIRST_REQUEST_BYTES = 12_000  # stated in docs/extending.md
@@ -33,7 +33,7 @@ def running(marker):
 async def test_the_reference_servers_work_behind_the_gate(yabby, model):
     clock = {"command": part("venv/bin/mcp-server-time"), "args": ["--local-timezone", "UTC"]}
     everything = {"command": part("node_modules/.bin/mcp-server-everything"), "args": ["stdio"]}
-    slow = {"start_timeout": PATIENCE}
+    slow = {"start_timeout": LONG_TIMEOUT}
     yabby.configure(mcpServers={"time": clock | slow, "all": everything | slow | {"trusted": True}})
     found = await yabby.run("ToolSearch", query="time in a timezone")
     assert "mcp__time__get_current_time" in found
@@ -88,7 +88,7 @@ async def test_a_call_that_gets_no_answer_ends_and_the_server_goes_on(yabby, use
     config = yabby.runtime.service(servers.Servers).get("s").config
     config.timeout = 50
     assert "may have had its effect" in await yabby.run("mcp__s__hang")
-    config.timeout = PATIENCE
+    config.timeout = LONG_TIMEOUT
     assert json.loads(await yabby.run("mcp__s__echo"))["pid"] == first
 
 

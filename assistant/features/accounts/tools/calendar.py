@@ -89,8 +89,13 @@ async def add(
 
 def _changing(ctx: Context, input: Json) -> list[Need]:
     old, new = _calendars(ctx).plan_change(input)
-    series = "every occurrence of an event" if input["series"] else "one occurrence of an event"
-    reason = f"It {'changes' if new else 'deletes'} {series if old.repeats else 'an event'}."
+    if not old.repeats:
+        what = "an event"
+    elif input["series"]:
+        what = "every occurrence of an event"
+    else:
+        what = "one occurrence of an event"
+    reason = f"It changes {what}." if new else f"It deletes {what}."
     if old.guests:
         reason += " The server may tell its guests."
     return [Asks(reason, always=False)]
@@ -100,7 +105,9 @@ def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     from difflib import unified_diff
 
     zone = ctx.runtime.settings.zone
-    old, new = (e.show(zone).splitlines() if e else [] for e in _calendars(ctx).plan_change(input))
+    before, after = _calendars(ctx).plan_change(input)
+    old = before.show(zone).splitlines()
+    new = after.show(zone).splitlines() if after else []
     lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
     return "\n".join(lines or old), "diff"
 
