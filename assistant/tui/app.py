@@ -19,6 +19,7 @@ from textual.color import ColorParseError
 from textual.containers import Container
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.worker import Worker
 
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
@@ -146,7 +147,7 @@ class YabbyApp(App[None], inherit_bindings=False):
                 self.say(str(error), "error")
 
         name = replacing or "attempt"
-        worker = self.run_worker(guarded, name, group=name, exclusive=replacing is not None)
+        worker: Worker[None] = self.run_worker(guarded, name, name, exclusive=bool(replacing))
         weakref.finalize(worker, work.close)  # in case it is replaced before it begins
 
     async def ask(self, dialog: Screen[T]) -> T | None:

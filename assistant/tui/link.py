@@ -6,7 +6,6 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from typing import Any, overload
 
 from assistant import rpc
 from assistant.daemon import protocol
@@ -35,21 +34,17 @@ class Link:
         """Start the daemon if it is away. Nothing else does, so `yabby stop` means stop."""
         self._wanted = self.is_away
 
-    @overload
-    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
-    @overload
-    async def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
-    async def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
+    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R:
         """Waits while the daemon is away. Raises Disconnected if it goes before answering."""
-        if not isinstance(method, str):  # UNTYPED
-            method, params = rpc.on_the_wire(method, args, params)
+        name, arguments = rpc.on_the_wire(method, args, params)
         while not self._up.is_set():
             await self._up.wait()
         assert self._writer
         id = next(self._ids)
-        self._writer.write(protocol.request(id, method, params))
+        self._writer.write(protocol.request(id, name, arguments))
         self._answers[id] = answer = asyncio.Future[Json]()
-        return protocol.result(await answer)
+        result: R = protocol.result(await answer)
+        return result
 
     async def keep_up(self, connect: Callable[[], socket.socket]) -> None:
         """Pass on every event, and connect again whenever the daemon comes back."""

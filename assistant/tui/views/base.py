@@ -173,11 +173,7 @@ class View(InApp, Vertical):
         panes = Container(self.rows, self.detail, id="panes")
         yield from (self.summary, self.box, panes, self.hints)
 
-    @overload
-    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
-    @overload
-    async def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
-    async def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
+    async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R:
         return await self.yabby.link.call(method, *args, **params)
 
     async def confirm(self, question: str, detail: str) -> bool:
