@@ -21,4 +21,4 @@ def _is_the_owners(runtime: Runtime, address: str) -> bool:
     for plugin in runtime.plugins:
         if (known := plugin.is_owners_chat(address)) is not None:
             return known
-    return runtime.journal.owner_wrote_from(address)
+    return runtime.events.owner_wrote_from(address)

@@ -44,6 +44,7 @@ from assistant.runtime.toolbox import Toolbox
 from assistant.store import journal
 from assistant.store.approvals import Approvals
 from assistant.store.database import Database
+from assistant.store.events import Events
 from assistant.store.inbox import Inbox
 from assistant.store.migrate import migrate
 from assistant.store.outbox import Outbox
@@ -79,18 +80,19 @@ class Runtime:
         self._services = Services(
             {Runtime: self, Host: self, Home: home, Database: self.db, Now: lambda: self.now()}
         )
-        self.journal = self.service(journal.Journal)
-        self.queue = self.service(Queue)
-        self.approvals = self.service(Approvals)
-        self.inbox = self.service(Inbox)
-        self.outbox = self.service(Outbox)
-        self.session_store = self.service(SessionStore)
-        self.ledger = self.service(Ledger)
-        self.models = Models()
-        self.tools = Toolbox(self)
-        self.sessions = self.service(Sessions)
-        self.gate_state = self.service(GateState)
-        self.plugins = Plugins(self._services, lambda: self._settings)
+        self.journal: journal.Journal = self.service(journal.Journal)
+        self.events: Events = self.service(Events)
+        self.queue: Queue = self.service(Queue)
+        self.approvals: Approvals = self.service(Approvals)
+        self.inbox: Inbox = self.service(Inbox)
+        self.outbox: Outbox = self.service(Outbox)
+        self.session_store: SessionStore = self.service(SessionStore)
+        self.ledger: Ledger = self.service(Ledger)
+        self.models: Models = Models()
+        self.tools: Toolbox = Toolbox(self)
+        self.sessions: Sessions = self.service(Sessions)
+        self.gate_state: GateState = self.service(GateState)
+        self.plugins: Plugins = Plugins(self._services, lambda: self._settings)
         self.outbox.on_added.append(self._announce_outbox_item)
         self.service(Storage)  # which notes each fault of the database from here on
 

@@ -7,25 +7,21 @@ from assistant.core.messages import encode
 from assistant.core.text import headline
 from assistant.rpc.permissions import AuditEntry
 from assistant.store.database import Database
+from assistant.store.events import Events
 from assistant.store.journal import decode
 from assistant.store.sessions import FAMILY
 
 
 class Decisions:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, events: Events) -> None:
         self.db = db
-
-    def last_turn_end(self, session: int) -> int:
-        """The number of the event after which everything belongs to the present turn."""
-        query = """select id from events where session = ? and rewound = 0 and type = 'turn_ended'
-            order by id desc limit 1"""
-        return int(self.db.value(query, session) or 0)
+        self.events = events
 
     def answers_for_turn(self, session: int) -> Iterator[e.ApprovalAnswered]:
         """The owner's answers that hold for the rest of the present turn."""
         query = """select body from events where session = ? and rewound = 0 and id > ?
             and type = 'approval_answered' and body ->> '$.answer.scope' = 'turn'"""
-        for (body,) in self.db.run(query, session, self.last_turn_end(session)):
+        for (body,) in self.db.run(query, session, self.events.last_turn_end(session)):
             yield decode(body)
 
     def mentioning(

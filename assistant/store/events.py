@@ -59,10 +59,6 @@ class Events:
             order by id desc limit 1"""
         return int(self.db.value(query, session) or 0)
 
-    def in_this_turn(self, session: int, *kinds: type[E]) -> list[Stored[E]]:
-        """All since the last turn ended, oldest first. So a late answer counts for its new turn."""
-        return self.oldest_first(session, *kinds, after=self.last_turn_end(session))
-
     def for_transcript(self, session: int, limit: int, before: int | None) -> list[HistoryEntry]:
         """The newest that are shown, oldest first, ready to send. Images and prompts are empty."""
         query = """select id, time, json_replace(body,
@@ -91,6 +87,31 @@ class Events:
             Stored(seq, time, cast(e.MessageReceived, self.journal.decode(session, body)))
             for session, seq, time, body in self.db.run(query, after, since)
         ]
+
+    def owner_wrote_from(self, address: str) -> bool:
+        """Whether their main conversation holds a message of theirs from that chat."""
+        query = """select 1 from events where type = 'message_received'
+            and session = (select id from sessions where name = 'main')
+            and body ->> 'reply_to' = ? limit 1"""
+        return bool(self.db.value(query, address))
+
+    def reply_address_before(self, session: int, call_id: str) -> str | None:
+        """Where the message came from that led to the approval of this call."""
+        query = """select body ->> 'reply_to' from events where session = ?1 and id < (
+                select min(id) from events where session = ?1 and type = 'approval_requested'
+                and body ->> '$.approval.call.id' = ?2
+            ) and type = 'message_received' order by id desc"""
+        address: str | None = self.db.value(query, session, call_id)
+        return address
+
+    def last_reply_or_compaction(self, session: int) -> float | None:
+        """When the provider last saw this session's prompt, or compaction replaced it."""
+        query = """select time from events where session = ? and rewound = 0
+            and (type = 'model_replied'
+                or type = 'epoch_started' and body ->> 'reason' = 'compaction')
+            order by id desc limit 1"""
+        time: float | None = self.db.value(query, session)
+        return time
 
     def marks(self, session: int, name: str) -> list[Json]:
         """The data of each `Marked` event with this name, oldest first."""

@@ -1,7 +1,6 @@
 """The journal: each session's events, in order. It is the truth about a conversation."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
 import msgspec
 
@@ -11,9 +10,6 @@ from assistant.core.errors import YabbyError
 from assistant.core.text import shorten
 from assistant.rpc.sessions import HistoryEntry, SessionState
 from assistant.store.database import Database
-from assistant.store.sessions import FAMILY
-
-F = TypeVar("F", bound=e.Event)
 
 decode = msgspec.json.Decoder(e.Fact).decode
 _STATES: dict[type, SessionState] = {
@@ -99,42 +95,6 @@ class Journal:
         event: e.Fact = decode(self.db.value("select body from events where id = ?", seq))
         return event
 
-    def of_kind(self, session: int, kind: type[F]) -> list[F]:
-        """A session's events of one kind, oldest first."""
-        query = "select body from events where session = ? and rewound = 0 and type = ? order by id"
-        rows = self.db.run(query, session, kind.__struct_config__.tag)
-        return [msgspec.json.decode(body, type=kind) for (body,) in rows]
-
-    def newest(self, session: int, kind: type[F]) -> F | None:
-        query = """select body from events where session = ? and rewound = 0 and type = ?
-            order by id desc limit 1"""
-        body = self.db.value(query, session, kind.__struct_config__.tag)
-        return msgspec.json.decode(body, type=kind) if body else None
-
-    def start_of_call(self, session: int, call_id: str) -> int | None:
-        """The number of the event that last started a tool call with this id."""
-        query = """select id from events where session = ? and not rewound and type = 'tool_started'
-            and body ->> '$.call.id' = ? order by id desc limit 1"""
-        seq: int | None = self.db.value(query, session, call_id)
-        return seq
-
-    def time_of_answer(self, session: int, call_id: str) -> float:
-        """When the owner answered the approval for this call, which they must have done."""
-        query = """select time from events where session = ? and type = 'approval_answered'
-            and body ->> '$.approval.call.id' = ?"""
-        return float(self.db.value(query, session, call_id))
-
-    def called_tools(self) -> list[str]:
-        """The name in each finished call of every session, in order. Denied calls count too."""
-        query = "select body ->> '$.call.name' from events where type = 'tool_finished' order by id"
-        return [name for (name,) in self.db.run(query)]
-
-    def family_events(self, session: int) -> list[tuple[str, int, float, str]]:
-        """Session name, number, time and JSON of each event of a session and its descendants."""
-        query = f"""{FAMILY} select name, events.id, time, body from family
-            cross join events on events.session = family.id order by events.id"""
-        return self.db.run(query, session).fetchall()
-
     def page(self, session: int, after: int | None = None, limit: int = -1) -> list[HistoryEntry]:
         """The `limit` events after a number, or else the newest; oldest first, ready to send."""
         order = "desc" if after is None else "asc"
@@ -147,48 +107,6 @@ class Journal:
             HistoryEntry(seq=seq, time=time, event=self.decode(session, body))
             for seq, time, body in sorted(rows)
         ]
-
-    def owner_wrote_from(self, address: str) -> bool:
-        """Whether their main conversation holds a message of theirs from that chat."""
-        query = """select 1 from events where type = 'message_received'
-            and session = (select id from sessions where name = 'main')
-            and body ->> 'reply_to' = ? limit 1"""
-        return bool(self.db.value(query, address))
-
-    def reply_address_before(self, session: int, call_id: str) -> str | None:
-        """Where the message came from that led to the approval of this call."""
-        query = """select body ->> 'reply_to' from events where session = ?1 and id < (
-                select min(id) from events where session = ?1 and type = 'approval_requested'
-                and body ->> '$.approval.call.id' = ?2
-            ) and type = 'message_received' order by id desc"""
-        address: str | None = self.db.value(query, session, call_id)
-        return address
-
-    def owner_messages(self, session: int, limit: int) -> list[str]:
-        """The texts that the owner sent in a session, newest first."""
-        query = """select body ->> 'text' from events where session = ? and rewound = 0
-            and type = 'message_received' and body ->> 'author' = 'owner'
-            order by id desc limit ?"""
-        return [text for (text,) in self.db.run(query, session, limit)]
-
-    def owner_chat_messages(self, after: int, since: float) -> list[tuple[int, float, str]]:
-        """The number, time and text of what the owner sent in all their chats, oldest first."""
-        query = """select events.id, time, body ->> 'text' from events
-            cross join sessions on sessions.id = session
-            where events.id > ? and time > ? and type = 'message_received' and not rewound
-            and body ->> 'author' = 'owner' and profile ->> 'kind' is null
-            and profile ->> 'guest' is null and time >= created  -- not what a fork copied
-            order by events.id"""
-        return self.db.run(query, after, since).fetchall()
-
-    def last_reply_or_compaction(self, session: int) -> float | None:
-        """Its time."""
-        query = """select time from events where session = ? and rewound = 0
-            and (type = 'model_replied'
-                or type = 'epoch_started' and body ->> 'reason' = 'compaction')
-            order by id desc limit 1"""
-        time: float | None = self.db.value(query, session)
-        return time
 
     def last_seq(self) -> int:
         return int(self.db.value("select max(id) from events") or 0)

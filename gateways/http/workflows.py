@@ -13,7 +13,7 @@ from starlette.routing import Route
 from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
-from assistant.runtime import dispatch
+from assistant.runtime import answers, dispatch
 from assistant.runtime.session import Session
 from gateways.http import wire
 
@@ -39,7 +39,8 @@ async def _run(request: Request, id: str | None = None) -> Json:
         run: Json = await _call(request, "workflows.result", id=id or request.path_params["id"])
     except UsageError as error:
         raise HTTPException(404, str(error)) from None
-    return run | {"approvals": await _call(request, "approvals.list", session=run["session"])}
+    session = wire.runtime_of(request).sessions.get(run["session"])
+    return run | {"approvals": session.waiting_approvals()}
 
 
 async def listing(request: Request) -> Response:
@@ -67,9 +68,10 @@ async def answer(request: Request) -> Response:
     run = await _run(request)
     if given.approval not in (card["id"] for card in run["approvals"]):
         raise HTTPException(409, f"This run does not wait on the approval {given.approval}.")
-    fields = {"allow": given.allow, "message": given.message, "surface": "http"}
-    await _call(request, "approvals.answer", id=given.approval, **fields)
-    await wire.runtime_of(request).db.sync()
+    runtime = wire.runtime_of(request)
+    reply = e.Answer(given.allow, message=given.message, surface="http")
+    answers.answer(runtime, given.approval, reply)
+    await runtime.db.sync()
     return wire.json(await _run(request), 202)
 
 

@@ -20,6 +20,8 @@ from assistant.permissions.pins import Pins
 from assistant.permissions.secrets import Secrets
 from assistant.store.database import Database
 from assistant.store.decisions import Decisions
+from assistant.store.events import Events
+from assistant.store.journal import Journal
 
 CONFIG = """
 permissions:
@@ -84,7 +86,7 @@ def environment(user_home):
         workspace=Workspace(settings.workspace),
         secrets=Secrets(settings),
         plugins=[],
-        gate_state=GateState(Bindings(home), Decisions(db), Pins()),
+        gate_state=GateState(Bindings(home), Decisions(db, Events(db, Journal(db))), Pins()),
     )
     db.close()
 

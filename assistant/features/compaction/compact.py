@@ -85,7 +85,7 @@ async def _condense(
     epoch = conversation.epoch
     turn = conversation.turn
     await before_compaction(session, "auto" if focus is None else "manual", focus or "")
-    owners = session.runtime.journal.owner_messages(session.id, 1000)[::-1]
+    owners = session.runtime.events.owner_texts(session.id, 1000)[::-1]
     text = "\n".join(transcript(old, set(owners)))
     summary = await summarise(session, text, min(MAX_SUMMARY, room // 5), focus or "")
 

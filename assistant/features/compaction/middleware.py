@@ -126,7 +126,7 @@ class AutoCompact(Middleware):
         settings = self.runtime.settings
         if now <= settings.of(CompactionConfig).compaction.pause_tokens:
             return False
-        last = self.runtime.journal.last_reply_or_compaction(self.session.id)
+        last = self.runtime.events.last_reply_or_compaction(self.session.id)
         paused = last and self.runtime.now() - last > settings.of(CompactionConfig).compaction.pause
         return bool(paused) and not is_free(settings, self.session.model)
 

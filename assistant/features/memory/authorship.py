@@ -11,7 +11,7 @@ RECENT_MESSAGES = 200
 
 def recent_owner_messages(session: Session) -> list[str]:
     """Newest first. They are the root session's, since a subagent's prompt is a model's words."""
-    return session.runtime.journal.owner_messages(session.root.id, RECENT_MESSAGES)
+    return session.runtime.events.owner_texts(session.root.id, RECENT_MESSAGES)
 
 
 def owner_typed(session: Session, text: str) -> bool:

@@ -82,8 +82,8 @@ class Tidy:
         since = runtime.now() - timedelta(MAX_DAYS).total_seconds()
         zone = runtime.settings.zone
         messages = []
-        for seq, time, text in runtime.journal.owner_chat_messages(after, since):
-            own = unquoted(text).strip()
+        for seq, time, message in runtime.events.owner_messages(after, since):
+            own = unquoted(message.text).strip()
             if 0 < len(own) <= MAX_MESSAGE:
                 day = f"{datetime.fromtimestamp(time, zone):%a %Y-%m-%d}"
                 messages.append(OwnerMessage(seq, day, own))

@@ -81,7 +81,7 @@ def origin_of(ctx: Context) -> Json:
     messages = session.conversation.turn.messages if session.conversation.turn else []
     address = messages[-1].reply_to if messages else None
     if not messages:  # a call that was allowed after the talk had moved on
-        address = ctx.runtime.journal.reply_address_before(session.id, ctx.call.id)
+        address = ctx.runtime.events.reply_address_before(session.id, ctx.call.id)
     profile = session.profile
     lasts = profile.kind == "chat" and not profile.auto_named and session.name != "main"
     return {"deliver": address, "session": session.name if lasts else None}
