@@ -1,4 +1,4 @@
-"""How a feature declares itself, and how its parts are found. Standard library only.
+"""How a feature declares itself, and how its parts are found. It imports nothing heavy.
 
 A feature is a package with a `manifest.py` that holds `FEATURE = Feature(...)`. Its other parts are
 found by their file names. Each is optional, and is imported only when it is needed:
@@ -37,6 +37,8 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
+
+from assistant.core.errors import ConfigError
 
 T = TypeVar("T")
 ENTRY_POINT_GROUP = "yabby.plugins"
@@ -138,7 +140,21 @@ def shipped() -> tuple[Feature, ...]:
     packages = ["assistant.builtin", *(f"assistant.features.{name}" for name in folders)]
     if (here.parent / "gateways/manifest.py").exists():
         packages.append("gateways")
-    return tuple(read_manifest(package) for package in packages)
+    features = tuple(read_manifest(package) for package in packages)
+    check_requirements(features)
+    return features
+
+
+def check_requirements(features: Sequence[Feature]) -> None:
+    """A missing feature may be a guard, such as the cap on spending, so nothing runs without it."""
+    present = {feature.name for feature in features}
+    for feature in features:
+        for name in feature.requires:
+            if name not in present:
+                raise ConfigError(
+                    f"The feature {feature.name} requires {name}, whose folder is missing. "
+                    "Put it back, or install Yabby again."
+                )
 
 
 _outside: dict[str, Feature] = {}
