@@ -58,7 +58,7 @@ async def test_a_cut_does_not_show_part_of_a_secret(yabby):
 
 async def test_a_streamed_reply_is_masked(yabby, model):
     shown = []
-    (await yabby.start()).on_event.append(lambda session, event, seq: shown.append(event))
+    (await yabby.start()).subscribe(lambda session, event, seq: shown.append(event))
     model.will(says(f"It is {SECRET}, or plum"))
     await yabby.say("Guess")
     text = "".join(event.text for event in shown if isinstance(event, e.TextDelta))

@@ -225,7 +225,7 @@ async def test_reasoning_between_split_tags_is_never_shown_as_text(yabby, model)
     yabby.configure(model="local/any")
     model.will(chunks(*({"content": c} for c in ["<th", "ink>sec", "ret</thi", "nk>\nHel", "lo"])))
     seen = []
-    (await yabby.start()).on_event.append(lambda session, event, seq: seen.append(event))
+    (await yabby.start()).subscribe(lambda session, event, seq: seen.append(event))
     assert (await yabby.say("Go")).text == "Hello"
     assert "".join(event.text for event in seen if isinstance(event, e.TextDelta)) == "Hello"
 
