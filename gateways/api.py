@@ -50,7 +50,7 @@ class GatewaysApi(Protocol):
     async def list_(self) -> list[GatewayRow]:
         """Every chat service, set up or not."""
 
-    async def add(self, name: str, **values: str) -> AddedChat:
+    async def add(self, /, name: str, **values: str) -> AddedChat:
         """Check the values with the service, and only then save them."""
 
     async def add_http(self) -> AddedHttp:

@@ -50,7 +50,7 @@ class GatewaysMethods(GatewaysApi):
             row["detail"] = "the daemon is not running" if section.enabled else "switched off"
         return row
 
-    async def add(self, name: str, **values: str) -> AddedChat:
+    async def add(self, /, name: str, **values: str) -> AddedChat:
         service = self._config.services.get(name)
         if not service:
             raise UsageError(f"The chat gateways are {', '.join(self._config.services)}.")

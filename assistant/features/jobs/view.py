@@ -162,7 +162,7 @@ class JobsToday(TodaySection):
             runs = await self.view.call(JobsApi.history, name=job["name"], limit=1)
             cause = runs[0]["output"] if runs else None
         row = job_row(self.view, job)
-        row.note = self.view.brief(cause or job["last"])[:300]
+        row.note = self.view.brief(cause or job["last"] or "")[:300]
         row.right = "job"
         return row
 
