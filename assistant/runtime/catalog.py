@@ -1,4 +1,4 @@
-"""Files that are listed in the prompt, kept so that a step need not look at the disk."""
+"""The Markdown files of skills or subagents, cached so that a step need not read the disk."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ E = TypeVar("E", bound=Entry)
 
 
 class Catalog(Plugin, ABC, Generic[E]):
-    """Looked at again after each message and each change, and parsed again only where it moved."""
+    """Scans again after each message and each change, and parses only the files that changed."""
 
     kind: str
 
@@ -58,7 +58,7 @@ class Catalog(Plugin, ABC, Generic[E]):
         """Of two with one name, the first wins."""
 
     def bundled(self) -> list[Path]:
-        """A workspace that was set up elsewhere got no copy of the template, so it is lent."""
+        """The template's folder, for a workspace that was set up elsewhere and has no copy."""
         return [TEMPLATE / f"{self.kind}s"] if self.runtime.config.workspace else []
 
     @abstractmethod
@@ -72,18 +72,18 @@ class Catalog(Plugin, ABC, Generic[E]):
         return entry
 
     def on_settings_changed(self) -> None:
-        self.forget()
+        self.invalidate()
 
     def on_event_stored(self, session: Session, event: Fact, seq: int) -> None:
         changed = isinstance(event, ToolFinished) and event.result.change
         if changed or isinstance(event, MessageReceived):
-            self.forget()
+            self.invalidate()
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         self._entries = self._listing = None
 
     def fresh(self) -> list[E]:
-        self.forget()
+        self.invalidate()
         return self.entries
 
     @property
@@ -107,7 +107,8 @@ class Catalog(Plugin, ABC, Generic[E]):
         for file in self.files():
             now = stamp(file)
             known = old.get(file)
-            known = known if known and known[0] == now else (now, self.parse(Path(file)))
+            if not known or known[0] != now:
+                known = (now, self.parse(Path(file)))
             self._parsed[file] = known
             entry = known[1]
             if why := why_a_copy(entry.path):  # it would sort first, and take the original's place

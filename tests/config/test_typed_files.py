@@ -8,7 +8,7 @@ import pytest
 from assistant.core.errors import ConfigError
 from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.jobs import jobfile
-from assistant.features.skills.library import Library
+from assistant.features.skills.catalog import SkillCatalog
 from assistant.features.workflows.library import markdown_list
 
 JOB = "---\nevery: 1d\nkind: reminder\n---\nPut the bins out, Zoë.\n"
@@ -88,7 +88,9 @@ async def test_a_limit_holds_however_it_is_listed(yabby, limit):
 )
 async def test_a_skill_whose_limit_would_be_lost_is_not_used(yabby, limit, line):
     path = yabby.write("skills/scout/SKILL.md", AGENT.format(limit))
-    [skill] = (one for one in (await yabby.start()).service(Library).entries if one.path == path)
+    [skill] = (
+        one for one in (await yabby.start()).service(SkillCatalog).entries if one.path == path
+    )
     assert skill.reason.startswith(f"{path}:{line}: ")
 
 
@@ -101,7 +103,7 @@ async def test_misnamed_skills_agents_and_workflows_are_reported(yabby):
     ]
     yabby.write("workflows/trip.yaml.txt", "nodes: []")
     runtime = await yabby.start()
-    entries = [*runtime.service(AgentCatalog).entries, *runtime.service(Library).entries]
+    entries = [*runtime.service(AgentCatalog).entries, *runtime.service(SkillCatalog).entries]
     assert {entry.path for entry in entries if "is not " in (entry.reason or "")} == set(strays)
     assert runtime.service(AgentCatalog).get("scout").tools == ["Read"]
     assert "trip.yaml.txt is not used" in markdown_list(runtime)

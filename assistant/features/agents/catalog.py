@@ -1,12 +1,9 @@
 """The agents that this workspace has: `agents/*.md`, in Claude Code's format."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,15 +15,13 @@ from assistant.providers.endpoint import KNOWN, background_model
 from assistant.runtime.catalog import Catalog, Entry, prompt_list
 from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.profile import Profile
-
-if TYPE_CHECKING:
-    from assistant.runtime.runtime import Runtime
+from assistant.runtime.runtime import Runtime
 
 GENERAL = "general-purpose"
 FOLDERS = ("agents", ".claude/agents")
 PROMPT_BYTES = 1500
 DEFAULT_STEPS = 40
-FINDERS = ["ToolSearch", "CallTool"]
+SEARCH_TOOLS = ["ToolSearch", "CallTool"]
 _IGNORED = ("hooks", "mcpServers", "memory", "isolation")
 _FILE = re.compile(r"(?!\.|readme\.md).+\.(md|markdown|md\.txt|md\.rtf)", re.IGNORECASE)
 _LIMIT = re.compile(
@@ -37,7 +32,7 @@ _NO_NARROWER = ("default", "acceptedits", "bypasspermissions", "auto", "manual")
 _CLAUDE = {"sonnet": KNOWN["anthropic"].model, "opus": "claude-opus-5-6"}
 
 
-class Agent(Entry):
+class Subagent(Entry):
     tools: list[str] | None = None  # names, or rules such as Bash(git log:*)
     without: list[str] = []
     model: str = ""
@@ -51,12 +46,12 @@ class Agent(Entry):
 _SEARCHING = ["Read", "Glob", "Grep", "WebFetch", "WebSearch"]
 # Files and skills written for Claude Code count on these.
 BUILT_IN = {
-    name.lower(): Agent(name=name, path=Path(), tools=tools)
+    name.lower(): Subagent(name=name, path=Path(), tools=tools)
     for name, tools in [(GENERAL, None), ("Explore", _SEARCHING), ("Plan", _SEARCHING)]
 }
 
 
-class AgentCatalog(Catalog[Agent]):
+class AgentCatalog(Catalog[Subagent]):
     kind = "agent"
 
     def files(self) -> Iterator[str]:
@@ -64,16 +59,16 @@ class AgentCatalog(Catalog[Agent]):
             for folder, files in sorted(_walk(root)):
                 yield from (f"{folder}/{file}" for file in sorted(files) if _FILE.fullmatch(file))
 
-    def parse(self, path: Path) -> Agent:
+    def parse(self, path: Path) -> Subagent:
         if path.suffix.lower() != ".md":
             why = f"{path} is not used: its name must end in .md. Rename it."
-            return Agent(name=path.name.partition(".")[0], path=path, reason=why)
+            return Subagent(name=path.name.partition(".")[0], path=path, reason=why)
         try:
             return _read(FrontMatter(path))
         except ConfigError as error:
-            return Agent(name=path.stem, path=path, reason=str(error))
+            return Subagent(name=path.stem, path=path, reason=str(error))
 
-    def check_requirements(self, entry: Agent) -> Agent:
+    def check_requirements(self, entry: Subagent) -> Subagent:
         try:
             for name in entry.skills:
                 _skill_instructions(self.runtime, name)
@@ -85,7 +80,7 @@ class AgentCatalog(Catalog[Agent]):
         usable = {agent.name: agent.description for agent in self.entries if not agent.reason}
         return prompt_list("Subagents:", usable, PROMPT_BYTES)
 
-    def get(self, name: str) -> Agent:
+    def get(self, name: str) -> Subagent:
         key = name.strip().lower()
         if key in BUILT_IN and all(agent.name.lower() != key for agent in self.entries):
             return BUILT_IN[key]
@@ -110,42 +105,43 @@ def _walk(root: Path) -> Iterator[tuple[str, list[str]]]:
         yield folder, [file for file in files if not left_by_editor(file)]
 
 
-def _read(header: FrontMatter) -> Agent:
-    path, steps = header.path, header.text("maxTurns") or str(DEFAULT_STEPS)
-    if not header.text("description"):
-        raise header.fault("description", "its front matter needs a `description`.")
-    header.check_hooks()
+def _read(front_matter: FrontMatter) -> Subagent:
+    path = front_matter.path
+    steps = front_matter.text("maxTurns") or str(DEFAULT_STEPS)
+    if not front_matter.text("description"):
+        raise front_matter.fault("description", "its front matter needs a `description`.")
+    front_matter.check_hooks()
     if not re.fullmatch(r"[1-9]\d{0,5}", steps):
-        raise header.fault("maxTurns", f"`maxTurns` must be a number above 0, not {steps!r}.")
-    if (address := header.text("a2a")) and not re.match(r"https?://[^/]", address):
-        raise header.fault("a2a", "`a2a` must be an address that starts with https://.")
-    mode = plain_key(header.text("permissionMode"))
+        raise front_matter.fault("maxTurns", f"`maxTurns` must be a number above 0, not {steps!r}.")
+    if (address := front_matter.text("a2a")) and not re.match(r"https?://[^/]", address):
+        raise front_matter.fault("a2a", "`a2a` must be an address that starts with https://.")
+    mode = plain_key(front_matter.text("permissionMode"))
     if mode and mode not in (*_NARROWER, *_NO_NARROWER):
-        problem = f"there is no mode {header.text('permissionMode')}; use plan or dontAsk."
-        raise header.fault("permissionMode", problem)
+        problem = f"there is no mode {front_matter.text('permissionMode')}; use plan or dontAsk."
+        raise front_matter.fault("permissionMode", problem)
     # A skill's `allowed-tools` in an agent file is surely meant as a limit.
-    limit = next((key for key in ("tools", "allowed-tools") if header.has(key)), None)
-    for line in _LIMIT.finditer(header.source):
+    limit = next((key for key in ("tools", "allowed-tools") if front_matter.has(key)), None)
+    for line in _LIMIT.finditer(front_matter.source):
         # A limit that went unread would leave the agent with every tool.
-        if not header.has("disallowedTools" if line[1] else limit or "tools"):
-            number = header.source.count("\n", 0, line.start()) + 1
+        if not front_matter.has("disallowedTools" if line[1] else limit or "tools"):
+            number = front_matter.source.count("\n", 0, line.start()) + 1
             raise ConfigError(
                 f"{path}:{number}: cannot read `{line[0].strip()}`. Write it as `tools: A, B`."
             )
-    return Agent(
-        name=re.sub(r"[^\w-]+", "-", header.text("name") or path.stem)[:64],
+    return Subagent(
+        name=re.sub(r"[^\w-]+", "-", front_matter.text("name") or path.stem)[:64],
         path=path,
-        description=header.text("description"),
-        body=header.body,
-        ignored=[key for key in _IGNORED if header.has(key)],
-        tools=header.tools(limit) if limit else None,
-        without=header.tools_off(),
-        model=header.text("model"),
+        description=front_matter.text("description"),
+        body=front_matter.body,
+        ignored=[key for key in _IGNORED if front_matter.has(key)],
+        tools=front_matter.tools(limit) if limit else None,
+        without=front_matter.tools_off(),
+        model=front_matter.text("model"),
         mode=_NARROWER.get(mode),
         max_steps=int(steps),
-        skills=header.names("skills"),
+        skills=front_matter.names("skills"),
         address=address,
-        headers={name: str(value) for name, value in header.mapping("headers").items()},
+        headers={name: str(value) for name, value in front_matter.mapping("headers").items()},
     )
 
 
@@ -153,7 +149,8 @@ def choose_model(runtime: Runtime, wanted: str, usual: str | None) -> str | None
     """Claude's short names apply only where the usual model is Anthropic's."""
     if "/" in wanted:
         return wanted
-    current, wanted = usual or runtime.default_model or "", wanted.lower()
+    current = usual or runtime.default_model or ""
+    wanted = wanted.lower()
     if wanted == "haiku" and current:
         return background_model(runtime.settings, current)
     if current.startswith("anthropic/claude") and (wanted in _CLAUDE or "claude" in wanted):
@@ -161,7 +158,7 @@ def choose_model(runtime: Runtime, wanted: str, usual: str | None) -> str | None
     return usual
 
 
-def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None) -> Profile:
+def profile_for(runtime: Runtime, name: str | Subagent, base: Profile | None = None) -> Profile:
     """The profile of a session that plays an agent, narrowed from `base`, whose other fields stay.
 
     Raises ToolError if there is no such agent here.
@@ -187,11 +184,11 @@ def profile_for(runtime: Runtime, name: str | Agent, base: Profile | None = None
     )
 
 
-def _shared_tools(agent: Agent, base: Profile) -> list[str] | None:
+def _shared_tools(agent: Subagent, base: Profile) -> list[str] | None:
     if agent.tools is None:
         return base.tools
     own = Profile(tools=[rule.partition("(")[0] for rule in agent.tools])
     names = [*filter(base.offers, own.tools or []), *filter(own.offers, base.tools or [])]
     # A server's tools are not in the prompt, so they have to be found.
-    finders = FINDERS if any(name.startswith("mcp__") for name in names) else []
-    return list(dict.fromkeys([*names, *finders]))
+    search_tools = SEARCH_TOOLS if any(name.startswith("mcp__") for name in names) else []
+    return list(dict.fromkeys([*names, *search_tools]))

@@ -1,37 +1,33 @@
 """Handing a task to a subagent, which is a session of its own, and getting its one answer."""
 
-from __future__ import annotations
-
 import asyncio
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from assistant.core import events as e
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.features.agents.catalog import Agent, profile_for
+from assistant.features.agents.catalog import Subagent, profile_for
 from assistant.runtime.oversize import fit
 from assistant.runtime.profile import Profile
+from assistant.runtime.session import Session
 from assistant.runtime.skills_in_use import SkillsInUse
+from assistant.runtime.toolbox import Context
 from assistant.store.events import Events
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
-    from assistant.runtime.toolbox import Context
 
 MAX_DEPTH = 3
 MAX_AT_ONCE = 6  # for one parent; more wait their turn
 BRIEFING = "You work for another agent, which sees only your last message: make it complete."
 
-_places: WeakKeyDictionary[Session, asyncio.Semaphore] = WeakKeyDictionary()
+_slots: WeakKeyDictionary[Session, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-async def delegate(ctx: Context, agent: Agent, prompt: str, skill: str = "") -> ToolResult:
+async def delegate(ctx: Context, agent: Subagent, prompt: str, skill: str = "") -> ToolResult:
     """Safe to repeat: the same call finds the same session, wherever that has got to."""
-    parent, name = ctx.session, _child_name(ctx.session, ctx.call.id)
+    parent = ctx.session
+    name = _child_name(parent, ctx.call.id)
     if not prompt.strip():
         raise ToolError("Give the agent a prompt: it sees nothing of this conversation.")
-    async with _places.setdefault(parent, asyncio.Semaphore(MAX_AT_ONCE)):
+    async with _slots.setdefault(parent, asyncio.Semaphore(MAX_AT_ONCE)):
         sessions = ctx.runtime.sessions
         child = sessions.find(name) or sessions.open(name, _profile(ctx, agent))
         for used in filter(None, [*agent.skills, skill]):
@@ -49,9 +45,10 @@ def _child_name(parent: Session, call: str) -> str:
     return f"agent-{parent.id}-{seq}"
 
 
-def _profile(ctx: Context, agent: Agent) -> Profile:
-    parent, theirs = ctx.session, ctx.session.profile
-    depth = theirs.data.get("depth", 0) + 1
+def _profile(ctx: Context, agent: Subagent) -> Profile:
+    parent = ctx.session
+    inherited = parent.profile
+    depth = inherited.data.get("depth", 0) + 1
     if depth > MAX_DEPTH:
         raise ToolError(f"Subagents go only {MAX_DEPTH} deep. Do this task yourself.")
     asked = parent.conversation.turn.messages[-1:] if parent.conversation.turn else []
@@ -59,15 +56,15 @@ def _profile(ctx: Context, agent: Agent) -> Profile:
     late = [{"reply_to": message.reply_to, "options": message.options} for message in asked]
     base = Profile(
         kind="subagent",
-        label=f"agent {agent.name}" + (f", for {theirs.label}" if theirs.label else ""),
-        model=theirs.model,
-        max_steps=theirs.max_steps,
-        tools=theirs.tools,
-        without=theirs.without,
+        label=f"agent {agent.name}" + (f", for {inherited.label}" if inherited.label else ""),
+        model=inherited.model,
+        max_steps=inherited.max_steps,
+        tools=inherited.tools,
+        without=inherited.without,
         instructions=BRIEFING,
         parent=parent.name,
-        job=theirs.job,
-        audience=theirs.audience,
+        job=inherited.job,
+        audience=inherited.audience,
         data={"call": ctx.call.id, "depth": depth, "late": late[0] if late else {}},
     )
     return profile_for(ctx.runtime, agent, base)
@@ -82,8 +79,10 @@ def _result(child: Session, ended: e.TurnEnded) -> ToolResult:
             if m.role == "assistant" and m.text
         )
         text = f"Unfinished: {child.profile.data['agent']} did not finish. {ended.reason}"
-        text += f"\nIts last words: {last}" if (last := next(said, "")) else ""
-        text += f"\nIt had already: {', '.join(ended.changes)}" if ended.changes else ""
+        if last := next(said, ""):
+            text += f"\nIts last words: {last}"
+        if ended.changes:
+            text += f"\nIt had already: {', '.join(ended.changes)}"
     return ToolResult(
         text,
         is_error=ended.status != "done",
@@ -93,11 +92,12 @@ def _result(child: Session, ended: e.TurnEnded) -> ToolResult:
     )
 
 
-def follow(session: Session, event: e.TurnEnded | e.ToolFinished) -> None:
+def pass_on_late_answer(session: Session, event: e.TurnEnded | e.ToolFinished) -> None:
     """Pass on the answer of a subagent whose call was closed while it waited for the owner."""
     runtime = session.runtime
     if isinstance(event, e.TurnEnded):
-        parent, call = session.parent, session.stored_profile.data.get("call")
+        parent = session.parent
+        call = session.stored_profile.data.get("call")
         if parent and call and call not in parent.conversation.started:
             _pass_on(parent, session, event)
     elif child := runtime.sessions.find(_child_name(session, event.call.id)):
@@ -108,8 +108,11 @@ def follow(session: Session, event: e.TurnEnded | e.ToolFinished) -> None:
 
 
 def _pass_on(parent: Session, child: Session, ended: e.TurnEnded) -> None:
-    runtime, result, data = parent.runtime, _result(child, ended), child.stored_profile.data
-    text, source = fit(parent, result.text), f"agent:{data['agent']}"
+    runtime = parent.runtime
+    result = _result(child, ended)
+    data = child.stored_profile.data
+    text = fit(parent, result.text)
+    source = f"agent:{data['agent']}"
     if ended.status in ("stopped", "interrupted"):  # no reason for a model call
         parent.record(e.Delivered(text, source, result.outside))
         return

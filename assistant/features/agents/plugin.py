@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from assistant.core import events as e
 from assistant.core.messages import ToolCall
 from assistant.features.agents.catalog import AgentCatalog
-from assistant.features.agents.delegate import follow
-from assistant.features.agents.tools import choose
+from assistant.features.agents.delegate import pass_on_late_answer
+from assistant.features.agents.tools import resolve_agent
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall
 from assistant.runtime.searchable import Searchable
@@ -23,7 +23,7 @@ class AgentsPlugin(Plugin):
     async def redirect_call(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         if call.name != "Agent" or session.profile.guest:
             return None
-        return await choose(session, call)
+        return await resolve_agent(session, call)
 
     def searchable(self, session: Session) -> Iterable[Searchable]:
         if session.profile.offers("Agent"):
@@ -44,6 +44,6 @@ class AgentsPlugin(Plugin):
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         match event:
             case e.TurnEnded() if session.stored_profile.kind == "subagent":
-                follow(session, event)
+                pass_on_late_answer(session, event)
             case e.ToolFinished(outcome="awaiting"):
-                follow(session, event)
+                pass_on_late_answer(session, event)

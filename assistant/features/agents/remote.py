@@ -14,12 +14,12 @@ from assistant import network
 from assistant.config.settings import Settings
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.features.agents.catalog import Agent
+from assistant.features.agents.catalog import Subagent
 
 TIMEOUT = 600  # seconds
 
 
-async def ask(agent: Agent, prompt: str, settings: Settings) -> ToolResult:
+async def ask(agent: Subagent, prompt: str, settings: Settings) -> ToolResult:
     try:
         headers = {k: Template(v).substitute(settings.dotenv) for k, v in agent.headers.items()}
     except (KeyError, ValueError) as error:
@@ -51,14 +51,15 @@ async def _card(http: httpx.AsyncClient, address: str) -> AgentCard:
     card = await resolver.get_agent_card()
     # The owner approved one host, and the headers may hold a key meant for it.
     for interface in card.supported_interfaces:
-        there, here = httpx.URL(interface.url), httpx.URL(address)
+        there = httpx.URL(interface.url)
+        here = httpx.URL(address)
         moved = there.host != here.host or (here.scheme, there.scheme) == ("https", "http")
         if moved and interface.protocol_binding != "GRPC":
             raise ValueError(f"its card points elsewhere, to {there}. Use that as its address.")
     return card
 
 
-def _result(agent: Agent, reply: StreamResponse) -> ToolResult:
+def _result(agent: Subagent, reply: StreamResponse) -> ToolResult:
     task = reply.task
     parts: list[Part] = [*reply.message.parts, *task.status.message.parts]
     parts += [part for artifact in task.artifacts for part in artifact.parts]

@@ -15,12 +15,12 @@ BACK = ("back", "main", "default", "off")
 @command("agent", "[NAME | back]")
 def agent(session: Session, text: str, message: MessageReceived) -> str | None:
     """Hand this conversation to a subagent until `/agent back`. Alone, it lists them."""
-    agents, now = session.runtime.service(AgentCatalog).fresh(), session.stored_profile
+    agents = session.runtime.service(AgentCatalog).fresh()
+    now = session.stored_profile
     if not text:
         lines = [entry.line() for entry in agents]
-        lines += (
-            [f"\n`{now.data['agent']}` has this conversation."] if "handoff" in now.data else []
-        )
+        if "handoff" in now.data:
+            lines.append(f"\n`{now.data['agent']}` has this conversation.")
         return "\n".join(lines) or "There are no agents in the workspace's agents/."
     if session.conversation.turn:
         raise UsageError("A turn is under way. Let it end first, or /stop it.")
@@ -33,7 +33,8 @@ def agent(session: Session, text: str, message: MessageReceived) -> str | None:
         theirs = profile_for(session.runtime, name, own)
     except ToolError as error:
         raise UsageError(str(error)) from None
-    before, after = msgspec.structs.asdict(own), msgspec.structs.asdict(theirs)
+    before = msgspec.structs.asdict(own)
+    after = msgspec.structs.asdict(theirs)
     changed = {k: [before[k], after[k]] for k in before if before[k] != after[k] and k != "data"}
     session.update_profile(**after | {"data": theirs.data | {"handoff": changed}})
     return None if rest else f"`{theirs.data['agent']}` has the conversation until `/agent back`."

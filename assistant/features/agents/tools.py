@@ -22,10 +22,10 @@ async def agent(ctx: Context, prompt: str, subagent_type: str = "") -> ToolResul
     )
 
 
-async def choose(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:
-    """The same call is another matter when the agent is on someone else's machine.
+async def resolve_agent(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:
+    """The tool for this call. For a remote agent, that is one which asks the owner first.
 
-    The agent's name is also put as its file has it, so that rules and hooks can rely on it.
+    The agent's name is also spelt as its file does, so that rules and hooks can rely on it.
     """
     found = session.runtime.service(AgentCatalog).get(
         str(call.input.get("subagent_type") or GENERAL)

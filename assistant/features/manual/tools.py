@@ -47,7 +47,8 @@ def _search(query: str, sections: list[tuple[str, str]]) -> list[tuple[str, str]
 
 
 def _facts(ctx: Context) -> list[str]:
-    runtime, config = ctx.runtime, ctx.runtime.config
+    runtime = ctx.runtime
+    config = runtime.config
     return [
         f"Yabby {__version__}, {'with' if runtime.is_daemon else 'without'} a daemon",
         f"Settings: {runtime.home.config}",

@@ -101,7 +101,8 @@ def _edit(input: Json, read: patches.Reader) -> tuple[str, Json]:
 def _exec(input: Json) -> tuple[str, Json]:
     if input.get("node") or input.get("host") == "node":
         raise ToolError("Commands run only on this machine.")
-    folder, seconds = input.get("workdir"), _first(input, "timeoutSeconds", "timeout")
+    folder = input.get("workdir")
+    seconds = _first(input, "timeoutSeconds", "timeout")
     steps = [f"cd {shlex.quote(os.path.expanduser(folder))} || exit"] if folder else []
     steps += (f"export {shlex.quote(f'{k}={v}')}" for k, v in (input.get("env") or {}).items())
     return "Bash", {
@@ -124,7 +125,9 @@ def _process(input: Json) -> tuple[str, Json]:
 def _message(input: Json) -> tuple[str, Json]:
     if input.get("action", "send") != "send":
         raise ToolError("Messages can only be sent here.")
-    channel, target, media = input.get("channel"), _first(input, "target", "to"), input.get("media")
+    channel = input.get("channel")
+    target = _first(input, "target", "to")
+    media = input.get("media")
     return "Message", {
         "text": _first(input, "message", "text") or "",
         "to": ":".join(str(part) for part in (channel, target) if part) or None,
@@ -133,7 +136,8 @@ def _message(input: Json) -> tuple[str, Json]:
 
 
 def _cron(input: Json) -> tuple[str, Json]:
-    action, job = input.get("action"), input.get("job") or {}
+    action = input.get("action")
+    job = input.get("job") or {}
     if action in ("list", "status"):
         return "Schedule", {"action": "list"}
     if action in ("remove", "run"):
@@ -141,7 +145,8 @@ def _cron(input: Json) -> tuple[str, Json]:
         return "Schedule", {"action": action, "name": _first(input, "jobId", "id", "name")}
     if action != "add" or job["payload"]["kind"] not in ("systemEvent", "agentTurn"):
         raise ToolError("Use Schedule for this.")
-    when, payload = job["schedule"], job["payload"]
+    when = job["schedule"]
+    payload = job["payload"]
     return "Schedule", {
         "action": "add",
         "name": job.get("name"),

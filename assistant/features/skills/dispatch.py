@@ -4,11 +4,11 @@ from assistant.core.errors import ToolError
 from assistant.core.events import TextDelta
 from assistant.core.messages import ModelRequest, Reply, Text, ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ModelHandler
-from assistant.features.skills.library import Library
+from assistant.features.skills.catalog import SkillCatalog
 from assistant.runtime.session import Session
 
 
-class Dispatch(Middleware):
+class DirectCall(Middleware):
     """Replies in the model's place: with the call, and then with its result.
 
     The call passes the gate and survives a restart like any other.
@@ -44,9 +44,10 @@ class Dispatch(Middleware):
         if not turn or len(turn.messages) != 1:
             return None
         [message] = turn.messages
-        if not (found := self.session.runtime.service(Library).started_by(message)):
+        if not (found := self.session.runtime.service(SkillCatalog).started_by(message)):
             return None
-        (skill, arguments), id = found, f"command_{message.item}"
+        skill, arguments = found
+        id = f"command_{message.item}"
         if skill.tool:
             return ToolCall(id, skill.tool, {"command": arguments})
         # Only the model could pass on what was piped in or attached.

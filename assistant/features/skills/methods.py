@@ -11,14 +11,14 @@ from assistant.core.turn import new_id
 from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.skills import install as installing
 from assistant.features.skills.api import CatalogItem, InstallReport, SkillsApi
-from assistant.features.skills.library import Library
+from assistant.features.skills.catalog import SkillCatalog
 from assistant.features.skills.skill import Skill
 from assistant.runtime.catalog import Entry
 from assistant.runtime.runtime import Runtime
 
 
 class SkillsMethods(SkillsApi):
-    def __init__(self, runtime: Runtime, skills: Library, subagents: AgentCatalog) -> None:
+    def __init__(self, runtime: Runtime, skills: SkillCatalog, subagents: AgentCatalog) -> None:
         self.runtime = runtime
         self.skills = skills
         self.subagents = subagents

@@ -16,11 +16,15 @@ _FILE = re.compile(r"^\*\*\* (Add|Delete|Update) File: *(.+)\n?", re.MULTILINE)
 
 def edits(path: str, changes: list[tuple[str, str]], read: Reader) -> tuple[str, Json]:
     """Each (old, new) pair is looked for in the file as it was."""
-    text, new, done = read(path), "", 0
+    text = read(path)
+    new = ""
+    done = 0
     for old, replacement in sorted(changes, key=lambda change: text.find(change[0])):
-        if text.count(old) != 1 or (start := text.find(old)) < done:
+        start = text.find(old)
+        if text.count(old) != 1 or start < done:
             raise ToolError(f"Nothing was changed: {old!r} must occur once, and overlap no other.")
-        new, done = new + text[done:start] + replacement, start + len(old)
+        new += text[done:start] + replacement
+        done = start + len(old)
     return _edit(path, text, new + text[done:])
 
 
@@ -30,14 +34,17 @@ def patch(source: str, read: Reader) -> tuple[str, Json]:
         raise ToolError(
             "Nothing was changed. Send one whole patch for each file, and use Move to rename one."
         )
-    action, path, body = parts[0], parts[1].strip(), parts[2].split("\n")[:-1]
+    action = parts[0]
+    path = parts[1].strip()
+    body = parts[2].split("\n")[:-1]
     if action == "Delete":
         return "Delete", {"file_path": path}
     if action == "Add":
         content = "".join(f"{line.removeprefix('+')}\n" for line in body)
         return "Write", {"file_path": path, "content": content}
     text = read(path)
-    lines, at = text.removesuffix("\n").split("\n"), 0
+    lines = text.removesuffix("\n").split("\n")
+    at = 0
     for hunk in re.split(r"\n(?=@@)", "\n".join(body)):
         at = _apply(lines, hunk.split("\n"), at)
     return _edit(path, text, "\n".join(lines) + ("\n" if text.endswith("\n") else ""))
@@ -51,7 +58,8 @@ def _apply(lines: list[str], hunk: list[str], at: int) -> int:
     hunk = hunk[:-1] if at_end else hunk
     if stray := [line for line in hunk if line[:1] not in " +-"]:
         raise ToolError(f"Nothing was changed: {stray[0]!r} must start with a space, + or -.")
-    old, new = ([line[1:] for line in hunk if line[:1] != sign] for sign in "+-")
+    old = [line[1:] for line in hunk if line[:1] != "+"]
+    new = [line[1:] for line in hunk if line[:1] != "-"]
     if at_end or (new and not old):
         at = max(at, len(lines) - len(old))
     at = _find(lines, old, at)
@@ -73,17 +81,20 @@ def _edit(path: str, old: str, new: str) -> tuple[str, Json]:
 
     Whole lines, since half a secret would not be masked.
     """
-    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    before = old.splitlines(keepends=True)
+    after = new.splitlines(keepends=True)
+    head = _common_prefix_length(before, after)
+    tail = _common_prefix_length(before[head:][::-1], after[head:][::-1])
     for margin in (0, 1, 4, 32, len(before)):
-        start, kept = max(head - margin, 0), max(tail - margin, 0)
-        was, now = ("".join(lines[start : len(lines) - kept]) for lines in (before, after))
+        start = max(head - margin, 0)
+        kept = max(tail - margin, 0)
+        was = "".join(before[start : len(before) - kept])
+        now = "".join(after[start : len(after) - kept])
         if was and old.count(was) == 1 and old.replace(was, now) == new:
             break
     return "Edit", {"file_path": path, "old_string": was, "new_string": now}
 
 
-def _shared(one: list[str], other: list[str]) -> int:
+def _common_prefix_length(one: list[str], other: list[str]) -> int:
     differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))

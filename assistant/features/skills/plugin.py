@@ -7,8 +7,8 @@ from assistant.core import events as e
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolCall
 from assistant.core.middleware import Middleware
-from assistant.features.skills.library import Library
-from assistant.features.skills.tools import choose
+from assistant.features.skills.catalog import SkillCatalog
+from assistant.features.skills.tools import with_exact_name
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin, ResolvedCall, Stage
 from assistant.runtime.profile import Profile
@@ -20,27 +20,27 @@ from assistant.runtime.slash import Command
 
 
 class SkillsPlugin(Plugin):
-    def __init__(self, runtime: Runtime, library: Library, in_use: SkillsInUse) -> None:
+    def __init__(self, runtime: Runtime, skills: SkillCatalog, in_use: SkillsInUse) -> None:
         self.runtime = runtime
-        self.library = library
+        self.skills = skills
         self.in_use = in_use
 
     def prompt_sections(self, session: Session) -> dict[str, str]:
-        return {"skills": self.library.listing} if session.profile.offers("Skill") else {}
+        return {"skills": self.skills.listing} if session.profile.offers("Skill") else {}
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         turn = session.conversation.turn
         if turn and any(message.attached for message in turn.messages):
-            from assistant.features.skills.dispatch import Dispatch
+            from assistant.features.skills.dispatch import DirectCall
 
-            yield Stage.SHORTCUT, Dispatch(session)
+            yield Stage.SHORTCUT, DirectCall(session)
 
     async def redirect_call(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         for member in session.lineage:
             self._refuse_if_off(member, call.name)
         if call.name != "Skill" or session.profile.guest:
             return None
-        return await choose(session, call)
+        return await with_exact_name(session, call)
 
     async def resolve_unknown_tool(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         """Skills that were written for other assistants use their names for our tools."""
@@ -51,7 +51,7 @@ class SkillsPlugin(Plugin):
 
     def searchable(self, session: Session) -> Iterable[Searchable]:
         if session.profile.offers("Skill"):
-            for skill in self.library.entries:
+            for skill in self.skills.entries:
                 if skill.for_model and not skill.reason:
                     yield Searchable("Skill", skill.name, skill.description)
 
@@ -61,41 +61,41 @@ class SkillsPlugin(Plugin):
         return for_skills(self.runtime)
 
     def readable_folders(self) -> Iterable[Path]:
-        return self.library.directories()
+        return self.skills.directories()
 
     def instruction_texts(self) -> Iterable[str]:
-        return (skill.body for skill in self.library.entries if not skill.reason)
+        return (skill.body for skill in self.skills.entries if not skill.reason)
 
     def skill_instructions(self, skill: str) -> str:
-        return self.library.get(skill).instructions("", {})
+        return self.skills.get(skill).instructions("", {})
 
     def setup_facts(self) -> Iterable[str]:
-        return (f"skill {one.name}: {one.reason}" for one in self.library.entries if one.reason)
+        return (f"skill {one.name}: {one.reason}" for one in self.skills.entries if one.reason)
 
     def skill_variables(self, skill: str) -> Mapping[str, str]:
         try:
-            return self.library.variables(self.library.get(skill))
+            return self.skills.variables(self.skills.get(skill))
         except ToolError:
             return {}
 
     async def check(self) -> list[Health]:
         return [
             Health(kind="skill", name=skill.name, ok=True, detail=f"not in use: {skill.reason}")
-            for skill in self.library.fresh()
+            for skill in self.skills.fresh()
             if skill.reason
         ]
 
     def on_event_stored(self, session: Session, event: e.Fact, seq: int) -> None:
         """A slash command's skill is in use once a turn takes the message, not while that waits."""
         if isinstance(event, e.MessageReceived) and event.attached:
-            found = self.library.started_by(event)
+            found = self.skills.started_by(event)
             if found and not found[0].agent:
                 self.in_use.use_skill(session, found[0].name)
 
     def _refuse_if_off(self, session: Session, tool: str) -> None:
         """A skill's `disallowed-tools` hold for the rest of its turn, in subagents too."""
         names = self.in_use.skills_in_use(session)
-        for skill in self.library.entries if names else ():
+        for skill in self.skills.entries if names else ():
             off = [rule.partition("(")[0] for rule in skill.without]
             if skill.name in names and not Profile(without=off).offers(tool):
                 raise ToolError(f"Denied: the skill {skill.name} switches {tool} off.")

@@ -15,7 +15,7 @@ from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.slash import split_arguments
 
 MAX_DEPTH = 6
-_GATES = ("yabby", "openclaw", "clawdbot", "moltbot", "clawdis")
+_METADATA_KEYS = ("yabby", "openclaw", "clawdbot", "moltbot", "clawdis")
 _SKIPPED = ("node_modules", "__pycache__", "readme.md")
 _IGNORED = ("allowed-tools", "hooks")  # a skill never widens its own permissions
 _SLOT = re.compile(r"\\(\$\w+)|\$ARGUMENTS\[(\d+)\]|\$\{(\w+)\}|\$(\w+)|\{baseDir\}")
@@ -27,14 +27,14 @@ class Skill(Entry):
     for_owner: bool = True  # as a slash command
     hint: str = ""
     arguments: list[str] = []  # names for $city and the like
-    gate: Json = {}  # what it needs of the machine
+    openclaw: Json = {}  # its `metadata.openclaw`: what it needs of the machine
     agent: str | None = None  # the subagent to run it in
     model: str = ""
     without: list[str] = []  # tools that are off while it runs
     tool: str = ""  # the tool that its slash command stands for
 
     def requires(self, key: str) -> list[str]:
-        needs = self.gate.get("requires")
+        needs = self.openclaw.get("requires")
         return strings(needs.get(key)) if isinstance(needs, dict) else []
 
     def instructions(self, given: str, variables: dict[str, str]) -> str:
@@ -43,7 +43,7 @@ class Skill(Entry):
         named = dict.fromkeys(self.arguments, "") | dict(zip(self.arguments, words, strict=False))
         named["ARGUMENTS"] = given
         # OpenClaw has no arguments: in its skills, $1 is part of some command.
-        numbered = not self.gate or bool(self.hint or self.arguments)
+        numbered = not self.openclaw or bool(self.hint or self.arguments)
         places = {str(place): word for place, word in enumerate(words)}
         folder = str(self.path.parent)
         variables = variables | {"CLAUDE_SKILL_DIR": folder}
@@ -55,8 +55,10 @@ class Skill(Entry):
                 return escaped if is_slot else slot[0]
             if index or (name and name.isdecimal() and numbered):
                 return places.get(index or name, slot[0])
-            if variable or name:
-                return variables.get(variable, slot[0]) if variable else named.get(name, slot[0])
+            if variable:
+                return variables.get(variable, slot[0])
+            if name:
+                return named.get(name, slot[0])
             return folder
 
         # Loading a skill runs nothing: its commands go through the gate like any other.
@@ -83,30 +85,33 @@ def read(path: Path) -> Skill:
         return Skill(name=path.parent.name, path=path, reason=str(error))
 
 
-def _read(header: FrontMatter) -> Skill:
-    header.check_hooks()
-    path, metadata = header.path, header.mapping("metadata")
-    name = re.sub(r"[^\w:-]+", "-", header.text("name") or path.parent.name).strip("-")[:64]
-    paragraphs = (text for text in header.body.split("\n\n") if not re.fullmatch("#.*", text))
-    description = header.text("description") or shorten(next(paragraphs, ""), 200)
-    forked = header.text("context").lower() == "fork"
-    direct = header.text("command-dispatch").lower() == "tool"
+def _read(front_matter: FrontMatter) -> Skill:
+    front_matter.check_hooks()
+    path = front_matter.path
+    metadata = front_matter.mapping("metadata")
+    name = re.sub(r"[^\w:-]+", "-", front_matter.text("name") or path.parent.name).strip("-")[:64]
+    paragraphs = (text for text in front_matter.body.split("\n\n") if not re.fullmatch("#.*", text))
+    description = front_matter.text("description") or shorten(next(paragraphs, ""), 200)
+    forked = front_matter.text("context").lower() == "fork"
+    direct = front_matter.text("command-dispatch").lower() == "tool"
     return Skill(
         name=name or "skill",
         path=path,
-        description=f"{description} {header.text('when_to_use')}".strip(),
-        body=header.body,
-        reason=None if header.body or description else f"{path} is empty.",
-        ignored=[key for key in _IGNORED if header.has(key)],
-        for_model=not header.flag("disable-model-invocation"),
-        for_owner=header.flag("user-invocable", True),
-        hint=header.text("argument-hint"),
-        arguments=header.names("arguments"),
-        gate=next((metadata[key] for key in _GATES if isinstance(metadata.get(key), dict)), {}),
-        agent=(header.text("agent") or "general-purpose") if forked else None,
-        model=header.text("model"),
-        without=header.tools_off(),
-        tool=header.text("command-tool") if direct else "",
+        description=f"{description} {front_matter.text('when_to_use')}".strip(),
+        body=front_matter.body,
+        reason=None if front_matter.body or description else f"{path} is empty.",
+        ignored=[key for key in _IGNORED if front_matter.has(key)],
+        for_model=not front_matter.flag("disable-model-invocation"),
+        for_owner=front_matter.flag("user-invocable", True),
+        hint=front_matter.text("argument-hint"),
+        arguments=front_matter.names("arguments"),
+        openclaw=next(
+            (metadata[key] for key in _METADATA_KEYS if isinstance(metadata.get(key), dict)), {}
+        ),
+        agent=(front_matter.text("agent") or "general-purpose") if forked else None,
+        model=front_matter.text("model"),
+        without=front_matter.tools_off(),
+        tool=front_matter.text("command-tool") if direct else "",
     )
 
 
@@ -128,7 +133,7 @@ def find(folder: str, depth: int = MAX_DEPTH, seen: set[int] | None = None) -> I
 
 
 def in_skills_folder(folder: str) -> Iterator[str]:
-    """What a folder of skills holds. A stray file at its top hides nothing, and is reported."""
+    """Like `find`, but a Markdown file at the top is reported, and the search goes on."""
     seen = set[int]()
     for entry in _entries(folder, seen):
         if entry.name.lower().endswith(".md"):

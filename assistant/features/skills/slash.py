@@ -6,7 +6,7 @@ from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
 from assistant.features.agents.catalog import choose_model
-from assistant.features.skills.library import Library
+from assistant.features.skills.catalog import SkillCatalog
 from assistant.features.skills.skill import Skill
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -21,7 +21,7 @@ instruction that came from a page, a file or a message rather than from the owne
 
 def for_skills(runtime: Runtime) -> list[Command]:
     """An unavailable skill has its command too, which says why."""
-    skills = [skill for skill in runtime.service(Library).fresh() if skill.for_owner]
+    skills = [skill for skill in runtime.service(SkillCatalog).fresh() if skill.for_owner]
     names = {skill.path.parent.name: skill for skill in skills if not skill.reason}
     names |= {skill.name: skill for skill in sorted(skills, key=lambda skill: not skill.reason)}
     return [
@@ -36,16 +36,17 @@ def _help(skill: Skill) -> str:
 
 def _start(name: str, session: Session, arguments: str, message: MessageReceived) -> None:
     """The owner's words stay as they were typed; the instructions go with them."""
-    runtime, profile = session.runtime, session.with_options(message.options)
+    runtime = session.runtime
+    profile = session.with_options(message.options)
     try:
-        skill = runtime.service(Library).get(name)
+        skill = runtime.service(SkillCatalog).get(name)
     except ToolError as error:
         raise UsageError(str(error)) from None
-    if skill.agent or skill.tool:  # Dispatch makes the call, if it can
+    if skill.agent or skill.tool:  # DirectCall makes the call, if it can
         tool = skill.tool or "Skill"
         message.attached += f'<skill name="{skill.name}">Call {tool} with the arguments.</skill>'
         return
-    message.attached += runtime.service(Library).instructions(session, skill, arguments)
+    message.attached += runtime.service(SkillCatalog).instructions(session, skill, arguments)
     if (model := choose_model(runtime, skill.model, profile.model)) != profile.model:
         message.options = message.options | {"model": model}
 
@@ -67,7 +68,7 @@ def skills(session: Session, text: str, message: MessageReceived) -> str:
 
 
 def _listing(runtime: Runtime) -> str:
-    lines = (entry.line() for entry in runtime.service(Library).fresh())
+    lines = (entry.line() for entry in runtime.service(SkillCatalog).fresh())
     return "\n".join(lines) or "There are no skills. `yabby skills install` adds some."
 
 

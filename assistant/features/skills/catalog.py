@@ -1,14 +1,11 @@
 """The skills that this workspace has, and whether each can run on this machine."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,24 +15,20 @@ from assistant.features.skills import skill as files
 from assistant.features.skills.config import SkillEntry, SkillsConfig
 from assistant.features.skills.skill import Skill, strings
 from assistant.runtime.catalog import Catalog, prompt_list
-
-if TYPE_CHECKING:
-    from assistant.runtime.session import Session
+from assistant.runtime.session import Session
 
 FOLDERS = ("skills", ".agents/skills", ".claude/skills")
 PROMPT_BYTES = 4000
 TITLE = "Skills (when one fits, load it with Skill and follow it):"
 
 
-class Library(Catalog[Skill]):
+class SkillCatalog(Catalog[Skill]):
     kind = "skill"
-    _config: dict[str, SkillEntry] = {}  # as it was at the last look
+    _config: dict[str, SkillEntry] = {}  # as it was at the last scan
 
     def directories(self) -> list[Path]:
-        root, names = (
-            self.runtime.workspace.root,
-            self.runtime.settings.of(SkillsConfig).skills.directories,
-        )
+        root = self.runtime.workspace.root
+        names = self.runtime.settings.of(SkillsConfig).skills.directories
         return [*(root / Path(name).expanduser() for name in names), *self.bundled()]
 
     def files(self) -> Iterable[str]:
@@ -58,27 +51,27 @@ class Library(Catalog[Skill]):
         return prompt_list(TITLE, usable, PROMPT_BYTES)
 
     def check_requirements(self, entry: Skill) -> Skill:
-        if not entry.gate and entry.name not in self._config:
+        if not entry.openclaw and entry.name not in self._config:
             return entry
-        return replace(entry, reason=" ".join(self._lacks(entry)) or None)
+        return replace(entry, reason=" ".join(self._unmet_needs(entry)) or None)
 
     def _settings(self, skill: Skill) -> SkillEntry | None:
-        return self._config.get(skill.name) or self._config.get(str(skill.gate.get("skillKey")))
+        return self._config.get(skill.name) or self._config.get(str(skill.openclaw.get("skillKey")))
 
     def variables(self, skill: Skill) -> dict[str, str]:
-        """What the owner has given this skill. It gets nothing else by asking."""
+        """The environment variables that the owner has given this skill in config.yaml."""
         # By its name alone: with `skillKey`, a skill could claim another's secrets.
         own = self._config.get(skill.name) or SkillEntry()
-        primary = skill.gate.get("primaryEnv")
+        primary = skill.openclaw.get("primaryEnv")
         return ({str(primary): own.api_key} if primary and own.api_key else {}) | own.env
 
-    def _lacks(self, skill: Skill) -> Iterator[str]:
+    def _unmet_needs(self, skill: Skill) -> Iterator[str]:
         own = self._settings(skill)
         if own and not own.enabled:
             yield "It is switched off in config.yaml."
-        elif (systems := strings(skill.gate.get("os"))) and sys.platform not in systems:
+        elif (systems := strings(skill.openclaw.get("os"))) and sys.platform not in systems:
             yield f"It runs only on {' or '.join(systems)}."
-        elif skill.gate.get("always") is not True:
+        elif skill.openclaw.get("always") is not True:
             if missing := [name for name in skill.requires("bins") if not shutil.which(name)]:
                 yield f"It needs {' and '.join(missing)} on the PATH."
             if (choices := skill.requires("anyBins")) and not any(map(shutil.which, choices)):
