@@ -192,15 +192,14 @@ class Attempt:
         except Waiting:
             self._wake_at_deadline()
             raise
-        if answer.allow and self.node.timeout and self._time_of_answer() > self._deadline():
+        timeout = self.node.timeout
+        if answer.allow and timeout and self._time_of_answer() > self._time_asked() + timeout:
             raise TimeoutError
         return {"passed": answer.allow, "comment": answer.message}
 
-    def _deadline(self) -> float:
-        card = self.runtime.approvals.card(
-            self.session.conversation.approvals[self.key].approval.id
-        )
-        return float(card["time"] + self.node.timeout)
+    def _time_asked(self) -> float:
+        approval = self.session.conversation.approvals[self.key].approval
+        return self.runtime.approvals.card(approval.id)["time"]
 
     def _time_of_answer(self) -> float:
         answers = self.run.events.newest_first(self.session.id, e.ApprovalAnswered, rewound=True)
@@ -209,7 +208,8 @@ class Attempt:
     def _wake_at_deadline(self) -> None:
         if not self.node.timeout:
             return
-        if (left := self._deadline() - self.runtime.now()) <= 0:
+        left = self._time_asked() + self.node.timeout - self.runtime.now()
+        if left <= 0:
             raise TimeoutError
         self.runs.store.note_deadline(self.run.id)
         for waiter in takewhile(lambda own: own.conversation.turn, self.session.lineage):
