@@ -16,7 +16,7 @@ with open(sys.argv[1], "r+b") as file:
     skew, true_time = mmap.mmap(file.fileno(), 8), time.time
 time.time = lambda: true_time() + struct.unpack_from("d", skew)[0]
 
-for name in ("cli.daemon", "daemon.hosting", "providers.openai_api", "workflows.runner"):
+for name in ("cli.daemon", "daemon.hosting", "providers.openai_api", "features.workflows.runner"):
     import_module(f"assistant.{name}")
 for feature in import_module("assistant.manifest").shipped():
     for part in ("config", "plugin", "background", "tools", *feature.methods.values()):

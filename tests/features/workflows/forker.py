@@ -10,7 +10,12 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-for name in ("daemon.hosting", "providers.anthropic_api", "workflows.runner", "permissions.policy"):
+for name in (
+    "daemon.hosting",
+    "providers.anthropic_api",
+    "features.workflows.runner",
+    "permissions.policy",
+):
     import_module(f"assistant.{name}")
 for feature in import_module("assistant.manifest").shipped():
     for part in ("config", "plugin", "background", "tools", *feature.methods.values()):
