@@ -130,7 +130,7 @@ async def test_several_work_at_once(yabby, model):
     assert [model.last.tool_results[call.id] for call in asks] == ["A", "B", "C"]
 
 
-async def test_s9_a_subagent_out_of_steps_is_reported_as_unfinished(yabby, model):
+async def test_a_subagent_out_of_steps_is_reported_as_unfinished(yabby, model):
     agent(yabby, more="maxTurns: 1")
     write = Call("Write", {"file_path": "a.txt", "content": "a"})
     model.will(delegates(), Reply("All done!", calls=[write]))
@@ -165,7 +165,7 @@ async def test_a_guard_hook_holds_a_subagent_too(yabby, model, user_home, script
     assert not (yabby.workspace / "a.txt").exists()
 
 
-async def test_s4_empty_reasoning_goes_back_inside_a_subagent_after_a_restart(yabby, model, marker):
+async def test_empty_reasoning_goes_back_inside_a_subagent_after_a_restart(yabby, model, marker):
     agent(yabby, more="model: local/thinker")
     function = {"name": "Write", "arguments": f'{{"file_path": "{marker}", "content": "x"}}'}
     call = {"index": 0, "id": "c1", "type": "function", "function": function}

@@ -31,7 +31,7 @@ async def listed(yabby):
     return {row["name"]: row for row in await yabby.call("skills.list")}
 
 
-async def test_k1_files_as_people_save_them_load_or_say_why(yabby, model):
+async def test_files_as_people_save_them_load_or_say_why(yabby, model):
     yabby.write("skills/bom/SKILL.md", "\ufeff" + skill("Starts with a mark"))
     yabby.write("skills/crlf/SKILL.md", skill("Has Windows endings").replace("\n", "\r\n"))
     yabby.write("skills/colon/SKILL.md", skill("Plan trips. Note: ask for dates"))
