@@ -22,7 +22,7 @@ from assistant.features.mcp import names, servers
 from tests.features.mcp.servers import LONG_TIMEOUT, answer, crowd, offer, part, serving, stdio
 from tests.harness import calls, free_port, until, wait_for
 
-FIRST_REQUEST_BYTES = 12_000  # stated in docs/extending.md
+FIRST_REQUEST_BYTES = 12_000  # stated in docs/performance.md
 
 
 def running(marker):
