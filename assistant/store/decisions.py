@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from assistant.core import events as e
 from assistant.core.messages import encode
 from assistant.core.text import headline
@@ -22,7 +24,7 @@ class Decisions:
         query = """select body from events where session = ? and rewound = 0 and id > ?
             and type = 'approval_answered' and body ->> '$.answer.scope' = 'turn'"""
         for (body,) in self.db.run(query, session, self.events.last_turn_end(session)):
-            yield decode(body)
+            yield msgspec.json.decode(body, type=e.ApprovalAnswered)
 
     def mentioning(
         self, session: int, word: str, tools: Sequence[str]
@@ -32,7 +34,7 @@ class Decisions:
             and (type = 'message_received' or type = 'tool_finished'
             and body ->> '$.call.name' in (select value from json_each(?))) order by id desc"""
         for (body,) in self.db.run(query, session, f"%{word}%", encode(tools).decode()):
-            yield decode(body)
+            yield msgspec.json.decode(body, type=e.MessageReceived | e.ToolFinished)
 
     def family(self, session: int) -> set[int]:
         """A session and all that work for it."""

@@ -4,8 +4,9 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from assistant.core import events as e
-from assistant.store.journal import decode
 
 Speech = e.MessageReceived | e.ModelReplied | e.Delivered
 
@@ -55,6 +56,6 @@ class JournalReader:
             and events.id between ? and ?"""
         rows = self._connection.execute(query, [first, last]).fetchall()
         return [
-            ChatEvent(seq, session, time, decode(body), bool(guest))
+            ChatEvent(seq, session, time, msgspec.json.decode(body, type=Speech), bool(guest))
             for seq, session, time, body, guest in rows
         ]
