@@ -5,6 +5,8 @@ The Python API is loaded on first use, since every command imports this package.
 
 from importlib import import_module
 
+from assistant.version import __version__ as __version__
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from assistant.api.agent import Agent, AgentError, Result
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from assistant.core.middleware import Middleware
     from assistant.core.turn import Turn
 
-__version__ = "0.1.0"
 __all__ = [
     "Agent",
     "AgentError",

@@ -30,12 +30,12 @@ def many_jobs(yabby: Yabby) -> list[tuple[str, float, str]]:
     start = time.perf_counter()
     daemon = psutil.Process(yabby.start_daemon().pid)
     with Client(yabby.home) as client:
-        assert len(client.call("jobs.list")) == JOBS
+        assert len(client.request("jobs.list", {})) == JOBS
         ready = time.perf_counter() - start
         write(yabby, "often", cron="* * * * * *", kind="reminder")
         time.sleep(6)
-        runs = client.call("jobs.history", name="often")
-        client.call("jobs.remove", name="often")
+        runs = client.request("jobs.history", {"name": "often"})
+        client.request("jobs.remove", {"name": "often"})
     delay = max(run["started"] - run["due"] for run in runs if run["started"])
     time.sleep(1)
     before = sum(daemon.cpu_times()[:2])

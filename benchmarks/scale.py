@@ -89,7 +89,9 @@ def measure(yabby, model):
     with Client(yabby.home) as client:
         for view, requests in VIEWS.items():
             figures[f"view: {view}"] = second_try(
-                lambda requests=requests: [client.call(name, **params) for name, params in requests]
+                lambda requests=requests: [
+                    client.request(name, params) for name, params in requests
+                ]
             )
     for name, call in TOOLS.items():
         model.will(call(0), call(1))

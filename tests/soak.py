@@ -138,7 +138,7 @@ class Soak:
     def flush(self):
         while self.unsent:
             method, params = self.unsent[0]
-            accepted = self.client.call(method, **params)
+            accepted = self.client.request(method, params)
             if method == "turn.send":
                 self.messages[accepted["item"]] = params["text"]
             else:
@@ -146,12 +146,12 @@ class Soak:
             del self.unsent[0]
 
     def answer(self):
-        for card in self.client.call("approvals.list"):
+        for card in self.client.request("approvals.list", {}):
             if not self.stormy or self.random.random() < 0.7:
                 # A yes to a call of unknown outcome is the owner's own choice to repeat it.
                 allow = self.random.random() < 0.8 and "cut off" not in card["reason"]
                 with suppress(UsageError):  # it was withdrawn meanwhile
-                    self.client.call("approvals.answer", id=card["id"], allow=allow)
+                    self.client.request("approvals.answer", {"id": card["id"], "allow": allow})
                     self.figures["approvals answered"] += 1
 
     def disturb(self):
@@ -180,7 +180,7 @@ class Soak:
         """Let everything that was accepted come to an end."""
         self.stormy = False
         self.flush()
-        self.client.call("jobs.pause", name="monitor")
+        self.client.request("jobs.pause", {"name": "monitor"})
         self.kill()
         self.jump(2 * 86400)  # every reminder is due, even after the clock went back
         self.start()
@@ -227,7 +227,7 @@ class Soak:
             figures[f"messages whose turn ended {statuses[item]}"] += 1
 
         for id, tag in self.runs.items():
-            result = self.client.call("workflows.result", id=id)
+            result = self.client.request("workflows.result", {"id": id})
             assert result["status"] in ("completed", "blocked")
             assert result["status"] == "blocked" or tag in effects
             figures[f"workflow runs {result['status']}"] += 1
@@ -244,7 +244,7 @@ class Soak:
         return figures
 
     def converse(self, name, text):
-        item = self.client.call("turn.send", session=name, text=text)["item"]
+        item = self.client.request("turn.send", {"session": name, "text": text})["item"]
         self.messages[item] = text
         ended = f"{ENDINGS} where queue.id = {item}"
         return wait_for(lambda: self.answer() or self.query(ended), timeout=120)[0][1]
@@ -261,7 +261,7 @@ class Soak:
         self.fan_out()
 
     def spent_today(self):
-        return self.client.call("cost.today")["spent"]
+        return self.client.request("cost.today", {})["spent"]
 
     def fill_the_disk_during_a_call(self):
         requests = []
@@ -272,7 +272,7 @@ class Soak:
             return says("Paid for.")
 
         self.yabby.model.otherwise = reply
-        item = self.client.call("turn.send", session="paid", text="Answer.")["item"]
+        item = self.client.request("turn.send", {"session": "paid", "text": "Answer."})["item"]
         wait_for(lambda: requests)
         time.sleep(2.5)  # the disk stays full for longer than the turn waits between attempts
         self.yabby.model.otherwise = lambda request: requests.append(request) or says("Again.")
@@ -295,16 +295,18 @@ class Soak:
         self.yabby.model.otherwise = lambda request: (
             says("Done.") if request.tool_results else Reply(calls=six, delay=0.02)
         )
-        self.client.call("turn.send", session="wide", text="Split it up.")
+        self.client.request("turn.send", {"session": "wide", "text": "Split it up."})
         busy = "select 1 from sessions where state = 'running'"
         ceiling = CAP
         for allow in (True, False):
-            wait_for(lambda: self.client.call("approvals.list") and not self.query(busy), 120)
-            [card] = self.client.call("approvals.list")
+            wait_for(
+                lambda: self.client.request("approvals.list", {}) and not self.query(busy), 120
+            )
+            [card] = self.client.request("approvals.list", {})
             [(dearest,)] = self.query("select max(cost) from usage")
             assert ceiling <= self.spent_today() <= ceiling + dearest
             ceiling = self.spent_today() + CAP
-            self.client.call("approvals.answer", id=card["id"], allow=allow)
+            self.client.request("approvals.answer", {"id": card["id"], "allow": allow})
         wait_for(lambda: not self.query("select 1 from sessions where state != 'idle'"), 120)
         assert self.spent_today() + CAP == ceiling
         self.figures["fan-outs stopped by the cap"] += 1

@@ -15,10 +15,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from assistant import __version__, manifest
+from assistant import manifest
 from assistant.core.errors import ConfigError, UsageError, YabbyError
 from assistant.core.text import visible
 from assistant.home import Home
+from assistant.version import __version__
 
 
 def command_names() -> list[str]:

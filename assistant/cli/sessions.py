@@ -8,6 +8,7 @@ from assistant.cli.shared.output import actions, add_json, listing, say, when
 from assistant.core.text import headline, shorten
 from assistant.daemon.client import Client, ask
 from assistant.rpc.sessions import HistoryEntry, SessionsApi
+from assistant.rpc.undo import UndoApi
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +75,7 @@ def fork(args: argparse.Namespace) -> None:
 def rewind(args: argparse.Namespace) -> None:
     """Take back the last turns."""
     if args.files:
-        say(ask("undo.rewind", name=args.name, turns=args.turns)["text"])
+        say(ask(UndoApi.rewind, name=args.name, turns=args.turns)["text"])
     else:
         ask(SessionsApi.rewind, name=args.name, turns=args.turns)
 

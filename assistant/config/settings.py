@@ -73,8 +73,8 @@ class Settings:
         """What the owner has typed that has no effect for now. It depends on other files too."""
         home = self.home
         absent = names.idle(self.tool_servers, self.reader.entered, self.workspace, home.jobs)
-        absent = [*absent, *self._unused_prices()]
-        return [*absent, *lookalikes(home.config).values(), *lookalikes(home.env).values()]
+        misnamed = [*lookalikes(home.config).values(), *lookalikes(home.env).values()]
+        return [*absent, *self._unused_prices(), *misnamed]
 
     def _unused_prices(self) -> Iterator[str]:
         """A price that just misses a configured model leaves the cap on another price."""

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, ClassVar, Self, overload
+from typing import Any, ClassVar, Self
 
 from assistant import rpc
 from assistant.core.errors import ConfigError, YabbyError
@@ -39,13 +39,12 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    @overload
-    def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
-    @overload
-    def call(self, method: str, /, **params: Any) -> Any: ...  # UNTYPED
-    def call(self, method: Any, /, *args: Any, **params: Any) -> Any:
-        if not isinstance(method, str):  # UNTYPED
-            method, params = rpc.on_the_wire(method, args, params)
+    def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R:
+        result: R = self.request(*rpc.on_the_wire(method, args, params))
+        return result
+
+    def request(self, method: str, params: Json) -> Any:
+        """A call by its name on the wire."""
         self._count += 1
         try:
             self._link.sendall(protocol.request(self._count, method, params))
@@ -111,11 +110,7 @@ class Client:
         return link
 
 
-@overload
-def ask(method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R: ...
-@overload
-def ask(method: str, /, **params: Any) -> Any: ...  # UNTYPED
-def ask(method: Any, /, *args: Any, **params: Any) -> Any:
+def ask(method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R:
     """One request on a connection of its own."""
     with Client() as client:
         return client.call(method, *args, **params)

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from assistant import __version__
+from assistant.version import __version__
 
 ROOT = str(Path(__file__).parents[2])
 _PACKAGES = ("assistant", "gateways")

@@ -24,7 +24,7 @@ _BOUNDED: dict[object, object] = {
 
 
 async def call(runtime: Runtime, method: str, params: Json) -> Any:
-    group, _, name = method.partition(".")
+    group = method.partition(".")[0]
     for feature in runtime.features:
         if group not in feature.methods:
             continue
@@ -33,12 +33,6 @@ async def call(runtime: Runtime, method: str, params: Json) -> Any:
             check(method, declared, params)
             handler: object = runtime.service(_handler_class(module, declared))
             return await getattr(handler, declared.__name__)(**params)
-        # UNTYPED: goes once every group has an API.
-        function = getattr(module, f"{name}_", None) or getattr(module, name, None)
-        if inspect.isfunction(function) and function.__module__ == module.__name__:
-            check(method, function, params)
-            result = function(runtime, **params)
-            return await result if inspect.isawaitable(result) else result
     raise UsageError(f"There is no method {method}.")
 
 

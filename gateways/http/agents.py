@@ -14,11 +14,11 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from assistant import __version__
 from assistant.core.errors import Waiting, YabbyError
 from assistant.core.events import MessageReceived, TurnEnded
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
+from assistant.version import __version__
 from gateways.http import wire
 from gateways.routing import spoken
 

@@ -4,10 +4,10 @@ import os
 import sqlite3
 from contextlib import suppress
 
-from assistant import __version__
 from assistant.rpc.daemon import DaemonApi, DaemonStatus
 from assistant.rpc.health import Health
 from assistant.runtime.runtime import Runtime
+from assistant.version import __version__
 
 
 class DaemonMethods(DaemonApi):

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from assistant import __version__
 from assistant.core.errors import ToolError
 from assistant.core.ranking import rank
 from assistant.core.tools import tool
 from assistant.permissions.needs import Free
 from assistant.runtime.toolbox import Context
+from assistant.version import __version__
 
 PACKAGE = Path(__file__).parents[2]
 MAX_FOUND = 6

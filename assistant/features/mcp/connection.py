@@ -25,13 +25,14 @@ from mcp.shared.exceptions import (
 )
 from mcp.types.methods import validate_server_result
 
-from assistant import __version__, network
+from assistant import network
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.features.mcp import login, requests
 from assistant.features.mcp.server import McpServer, RemoteTool, ServerListing, SessionExpired
 from assistant.processes import kill_tree
+from assistant.version import __version__
 
 MAX_EVENT_BYTES = 2**25
 _NO_ANSWER = (ConnectionClosedError, RequestTimeoutError)

@@ -8,10 +8,11 @@ from typing import Any
 import httpx2
 from msgspec import Struct
 
-from assistant import __version__, network
+from assistant import network
 from assistant.core.errors import ToolError
 from assistant.download import read_body
 from assistant.permissions import addresses
+from assistant.version import __version__
 
 MAX_REDIRECTS = 10
 HEADERS = {"User-Agent": f"Mozilla/5.0 (compatible; Yabby/{__version__})", "Accept": "*/*"}
