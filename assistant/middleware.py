@@ -21,8 +21,8 @@ from assistant.core.turn import Turn
 from assistant.runtime import callbacks
 from assistant.runtime.session import Session
 
-Said = str | ToolCall | list[ToolCall] | Reply
-ModelFunction = Callable[[ModelRequest], Said | Awaitable[Said]]
+ModelAnswer = str | ToolCall | list[ToolCall] | Reply
+ModelFunction = Callable[[ModelRequest], ModelAnswer | Awaitable[ModelAnswer]]
 
 
 class FunctionModel(Middleware):

@@ -4,17 +4,17 @@ from typing import Any
 
 from assistant.core.errors import ModelError
 from assistant.core.messages import ModelRequest, ToolCall
-from assistant.middleware import Said
+from assistant.middleware import ModelAnswer
 
 
 class ScriptedModel:
     """Gives its replies in order, and keeps the `requests` that it was sent."""
 
-    def __init__(self, *replies: Said) -> None:
+    def __init__(self, *replies: ModelAnswer) -> None:
         self.replies = list(replies)
         self.requests: list[ModelRequest] = []
 
-    def __call__(self, request: ModelRequest) -> Said:
+    def __call__(self, request: ModelRequest) -> ModelAnswer:
         self.requests.append(request)
         if not self.replies:
             raise ModelError(f"The script has no reply for request {len(self.requests)}.")

@@ -9,7 +9,7 @@ from gateways.adapter import Adapter
 from gateways.config import gateways_of
 from gateways.hub import Hub
 from gateways.link import Link
-from gateways.markdown import Run
+from gateways.markdown import TextRun
 
 TIMEOUT = 15  # seconds for each service
 
@@ -42,4 +42,4 @@ async def connect_and_send(hub: Hub, text: str) -> bool:
 async def _say(link: Link, adapter: Adapter, text: str) -> None:
     async with link.calling(adapter, TIMEOUT):
         chat = await adapter.direct_chat(link.owner_account())
-        await adapter.send(chat, [Run(text)], (), new_id(12))
+        await adapter.send(chat, [TextRun(text)], (), new_id(12))

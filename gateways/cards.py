@@ -7,7 +7,7 @@ from assistant.rpc.approvals import Card
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons
-from gateways.markdown import BOLD, CODE, Run, Text
+from gateways.markdown import BOLD, CODE, Text, TextRun
 from gateways.routing import card_key
 
 MAX_PREVIEW = 12_000  # characters
@@ -27,24 +27,24 @@ def text(card: Card, typed: bool) -> Text:
     preview = visible(card["preview"][:MAX_PREVIEW])
     hidden = len(card["preview"]) - MAX_PREVIEW
     title = f"Allow {card['tool']}?" if card["kind"] == "call" else "Do you approve?"
-    runs = [Run(visible(title), (BOLD,)), Run(visible(f"\n{card['reason']}\n"))]
+    runs = [TextRun(visible(title), (BOLD,)), TextRun(visible(f"\n{card['reason']}\n"))]
     if preview.strip():
-        runs += [Run(preview, (("pre", ""),)), Run("\n")]
+        runs += [TextRun(preview, (("pre", ""),)), TextRun("\n")]
     if hidden > 0:
         warning = (
             f"{hidden:,} more characters do not fit here, so it cannot be allowed from a chat. "
             "Read it in the terminal app or with `yabby approvals`.\n"
         )
-        runs.append(Run(warning, (BOLD,)))
+        runs.append(TextRun(warning, (BOLD,)))
     if card["outside"]:
-        runs.append(Run("This conversation has read text that you did not write.\n"))
+        runs.append(TextRun("This conversation has read text that you did not write.\n"))
     if "always" in _offered(card):
-        runs += [Run("Always saves "), Run(visible(card["saves"]), (CODE,)), Run("\n")]
-    runs += [Run(visible(f"Asked by {card['asker']}, id ")), Run(card["id"], (CODE,))]
+        runs += [TextRun("Always saves "), TextRun(visible(card["saves"]), (CODE,)), TextRun("\n")]
+    runs += [TextRun(visible(f"Asked by {card['asker']}, id ")), TextRun(card["id"], (CODE,))]
     if typed:
         words = [_CHOICES[choice][1] for choice in _offered(card)]
         others = f"{', '.join(words[:-1])} or " if words[:-1] else ""
-        runs.append(Run(f"\nReply {others}{words[-1]}."))
+        runs.append(TextRun(f"\nReply {others}{words[-1]}."))
     return runs
 
 
@@ -66,10 +66,10 @@ def _offered(card: Card) -> list[str]:
 def verdict(card: Card) -> Text:
     given = card["answer"]
     if not given:
-        return [Run("\n"), Run("Withdrawn.", (BOLD,))]
+        return [TextRun("\n"), TextRun("Withdrawn.", (BOLD,))]
     allowed = {"once": "Allowed", "always": "Always allowed", "turn": "Allowed for this turn"}
     word = allowed[given["scope"]] if given["allow"] else "Denied"
-    return [Run("\n"), Run(f"{word} ({given['surface'][:12]}).", (BOLD,))]
+    return [TextRun("\n"), TextRun(f"{word} ({given['surface'][:12]}).", (BOLD,))]
 
 
 def answer(runtime: Runtime, surface: str, data: str) -> str:

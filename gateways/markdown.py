@@ -56,23 +56,23 @@ _parser.inline.ruler.before("escape", "path", _path)
 _parser.inline.ruler.at("emphasis", _emphasis)
 
 
-class Run(Struct, frozen=True):
+class TextRun(Struct, frozen=True):
     text: str
     styles: Styles = ()  # outermost first
 
 
-Text = list[Run]
+Text = list[TextRun]
 
 
 def parse(markdown: str) -> Text:
     """What is nested too deeply to read, or is all markup like a lone `#`, stays as written."""
     if sum(map(markdown.count, "[|")) > MAX_MARKS:
-        return [Run(markdown)]
+        return [TextRun(markdown)]
     tokens = _parser.parse(markdown)
     inline = (child for token in tokens for child in token.children or ())
     if any(token.level > MAX_DEPTH for token in chain(tokens, inline)):
-        return [Run(markdown)]
-    return _merged(_blocks(Node(tokens).children, (), "", "\n\n")) or [Run(markdown)]
+        return [TextRun(markdown)]
+    return _merged(_blocks(Node(tokens).children, (), "", "\n\n")) or [TextRun(markdown)]
 
 
 def plain(text: Text) -> str:
@@ -85,9 +85,9 @@ def plain(text: Text) -> str:
     return "".join(words)
 
 
-def _merged(runs: Iterator[Run]) -> Text:
+def _merged(runs: Iterator[TextRun]) -> Text:
     groups = groupby((run for run in runs if run.text), lambda run: run.styles)
-    return [Run("".join(run.text for run in group), styles) for styles, group in groups]
+    return [TextRun("".join(run.text for run in group), styles) for styles, group in groups]
 
 
 def _with(styles: Styles, style: Style) -> Styles:
@@ -95,10 +95,10 @@ def _with(styles: Styles, style: Style) -> Styles:
     return styles if style[0] in dict(styles) else (*styles, style)
 
 
-def _blocks(nodes: Sequence[Node], styles: Styles, indent: str, gap: str) -> Iterator[Run]:
+def _blocks(nodes: Sequence[Node], styles: Styles, indent: str, gap: str) -> Iterator[TextRun]:
     for index, node in enumerate(nodes):
         if index:
-            yield Run(gap if node.type in ("fence", "code_block") else gap + indent, styles)
+            yield TextRun(gap if node.type in ("fence", "code_block") else gap + indent, styles)
         match node.type:
             case "paragraph":
                 yield from _inline(node.children, styles)
@@ -107,39 +107,39 @@ def _blocks(nodes: Sequence[Node], styles: Styles, indent: str, gap: str) -> Ite
             case "fence" | "code_block":
                 language = next(iter(node.info.split()), "")[:20]
                 style = ("pre", language if language.isalnum() else "")
-                yield Run(node.content.removesuffix("\n"), (*styles, style))
+                yield TextRun(node.content.removesuffix("\n"), (*styles, style))
             case "blockquote":
                 yield from _blocks(node.children, _with(styles, QUOTE), indent, "\n\n")
             case "bullet_list" | "ordered_list":
                 yield from _blocks(node.children, styles, indent, "\n")
             case "list_item":
-                yield Run(f"{node.info}{node.markup} " if node.info else "• ", styles)
+                yield TextRun(f"{node.info}{node.markup} " if node.info else "• ", styles)
                 yield from _blocks(node.children, styles, indent + "    ", "\n")
             case "table":
-                yield Run(_table(node), (*styles, ("pre", "")))
+                yield TextRun(_table(node), (*styles, ("pre", "")))
             case "hr":
-                yield Run("———", styles)
+                yield TextRun("———", styles)
 
 
-def _inline(nodes: Sequence[Node], styles: Styles) -> Iterator[Run]:
+def _inline(nodes: Sequence[Node], styles: Styles) -> Iterator[TextRun]:
     for node in nodes:
         match node.type:
             case "inline":
                 yield from _inline(node.children, styles)
             case "softbreak" | "hardbreak":
-                yield Run("\n", styles)
+                yield TextRun("\n", styles)
             case "code_inline":
-                yield Run(node.content, (*styles, CODE))
+                yield TextRun(node.content, (*styles, CODE))
             case "link" | "image":
                 yield from _link(node, styles)
             case "strong" | "em" if _meant_literally(node):
-                yield Run(node.markup, styles)
+                yield TextRun(node.markup, styles)
                 yield from _inline(node.children, styles)
-                yield Run(node.markup, styles)
+                yield TextRun(node.markup, styles)
             case "strong" | "em" | "s":
                 yield from _inline(node.children, _with(styles, (_KINDS[node.type], "")))
             case _:
-                yield Run(node.content, styles)
+                yield TextRun(node.content, styles)
 
 
 def _meant_literally(node: Node) -> bool:
@@ -150,15 +150,15 @@ def _meant_literally(node: Node) -> bool:
     return before.isascii() and before.isalnum()
 
 
-def _link(node: Node, styles: Styles) -> Iterator[Run]:
+def _link(node: Node, styles: Styles) -> Iterator[TextRun]:
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     if address.startswith(("https://", "http://")) and len(address) <= MAX_LINK:
         styles = _with(styles, ("link", address))
-        yield from _inline(node.children, styles) if node.children else [Run(address, styles)]
+        yield from _inline(node.children, styles) if node.children else [TextRun(address, styles)]
     else:
         yield from _inline(node.children, styles)
         if address and node.markup != "autolink":
-            yield Run(f" ({address})", styles)
+            yield TextRun(f" ({address})", styles)
 
 
 def _table(node: Node) -> str:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import regex
 
-from gateways.markdown import Run, Text
+from gateways.markdown import Text, TextRun
 
 
 def split(text: Text, limit: int, size: Callable[[Text], int]) -> Iterator[Text]:
@@ -17,7 +17,7 @@ def split(text: Text, limit: int, size: Callable[[Text], int]) -> Iterator[Text]
     def between(start: int, end: int) -> Text:
         indexes = range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1))
         return [
-            Run(whole[max(start, starts[i]) : min(end, starts[i + 1])], text[i].styles)
+            TextRun(whole[max(start, starts[i]) : min(end, starts[i + 1])], text[i].styles)
             for i in indexes
         ]
 

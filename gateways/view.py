@@ -3,7 +3,7 @@
 from functools import partial
 
 from assistant.rpc.health import Health
-from assistant.tui.dialogs import Action, Field, Form, Notice, Option
+from assistant.tui.dialogs import Action, Field, FormDialog, NoticeDialog, Option
 from assistant.tui.draw import text
 from assistant.tui.views.base import View
 from assistant.tui.views.sections import ConnectionRow, ConnectionsSection, Pairable
@@ -51,7 +51,7 @@ class GatewaysSection(ConnectionsSection):
             nonlocal added
             added = await self.view.call(GatewaysApi.add, gateway["name"], **values)
 
-        form = Form(f"Connect {gateway['name'].title()}", fields, save, steps)
+        form = FormDialog(f"Connect {gateway['name'].title()}", fields, save, steps)
         if await self.view.yabby.ask(form) and added and not added["paired"]:
             await _pair(self.view, added["bot"])
 
@@ -60,7 +60,7 @@ async def _pair(view: View, bots: str = "") -> None:
     pairing = await view.call(GatewaysApi.pair)
     bots = bots or " or ".join(bot or name for name, bot in pairing["bots"].items())
     words = f"Within {pairing['seconds'] // 60} minutes, send this code to {bots} in a direct chat:"
-    notice = Notice("Pair your chat", text(words), text((pairing["code"], "key")))
+    notice = NoticeDialog("Pair your chat", text(words), text((pairing["code"], "key")))
 
     async def close_once_paired() -> None:
         if who := await view.call(GatewaysApi.paired, wait=True):

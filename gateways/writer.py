@@ -20,7 +20,7 @@ from assistant.rpc.approvals import Card
 from assistant.store.outbox import OutboxRow
 from gateways import cards
 from gateways.adapter import Buttons, Refused, Retry
-from gateways.markdown import ITALIC, Run, Text, parse, plain
+from gateways.markdown import ITALIC, Text, TextRun, parse, plain
 from gateways.routing import spoken
 from gateways.split import split
 
@@ -66,7 +66,7 @@ class Writer:
     def _parts(self, markdown: str, note: str = "", room: int = 0) -> Iterator[Text]:
         text = parse(markdown)
         if note:
-            text += [Run("\n\n" if markdown else ""), Run(note, (ITALIC,))]
+            text += [TextRun("\n\n" if markdown else ""), TextRun(note, (ITALIC,))]
         return split(text, self.adapter.limit - room, self.adapter.size)
 
     async def _send_parts(self, row: OutboxRow, parts: list[Text], buttons: Buttons) -> None:
@@ -138,7 +138,11 @@ class Writer:
     async def _update_card(self, body: Json) -> None:
         if message := self.runtime.outbox.message_id(body["card"]):
             card = self._card(body["approval"])
-            text = self._card_parts(card)[-1] + cards.verdict(card) if card else [Run("Withdrawn.")]
+            text = (
+                self._card_parts(card)[-1] + cards.verdict(card)
+                if card
+                else [TextRun("Withdrawn.")]
+            )
             await self._edit(message, text)
 
     async def draft(self, so_far: str) -> None:
@@ -152,7 +156,7 @@ class Writer:
         if not part or part == self._shown:
             return
         message = self.runtime.db.get(self._draft_key)
-        unfinished = [*part, Run(" …")]
+        unfinished = [*part, TextRun(" …")]
         try:
             if message:
                 await self._edit(message, unfinished)
@@ -203,7 +207,7 @@ class Writer:
             if not any(run.styles for run in part):
                 raise
         async with self._rate_limited():
-            return await put([Run(plain(part))])
+            return await put([TextRun(plain(part))])
 
     @asynccontextmanager
     async def _rate_limited(self, seconds: float = 90) -> AsyncIterator[None]:

@@ -52,7 +52,7 @@ class FeatureConfig(Section):
         return cls
 
 
-class Entered(msgspec.Struct):
+class TypedValue(msgspec.Struct):
     """A value that has a form, with where it was typed."""
 
     form: forms.Form
@@ -113,7 +113,7 @@ class Reader:
         self.expand = expand
         self.brace = brace
         self.warnings: list[str] = []
-        self.entered: list[Entered] = []
+        self.entered: list[TypedValue] = []
         self._count = 0
         self._lines: list[str] = []
         self._within: list[type[Section]] = []  # the sections being read, outermost first
@@ -199,7 +199,7 @@ class Reader:
         if form:
             text = form.parse(text)
             place = f"{self.name}:{node.start_mark.line + 1}: {where[:200]}"
-            self.entered.append(Entered(form, text, where, place))
+            self.entered.append(TypedValue(form, text, where, place))
             return text
         return _guess(text, node) if kind is Any else _scalar(text, kind)
 

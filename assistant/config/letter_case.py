@@ -4,12 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from assistant.config.document import Entered
+from assistant.config.document import TypedValue
 from assistant.config.rule_syntax import PATH_TOOLS, tool_of
 from assistant.core.errors import ConfigError
 
 
-def check_path(guard: Entered, workspace: Path) -> None:
+def check_path(guard: TypedValue, workspace: Path) -> None:
     """Raise ConfigError if a guard's path misses a file or folder by letter case alone."""
     if tool_of(guard.value).lower() not in PATH_TOOLS:
         return

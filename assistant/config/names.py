@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from assistant.config import forms
-from assistant.config.document import Entered
+from assistant.config.document import TypedValue
 from assistant.config.permissions import CALL_EVENTS, MATCHER, HookGroup, matcher_names
 from assistant.config.rule_syntax import tool_of
 from assistant.config.schema import Config
@@ -45,7 +45,7 @@ def _adds_tools(config: Config) -> bool:
     return any(isinstance(value, ToolSource) and value.adds_tools() for value in values)
 
 
-def check_guards(config: Config, servers: list[str], entered: Iterable[Entered]) -> None:
+def check_guards(config: Config, servers: list[str], entered: Iterable[TypedValue]) -> None:
     """Raises ConfigError for a rule or a hook's matcher that names no tool."""
     for entry in entered:
         if entry.form is forms.GUARD:
@@ -54,7 +54,7 @@ def check_guards(config: Config, servers: list[str], entered: Iterable[Entered])
             _check_matcher(entry, config, servers)
 
 
-def _check_matcher(entry: Entered, config: Config, servers: list[str]) -> None:
+def _check_matcher(entry: TypedValue, config: Config, servers: list[str]) -> None:
     if (names := matcher_names(entry.value)) is not None:
         for name in names:
             _check_tool(name, entry, config, servers)
@@ -67,7 +67,7 @@ def _check_matcher(entry: Entered, config: Config, servers: list[str]) -> None:
         raise ConfigError(f"{entry.place}: {problem}. Write names, such as Bash|Write.")
 
 
-def _check_tool(name: str, entry: Entered, config: Config, servers: list[str]) -> None:
+def _check_tool(name: str, entry: TypedValue, config: Config, servers: list[str]) -> None:
     def among(tools: Iterable[str]) -> bool:
         return any(fnmatchcase(tool.lower(), name.lower()) for tool in tools)
 
@@ -105,7 +105,7 @@ def _is_job(name: str, jobs: Path) -> bool:
 
 
 def idle(
-    servers: list[str], entered: Iterable[Entered], workspace: Path, jobs: Path
+    servers: list[str], entered: Iterable[TypedValue], workspace: Path, jobs: Path
 ) -> Iterator[str]:
     """What has no effect for now, since the folder, server or job that it names is not there."""
     for entry in entered:

@@ -18,7 +18,7 @@ from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
 from assistant.permissions.scope import SAME_CALL, Scope
 from assistant.permissions.shell import programs
-from assistant.permissions.shell.command import Command
+from assistant.permissions.shell.command import ShellCommand
 from assistant.permissions.shell.loads import Loads
 from assistant.permissions.shell.parser import Part
 
@@ -48,9 +48,9 @@ class Policy:
                 self.required.append(need)
 
     @cached_property
-    def command(self) -> Command:
+    def command(self) -> ShellCommand:
         assert self.runs
-        return Command(self.runs.command, self.places)
+        return ShellCommand(self.runs.command, self.places)
 
     @cached_property
     def loads(self) -> Loads:

@@ -13,7 +13,7 @@ from assistant.providers.repair import count, figure, make_call
 TICKS_PER_DOLLAR = 10**10  # xAI's unit of cost
 
 
-class Draft:
+class ChatDraft:
     """A reply as its chunks arrive."""
 
     def __init__(

@@ -20,7 +20,7 @@ LINGER_SECONDS = 0.25  # for the response to close after its last event
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     closed: bool  # whether the wire's last event has come
 
     def add(self, event: Json) -> None: ...
@@ -44,7 +44,7 @@ class Connection:
             await self._check(response, model)
             return dict(response.json())
 
-    async def stream(self, path: str, model: str, body: Json, reader: Reader) -> None:
+    async def stream(self, path: str, model: str, body: Json, reader: ReplyReader) -> None:
         """Hand each event to the reader. A stream that closes early raises nothing."""
         with self._as_model_errors():
             request = self._request(path, body)
@@ -79,7 +79,9 @@ class Connection:
             raise failures.refusal(self.endpoint, model, status, said, response.headers)
         failures.check_stream(self.endpoint, response.headers)
 
-    async def _read_events(self, response: httpx2.Response, model: str, reader: Reader) -> None:
+    async def _read_events(
+        self, response: httpx2.Response, model: str, reader: ReplyReader
+    ) -> None:
         response.headers["content-type"] = "text/event-stream"  # some servers label it wrongly
         events = aiter(httpx2.EventSource(response, MAX_EVENT_BYTES))
         async for event in events:
@@ -98,7 +100,7 @@ class Connection:
                 async for _ in events:
                     pass
 
-    def _deliver(self, event: Json, model: str, reader: Reader) -> None:
+    def _deliver(self, event: Json, model: str, reader: ReplyReader) -> None:
         if event.get("error") or "error" in (event.get("type"), event.get("object")):
             raise failures.refusal(self.endpoint, model, 200, event, {})
         reader.add(event)

@@ -70,7 +70,7 @@ class Adapter:
 
     async def _post(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
         endpoint = self.endpoint
-        draft = chat_reply.Draft(endpoint, request, emit)
+        draft = chat_reply.ChatDraft(endpoint, request, emit)
         try:
             stream = await litellm.acompletion(
                 **body | {"stream": True},  # only a stream is read here

@@ -63,12 +63,14 @@ class Adapter:
         return await self.chat.send(request.model, body, partial(self._post_chat, request, emit))
 
     async def _post_response(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
-        draft = responses_format.Draft(self.endpoint, request, emit)
+        draft = responses_format.ResponsesDraft(self.endpoint, request, emit)
         await self.connection.stream("/responses", request.model, body, draft)
         return draft.reply()
 
     async def _post_chat(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
-        draft = chat_reply.Draft(self.endpoint, request, emit, self.lone_close.get(request.model))
+        draft = chat_reply.ChatDraft(
+            self.endpoint, request, emit, self.lone_close.get(request.model)
+        )
         await self.connection.stream("/chat/completions", request.model, body, draft)
         reply = draft.reply()
         self.lone_close[request.model] = draft.text.lone_close

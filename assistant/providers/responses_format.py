@@ -124,7 +124,7 @@ def _as_it_came(item: Json, entry: Json) -> Json:
     return item | entry
 
 
-class Draft:
+class ResponsesDraft:
     """A reply as its events arrive."""
 
     def __init__(self, endpoint: Endpoint, request: ModelRequest, emit: Emit) -> None:

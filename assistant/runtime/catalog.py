@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 
-class Entry(Struct, kw_only=True):
+class CatalogEntry(Struct, kw_only=True):
     name: str
     path: Path
     description: str = ""
@@ -38,7 +38,7 @@ class Entry(Struct, kw_only=True):
         return f"- `{self.name}` {about}{ignored}"
 
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=CatalogEntry)
 
 
 class Catalog(Plugin, ABC, Generic[E]):

@@ -26,7 +26,7 @@ MAX_TURN_PAUSE = 10  # for a longer one, a turn takes a fallback or says that it
 _CURED_ELSEWHERE = ("signature", "image", "too_long")  # by a change to the history
 
 
-class Retry(Middleware):
+class ModelRetry(Middleware):
     """Retries a temporary failure, then tries each fallback. A turn then waits out the outage."""
 
     def __init__(self, session: Session) -> None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _STARTED = "background.started"
 
 
-class Background(Struct):
+class BackgroundCommand(Struct):
     session: int
     task: asyncio.Task[Finished]
     output: Output
@@ -54,13 +54,13 @@ def _failure(task: asyncio.Task[Finished]) -> str | None:
 class Running:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.background: dict[str, Background] = {}
+        self.background: dict[str, BackgroundCommand] = {}
         self._started: list[Started] = []
         self.confined: set[int] = set()  # the process of each live sandbox
         self._holders = 0  # the calls for which the sandboxes are suspended
         self._suspended = contextlib.ExitStack()
 
-    async def report_failure(self, session: Session, line: str, command: Background) -> None:
+    async def report_failure(self, session: Session, line: str, command: BackgroundCommand) -> None:
         """Tell the owner if a background command fails, unless the model saw that in its turn."""
         runtime = self.runtime
         profile = session.root.stored_profile

@@ -32,7 +32,7 @@ from assistant.runtime.profile import Profile
 from assistant.runtime.prompt import PromptBuilder
 from assistant.runtime.rejected import StripRejectedContent
 from assistant.runtime.replay import Replay
-from assistant.runtime.retry import Retry
+from assistant.runtime.retry import ModelRetry
 from assistant.runtime.running import Running
 from assistant.runtime.structured import StructuredOutput
 from assistant.runtime.toolbox import Context
@@ -70,7 +70,7 @@ class Session(Turn):
             (Stage.TRUNCATE, TruncateResults(self)),
             (Stage.REJECTED, StripRejectedContent(self)),
             (Stage.REPLAY, self.replay),
-            (Stage.RETRY, Retry(self)),
+            (Stage.RETRY, ModelRetry(self)),
         ]
         if (schema := self.profile.output_schema) is not None:
             staged.append((Stage.OUTPUT, StructuredOutput(schema)))

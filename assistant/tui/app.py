@@ -34,7 +34,7 @@ from assistant.tui.bars import WIDE, StatusLine, Tabs
 from assistant.tui.chat import Chat
 from assistant.tui.draw import Clock, text
 from assistant.tui.driver import SleepingDriver
-from assistant.tui.link import Link
+from assistant.tui.link import RuntimeLink
 from assistant.tui.parts import key_name
 from assistant.tui.updates import Update
 
@@ -81,7 +81,7 @@ class YabbyApp(App[None], inherit_bindings=False):
     def __init__(self, home: Home, session: str, connect: Callable[[], socket.socket]) -> None:
         super().__init__(SleepingDriver, ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
-        self.link = Link(home, self._take_update, self._take_connection)
+        self.link = RuntimeLink(home, self._take_update, self._take_connection)
         self._connect = connect
         self.clock = Clock()
         self.chat = Chat(session)

@@ -51,7 +51,7 @@ class Entry(Block):
         self.drawn = None
 
 
-class Said(Entry):
+class MessageEntry(Entry):
     """A message to the assistant."""
 
     def __init__(self, message: e.MessageReceived, when: str) -> None:
@@ -122,7 +122,7 @@ class Thought(Entry):
         return Indent(Group(head, body) if self.is_open else head)
 
 
-class Call(Entry):
+class CallEntry(Entry):
     """A tool call, folded to one line with its outcome."""
 
     def __init__(self, call: ToolCall, outcome: str) -> None:
@@ -130,10 +130,10 @@ class Call(Entry):
         self.call = call
         self.outcome = outcome
         self.result: ToolResult | None = None
-        self.steps: list[Call] = []  # the calls of the subagent that it started
+        self.steps: list[CallEntry] = []  # the calls of the subagent that it started
 
     @classmethod
-    def of_subagent(cls, step: DelegatedCall) -> "Call":
+    def of_subagent(cls, step: DelegatedCall) -> "CallEntry":
         block = cls(msgspec.convert(step["call"], ToolCall), step["outcome"])
         if "result" in step:
             block.result = msgspec.convert(step["result"], ToolResult)
@@ -141,7 +141,7 @@ class Call(Entry):
         return block
 
     def follows_closely(self, other: Block) -> bool:
-        return isinstance(other, Call | Thought)
+        return isinstance(other, CallEntry | Thought)
 
     def copied(self) -> str:
         return (self._diff or self.result.text) if self.result else self.words

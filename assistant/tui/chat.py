@@ -206,7 +206,7 @@ class Chat(InApp, Vertical):
 
         if choice == "explain":
             why = dialogs.Field("message", "What should it do instead?")
-            await self.yabby.ask(dialogs.Form("Deny", [why], give))
+            await self.yabby.ask(dialogs.FormDialog("Deny", [why], give))
         elif choice == "edit":
             as_json = json.dumps(card["input"], indent=2, ensure_ascii=False)
             source = card["input"][field] if field else as_json

@@ -89,7 +89,7 @@ class Dialog(InApp, ModalScreen[T | None]):
         self.dismiss(None)
 
 
-class Notice(Dialog[bool]):
+class NoticeDialog(Dialog[bool]):
     def __init__(self, heading: str, *details: RenderableType) -> None:
         super().__init__(heading)
         self.sheet = Sheet()
@@ -99,7 +99,7 @@ class Notice(Dialog[bool]):
         yield self.sheet
 
 
-class Confirm(Notice):
+class Confirm(NoticeDialog):
     BINDINGS = [("y", "agree", "Yes"), ("n", "cancel", "No")]
     keys = [("y", "yes"), ("n", "no")]
     _shown = math.inf
@@ -119,7 +119,7 @@ class Field(NamedTuple):
     secret: bool = False
 
 
-class Form(Dialog[dict[str, str]]):
+class FormDialog(Dialog[dict[str, str]]):
     """Gives the fields by name, once `submit` has accepted them."""
 
     BINDINGS = [

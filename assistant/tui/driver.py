@@ -22,22 +22,22 @@ for sent, name in [("\r", "enter"), *((digit, digit) for digit in "123456789")]:
 
 class SleepingDriver(LinuxDriver):
     def start_application_mode(self) -> None:
-        self._alarm, self._button = socket.socketpair()  # closing one end wakes the other
+        self._wakeup, self._waker = socket.socketpair()  # closing one end wakes the other
         # Quitting restores the terminal. With a handler of its own, the loop also wakes for
         # Textual's signals, such as the one after `fg`, whichever thread receives them.
         self._loop.add_signal_handler(signal.SIGTERM, self._app.call_later, self._app.action_quit)
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def disable_input(self) -> None:
-        self._button.close()
+        self._waker.close()
         super().disable_input()
 
     def run_input_thread(self) -> None:
         parser = XTermParser()
         decode = getincrementaldecoder("utf-8")("replace").decode
         timeout = None
-        with self._alarm as alarm:
-            while alarm not in (ready := select.select([self.fileno, alarm], [], [], timeout)[0]):
+        with self._wakeup as wakeup:
+            while wakeup not in (ready := select.select([self.fileno, wakeup], [], [], timeout)[0]):
                 arrived = time.monotonic()
                 if not ready:  # only silence tells the Escape key from the start of a sequence
                     found = parser.tick()

@@ -3,7 +3,16 @@
 from assistant.core import events as e
 from assistant.core.messages import Reply, Text, Thinking, ToolCall
 from assistant.rpc.sessions import HistoryEntry
-from assistant.tui.blocks import Call, Entry, Prose, Receipt, Remark, Said, Streaming, Thought
+from assistant.tui.blocks import (
+    CallEntry,
+    Entry,
+    MessageEntry,
+    Prose,
+    Receipt,
+    Remark,
+    Streaming,
+    Thought,
+)
 from assistant.tui.draw import Clock
 from assistant.tui.sheet import Block
 from assistant.tui.updates import Update, decode
@@ -11,12 +20,12 @@ from assistant.tui.updates import Update, decode
 _EPOCHS = {"new": "A fresh start.", "compaction": "Earlier messages were summarised."}
 
 
-class Fold:
+class BlockBuilder:
     def __init__(self, clock: Clock, entries: list[HistoryEntry], is_open: bool = False) -> None:
         self.clock = clock
         self.is_open = is_open
         self.blocks: list[Block] = []
-        self.calls: dict[str, Call] = {}  # those that have no final result yet
+        self.calls: dict[str, CallEntry] = {}  # those that have no final result yet
         self.reply: Streaming | None = None
         self.thought: Thought | None = None
         for entry in entries:
@@ -38,7 +47,7 @@ class Fold:
             case e.DraftDiscarded():
                 self._drop_drafts()
             case e.MessageReceived() as message:
-                self.add(Said(message, self.clock.show(update.time)), seq)
+                self.add(MessageEntry(message, self.clock.show(update.time)), seq)
             case e.Delivered(words, source):
                 self.add(Prose(words, source, self.clock.show(update.time)), seq)
             case e.ModelReplied(reply):
@@ -90,8 +99,8 @@ class Fold:
         self.reply = None
         self.thought = None
 
-    def _call(self, call: ToolCall, outcome: str, seq: int | None) -> Call:
-        block = Call(call, outcome)
+    def _call(self, call: ToolCall, outcome: str, seq: int | None) -> CallEntry:
+        block = CallEntry(call, outcome)
         if earlier := self.calls.get(call.id):
             block.steps = earlier.steps
             block.seq = earlier.seq

@@ -16,7 +16,7 @@ from assistant.rpc import P, R
 from assistant.tui.updates import Update, decode
 
 
-class Link:
+class RuntimeLink:
     def __init__(
         self, home: Home, on_update: Callable[[Update], None], on_connection: Callable[[bool], None]
     ) -> None:

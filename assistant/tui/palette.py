@@ -8,7 +8,7 @@ from textual.binding import ActiveBinding, Binding
 from assistant.rpc.sessions import SearchHit, SessionsApi
 from assistant.rpc.turn import TurnApi
 from assistant.tui.approval import CHOICES
-from assistant.tui.dialogs import Action, Notice, Option, Picker
+from assistant.tui.dialogs import Action, NoticeDialog, Option, Picker
 from assistant.tui.draw import Line, text
 from assistant.tui.parts import key_name
 from assistant.tui.setup import choose_model
@@ -68,7 +68,7 @@ async def search(app: "YabbyApp") -> None:
         await app.open_session(hit["session"], hit["seq"])
 
 
-class Help(Notice):
+class Help(NoticeDialog):
     BINDINGS = [("f1,question_mark", "cancel", "Close")]
     keys = [("↑↓", "scroll")]
 

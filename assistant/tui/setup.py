@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from assistant.rpc.setup import ProviderChoice, SavedModel, SetupApi
-from assistant.tui.dialogs import Field, Form, Option, Picker
+from assistant.tui.dialogs import Field, FormDialog, Option, Picker
 
 if TYPE_CHECKING:
     from assistant.tui.app import YabbyApp
@@ -41,10 +41,10 @@ async def _connect(
 
     heading = f"Connect {provider['name']}"
     intro = f"Get a key at {provider['keys_at']}" if provider["keys_at"] else ""
-    given = await app.ask(Form(heading, fields, save, intro))
+    given = await app.ask(FormDialog(heading, fields, save, intro))
     while given and not saved["model"]:
         field = Field("workspace_id", "Workspace id")
-        if not await app.ask(Form(heading, [field], partial(save, **given), NEEDS_WORKSPACE)):
+        if not await app.ask(FormDialog(heading, [field], partial(save, **given), NEEDS_WORKSPACE)):
             return None
     return saved if given else None
 
@@ -57,7 +57,9 @@ async def confirm_zone(app: "YabbyApp") -> None:
     async def save(timezone: str) -> None:
         await app.link.call(SetupApi.save_zone, timezone)
 
-    await app.ask(Form("Welcome", fields, save, "Reminders and jobs will keep this zone's time."))
+    await app.ask(
+        FormDialog("Welcome", fields, save, "Reminders and jobs will keep this zone's time.")
+    )
 
 
 def _fields(provider: ProviderChoice) -> list[Field]:

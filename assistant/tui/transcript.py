@@ -18,7 +18,7 @@ from assistant.tui.updates import Update
 
 if TYPE_CHECKING:
     from assistant.tui.blocks import Entry
-    from assistant.tui.fold import Fold
+    from assistant.tui.fold import BlockBuilder
 
 PAGE = 50  # events
 MAX_BLOCKS = 400  # past this, the window moves on
@@ -36,7 +36,7 @@ class Transcript(InApp, Sheet):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fold: Fold | None = None
+        self.fold: BlockBuilder | None = None
         self.following = True
         self.is_open = False  # whether calls and thinking show in full
         self._session = ""
@@ -54,7 +54,7 @@ class Transcript(InApp, Sheet):
             AppApi.history, session=session, limit=limit, before=before
         )
         top = self._block_at(int(self.scroll_y))
-        fold: Fold = module.Fold(self.yabby.clock, page["entries"], self.is_open)
+        fold: BlockBuilder = module.BlockBuilder(self.yabby.clock, page["entries"], self.is_open)
         self.fold = fold
         self._in_the_past = before is not None
         if before:
@@ -105,11 +105,11 @@ class Transcript(InApp, Sheet):
 
     async def load_steps(self, blocks: list[Block] | None = None) -> None:
         """Fetch what subagents have done under these calls; by default, the newest."""
-        from assistant.tui.blocks import Call
+        from assistant.tui.blocks import CallEntry
 
-        def calls() -> list[Call]:
+        def calls() -> list[CallEntry]:
             among = blocks or (self.fold.blocks[-PAGE:] if self.fold else [])
-            return [block for block in among if isinstance(block, Call)]
+            return [block for block in among if isinstance(block, CallEntry)]
 
         ids = [block.call.id for block in calls()]
         if not ids:
@@ -117,13 +117,13 @@ class Transcript(InApp, Sheet):
         delegated = await self.yabby.link.call(AppApi.delegated, session=self._session, calls=ids)
         for block in calls():
             if block.call.id in delegated:
-                block.steps = [Call.of_subagent(step) for step in delegated[block.call.id]]
+                block.steps = [CallEntry.of_subagent(step) for step in delegated[block.call.id]]
                 block.drawn = None
         if delegated:
             self._show()
 
     async def load_earlier(self) -> None:
-        from assistant.tui.fold import Fold
+        from assistant.tui.fold import BlockBuilder
 
         async with self._paging:
             if not (fold := self.fold) or self._oldest is None:
@@ -132,7 +132,7 @@ class Transcript(InApp, Sheet):
             entries = page["entries"]
             if fold is not self.fold:
                 return
-            earlier = Fold(self.yabby.clock, entries, self.is_open)
+            earlier = BlockBuilder(self.yabby.clock, entries, self.is_open)
             # These calls have their results on the later page.
             cut_off = [call for call in earlier.calls.values() if call.outcome == "running"]
             blocks = [block for block in earlier.blocks if block not in cut_off]
@@ -231,9 +231,9 @@ class Transcript(InApp, Sheet):
             self.yabby.copy(entry.copied())
 
     def action_edit(self) -> None:
-        from assistant.tui.blocks import Said
+        from assistant.tui.blocks import MessageEntry
 
-        if isinstance(entry := self._chosen, Said):
+        if isinstance(entry := self._chosen, MessageEntry):
             self.yabby.attempt(self.yabby.chat.fork_at(entry.seq, entry.words))
         else:
             self.yabby.say("Move to one of your messages to edit it.")

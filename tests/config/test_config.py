@@ -29,7 +29,7 @@ def read(yabby, text):
     return Settings(yabby.home)
 
 
-def test_k4_an_unknown_key_warns_and_names_the_nearest(yabby):
+def test_an_unknown_key_warns_and_names_the_nearest(yabby):
     yabby.configure(max_step=3)
     daemon = yabby.start_daemon()
     assert "`max_step`; the nearest is `max_steps`" in daemon.stderr.readline()
@@ -38,14 +38,14 @@ def test_k4_an_unknown_key_warns_and_names_the_nearest(yabby):
 @pytest.mark.parametrize(
     "text", ["permissions:\n  denny: [Bash]", "\npermisions: {}", "\nhook: {}"]
 )
-def test_k4_a_misspelt_guard_is_an_error(yabby, text):
+def test_a_misspelt_guard_is_an_error(yabby, text):
     with pytest.raises(
         ConfigError, match=r"config.yaml:2: .*nearest is `(deny|permissions|hooks)`"
     ):
         read(yabby, text)
 
 
-async def test_k5_a_running_daemon_keeps_its_last_good_settings(yabby):
+async def test_a_running_daemon_keeps_its_last_good_settings(yabby):
     await yabby.start(daemon=True)
     yabby.home.config.write_text("model: a/b\n  oops: [\n")
     for _ in range(2):
@@ -63,13 +63,13 @@ def test_a_run_on_older_settings_says_so(yabby):
 
 
 @pytest.mark.parametrize("words", [["daemon"], ["run", "Hi"], ["config", "set", "max_steps", "5"]])
-def test_k5_nothing_runs_on_a_faulty_file_and_it_is_left_alone(yabby, model, words):
+def test_nothing_runs_on_a_faulty_file_and_it_is_left_alone(yabby, model, words):
     yabby.home.config.write_text(faulty := "model: a/b\n  oops: [\n")
     assert "config.yaml:2" in yabby.cli(*words, code=2).stderr
     assert (yabby.home.config.read_text(), model.requests) == (faulty, [])
 
 
-def test_k6_comments_and_references_survive_a_change(yabby):
+def test_comments_and_references_survive_a_change(yabby):
     yabby.home.env.write_text("BOT_TOKEN=plum-7731-otter\n")
     yabby.home.config.write_text(COMMENTED)
     yabby.cli("config", "set", "max_steps", "5")

@@ -20,7 +20,7 @@ from tests.standin import Call, Reply
         [("Read", {})],
     ],
 )
-async def test_s8_a_turn_that_repeats_itself_stops_and_says_what_repeated(yabby, model, cycle):
+async def test_a_turn_that_repeats_itself_stops_and_says_what_repeated(yabby, model, cycle):
     script = itertools.cycle(cycle)
     model.otherwise = lambda request: Reply(calls=[Call(*next(script))])
     ended = await yabby.say("Go")
@@ -36,7 +36,7 @@ async def test_the_step_limit_stops_a_turn_unfinished(yabby, model):
     assert len(model.requests) == 3
 
 
-def test_s9_what_really_changed_is_said_by_code(yabby, model):
+def test_what_really_changed_is_said_by_code(yabby, model):
     model.will(says("I saved the script and set your reminder."))
     assert "nothing changed" in yabby.cli("run", "Go").stderr
     model.will(calls("Write", file_path="a.sh", content="x"))

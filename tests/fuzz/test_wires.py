@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assistant.daemon.server import Server
-from assistant.providers.chat_reply import Draft
+from assistant.providers.chat_reply import ChatDraft
 from assistant.providers.endpoint import Endpoint
 from tests.fuzz.parsers import REQUEST
 from tests.gateways.http.conftest import (
@@ -42,7 +42,7 @@ def damaged(value):
 @given(WORDS, st.dictionaries(st.text(), st.text()), st.lists(st.integers(0, 9)))
 def test_a_reply_is_the_same_however_its_stream_is_cut(text, input, sizes):
     def read(sizes):
-        draft = Draft(ENDPOINT, REQUEST, lambda event: None)
+        draft = ChatDraft(ENDPOINT, REQUEST, lambda event: None)
         for piece in pieces(text, sizes):
             draft.add({"choices": [{"delta": {"content": piece}}]})
         for piece in pieces(json.dumps(input), sizes):

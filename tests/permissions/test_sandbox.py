@@ -8,7 +8,7 @@ import pytest
 from assistant import processes
 from assistant.permissions import sandbox
 from assistant.permissions.sandbox import macos
-from assistant.permissions.sandbox.jail import View
+from assistant.permissions.sandbox.jail import SandboxView
 from tests.harness import calls, until
 from tests.permissions.helpers import decide
 from tests.standin import Call, Reply
@@ -204,7 +204,7 @@ def test_apparmor_is_named_with_its_fix(tmp_path):
 
 def test_the_macos_profile_shows_the_workspace_inside_the_hidden_home():
     home, workspace = Path("/Users/a/.yabby"), Path("/Users/a/.yabby/workspace")
-    view = View(workspace, [workspace, home.parent], [home])
+    view = SandboxView(workspace, [workspace, home.parent], [home])
     text = macos.profile(view, [workspace / "scratch"], None)
     places = [text.index(f'"{path}"') for path in (home.parent, home, workspace)]
     assert places == sorted(places) and "network" not in text

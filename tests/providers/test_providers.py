@@ -72,7 +72,7 @@ async def test_thinking_goes_back_unaltered_after_a_restart(yabby, model):
 
 
 @pytest.mark.parametrize("other", ["anthropic/claude-opus-5-6", "local/any"])
-async def test_s3_a_change_of_model_leaves_signed_thinking_out(yabby, model, other):
+async def test_a_change_of_model_leaves_signed_thinking_out(yabby, model, other):
     model.will(message(THOUGHT, use("Glob", '{"pattern": "*"}')))
     await yabby.say("First")
     await yabby.say(f"/model {other}")
@@ -81,7 +81,7 @@ async def test_s3_a_change_of_model_leaves_signed_thinking_out(yabby, model, oth
     assert b"First" in model.last.raw
 
 
-async def test_s3_a_refused_signature_is_tried_once_without(yabby, model):
+async def test_a_refused_signature_is_tried_once_without(yabby, model):
     refusal = Reply("thinking block is bound to a different conversation", status=400)
     model.will(message(THOUGHT, text("One.")))
     model.otherwise = lambda request: refusal if b"sig-a" in request.raw else says("Fine.")
@@ -91,7 +91,7 @@ async def test_s3_a_refused_signature_is_tried_once_without(yabby, model):
     assert [b"sig-a" in request.raw for request in model.requests] == [False, True, False, False]
 
 
-async def test_s4_empty_reasoning_content_goes_back_after_a_restart(yabby, model):
+async def test_empty_reasoning_content_goes_back_after_a_restart(yabby, model):
     yabby.configure(model="local/any")
     model.will(chunks({"reasoning_content": ""}, call_piece("Glob", '{"pattern": "*"}')))
     await yabby.say("First")
@@ -109,14 +109,14 @@ def photo(tmp_path):
     return str(file)
 
 
-async def test_s5_a_large_photo_is_shrunk(yabby, model, photo):
+async def test_a_large_photo_is_shrunk(yabby, model, photo):
     await yabby.say("Look", files=[photo])
     [image] = [b for b in model.last.messages[0]["content"] if b["type"] == "image"]
     assert len(image["source"]["data"]) < 2_000_000
 
 
 @BOTH
-async def test_s5_a_refused_photo_is_never_sent_again(yabby, model, name):
+async def test_a_refused_photo_is_never_sent_again(yabby, model, name):
     yabby.configure(model=name)
     Image.new("RGB", (9, 9)).save(data := io.BytesIO(), "png")
     refusal = Reply("image exceeds 5 MB maximum", status=400)
@@ -146,7 +146,7 @@ WRITE = '{"file_path": "a.txt", "content": "hi"}'
     ],
     ids=range(8),
 )
-async def test_s6_a_call_is_mended_only_if_it_has_one_reading(
+async def test_a_call_is_mended_only_if_it_has_one_reading(
     yabby, model, protocol, name, arguments, runs
 ):
     if protocol == "openai":
@@ -174,7 +174,7 @@ async def test_a_call_cut_off_at_the_length_limit_never_runs(yabby, model):
     assert not (yabby.workspace / "a.txt").exists()
 
 
-async def test_s7_a_call_written_as_text_passes_the_gate(yabby, model, user_home):
+async def test_a_call_written_as_text_passes_the_gate(yabby, model, user_home):
     yabby.configure(model="local/any")
     arguments = {"file_path": str(user_home / "out.txt"), "content": "hi"}
     model.will(says(json.dumps({"name": "Write", "arguments": arguments})))
@@ -233,7 +233,7 @@ async def test_reasoning_between_split_tags_is_never_shown_as_text(yabby, model)
 @pytest.mark.parametrize(
     "fault", [Reply("busy", status=503), Reply("late", delay=30)], ids=["503", "silent"]
 )
-async def test_s10_a_fallback_answers_and_no_tool_runs_again(yabby, model, fault):
+async def test_a_fallback_answers_and_no_tool_runs_again(yabby, model, fault):
     def first(request):  # only the later ones are to time out
         yabby.config["providers"]["anthropic"]["idle_timeout"] = "1s"
         yabby.configure(fallback_models=["local/any"])

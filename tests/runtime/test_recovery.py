@@ -74,7 +74,7 @@ async def test_a_turn_killed_at_every_write_finishes_with_no_effect_repeated(tmp
     assert fatal > 15
 
 
-def test_s1_a_killed_command_is_closed_as_unknown_and_not_run_again(yabby, model):
+def test_a_killed_command_is_closed_as_unknown_and_not_run_again(yabby, model):
     yabby.configure(permissions={"mode": "bypassPermissions"})
     pid_file = yabby.workspace / "pid"
     model.will(calls("Bash", command="sleep 60 & echo $! >> pid; wait", sandbox=False))

@@ -118,7 +118,7 @@ async def test_text_is_never_markup(yabby, model):
 
 @pytest.mark.parametrize("working", [False, True], ids=["idle", "working"])
 @pytest.mark.parametrize("bracketed", [False, True], ids=["raw", "bracketed"])
-async def test_t2_a_paste_is_one_message(yabby, model, working, bracketed):
+async def test_a_paste_is_one_message(yabby, model, working, bracketed):
     async with running(yabby) as window:
         if working:
             go = held_reply(model)
@@ -141,7 +141,7 @@ async def test_t2_a_paste_is_one_message(yabby, model, working, bracketed):
     assert said(yabby) == ["Start"] * working + ["one\ntwo\nthree"]
 
 
-async def test_t3_wide_characters_wrap_and_are_sent_as_shown(yabby):
+async def test_wide_characters_wrap_and_are_sent_as_shown(yabby):
     async with running(yabby, size=(40, 20)) as window:
         for _ in range(6):
             await window.type("ok ")
@@ -156,7 +156,7 @@ async def test_t3_wide_characters_wrap_and_are_sent_as_shown(yabby):
     assert said(yabby) == ["ok 今天天气很好" * 5 + "ok 今天天很好"]
 
 
-async def test_t4_the_reader_keeps_their_place_through_a_stream_and_a_resize(yabby):
+async def test_the_reader_keeps_their_place_through_a_stream_and_a_resize(yabby):
     await fill(yabby, 25)
     async with running(yabby, size=(120, 40)) as window:
         main = yabby.runtime.sessions.get("main")

@@ -37,7 +37,7 @@ async def test_no_frame_offers_the_choices_without_the_command(yabby):
     assert all("│   touch ~/made" in frame for frame in frames if "Allow once" in frame)
 
 
-async def test_t5_a_sentence_that_starts_with_a_choice_is_only_text(yabby):
+async def test_a_sentence_that_starts_with_a_choice_is_only_text(yabby):
     await ask(yabby)
     async with running(yabby) as window:
         await window.read()

@@ -24,7 +24,7 @@ def test_a_command_is_approved_in_the_panel(yabby, model, user_home):
     assert (user_home / "made").exists()
 
 
-def test_t5_typing_never_answers_the_panel(yabby, model):
+def test_typing_never_answers_the_panel(yabby, model):
     go = held_reply(model, calls("Bash", command="true", sandbox=False))
     with Terminal() as terminal:
         terminal.shows("Message Yabby")
@@ -61,7 +61,7 @@ def test_the_first_run_asks_for_a_model_checks_it_and_saves_it(yabby, model, mon
     assert "timezone:" in saved
 
 
-def test_t2_a_paste_is_one_message_with_or_without_brackets(yabby, model):
+def test_a_paste_is_one_message_with_or_without_brackets(yabby, model):
     with Terminal() as terminal:
         terminal.shows("$0.00")
         for number, (brackets, end) in enumerate([(["-p"], ""), ([], ""), ([], "\n")], 1):
@@ -76,7 +76,7 @@ def test_t2_a_paste_is_one_message_with_or_without_brackets(yabby, model):
             assert f"one\\ntwo\\nthree {number}".encode() in model.last.raw
 
 
-def test_t6_no_control_code_reaches_the_terminal(yabby, model, tmp_path):
+def test_no_control_code_reaches_the_terminal(yabby, model, tmp_path):
     codes = "\x1b[2J\x1b]0;retitled\x07\x1b]52;c;c3RvbGVu\x07"
     yabby.write("odd.txt", f"before{codes}after")
     model.will(

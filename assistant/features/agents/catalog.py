@@ -12,7 +12,7 @@ from assistant.config.file_names import left_by_editor
 from assistant.config.permissions import Mode
 from assistant.core.errors import ConfigError, ToolError
 from assistant.providers.endpoint import KNOWN, background_model
-from assistant.runtime.catalog import Catalog, Entry, prompt_list
+from assistant.runtime.catalog import Catalog, CatalogEntry, prompt_list
 from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -32,7 +32,7 @@ _NO_NARROWER = ("default", "acceptedits", "bypasspermissions", "auto", "manual")
 _CLAUDE = {"sonnet": KNOWN["anthropic"].model, "opus": "claude-opus-5-6"}
 
 
-class Subagent(Entry):
+class Subagent(CatalogEntry):
     tools: list[str] | None = None  # names, or rules such as Bash(git log:*)
     without: list[str] = []
     model: str = ""

@@ -18,8 +18,8 @@ from assistant.features.evals.cases import Case, Expect, Suite
 from assistant.features.evals.isolation import copy_of
 from assistant.features.workflows import prompts
 from assistant.features.workflows.library import Loader
-from assistant.features.workflows.report import Reports
-from assistant.features.workflows.runs import Runs
+from assistant.features.workflows.report import RunSummaries
+from assistant.features.workflows.runs import WorkflowRuns
 from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.features.workflows.values import as_text
 from assistant.runtime import answers
@@ -105,7 +105,7 @@ class Trial:
         return Outcome(status, detail=ended.reason, answer=ended.text)
 
     async def _workflow(self, runtime: Runtime, source: str) -> Outcome:
-        run = runtime.service(Runs).open(source, self.case.inputs, self.profile)
+        run = runtime.service(WorkflowRuns).open(source, self.case.inputs, self.profile)
         await run.start()
         while True:
             while run.session.busy:
@@ -114,7 +114,7 @@ class Trial:
             if not cards or self.case.approve is None:
                 break
             answers.answer(runtime, cards[0]["id"], e.Answer(self.case.approve, surface="eval"))
-        found = runtime.service(Reports).result(run.id)
+        found = runtime.service(RunSummaries).result(run.id)
         answer = found["text"] if found["status"] == "completed" else ""
         return Outcome(found["status"], found["reason"], found["detail"] or "", answer)
 

@@ -11,7 +11,7 @@ from assistant.features.jobs import scripts
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports
-from assistant.features.jobs.store import Run, RunStore
+from assistant.features.jobs.store import RunStore, StoredRun
 from assistant.runtime.runtime import Runtime
 
 MAX_AT_ONCE = 16  # runs of all jobs that call a model or run a command
@@ -42,7 +42,7 @@ class ScriptRunner:
         self.reports = reports
         self.slots = slots
 
-    async def run(self, job: Job, run: Run, script: str, role: Role) -> ScriptResult:
+    async def run(self, job: Job, run: StoredRun, script: str, role: Role) -> ScriptResult:
         """Raises YabbyError if the script exits with an error or passes its time limit."""
         done = await self._execute(job, run, script)
         if done.code is None:
@@ -71,7 +71,7 @@ class ScriptRunner:
             await self.db.save(partial(self.reports.suspect, job.name, sign, lasting=True))
         return ScriptResult(output)
 
-    async def _execute(self, job: Job, run: Run, script: str) -> processes.Finished:
+    async def _execute(self, job: Job, run: StoredRun, script: str) -> processes.Finished:
         settings = self.runtime.settings
         env = settings.dotenv | dict(os.environ) | scripts.ENVIRONMENT | {"YABBY_JOB": job.name}
         stdin = run.precheck_output or run.input

@@ -13,7 +13,7 @@ from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.outcomes import MAX_OUTPUT, Outcomes
 from assistant.features.jobs.reports import Reports, list_changes
-from assistant.features.jobs.store import JobStore, Run, RunStore
+from assistant.features.jobs.store import JobStore, RunStore, StoredRun
 from assistant.runtime.audience import audience_of
 from assistant.runtime.outage import TimeLimits
 from assistant.runtime.runtime import Runtime
@@ -48,7 +48,7 @@ class Executor:
         # Given a job's name when the turn of its run has paused, gone on or ended.
         self.on_progress: list[Callable[[str], None]] = []
 
-    async def execute(self, job: Job, run: Run) -> None:
+    async def execute(self, job: Job, run: StoredRun) -> None:
         """Safe to call again for a run that was cut off anywhere but in a command."""
         keys = job.keys
         if keys.gate and run.precheck_output is None:
@@ -65,7 +65,7 @@ class Executor:
             async with self.slots:
                 await self._run_turn(job, run)
 
-    async def _precheck(self, job: Job, run: Run, script: str) -> None:
+    async def _precheck(self, job: Job, run: StoredRun, script: str) -> None:
         result = await self.scripts.run(job, run, script, "gate")
         found = self.runtime.mask_secrets(result.output)
         if result.failure and not found:
@@ -79,7 +79,7 @@ class Executor:
         if result.failure:
             self.reports.suspect(job.name, result.failure, lasting=True)
 
-    async def _run_turn(self, job: Job, run: Run) -> None:
+    async def _run_turn(self, job: Job, run: StoredRun) -> None:
         """A prompt or a workflow. Its time limit starts anew after a wait for the owner."""
         session = self._open_session(job, run)
         message = self._message(job, run, session)
@@ -94,7 +94,7 @@ class Executor:
         except TimeoutError:
             await session.stop(f"It {job.timeout_advice}", "timeout")
 
-    def _open_session(self, job: Job, run: Run) -> Session:
+    def _open_session(self, job: Job, run: StoredRun) -> Session:
         name = f"job:{job.name}:{run.id}"
         profile = prompt.profile(self.runtime, job, run)
         if job.keys.kind == "workflow" and not self.runtime.sessions.find(name):
@@ -106,7 +106,7 @@ class Executor:
         self.runs.update(run.id, session=name)
         return session
 
-    def _message(self, job: Job, run: Run, session: Session) -> e.MessageReceived:
+    def _message(self, job: Job, run: StoredRun, session: Session) -> e.MessageReceived:
         note = self.states.get(job.name).note
         last = self.runs.last_delivered(job.name)
         to_others = audience_of(self.runtime, job.keys.deliver) == "others"
@@ -144,7 +144,7 @@ class Executor:
             for listener in self.on_progress:
                 self.db.after_commit(partial(listener, run.job))
 
-    def _conclude(self, session: Session, run: Run, ended: e.TurnEnded) -> None:
+    def _conclude(self, session: Session, run: StoredRun, ended: e.TurnEnded) -> None:
         changes = failures.changes_of(session, ended)
         self.runs.update(run.id, disposable=not changes)
         if ended.status == "done":
@@ -156,7 +156,7 @@ class Executor:
         else:
             self.outcomes.fail(run, ended.reason)
 
-    def _finish(self, session: Session, run: Run, reply: str, changes: list[str]) -> None:
+    def _finish(self, session: Session, run: StoredRun, reply: str, changes: list[str]) -> None:
         text, note = prompt.read_reply(reply)
         if note is not None:
             self.states.set_note(run.job, note)
@@ -173,7 +173,7 @@ class Executor:
         said_before = last is not None and last.output == text
         return "HEARTBEAT_OK" in reply and (said_before or heartbeat.is_all_clear(text))
 
-    def _over_budget(self, run: Run, reason: str) -> None:
+    def _over_budget(self, run: StoredRun, reason: str) -> None:
         job = self.jobs.all.get(run.job)
         if not self.caps.reached(run.job):
             self.outcomes.fail(run, f"{reason} Raise `max_cost` if a run needs more.")
@@ -182,7 +182,7 @@ class Executor:
         else:  # the owner has been told of the cap
             self.outcomes.close(run, "missed", reason)
 
-    def _wait_for_owner(self, session: Session, run: Run) -> None:
+    def _wait_for_owner(self, session: Session, run: StoredRun) -> None:
         calls = [headline(one["tool"], one["input"]) for one in session.waiting_approvals()]
         what = ", ".join(calls) or "a question"
         self.outcomes.update(run, status="waiting", output=f"Waiting for your answer to {what}.")

@@ -25,7 +25,7 @@ _UPLOAD = re.compile(
 )
 
 
-class Attempt(Struct):
+class CallAttempt(Struct):
     finished: e.ToolFinished
     step: int  # how many replies had come before it
 
@@ -33,7 +33,7 @@ class Attempt(Struct):
 class RunLog(Struct):
     """What a run's journal holds, in order."""
 
-    attempts: list[Attempt] = []
+    attempts: list[CallAttempt] = []
     notices: list[str] = []  # of failures outside the calls, such as a hook's
     last_reply: Reply | None = None
 
@@ -95,7 +95,7 @@ def _read(session: Session, with_children: bool) -> RunLog:
             if member is session:
                 log.last_reply = event.reply
         elif isinstance(event, e.ToolFinished):
-            log.attempts.append(Attempt(event, step))
+            log.attempts.append(CallAttempt(event, step))
         elif isinstance(event, e.Notice) and event.unresolved:
             log.notices.append(event.text)
     return log
@@ -114,7 +114,7 @@ def _failed(finished: e.ToolFinished) -> bool:
     return True
 
 
-def _overcomes(success: Attempt, failure: Attempt, task: str) -> bool:
+def _overcomes(success: CallAttempt, failure: CallAttempt, task: str) -> bool:
     """Whether a later call did the same thing, or was another way to it and not the next chore."""
     failed = failure.finished.call
     worked = success.finished.call
@@ -144,7 +144,7 @@ def _hosts(text: str) -> set[str]:
     return set(re.findall(r"https?://([^/\s'\"]+)", text))
 
 
-def _acted(attempts: list[Attempt]) -> bool:
+def _acted(attempts: list[CallAttempt]) -> bool:
     """Models often have nothing to add once they have sent a message or made a change."""
     done = [attempt.finished for attempt in attempts if not attempt.finished.result.is_error]
     return any(finished.result.change or finished.call.name == "Message" for finished in done)

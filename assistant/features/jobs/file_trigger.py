@@ -15,7 +15,7 @@ from assistant.core.errors import YabbyError
 from assistant.features.jobs.folders import DEBOUNCE_SECONDS, RETRY_SECONDS, Folders
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.store import Files, JobStore, RunStore
 from assistant.runtime.runtime import Runtime
 from assistant.store.restoring import restored_at
@@ -37,7 +37,7 @@ class FileTrigger:
         jobs: Jobs,
         states: JobStore,
         runs: RunStore,
-        runner: Runner,
+        runner: JobRunner,
         reports: Reports,
     ) -> None:
         self.name = name

@@ -27,7 +27,7 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 ]
 
 
-class Watch(events.FileSystemEventHandler):
+class FolderWatch(events.FileSystemEventHandler):
     def __init__(self, folder: Path, changed: asyncio.Event, wanted: Callable[[str], bool]) -> None:
         self.folder = folder
         self.changed = changed
@@ -67,7 +67,7 @@ class Folders:
     def __init__(self) -> None:
         self._observer = Observer(timeout=3600)  # how often its threads wake for nothing
         self._observer.start()
-        self._users: dict[Any, set[Watch]] = {}
+        self._users: dict[Any, set[FolderWatch]] = {}
 
     @contextmanager
     def watching(
@@ -77,12 +77,12 @@ class Folders:
         wanted: Callable[[str], bool] = bool,
         recursive: bool = False,
         movable: bool = False,
-    ) -> Iterator[Watch]:
+    ) -> Iterator[FolderWatch]:
         """Sets `changed` for the paths that are wanted. Enter again once it is not `intact`.
 
         No event tells that a folder was moved or unplugged, so a `movable` one is looked at.
         """
-        watch = Watch(folder, changed, wanted)
+        watch = FolderWatch(folder, changed, wanted)
         observer = self._observer
         shared = None
         try:

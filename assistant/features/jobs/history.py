@@ -2,7 +2,7 @@
 
 from assistant.features.jobs.api import Delivery, JobRun
 from assistant.features.jobs.reports import Reports, result_key
-from assistant.features.jobs.store import Run, RunStore
+from assistant.features.jobs.store import RunStore, StoredRun
 from assistant.runtime.sessions import Sessions
 from assistant.store.database import Database
 from assistant.store.inbox import Inbox
@@ -35,7 +35,7 @@ class History:
         """Newest first."""
         return [self.describe(run) for run in self.runs.newest(name, limit)]
 
-    def describe(self, run: Run) -> JobRun:
+    def describe(self, run: StoredRun) -> JobRun:
         delivery, delivery_error = self._delivery(run)
         return JobRun(
             id=run.id,
@@ -54,7 +54,7 @@ class History:
             time=run.due,
         )
 
-    def _delivery(self, run: Run) -> tuple[Delivery | None, str | None]:
+    def _delivery(self, run: StoredRun) -> tuple[Delivery | None, str | None]:
         """Whether its result has reached its chat, and the last error in sending it."""
         item = self.inbox.id_of(result_key(run))
         state, error = self.outbox.progress(f"inbox:{item}") if item else (None, None)

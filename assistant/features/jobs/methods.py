@@ -11,7 +11,7 @@ from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.overview import Overview
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.store import JobStore
 
 MAX_TIMES = 10_000
@@ -22,7 +22,7 @@ class JobsMethods(JobsApi):
         self,
         jobs: Jobs,
         states: JobStore,
-        runner: Runner,
+        runner: JobRunner,
         past_runs: History,
         overview: Overview,
         now: Now,

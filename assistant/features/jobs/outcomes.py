@@ -6,7 +6,7 @@ from typing import Unpack
 from assistant.features.jobs.api import RunStatus
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports, list_changes
-from assistant.features.jobs.store import JobStore, Run, RunStore, RunUpdate
+from assistant.features.jobs.store import JobStore, RunStore, RunUpdate, StoredRun
 from assistant.runtime.runtime import Runtime
 
 MAX_OUTPUT = 50_000  # characters
@@ -24,7 +24,7 @@ class Outcomes:
         self.reports = reports
         self._finished_one_offs: set[str] = set()  # their files are to be removed
 
-    def update(self, run: Run, **values: Unpack[RunUpdate]) -> None:
+    def update(self, run: StoredRun, **values: Unpack[RunUpdate]) -> None:
         """Store a change that clients show."""
         self.runs.update(run.id, **values)
         self.runtime.changed("jobs")
@@ -35,7 +35,7 @@ class Outcomes:
 
     def close(
         self,
-        run: Run,
+        run: StoredRun,
         status: RunStatus,
         output: str,
         *,
@@ -59,7 +59,7 @@ class Outcomes:
 
     def finish(
         self,
-        run: Run,
+        run: StoredRun,
         text: str,
         failures: Sequence[str] = (),
         remark: str = "",
@@ -93,7 +93,7 @@ class Outcomes:
             if text:
                 self.reports.deliver(run, text)
 
-    def finish_at_precheck(self, run: Run) -> None:
+    def finish_at_precheck(self, run: StoredRun) -> None:
         """The precheck found nothing. That shows that it works, but not that the rest does."""
         reported = self.states.get(run.job).reported_failures
         with self.db.atomic():
@@ -102,12 +102,12 @@ class Outcomes:
                 self.reports.worked(run.job)
             self._remove_if_one_off(run)
 
-    def fail(self, run: Run, cause: str, retriable: bool = True) -> None:
+    def fail(self, run: StoredRun, cause: str, retriable: bool = True) -> None:
         with self.db.atomic():
             self.close(run, "failed", cause, retriable=retriable)
             self.reports.failed(run.job, cause)
 
-    def skip(self, run: Run, reason: str, topic: str, news: str) -> None:
+    def skip(self, run: StoredRun, reason: str, topic: str, news: str) -> None:
         """A miss with a cause that lasts: the owner hears of each `topic` once a day."""
         today = self.runtime.local_now().date()
         with self.db.atomic():
@@ -118,7 +118,7 @@ class Outcomes:
         job = self.jobs.all.get(name)
         return bool(job and job.keys.kind in ("prompt", "workflow"))
 
-    def _remove_if_one_off(self, run: Run) -> None:
+    def _remove_if_one_off(self, run: StoredRun) -> None:
         job = self.jobs.all.get(run.job)
         if job and job.once and not job.keys.keep and run.cause == "schedule":
             self.db.after_commit(lambda: self._finished_one_offs.add(job.name))

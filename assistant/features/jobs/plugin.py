@@ -38,10 +38,10 @@ class JobsPlugin(Plugin):
         if isinstance(event, e.ApprovalAnswered):  # it may be a subagent's or a workflow node's
             session = session.root
         if isinstance(event, e.TurnPaused | e.ApprovalAnswered | e.TurnEnded) and _is_run(session):
-            from assistant.features.jobs.runner import Runner
+            from assistant.features.jobs.runner import JobRunner
 
             executor = self.runtime.service(
-                Runner
+                JobRunner
             ).executor  # the runner starts what is queued next
             if isinstance(event, e.TurnEnded):
                 executor.report_changes(session, event)

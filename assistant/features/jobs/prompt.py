@@ -7,7 +7,7 @@ from assistant.core.events import MessageReceived
 from assistant.core.messages import Json
 from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.jobfile import Job
-from assistant.features.jobs.store import Run
+from assistant.features.jobs.store import StoredRun
 from assistant.providers.endpoint import background_model
 from assistant.runtime.audience import audience_of
 from assistant.runtime.profile import Profile
@@ -25,7 +25,7 @@ CHECKLIST = (
 )
 
 
-def profile(runtime: Runtime, job: Job, run: Run) -> Profile:
+def profile(runtime: Runtime, job: Job, run: StoredRun) -> Profile:
     keys = job.keys
     is_heartbeat = job.name == heartbeat.NAME
     model = keys.model or runtime.default_model
@@ -50,7 +50,7 @@ def profile(runtime: Runtime, job: Job, run: Run) -> Profile:
     )
 
 
-def message(job: Job, run: Run, note: str, last: Run | None) -> MessageReceived:
+def message(job: Job, run: StoredRun, note: str, last: StoredRun | None) -> MessageReceived:
     """`note` is what an earlier run left, and `last` the newest run that delivered a result."""
     report = ""
     if last and last.ended:

@@ -7,7 +7,7 @@ from itertools import groupby
 from assistant.core.text import counted
 from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.store import JobStore, Run, RunStore
+from assistant.features.jobs.store import JobStore, RunStore, StoredRun
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Storage
 
@@ -54,14 +54,14 @@ class Reports:
 
     # Results
 
-    def deliver(self, run: Run, text: str) -> None:
+    def deliver(self, run: StoredRun, text: str) -> None:
         job = self.jobs.all.get(run.job)
         if run.late:
             text = f"(Late: this was due {self._due_time(run)}.)\n\n{text}"
         urgent = bool(job and job.keys.kind == "reminder")
         self.send(run.job, text, result_key(run), urgent=urgent, for_others=self.is_for_others(run))
 
-    def is_for_others(self, run: Run) -> bool:
+    def is_for_others(self, run: StoredRun) -> bool:
         """Whether a run's result may go to a group.
 
         It may not if a model wrote it for the owner, as when `deliver` changed during the run.
@@ -74,7 +74,7 @@ class Reports:
         run = self.runs.last_delivered(name)
         return run.id if run else None
 
-    def _due_time(self, run: Run) -> str:
+    def _due_time(self, run: StoredRun) -> str:
         job = self.jobs.all.get(run.job)
         return times.local(run.due, job.zone if job else self.runtime.settings.zone)
 
@@ -135,7 +135,7 @@ class Reports:
         misses = self.runs.unreported_misses()
         if not misses:
             return
-        by_absence: dict[str, list[Run]] = {}
+        by_absence: dict[str, list[StoredRun]] = {}
         for run in misses:
             by_absence.setdefault(run.output.rpartition(", and ")[0], []).append(run)
         lines = []
@@ -149,7 +149,7 @@ class Reports:
             self.runs.mark_misses_reported()
             self.runtime.notify_owner("\n".join(lines), "scheduler", to=to)
 
-    def _describe_misses(self, misses: list[Run]) -> str:
+    def _describe_misses(self, misses: list[StoredRun]) -> str:
         since = self._due_time(misses[0])
         count = sum(miss.count for miss in misses)
         when = f"from {since}" if count > 1 else f"due {since}"
@@ -157,7 +157,7 @@ class Reports:
         return f"- {misses[0].job} missed {counted(count, 'run')}, {when}.{then}"
 
 
-def result_key(run: Run) -> str:
+def result_key(run: StoredRun) -> str:
     """The key of the inbox item that holds a run's result."""
     return f"run:{run.id}"
 

@@ -14,7 +14,7 @@ from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.outcomes import Outcomes
 from assistant.features.jobs.reports import TOO_LATE, Reports
-from assistant.features.jobs.store import Run, RunStore
+from assistant.features.jobs.store import RunStore, StoredRun
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
@@ -33,7 +33,7 @@ class QueueFull(UsageError):
     """Too many events wait for a job."""
 
 
-class Runner:
+class JobRunner:
     def __init__(
         self,
         runtime: Runtime,
@@ -106,7 +106,7 @@ class Runner:
                     break
         return runs
 
-    def _add_again(self, failed: Run) -> int:
+    def _add_again(self, failed: StoredRun) -> int:
         cause: RunCause = "retry" if failed.cause in ("schedule", "manual") else failed.cause
         with self.db.atomic():
             id = self.add(failed.job, cause)
@@ -182,7 +182,7 @@ class Runner:
         self.outcomes.hold(job.name, reason)
         return True
 
-    def _begin(self, job: Job, run: Run) -> bool:
+    def _begin(self, job: Job, run: StoredRun) -> bool:
         """Mark a queued run as running, or end it if it may no longer run. Returns which."""
         now = self.runtime.now()
         delay = now - run.due
@@ -205,7 +205,7 @@ class Runner:
             return True
         return False
 
-    async def _replace(self, waiting: Run, successor: Run) -> None:
+    async def _replace(self, waiting: StoredRun, successor: StoredRun) -> None:
         """An unanswered approval must not stop a monitor, so the next run takes over its input."""
         session = self._session_of(waiting)
         if session and session.busy:  # such as with an approval that has timed out
@@ -213,7 +213,9 @@ class Runner:
         else:
             await self._abandon(waiting, REPLACED, successor)
 
-    async def _abandon(self, run: Run, reason: str, successor: Run | None = None) -> None:
+    async def _abandon(
+        self, run: StoredRun, reason: str, successor: StoredRun | None = None
+    ) -> None:
         with self.db.atomic():
             self.outcomes.close(run, "missed", reason)
             self.runs.update(run.id, disposable=bool(run.session))
@@ -222,7 +224,7 @@ class Runner:
         if session := self._session_of(run):
             await session.stop(reason)
 
-    def _pass_on_input(self, run: Run, successor: Run) -> None:
+    def _pass_on_input(self, run: StoredRun, successor: StoredRun) -> None:
         self.runs.update(successor.id, input=joined(run.input, successor.input)[-MAX_INPUT:])
         if successor.precheck_output:  # it is a retry, which does not run the precheck again
             output = joined(run.precheck_output, successor.precheck_output)
@@ -231,5 +233,5 @@ class Runner:
             output = joined(run.precheck_output, successor.inherited_output)
             self.runs.update(successor.id, inherited_output=output)
 
-    def _session_of(self, run: Run) -> Session | None:
+    def _session_of(self, run: StoredRun) -> Session | None:
         return self.runtime.sessions.find(run.session) if run.session else None

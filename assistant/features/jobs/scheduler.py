@@ -13,8 +13,8 @@ from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.outcomes import Outcomes
 from assistant.features.jobs.reports import SUPERSEDED, Reports
-from assistant.features.jobs.runner import Runner
-from assistant.features.jobs.store import JobStore, Run, RunStore
+from assistant.features.jobs.runner import JobRunner
+from assistant.features.jobs.store import JobStore, RunStore, StoredRun
 from assistant.features.jobs.tables import NOT_REPEATED
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Storage
@@ -37,7 +37,7 @@ class Scheduler:
         jobs: Jobs,
         states: JobStore,
         runs: RunStore,
-        runner: Runner,
+        runner: JobRunner,
         outcomes: Outcomes,
         reports: Reports,
         storage: Storage,
@@ -180,7 +180,7 @@ class Scheduler:
         reason = self.reports.explain_miss(due, SUPERSEDED)
         self.runs.add_miss(job.name, due, reason, count=count, unreported=True)
 
-    def _supersede(self, run: Run) -> None:
+    def _supersede(self, run: StoredRun) -> None:
         """End a queued run, because a later one is due."""
         if run.is_held:  # by a cap, of which the owner knows
             self.outcomes.close(run, "missed", f"{run.output} A later run took its place.")

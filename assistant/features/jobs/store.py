@@ -102,11 +102,11 @@ class JobStore:
         self.db.run("delete from jobs where name = ?", name)
 
 
-# The fields of `Run` whose columns have older names.
+# The fields of `StoredRun` whose columns have older names.
 _COLUMNS = {"precheck_output": "gated", "inherited_output": "inherited", "unreported": "untold"}
 
 
-class Run(Struct, rename=_COLUMNS):
+class StoredRun(Struct, rename=_COLUMNS):
     id: int
     job: str
     cause: RunCause
@@ -174,19 +174,19 @@ class RunStore:
         self.db = db
         self.now = now
 
-    def _select(self, rest: str, *values: object) -> list[Run]:
+    def _select(self, rest: str, *values: object) -> list[StoredRun]:
         rows = self.db.rows(f"select * from job_runs {rest}", *values)
-        return msgspec.convert(rows, list[Run], strict=False)  # SQLite's booleans are numbers
+        return msgspec.convert(rows, list[StoredRun], strict=False)  # SQLite's booleans are numbers
 
-    def _first(self, rest: str, *values: object) -> Run | None:
+    def _first(self, rest: str, *values: object) -> StoredRun | None:
         return next(iter(self._select(f"{rest} limit 1", *values)), None)
 
     # Reading
 
-    def find(self, id: int) -> Run | None:
+    def find(self, id: int) -> StoredRun | None:
         return self._first("where id = ?", id)
 
-    def get(self, id: int) -> Run:
+    def get(self, id: int) -> StoredRun:
         [run] = self._select("where id = ?", id)
         return run
 
@@ -194,13 +194,13 @@ class RunStore:
         id: int | None = self.db.value("select id from job_runs where key = ?", key)
         return id
 
-    def newest(self, job: str, limit: int) -> list[Run]:
+    def newest(self, job: str, limit: int) -> list[StoredRun]:
         return self._select("where job = ? order by id desc limit ?", job, limit)
 
-    def latest(self, job: str) -> Run | None:
+    def latest(self, job: str) -> StoredRun | None:
         return self._first("where job = ? order by id desc", job)
 
-    def last_delivered(self, job: str) -> Run | None:
+    def last_delivered(self, job: str) -> StoredRun | None:
         return self._first(f"where job = ? and {_DELIVERED} order by id desc", job)
 
     def last_success_id(self, job: str) -> int | None:
@@ -218,7 +218,7 @@ class RunStore:
         query = "select job from job_runs where ended is null"
         return [job for (job,) in self.db.run(query)]
 
-    def queued_by_schedule(self, job: str) -> list[Run]:
+    def queued_by_schedule(self, job: str) -> list[StoredRun]:
         rest = """indexed by job_runs_open
             where job = ? and ended is null and status = 'queued' and cause = 'schedule'"""
         return self._select(rest, job)
@@ -228,11 +228,11 @@ class RunStore:
         query = f"select id from job_runs where job = ? and {_RETRIABLE} order by id"
         return [id for (id,) in self.db.run(query, job)]
 
-    def unreported_misses(self) -> list[Run]:
+    def unreported_misses(self) -> list[StoredRun]:
         """Ordered by job."""
         return self._select("indexed by job_runs_untold where untold")
 
-    def disposable(self, job: str, keep: int) -> list[Run]:
+    def disposable(self, job: str, keep: int) -> list[StoredRun]:
         """Those whose sessions changed nothing, but for the newest few."""
         rest = "where job = ? and disposable order by id desc limit -1 offset ?"
         return self._select(rest, job, keep)
@@ -265,7 +265,7 @@ class RunStore:
             and job = ?1 and status = 'queued' and cause != 'manual' and output != ?2"""
         return self.db.run(update, job, reason).rowcount > 0
 
-    def set_precheck_output(self, run: Run, output: str) -> None:
+    def set_precheck_output(self, run: StoredRun, output: str) -> None:
         """Failed runs need no retry for what the precheck has now printed again."""
         update = """update job_runs set gated = null, inherited = '' where job = ?
             and status = 'failed' and input = '' and instr(?, char(10) || gated || char(10))"""

@@ -9,7 +9,7 @@ from assistant.features.jobs.folders import DEBOUNCE_SECONDS, Folders
 from assistant.features.jobs.jobfile import Keys
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.store import JobStore, RunStore
 from assistant.runtime.plugins import Wakeup
 from assistant.runtime.runtime import Runtime
@@ -24,7 +24,7 @@ class Triggers:
         jobs: Jobs,
         states: JobStore,
         runs: RunStore,
-        runner: Runner,
+        runner: JobRunner,
         reports: Reports,
     ) -> None:
         self.runtime = runtime

@@ -16,7 +16,7 @@ from assistant.changes.store import Change
 from assistant.changes.swap import FileStep, Swapper
 from assistant.features.jobs import heartbeat
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.store import JobStore
 from assistant.files import write_atomically
 from assistant.runtime.runtime import Runtime
@@ -48,7 +48,7 @@ class JobChanges(Kind[JobStep]):
         files: Files,
         jobs: Jobs,
         states: JobStore,
-        runner: Runner,
+        runner: JobRunner,
     ) -> None:
         super().__init__(runtime)
         self.record = record

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from assistant.core.errors import UsageError
 from assistant.core.text import shorten
 from assistant.features.jobs.api import JobGrant, JobInfo, JobsApi
-from assistant.tui.dialogs import Editor, Field, Form
+from assistant.tui.dialogs import Editor, Field, FormDialog
 from assistant.tui.draw import Line, facts, joined, mark, text
 from assistant.tui.prose import code, formatted
 from assistant.tui.views.base import Details, Group, Row, View, act, heading, tiles
@@ -124,7 +124,7 @@ class Jobs(View):
             if not name or any(job["name"] == name for job in await self.call(JobsApi.list_)):
                 raise UsageError("Give a name that no other job has.")
 
-        if given := await self.yabby.ask(Form("New job", [Field("name", "Name")], check)):
+        if given := await self.yabby.ask(FormDialog("New job", [Field("name", "Name")], check)):
             await self._write(given["name"], EXAMPLE)
 
     @act("d", "Delete", JobRow)

@@ -3,12 +3,12 @@
 from functools import partial
 
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.runner import QueueFull, Runner
+from assistant.features.jobs.runner import JobRunner, QueueFull
 from assistant.runtime.webhooks import WebhookReceiver, WebhookRefused
 
 
 class Webhooks:
-    def __init__(self, jobs: Jobs, runner: Runner) -> None:
+    def __init__(self, jobs: Jobs, runner: JobRunner) -> None:
         self.jobs = jobs
         self.runner = runner
 

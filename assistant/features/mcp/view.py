@@ -5,7 +5,7 @@ import shlex
 from assistant.core.errors import UsageError
 from assistant.features.mcp.api import McpApi
 from assistant.rpc.health import Health
-from assistant.tui.dialogs import Action, Field, Form, Option
+from assistant.tui.dialogs import Action, Field, FormDialog, Option
 from assistant.tui.views.base import View
 from assistant.tui.views.sections import Checkable, ConnectionRow, ConnectionsSection, Removable
 
@@ -51,4 +51,4 @@ class ServersSection(ConnectionsSection):
             await self.view.call(McpApi.add, name=name, target=words)
 
         fields = [Field("name", "Name"), Field("target", "Its command or address")]
-        await self.view.yabby.ask(Form("Add an MCP server", fields, save))
+        await self.view.yabby.ask(FormDialog("Add an MCP server", fields, save))

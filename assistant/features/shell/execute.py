@@ -20,9 +20,9 @@ from assistant.permissions.bindings import Bindings
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
 from assistant.permissions.sandbox import hidden
-from assistant.permissions.sandbox.jail import View
+from assistant.permissions.sandbox.jail import SandboxView
 from assistant.permissions.secrets import Secrets
-from assistant.permissions.shell.command import Command
+from assistant.permissions.shell.command import ShellCommand
 from assistant.permissions.survey import Survey
 from assistant.runtime.running import Running
 from assistant.runtime.session import Session
@@ -67,7 +67,7 @@ async def execute(
             named = gate.policy(ToolCall("", "Bash"), [runs]).files()
             bindings.note_changes(file.real for file in named if isinstance(file, Writes))
             cleanup.enter_context(bindings.watching())
-            files = Command(runs.command, gate.places).redirections
+            files = ShellCommand(runs.command, gate.places).redirections
             written = dict.fromkeys(file.real for file in files if isinstance(file, Writes))
             label = f"ran {shorten(runs.command, 40)}"
             cleanup.enter_context(runtime.service(Files).watching(written, label, session))
@@ -148,7 +148,7 @@ def _named_files(gate: Gate, runs: Runs) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
 
 
-def _view(gate: Gate, survey: Survey, runs: Runs) -> View:
+def _view(gate: Gate, survey: Survey, runs: Runs) -> SandboxView:
     view = hidden.view(
         gate.places, gate.closed, _learn_secrets(gate, survey, runs), _named_files(gate, runs)
     )

@@ -15,7 +15,7 @@ from assistant.permissions.credentials import without_keys
 from assistant.permissions.needs import Free, Need, Runs
 from assistant.permissions.shell.parser import parse
 from assistant.processes import Finished, Output
-from assistant.runtime.running import Background, Running
+from assistant.runtime.running import BackgroundCommand, Running
 from assistant.runtime.toolbox import Context
 
 DEFAULT_TIMEOUT_MS = 120_000
@@ -120,7 +120,7 @@ async def bash(
         output = Output()
         masks = {fd: ctx.runtime.secrets.stream() for fd in output.streams}
         task = ctx.runtime.spawn(run(seconds, output=output))
-        known[id] = Background(ctx.session.id, task, output, masks)
+        known[id] = BackgroundCommand(ctx.session.id, task, output, masks)
         ctx.runtime.spawn(
             ctx.runtime.service(Running).report_failure(ctx.session, command, known[id])
         )
@@ -146,14 +146,14 @@ def _own(ctx: Context, input: Json) -> list[Need]:
     return [Free("It concerns a command that this conversation started.")]
 
 
-def _find(ctx: Context, id: str) -> Background:
+def _find(ctx: Context, id: str) -> BackgroundCommand:
     command = ctx.runtime.service(Running).background.get(id)
     if not command or command.session != ctx.session.id:
         raise ToolError(f"There is no command {id}. A restart of Yabby ends them all.")
     return command
 
 
-def _report(command: Background) -> ToolResult:
+def _report(command: BackgroundCommand) -> ToolResult:
     """What it has printed since the last look."""
     task = command.task
     text = ""

@@ -13,7 +13,7 @@ from assistant.features.skills import install as installing
 from assistant.features.skills.api import CatalogItem, InstallReport, SkillsApi
 from assistant.features.skills.catalog import SkillCatalog
 from assistant.features.skills.skill import Skill
-from assistant.runtime.catalog import Entry
+from assistant.runtime.catalog import CatalogEntry
 from assistant.runtime.runtime import Runtime
 
 
@@ -68,7 +68,7 @@ def _chosen(skills: list[Skill], only: Sequence[str], source: str) -> list[Skill
     return [skill for skill in skills if not only or skill.name.lower() in wanted]
 
 
-def _item(entry: Entry) -> CatalogItem:
+def _item(entry: CatalogEntry) -> CatalogItem:
     return CatalogItem(
         name=entry.name,
         description=entry.description,

@@ -10,7 +10,7 @@ from assistant.config.file_names import lookalikes, why_a_copy
 from assistant.core.errors import ConfigError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.runtime.catalog import Entry
+from assistant.runtime.catalog import CatalogEntry
 from assistant.runtime.front_matter import FrontMatter
 from assistant.runtime.slash import split_arguments
 
@@ -22,7 +22,7 @@ _SLOT = re.compile(r"\\(\$\w+)|\$ARGUMENTS\[(\d+)\]|\$\{(\w+)\}|\$(\w+)|\{baseDi
 _INLINE_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`|^```!\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 
 
-class Skill(Entry):
+class Skill(CatalogEntry):
     for_model: bool = True
     for_owner: bool = True  # as a slash command
     hint: str = ""

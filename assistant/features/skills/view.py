@@ -6,7 +6,7 @@ from rich.console import Group as Stack
 
 from assistant.features.skills.api import InstallReport, SkillsApi
 from assistant.rpc.health import Health
-from assistant.tui.dialogs import Action, Confirm, Field, Form, Option
+from assistant.tui.dialogs import Action, Confirm, Field, FormDialog, Option
 from assistant.tui.draw import facts, text
 from assistant.tui.views.sections import ConnectionRow, ConnectionsSection
 
@@ -41,7 +41,9 @@ class SkillsSection(ConnectionsSection):
             found[:] = await self.view.call(SkillsApi.install, source=source, dry_run=dry_run)
 
         where = Field("source", "A folder, or a git address")
-        if not (given := await self.view.yabby.ask(Form("Install a skill", [where], install))):
+        if not (
+            given := await self.view.yabby.ask(FormDialog("Install a skill", [where], install))
+        ):
             return
         cards = (
             Stack(

@@ -17,8 +17,8 @@ from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import shorten
 from assistant.features.agents.catalog import profile_for
 from assistant.features.workflows import command, prompts, spending
-from assistant.features.workflows.progress import RunProgress, Step, Unit
-from assistant.features.workflows.runs import Run, Runs, profile_under
+from assistant.features.workflows.progress import RunProgress, StepOutcome, Unit
+from assistant.features.workflows.runs import WorkflowRun, WorkflowRuns, profile_under
 from assistant.features.workflows.spec import ITEM
 from assistant.features.workflows.values import as_text, fill
 from assistant.runtime.intake import MAX_PROMPT_CHARS
@@ -48,13 +48,18 @@ class CapReached(Exception):
     """A spending cap of the owner's is in the way. No fault of the node's, so it is not a step."""
 
 
-def child_name(run: Run, key: str) -> str:
+def child_name(run: WorkflowRun, key: str) -> str:
     return f"workflow-{run.id}:{key}"
 
 
-class Attempt:
+class UnitAttempt:
     def __init__(
-        self, runs: Runs, time_limits: TimeLimits, run: Run, progress: RunProgress, unit: Unit
+        self,
+        runs: WorkflowRuns,
+        time_limits: TimeLimits,
+        run: WorkflowRun,
+        progress: RunProgress,
+        unit: Unit,
     ) -> None:
         self.runs = runs
         self.time_limits = time_limits
@@ -69,12 +74,12 @@ class Attempt:
         self.inputs = {key: view[key] for key in self.node.visible_keys if key in view}
         self.child: Session | None = None
 
-    async def make(self) -> Step:
+    async def make(self) -> StepOutcome:
         """Raises Waiting if it needs the owner, or CapReached."""
         node = self.node
         began = time.monotonic()
         self.session.emit(e.Marked(STARTED, {"node": node.id, "item": self.unit.item}))
-        step = Step(*self.unit, "done")
+        step = StepOutcome(*self.unit, "done")
         try:
             # A command and a question enforce their own time limits.
             seconds = None if node.run or node.question else node.timeout

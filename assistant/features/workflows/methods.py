@@ -1,8 +1,8 @@
 """Checking workflows, and starting, steering and reading their runs."""
 
 from assistant.features.workflows import api, library, report
-from assistant.features.workflows.report import Reports
-from assistant.features.workflows.runs import TOPIC, Runs
+from assistant.features.workflows.report import RunSummaries
+from assistant.features.workflows.runs import TOPIC, WorkflowRuns
 from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.features.workflows.store import WorkflowStore
 from assistant.runtime.profile import Profile
@@ -12,7 +12,7 @@ from assistant.store.pruning import DAY, give_space_back
 
 class WorkflowsMethods(api.WorkflowsApi):
     def __init__(
-        self, runtime: Runtime, runs: Runs, store: WorkflowStore, reports: Reports
+        self, runtime: Runtime, runs: WorkflowRuns, store: WorkflowStore, reports: RunSummaries
     ) -> None:
         self.runtime = runtime
         self._runs = runs

@@ -22,9 +22,9 @@ class WorkflowsPlugin(Plugin):
         return self.runtime.service(Engine).runner_for(session).drive
 
     def open_workflow(self, name: str, inputs: Json, profile: Profile, session: str) -> bool:
-        from assistant.features.workflows.runs import Runs
+        from assistant.features.workflows.runs import WorkflowRuns
 
-        self.runtime.service(Runs).open(name, inputs, profile, session=session)
+        self.runtime.service(WorkflowRuns).open(name, inputs, profile, session=session)
         return True
 
     def tools(self, session: Session) -> list[Tool]:

@@ -25,7 +25,7 @@ class Unit(NamedTuple):
         return f"{self.node}[{self.item}]" if self.item else self.node
 
 
-class Step(Struct, omit_defaults=True):
+class StepOutcome(Struct, omit_defaults=True):
     """What became of one attempt at a unit."""
 
     node: str
@@ -61,7 +61,7 @@ class Stop(Struct):
 
 
 class RunProgress:
-    def __init__(self, graph: Graph, inputs: Json, steps: Iterable[Step] = ()) -> None:
+    def __init__(self, graph: Graph, inputs: Json, steps: Iterable[StepOutcome] = ()) -> None:
         self.graph = graph
         self.inputs = inputs
         self.values = dict(inputs)  # the keys of nodes that have finished
@@ -161,7 +161,7 @@ class RunProgress:
 
     # Advancing
 
-    def apply(self, step: Step) -> list[Unit]:
+    def apply(self, step: StepOutcome) -> list[Unit]:
         """Gives the units that it made due."""
         unit = step.unit
         node = self.graph.nodes[step.node]

@@ -2,8 +2,8 @@
 
 from assistant.core.events import TurnEnded
 from assistant.features.workflows import api
-from assistant.features.workflows.progress import RunProgress, Step
-from assistant.features.workflows.runs import Run, Runs
+from assistant.features.workflows.progress import RunProgress, StepOutcome
+from assistant.features.workflows.runs import WorkflowRun, WorkflowRuns
 from assistant.features.workflows.spec import Graph, InvalidWorkflow, Node
 from assistant.features.workflows.store import RunRow
 from assistant.features.workflows.values import as_text
@@ -16,8 +16,8 @@ from assistant.store.usage import UsageStore
 _STOP_REASONS = {"stopped": "cancelled", "budget": "budget_exhausted"}
 
 
-class Reports:
-    def __init__(self, runs: Runs, events: Events, queue: Queue, usage: UsageStore) -> None:
+class RunSummaries:
+    def __init__(self, runs: WorkflowRuns, events: Events, queue: Queue, usage: UsageStore) -> None:
         self.runs = runs
         self.events = events
         self.queue = queue
@@ -55,7 +55,7 @@ class Reports:
         run = self.runs.get(id)
         return self._result(run, run.progress())
 
-    def _result(self, run: Run, progress: RunProgress) -> api.RunResult:
+    def _result(self, run: WorkflowRun, progress: RunProgress) -> api.RunResult:
         summary = self.summary(run.row)
         stop = progress.stop
         detail = stop.detail if stop else None
@@ -76,7 +76,7 @@ class Reports:
             "text": text,
         }
 
-    def details(self, run: Run) -> api.RunDetails:
+    def details(self, run: WorkflowRun) -> api.RunDetails:
         steps = run.steps()
         progress = RunProgress(run.graph, run.inputs, steps)
         result = self._result(run, progress)
@@ -84,7 +84,7 @@ class Reports:
         is_under_way = result["status"] in ("running", "waiting")
         due = {unit.node for unit in progress.due()} if is_under_way else set()
         waiting = self._waiting_nodes(run)
-        steps_of: dict[str, list[Step]] = {id: [] for id in run.graph.nodes}
+        steps_of: dict[str, list[StepOutcome]] = {id: [] for id in run.graph.nodes}
         for step in steps:
             steps_of[step.node].append(step)
 
@@ -110,7 +110,7 @@ class Reports:
         ]
         return {**result, "goal": run.graph.spec.graph.goal, "nodes": nodes}
 
-    def _waiting_nodes(self, run: Run) -> set[str]:
+    def _waiting_nodes(self, run: WorkflowRun) -> set[str]:
         """Those that wait for the owner. An attempt's key, and its session's name, hold the id."""
         questions = run.session.conversation.approvals
         keys = [key for key, question in questions.items() if not question.answer]
@@ -118,7 +118,7 @@ class Reports:
         keys += [child.name.partition(":")[2] for child in children if child.state == "waiting"]
         return {key.partition("@")[0].partition("[")[0] for key in keys}
 
-    def trace(self, run: Run) -> list[api.TraceEntry]:
+    def trace(self, run: WorkflowRun) -> list[api.TraceEntry]:
         """Every stored event of the run and of the sessions that worked for it, in order."""
         return [
             api.TraceEntry(session=name, seq=stored.seq, time=stored.time, event=stored.event)
@@ -132,13 +132,13 @@ def not_started(error: InvalidWorkflow) -> api.NotStarted:
     )
 
 
-def stopped_text(run: Run, why: str) -> str:
+def stopped_text(run: WorkflowRun, why: str) -> str:
     """For a run that stopped short of its end."""
     offer = f"`yabby workflow resume {run.id}` goes on from there."
     return f"Workflow {run.name} (run {run.id}) has stopped. {why}\n{offer}"
 
 
-def final_text(run: Run, progress: RunProgress) -> str:
+def final_text(run: WorkflowRun, progress: RunProgress) -> str:
     """Why it is blocked, or else what its last nodes wrote."""
     title = f"Workflow {run.name} (run {run.id})"
     if stop := progress.stop:
@@ -169,7 +169,7 @@ def _node_outline(graph: Graph, node: Node) -> api.NodeOutline:
     )
 
 
-def history(run: Run, with_states: bool) -> list[api.StepRecord]:
+def history(run: WorkflowRun, with_states: bool) -> list[api.StepRecord]:
     progress = RunProgress(run.graph, run.inputs)
     records: list[api.StepRecord] = []
     for step in run.steps():

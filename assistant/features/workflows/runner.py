@@ -11,10 +11,10 @@ from assistant.core.conversation import TurnProgress
 from assistant.core.errors import Waiting
 from assistant.core.messages import Usage
 from assistant.features.workflows import spending
-from assistant.features.workflows.attempt import Attempt, CapReached, child_name
-from assistant.features.workflows.progress import MAX_ITEMS, Step, Unit
+from assistant.features.workflows.attempt import CapReached, UnitAttempt, child_name
+from assistant.features.workflows.progress import MAX_ITEMS, StepOutcome, Unit
 from assistant.features.workflows.report import final_text, stopped_text
-from assistant.features.workflows.runs import TOPIC, Runs, step_event
+from assistant.features.workflows.runs import TOPIC, WorkflowRuns, step_event
 from assistant.features.workflows.values import Condition
 from assistant.runtime.outage import TimeLimits
 from assistant.runtime.session import Session
@@ -26,18 +26,18 @@ _REFUSALS = {"verifier": "verifier_failed", "human": "rejected"}
 class Engine:
     """Holds the services that every runner needs."""
 
-    def __init__(self, runs: Runs, time_limits: TimeLimits) -> None:
+    def __init__(self, runs: WorkflowRuns, time_limits: TimeLimits) -> None:
         self.runs = runs
         self.time_limits = time_limits
 
-    def runner_for(self, session: Session) -> "Runner":
-        return Runner(session, self.runs, self.time_limits)
+    def runner_for(self, session: Session) -> "WorkflowRunner":
+        return WorkflowRunner(session, self.runs, self.time_limits)
 
 
-class Runner:
+class WorkflowRunner:
     """Drives a run from a start or a resume to its next stop. What must last is in the journal."""
 
-    def __init__(self, session: Session, runs: Runs, time_limits: TimeLimits) -> None:
+    def __init__(self, session: Session, runs: WorkflowRuns, time_limits: TimeLimits) -> None:
         self.session = session
         self.runtime = session.runtime
         self.runs = runs
@@ -46,7 +46,9 @@ class Runner:
         self.graph = self.run.graph
         self.progress = self.run.progress()
         self.due = dict.fromkeys(self.progress.due())  # an ordered set
-        self.running: dict[Unit, tuple[str, asyncio.Task[Step]]] = {}  # with the attempt's key
+        self.running: dict[
+            Unit, tuple[str, asyncio.Task[StepOutcome]]
+        ] = {}  # with the attempt's key
         self.waiting: dict[Unit, str] = {}  # for the owner, with the attempt's key
         self.answered: set[Unit] = set()  # were running when an answer came, which may be theirs
         self.wakeup = asyncio.Event()
@@ -99,30 +101,30 @@ class Runner:
             if step := self._without_running(unit):
                 self._save(step)
             else:
-                attempt = Attempt(self.runs, self.time_limits, self.run, self.progress, unit)
+                attempt = UnitAttempt(self.runs, self.time_limits, self.run, self.progress, unit)
                 task = asyncio.create_task(attempt.make())
                 task.add_done_callback(lambda _: self.wakeup.set())
                 self.running[unit] = attempt.key, task
         return bool(self.running)
 
-    def _without_running(self, unit: Unit) -> Step | None:
+    def _without_running(self, unit: Unit) -> StepOutcome | None:
         """The step for a unit that must not start."""
         node = self.graph.nodes[unit.node]
         view = self.progress.view(unit)
 
-        def blocked(reason: str, text: str) -> Step:
-            return Step(*unit, "blocked", error=text, reason=reason)
+        def blocked(reason: str, text: str) -> StepOutcome:
+            return StepOutcome(*unit, "blocked", error=text, reason=reason)
 
         if not all(key in view for key in node.needs):
-            return Step(*unit, "skipped")
+            return StepOutcome(*unit, "skipped")
         if node.for_each and not unit.item:
             if (items := self.progress.items(node.id)) == []:
-                return Step(*unit, "skipped", {key: [] for key in node.writes})
+                return StepOutcome(*unit, "skipped", {key: [] for key in node.writes})
             fault = "is not a list" if items is None else f"has more than {MAX_ITEMS} items"
             return blocked("node_failed", f"`{node.for_each}` {fault}.")
         try:
             if not all(Condition.parse(text).holds(view) for text in node.when):
-                return Step(*unit, "skipped")
+                return StepOutcome(*unit, "skipped")
             unmet = [text for text in node.requires if not Condition.parse(text).holds(view)]
         except ValueError as error:
             return blocked("node_failed", f"{error} Give the node that writes it a `schema`.")
@@ -163,7 +165,7 @@ class Runner:
         if steps and steps[-1].is_setback:
             await self._drop_stale()
 
-    def _save(self, *steps: Step) -> None:
+    def _save(self, *steps: StepOutcome) -> None:
         """Those that ended together share one write."""
         if not steps:
             return
@@ -174,7 +176,7 @@ class Runner:
             self.last_touch = now
         for step, stored in zip(steps, self._turn.marks[-len(steps) :], strict=True):
             # Apply the stored copy, whose secrets are masked, since a restart would see that.
-            due = self.progress.apply(msgspec.convert(stored.data, Step))
+            due = self.progress.apply(msgspec.convert(stored.data, StepOutcome))
             if step.is_setback:
                 self.due = dict.fromkeys(self.progress.due())
             else:
@@ -248,7 +250,7 @@ class Runner:
         return "main" if self.resumed and not row.origin else None
 
 
-async def _cancel(tasks: list[asyncio.Task[Step]]) -> None:
+async def _cancel(tasks: list[asyncio.Task[StepOutcome]]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -11,7 +11,7 @@ from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from assistant.core.turn import new_id
 from assistant.features.workflows.library import MAX_NESTING, Loader
-from assistant.features.workflows.progress import RunProgress, Step
+from assistant.features.workflows.progress import RunProgress, StepOutcome
 from assistant.features.workflows.spec import Graph, InvalidWorkflow, Spec
 from assistant.features.workflows.store import RunRow, WorkflowStore
 from assistant.runtime.profile import Profile
@@ -25,7 +25,7 @@ STEP = "workflow_step"
 TOPIC = "workflows"
 
 
-class Run:
+class WorkflowRun:
     def __init__(
         self, events: Events, session: Session, row: RunRow, specs: str, inputs: str
     ) -> None:
@@ -52,8 +52,8 @@ class Run:
         finished = self.events.oldest_first(self.session.id, e.ToolFinished)
         return {stored.event.call.id: stored.event for stored in finished}
 
-    def steps(self) -> list[Step]:
-        return msgspec.convert(self.events.marks(self.session.id, STEP), list[Step])
+    def steps(self) -> list[StepOutcome]:
+        return msgspec.convert(self.events.marks(self.session.id, STEP), list[StepOutcome])
 
     def progress(self) -> RunProgress:
         return RunProgress(self.graph, self.inputs, self.steps())
@@ -73,7 +73,7 @@ class Run:
             self.session.wake()
 
 
-class Runs:
+class WorkflowRuns:
     """Finds, makes, forks and deletes runs."""
 
     def __init__(
@@ -84,17 +84,17 @@ class Runs:
         self.session_store = session_store
         self.events = events
 
-    def get(self, id: str) -> Run:
+    def get(self, id: str) -> WorkflowRun:
         if row := self.store.find(id.strip().lower()):
             return self._load(row)
         raise UsageError(f"There is no run {id}. `yabby workflow history` lists them.")
 
-    def of_session(self, session: Session) -> Run:
+    def of_session(self, session: Session) -> WorkflowRun:
         if row := self.store.of_session(session.id):
             return self._load(row)
         raise UsageError("This is a copy of a run's session. Use `yabby workflow fork`.")
 
-    def with_key(self, key: str | None) -> Run | None:
+    def with_key(self, key: str | None) -> WorkflowRun | None:
         row = self.store.find(_id_for(key)) if key else None
         return self._load(row) if row else None
 
@@ -103,10 +103,10 @@ class Runs:
         assert row, "a run is deleted with its session"
         return row
 
-    def _load(self, row: RunRow) -> Run:
+    def _load(self, row: RunRow) -> WorkflowRun:
         session = self.runtime.sessions.get(self.session_row(row.session).name)
         specs, inputs = self.store.specs_and_inputs(row.id)
-        return Run(self.events, session, row, specs, inputs)
+        return WorkflowRun(self.events, session, row, specs, inputs)
 
     def open(
         self,
@@ -117,10 +117,10 @@ class Runs:
         *,
         session: str | None = None,
         report_to: str | None = None,
-    ) -> Run:
+    ) -> WorkflowRun:
         """Check a workflow, given by name or absolute path, and store a run, once for each `key`.
 
-        It starts with `Run.start`, or with any message to its session, whose turn then ends as the
+        It starts with its `start`, or with any message to its session, whose turn then ends as the
         run does. Its nodes work under the profile's model, mode, tools, grants and job. Raises
         InvalidWorkflow.
         """
@@ -146,7 +146,7 @@ class Runs:
         key: str | None = None,
         session: str | None = None,
         report_to: str | None = None,
-    ) -> Run:
+    ) -> WorkflowRun:
         """Store a run of a workflow that has already been checked."""
         runtime = self.runtime
         ancestors = runtime.sessions.get(profile.parent).lineage if profile.parent else []
@@ -165,7 +165,9 @@ class Runs:
             runtime.changed(TOPIC)
         return self.get(id)
 
-    def fork(self, run: Run, after: int | None = None, key: str | None = None) -> Run:
+    def fork(
+        self, run: WorkflowRun, after: int | None = None, key: str | None = None
+    ) -> WorkflowRun:
         """A new run from the state after a step (default: the last before it was blocked)."""
         steps = run.steps()
         if after is None:
@@ -206,7 +208,7 @@ class Runs:
         return parent.stored_profile.kind == KIND or self.session_row(parent.id).state != "idle"
 
 
-def _steps_before_stop(run: Run, steps: list[Step]) -> int:
+def _steps_before_stop(run: WorkflowRun, steps: list[StepOutcome]) -> int:
     progress = RunProgress(run.graph, run.inputs)
     for count, step in enumerate(steps):
         progress.apply(step)
@@ -221,7 +223,7 @@ def _graphs(stored: str) -> dict[str, Graph]:
     return {name: Graph(name, spec) for name, spec in specs.items()}
 
 
-def step_event(step: Step) -> e.Marked:
+def step_event(step: StepOutcome) -> e.Marked:
     return e.Marked(STEP, msgspec.to_builtins(step))
 
 

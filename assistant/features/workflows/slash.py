@@ -28,11 +28,11 @@ async def workflow(session: Session, text: str, message: MessageReceived) -> str
         deny=given.deny,
         only=given.only,
     )
-    run = runtime.service(runs.Runs).open(name, inputs, profile, report_to=session.name)
+    run = runtime.service(runs.WorkflowRuns).open(name, inputs, profile, report_to=session.name)
     await run.start(message.source, message.outside)
     if not runtime.is_daemon:  # this runtime ends with the command that hosts it
         await run.session.settled()
-        result = runtime.service(report.Reports).result(run.id)
+        result = runtime.service(report.RunSummaries).result(run.id)
         return result["text"] or f"Run {run.id} waits for you: see `yabby approvals`."
     return f"Started {run.name} as run {run.id}. Its questions and its result will come here."
 

@@ -29,12 +29,12 @@ async def workflow(
         raise ToolError("Give a workflow's name, not a path.")
     profile = runs.profile_under(session)
     key = f"{session.id}:{ctx.call.id}"
-    run = ctx.runtime.service(runs.Runs).open(
+    run = ctx.runtime.service(runs.WorkflowRuns).open(
         name, inputs or {}, profile, key, report_to=session.name
     )
     ended = await run.session.outcome(await run.start("agent", session.conversation.outside))
     return ToolResult(
-        ctx.runtime.service(report.Reports).result(run.id)["text"] or ended.reason,
+        ctx.runtime.service(report.RunSummaries).result(run.id)["text"] or ended.reason,
         is_error=ended.status != "done",
         details={"run": run.id},
         change="; ".join(ended.changes) or None,

@@ -18,7 +18,7 @@ from assistant.features.workflows.api import (
 )
 from assistant.features.workflows.drawing import edges
 from assistant.rpc.approvals import ApprovalsApi
-from assistant.tui.dialogs import Field, Form, Notice
+from assistant.tui.dialogs import Field, FormDialog, NoticeDialog
 from assistant.tui.draw import Line, Part, joined, mark, text
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
 
@@ -120,7 +120,9 @@ class Workflows(View):
             for node in run["nodes"]
             if node["output"]
         ]
-        await self.yabby.ask(Notice(run["name"], *(parts or [text("No node has finished yet.")])))
+        await self.yabby.ask(
+            NoticeDialog(run["name"], *(parts or [text("No node has finished yet.")]))
+        )
 
     @act("r", "Run", WorkflowRow, when=lambda row: row.data["status"] == "valid")
     async def run(self, row: WorkflowRow) -> None:
@@ -131,7 +133,7 @@ class Workflows(View):
             self.wanted = RunRow, run["id"]
 
         if fields := [Field(name, name) for name in row.data["inputs"]]:
-            await self.yabby.ask(Form(f"Run {row.data['name']}", fields, start))
+            await self.yabby.ask(FormDialog(f"Run {row.data['name']}", fields, start))
         else:
             await start()
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from assistant.permissions.sandbox import linux, macos, seccomp
-from assistant.permissions.sandbox.jail import MAC, Confined, View
+from assistant.permissions.sandbox.jail import MAC, Confined, SandboxView
 
 _APPARMOR = """AppArmor forbids the sandbox. To allow it, run:
 sudo tee /etc/apparmor.d/bwrap <<'END'
@@ -41,7 +41,7 @@ def problem() -> str | None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             workspace = Path(folder).resolve()
-            with confine(View(workspace, [workspace], [])) as jail:
+            with confine(SandboxView(workspace, [workspace], [])) as jail:
                 done = subprocess.run(
                     [*jail.prefix, "true"],
                     env=jail.env,
@@ -65,7 +65,7 @@ def advice(settings: Path = Path("/proc/sys")) -> str:
 
 
 @contextmanager
-def confine(view: View) -> Iterator[Confined]:
+def confine(view: SandboxView) -> Iterator[Confined]:
     scratch = (view.workspace / "scratch").resolve()
     if not scratch.is_dir():
         scratch.mkdir()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assistant.permissions import envfiles, rules
 from assistant.permissions.places import Places, within
-from assistant.permissions.sandbox.jail import SYSTEM, View
+from assistant.permissions.sandbox.jail import SYSTEM, SandboxView
 from assistant.permissions.secrets import masked_copy
 
 _Listing = tuple[int, list[str], list[str]]  # a folder's time, its matches and its other folders
@@ -19,7 +19,7 @@ def view(
     patterns: Sequence[str],
     notable: Sequence[Path] = (),
     named: Sequence[Path] = (),
-) -> View:
+) -> SandboxView:
     """`patterns` are those of the rules against reading, and `notable` is what the survey found.
 
     The files that the command `named` are judged by their content. Call this off the event loop.
@@ -41,7 +41,7 @@ def view(
     outer = _outermost(hidden, places.workspace)
     env_files = [real for path, real in targets.items() if envfiles.is_env_file(path.name)]
     env_files = [path for path in env_files if not _is_hidden(path, outer, places.workspace)]
-    return View(places.workspace, shown, outer, _masked_copies(env_files))
+    return SandboxView(places.workspace, shown, outer, _masked_copies(env_files))
 
 
 def _is_hidden(path: Path, hidden: list[Path], workspace: Path) -> bool:

@@ -16,7 +16,7 @@ SYSTEM = (
 _PATH = ("/opt/homebrew/bin:" if MAC else "") + "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
-class View(Struct):
+class SandboxView(Struct):
     """What a command sees, besides the system's folders."""
 
     workspace: Path

@@ -10,7 +10,13 @@ from functools import cache
 from pathlib import Path
 
 from assistant.permissions.sandbox import seccomp
-from assistant.permissions.sandbox.jail import SYSTEM, Confined, View, environment, through_proxy
+from assistant.permissions.sandbox.jail import (
+    SYSTEM,
+    Confined,
+    SandboxView,
+    environment,
+    through_proxy,
+)
 
 _ISOLATE = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 PROXY_PORT = 3128
@@ -36,7 +42,7 @@ def _system() -> list[str]:
     return arguments
 
 
-def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
+def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     filters, feed = os.pipe()
     cleanup.callback(os.close, filters)
     os.write(feed, seccomp.program())

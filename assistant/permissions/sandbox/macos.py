@@ -7,10 +7,16 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from assistant.permissions.sandbox.jail import SYSTEM, Confined, View, environment, through_proxy
+from assistant.permissions.sandbox.jail import (
+    SYSTEM,
+    Confined,
+    SandboxView,
+    environment,
+    through_proxy,
+)
 
 
-def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
+def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     temporary = os.path.realpath(cleanup.enter_context(tempfile.TemporaryDirectory()))
     jail = Confined([], environment(temporary))
     port = None
@@ -22,7 +28,7 @@ def confine(view: View, scratch: Path, cleanup: ExitStack) -> Confined:
     return jail
 
 
-def profile(view: View, writable: list[Path], port: int | None) -> str:
+def profile(view: SandboxView, writable: list[Path], port: int | None) -> str:
     """A later rule wins."""
     system = map(Path, (*SYSTEM, "/private/var/db/timezone"))
     entries = [(path, "allow file-read*") for path in (*system, *view.readable)]

@@ -26,7 +26,7 @@ def _changes_folder(part: Part) -> bool:
     return part.own[0] in ("cd", "pushd", "popd") and not part.remote
 
 
-class Command:
+class ShellCommand:
     def __init__(self, line: str, places: Places) -> None:
         self.script = parse(line)
         self.places = places

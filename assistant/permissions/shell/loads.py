@@ -14,7 +14,7 @@ from assistant.files import with_tilde
 from assistant.permissions.places import within
 from assistant.permissions.sandbox.jail import SYSTEM
 from assistant.permissions.shell import programs
-from assistant.permissions.shell.command import Command
+from assistant.permissions.shell.command import ShellCommand
 from assistant.permissions.shell.parser import Part, Word
 
 MAX_FILES = 40
@@ -78,7 +78,7 @@ def text_of(path: Path) -> str | None:
 
 
 class Loads:
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: ShellCommand) -> None:
         self.command = command
         self.files: list[Path] = []  # that would run, in the order in which they are reached
         self.folders: list[Path] = []  # whose other code may run too

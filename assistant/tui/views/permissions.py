@@ -4,7 +4,7 @@ import json
 
 from assistant.rpc import permissions as api
 from assistant.rpc.permissions import PermissionsApi
-from assistant.tui.dialogs import Field, Form, Option, Picker
+from assistant.tui.dialogs import Field, FormDialog, Option, Picker
 from assistant.tui.draw import facts, text
 from assistant.tui.prose import code
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
@@ -138,7 +138,7 @@ class Permissions(View):
             async def save(rule: str) -> None:
                 await self.call(PermissionsApi.add, kind, rule)
 
-            await self.yabby.ask(Form(f"New {kind} rule", [field], save))
+            await self.yabby.ask(FormDialog(f"New {kind} rule", [field], save))
 
     @act("m", "Mode")
     async def mode(self) -> None:

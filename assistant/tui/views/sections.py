@@ -14,10 +14,10 @@ from assistant.tui.dialogs import Action, Option
 from assistant.tui.draw import Part, facts, text
 from assistant.tui.views.base import AnyRow, Details, Group, Row, View
 
-S = TypeVar("S", bound="Section")
+S = TypeVar("S", bound="ViewSection")
 
 
-class Section:
+class ViewSection:
     place: ClassVar[int] = 50  # among the view's sections, lowest first
     topics: ClassVar[set[str]] = set()  # what makes the view load again
 
@@ -45,12 +45,12 @@ class News:
     beside_chat: Sequence[Group] = ()  # shown there in place of the tiles
 
 
-class TodaySection(Section):
+class TodaySection(ViewSection):
     async def load(self) -> News:
         raise NotImplementedError
 
 
-class ConnectionsSection(Section):
+class ConnectionsSection(ViewSection):
     heading: ClassVar[str]
     empty: ClassVar[str]  # what to do when there are no rows
     tile: ClassVar[str] = ""  # the label of its count in the summary, if it has one
@@ -62,7 +62,7 @@ class ConnectionsSection(Section):
         return []
 
 
-class PermissionsSection(Section):
+class PermissionsSection(ViewSection):
     """Things that may run without asking. They are counted with the rules."""
 
     heading: ClassVar[str]

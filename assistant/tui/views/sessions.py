@@ -4,9 +4,9 @@ from assistant.core.text import dollars
 from assistant.rpc.app import AppApi
 from assistant.rpc.sessions import SearchHit, SessionsApi, SessionSummary
 from assistant.rpc.undo import UndoApi
-from assistant.tui.dialogs import Field, Form, Option, Picker
+from assistant.tui.dialogs import Field, FormDialog, Option, Picker
 from assistant.tui.draw import joined, text
-from assistant.tui.fold import Fold
+from assistant.tui.fold import BlockBuilder
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
 from assistant.tui.views.sections import Openable
 
@@ -38,7 +38,7 @@ class HitRow(Row[SearchHit], Openable):
 
 async def _preview(view: View, session: str, limit: int, before: int | None = None) -> Details:
     page = await view.call(AppApi.history, session=session, limit=limit, before=before)
-    blocks = Fold(view.yabby.clock, page["entries"]).blocks
+    blocks = BlockBuilder(view.yabby.clock, page["entries"]).blocks
     latest = [block.draw() for block in blocks if block.selectable]
     return latest or [text(("Nothing has been said yet.", "muted"))]
 
@@ -82,7 +82,7 @@ class Sessions(View):
 
     @act("n", "New")
     async def new(self) -> None:
-        await self.yabby.ask(Form("New session", [Field("name", "Name")], self._start))
+        await self.yabby.ask(FormDialog("New session", [Field("name", "Name")], self._start))
 
     async def _start(self, name: str) -> None:
         await self.yabby.open_session((await self.call(SessionsApi.choose, name=name))["name"])
@@ -94,7 +94,7 @@ class Sessions(View):
         async def save(to: str) -> None:
             await self.call(SessionsApi.rename, name, to)
 
-        await self.yabby.ask(Form(f"Rename {name}", [Field("to", "New name", name)], save))
+        await self.yabby.ask(FormDialog(f"Rename {name}", [Field("to", "New name", name)], save))
 
     @act("f", "Fork", SessionRow)
     async def fork(self, row: SessionRow) -> None:
@@ -104,7 +104,7 @@ class Sessions(View):
             await self.call(SessionsApi.fork, name, to)
 
         await self.yabby.ask(
-            Form(f"Fork {name}", [Field("to", "The copy's name", f"{name}-2")], save)
+            FormDialog(f"Fork {name}", [Field("to", "The copy's name", f"{name}-2")], save)
         )
 
     @act("w", "Rewind", SessionRow)

@@ -65,7 +65,7 @@ def notices(yabby):
 @pytest.mark.parametrize(
     "failure", [Reply("timed out", status=408), Reply(" "), Reply("Error: upstream failed")]
 )
-async def test_m1_a_failed_summary_discards_nothing(yabby, model, monkeypatch, failure):
+async def test_a_failed_summary_discards_nothing(yabby, model, monkeypatch, failure):
     monkeypatch.setattr(retry, "PAUSES", (0,))
     yabby.configure(compaction={"max_tokens": 10_000})
     await history(yabby, 60)
@@ -84,7 +84,7 @@ async def test_m1_a_failed_summary_discards_nothing(yabby, model, monkeypatch, f
 
 
 @pytest.mark.parametrize("job", [False, True])
-async def test_m2_the_live_task_stays_word_for_word(yabby, model, job):
+async def test_the_live_task_stays_word_for_word(yabby, model, job):
     window(yabby, 12_000)
     task = "Task B: read the eight parts,\n  then list the «odd» ones."
     for n in range(8):
@@ -104,7 +104,7 @@ async def test_m2_the_live_task_stays_word_for_word(yabby, model, job):
 
 
 @pytest.mark.parametrize("sizes", [[1_000_000], [28_000] * 5])
-async def test_m3_results_are_cut_with_a_pointer_to_the_whole(yabby, model, sizes):
+async def test_results_are_cut_with_a_pointer_to_the_whole(yabby, model, sizes):
     window(yabby, 32_000)
     commands = [f"yes line{n} | head -c {size}" for n, size in enumerate(sizes)]
     yabby.configure(permissions={"mode": "bypassPermissions"})
@@ -117,7 +117,7 @@ async def test_m3_results_are_cut_with_a_pointer_to_the_whole(yabby, model, size
         assert whole.stat().st_size >= size - 1
 
 
-async def test_m3_a_long_history_is_summarised_in_pieces(yabby, model):
+async def test_a_long_history_is_summarised_in_pieces(yabby, model):
     window(yabby, 32_000)
     await history(yabby, 200)
     script(model, most=32_000)
@@ -211,7 +211,7 @@ def ollama(model):
         yield url
 
 
-async def test_m11_the_window_that_is_loaded_is_respected(yabby, model, ollama):
+async def test_the_window_that_is_loaded_is_respected(yabby, model, ollama):
     provider = {"base_url": ollama, "context_window": 131072}
     yabby.configure(model="ollama/llama3.1", providers={"ollama": provider})
     script(model)
@@ -222,7 +222,7 @@ async def test_m11_the_window_that_is_loaded_is_respected(yabby, model, ollama):
     assert (await yabby.call("sessions.status", name="main"))["window"] == 4096
 
 
-async def test_m11_a_server_that_cuts_silently_is_reported(yabby, model):
+async def test_a_server_that_cuts_silently_is_reported(yabby, model):
     yabby.configure(model="local/any")
     await history(yabby, 40)
     model.will(cut_at(4096))
@@ -292,7 +292,7 @@ async def test_no_one_message_leaves_a_conversation_refused_for_good(yabby, mode
     assert not known or all(request.reply.status == 200 for request in model.requests)
 
 
-async def test_m11_a_cut_prompt_is_sent_again_once_the_size_is_known(yabby, model, ollama):
+async def test_a_cut_prompt_is_sent_again_once_the_size_is_known(yabby, model, ollama):
     yabby.configure(model="other/llama3.1", providers={"other": {"base_url": ollama}})
     await history(yabby, 40)
     script(model, cut_at(4096))

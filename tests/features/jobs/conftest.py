@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from assistant.features.jobs import file_trigger, jobfile
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.scheduler import Scheduler
 from assistant.features.jobs.triggers import Triggers
 from assistant.store.outbox import Outbox
@@ -42,7 +42,7 @@ class Jobs:
         await self.yabby.call("jobs.list")
         runtime.service(Scheduler).tick()
         await asyncio.sleep(0)
-        while workers := list(runtime.service(Runner).workers.values()):
+        while workers := list(runtime.service(JobRunner).workers.values()):
             await asyncio.wait(workers)
         await asyncio.sleep(0)
 

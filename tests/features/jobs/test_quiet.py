@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from assistant.features.jobs import history
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from tests.harness import calls, require, says, until
 from tests.standin import Call, Reply
 
@@ -242,4 +242,7 @@ async def test_failed_runs_that_await_a_retry_are_bounded(yabby, jobs, monkeypat
         await jobs.run("a", input=event)
     assert sum("being dropped" in text for text in jobs.inbox) == 1
     yabby.write("works", "")
-    assert [run["output"] for run in await yabby.runtime.service(Runner).retry("a")] == ["c", "d"]
+    assert [run["output"] for run in await yabby.runtime.service(JobRunner).retry("a")] == [
+        "c",
+        "d",
+    ]

@@ -11,7 +11,7 @@ from assistant.core import events as e
 from assistant.core.messages import Usage
 from assistant.features.jobs import history
 from assistant.features.jobs.prompt import read_reply
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from tests.harness import calls, says, until, wait_for
 from tests.standin import Call, Reply
 
@@ -322,12 +322,12 @@ async def a_day(jobs):
         await jobs.settle()
 
 
-async def test_m8_an_idle_day_calls_no_model(jobs, model):
+async def test_an_idle_day_calls_no_model(jobs, model):
     await a_day(jobs)
     assert (model.requests, jobs.inbox) == ([], [])
 
 
-async def test_m8_heartbeats_are_small_cheap_and_silent(yabby, jobs, model):
+async def test_heartbeats_are_small_cheap_and_silent(yabby, jobs, model):
     hours = {"active_hours": "8:00-12:00"}
     yabby.configure(background_model="anthropic/claude-haiku-5-5", heartbeat=hours)
     await yabby.say("chatter " * 20_000)
@@ -341,7 +341,7 @@ async def test_m8_heartbeats_are_small_cheap_and_silent(yabby, jobs, model):
     assert b"chatter" not in model.last.raw
 
 
-async def test_m8_heartbeats_back_off_when_the_key_is_rejected(yabby, jobs, model):
+async def test_heartbeats_back_off_when_the_key_is_rejected(yabby, jobs, model):
     model.otherwise = lambda request: Reply("invalid x-api-key", status=401)
     yabby.write("HEARTBEAT.md", "- Is the disk full?\n")
     await a_day(jobs)
@@ -369,7 +369,7 @@ async def test_a_cap_holds_one_offs_and_events_until_it_lifts(yabby, jobs, model
     await jobs.start("2027-03-01T20:30Z")
     await yabby.say("Spend it.")
     for event in ("first event", "second event"):
-        yabby.runtime.service(Runner).add("hook", "webhook", event)
+        yabby.runtime.service(JobRunner).add("hook", "webhook", event)
     await jobs.start("2027-03-01T21:00Z")
     assert (await jobs.run("hook"))["status"] == "missed"  # by hand, it says so at once
     assert await jobs.statuses("hook") == ["missed", "waiting", "waiting"]
@@ -407,7 +407,7 @@ async def test_a_run_that_meets_the_cap_goes_on_after_midnight(yabby, jobs, mode
 async def test_pausing_holds_the_events_that_were_accepted(yabby, jobs):
     jobs.write("a", "cat", webhook=True, kind="command", paused=True)
     await jobs.start()
-    yabby.runtime.service(Runner).add("a", "webhook", "the event")
+    yabby.runtime.service(JobRunner).add("a", "webhook", "the event")
     await jobs.settle()
     assert await jobs.statuses("a") == ["waiting"]
     await yabby.call("jobs.resume", name="a")
@@ -517,7 +517,7 @@ async def test_what_failed_runs_were_given_can_be_retried_once(yabby, jobs, mode
     model.otherwise = lambda request: Reply("invalid x-api-key", status=401)
     await jobs.start()
     for event in ("first", "second"):
-        yabby.runtime.service(Runner).add("a", "webhook", event)
+        yabby.runtime.service(JobRunner).add("a", "webhook", event)
     await jobs.settle()
     assert "yabby jobs retry a" in jobs.inbox[0]
     assert await yabby.say("/jobs retry a") == "Trying 2 runs of a again."
@@ -537,7 +537,7 @@ async def test_more_failed_events_than_may_wait_or_be_kept_are_retried(yabby, jo
     jobs.write("a", "test -e fixed && cat", webhook=True, kind="command")
     await jobs.start()
     for event in "aabc":
-        yabby.runtime.service(Runner).add("a", "webhook", event)
+        yabby.runtime.service(JobRunner).add("a", "webhook", event)
         await jobs.settle()
     yabby.write("fixed", "")
     assert [run["output"] for run in await yabby.call("jobs.retry", name="a")] == list("aabc")

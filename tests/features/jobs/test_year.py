@@ -15,7 +15,7 @@ from croniter import croniter
 from assistant.features.jobs import history
 from assistant.features.jobs.alarms import JobTrigger
 from assistant.features.jobs.jobs import Jobs
-from assistant.features.jobs.runner import Runner
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.scheduler import Scheduler
 from assistant.runtime.runtime import Runtime
 
@@ -83,7 +83,7 @@ class Machine:
         runtime = self.yabby.runtime
         runtime.service(Scheduler).tick()
         await asyncio.sleep(0)
-        while workers := list(runtime.service(Runner).workers.values()):
+        while workers := list(runtime.service(JobRunner).workers.values()):
             await asyncio.wait(workers)
         await asyncio.sleep(0)
 

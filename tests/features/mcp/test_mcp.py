@@ -92,7 +92,7 @@ async def test_a_call_that_gets_no_answer_ends_and_the_server_goes_on(yabby, use
     assert json.loads(await yabby.run("mcp__s__echo"))["pid"] == first
 
 
-async def test_k7_broken_servers_hold_nothing_up(yabby, model, user_home):
+async def test_broken_servers_hold_nothing_up(yabby, model, user_home):
     yabby.set_clock("2027-03-01T12:00Z")  # a failure is told once a day
     hang = yabby.write(user_home / "hang.sh", "sleep 600 & wait")
     yabby.configure(
@@ -154,7 +154,7 @@ async def test_closing_ends_a_server_that_is_slow_to_leave(yabby, user_home, mon
     await until(lambda: not running(str(left)))
 
 
-async def test_k8_an_expired_session_is_renewed_and_a_failure_is_an_ordinary_error(yabby):
+async def test_an_expired_session_is_renewed_and_a_failure_is_an_ordinary_error(yabby):
     state = {"session": "one", "tools": [offer("first"), offer("fail")], "calls": 0}
 
     async def endpoint(request):
@@ -179,7 +179,7 @@ async def test_k8_an_expired_session_is_renewed_and_a_failure_is_an_ordinary_err
     assert (await yabby.say("Still there?")).status == "done"
 
 
-async def test_k9_odd_names_become_valid_distinct_and_lasting(yabby, user_home):
+async def test_odd_names_become_valid_distinct_and_lasting(yabby, user_home):
     theirs = ["List Files", "notes.find", "notes_find", "搜索", "读取", "long" + "g" * 86]
     yabby.configure(mcpServers={"my.notes": stdio(user_home, *theirs)})
     [row] = await yabby.call("mcp.list", check=True)
@@ -199,7 +199,7 @@ def test_no_two_tools_get_one_name(all_servers, tools):
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in made)
 
 
-async def test_m10_a_crowd_of_tools_and_skills_stays_out_of_the_prompt(yabby, model, user_home):
+async def test_a_crowd_of_tools_and_skills_stays_out_of_the_prompt(yabby, model, user_home):
     crowd(yabby)
     await yabby.call("mcp.list", check=True)
     await yabby.restart()

@@ -56,7 +56,7 @@ async def test_a_file_that_is_not_text_is_left_alone(yabby):
         ("Ada called. She is well.", "- Ada called. She is well.\n"),
     ],
 )
-async def test_m4_every_entry_is_in_the_note_once(yabby, saved, after):
+async def test_every_entry_is_in_the_note_once(yabby, saved, after):
     note = yabby.write(TODAY, "- Ada called.\n")
     for _ in range(2):
         await yabby.run("Remember", text=saved, daily=True)
@@ -97,7 +97,7 @@ async def test_a_day_is_the_owners_day(yabby):
         assert await yabby.run("Remember", text="Rain.", daily=True) == f"Saved in memory/{day}.md."
 
 
-async def test_m4_conversations_that_write_together_lose_nothing(yabby, model):
+async def test_conversations_that_write_together_lose_nothing(yabby, model):
     def script(request):
         said = request.messages[0]["content"][-1]["text"]
         return Reply("Done.") if request.tool_results else calls("Remember", text=said, daily=True)
@@ -121,7 +121,7 @@ async def test_a_correction_retires_the_old_line_and_can_be_undone(yabby):
     assert memory(yabby) == before
 
 
-async def test_m9_each_request_begins_with_the_whole_previous_one(yabby, model):
+async def test_each_request_begins_with_the_whole_previous_one(yabby, model):
     await yabby.say("Hello")
     await yabby.run("Remember", text="I like quince.")
     yabby.skew += 180

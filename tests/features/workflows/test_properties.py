@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from assistant.features.workflows.checks import check
-from assistant.features.workflows.progress import RunProgress, Step
+from assistant.features.workflows.progress import RunProgress, StepOutcome
 from assistant.features.workflows.spec import InvalidWorkflow, Spec, reachable
 from tests.features.workflows.kit import node
 
@@ -41,7 +41,7 @@ def test_a_run_ends_and_no_result_rests_on_stale_or_failed_work(graph, random):
         due.remove(unit := random.choice(sorted(due, key=str)))
         seen[unit] = view = progress.view(unit)
         assert set(graph.nodes[unit.node].needs) <= set(view)
-        step = Step(*unit, "done", {unit.node: len(steps)})
+        step = StepOutcome(*unit, "done", {unit.node: len(steps)})
         if graph.nodes[unit.node].gives_verdict:
             step.verdict = {"passed": random.random() < 0.6, "issues": [len(steps)]}
             step.writes = {unit.node: step.verdict}

@@ -49,7 +49,7 @@ async def test_a_stranger_gets_one_hint_and_can_pair_only_with_the_code(
     await service.wait("Done.", chat)
 
 
-async def test_m7_groups_and_guests_get_nothing_private(yabby, model, service, crowd):
+async def test_groups_and_guests_get_nothing_private(yabby, model, service, crowd):
     yabby.write("MEMORY.md", "The marker is plum-otter.")
     await connect(yabby, service, guests=[service.guest])
     group = service.group

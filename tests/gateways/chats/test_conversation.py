@@ -144,7 +144,7 @@ async def test_a_group_shows_no_markers_and_may_get_no_answer(yabby, model, tele
     assert telegram.texts(telegram.group) == ["Hello."]
 
 
-async def test_s9_a_reply_says_what_changed_and_a_false_claim_shows(yabby, model, telegram):
+async def test_a_reply_says_what_changed_and_a_false_claim_shows(yabby, model, telegram):
     await connect(yabby, telegram, guests=[telegram.guest])
     claim = "I saved the script and set your reminder."
     model.will(says(claim), says("Four."), touches("*a*.md"), says("```\nopen"), says(claim))
