@@ -41,6 +41,8 @@ def leaves(parser, name):
 
 def spelling(action):
     value = action.metavar or ("|".join(map(str, action.choices or [])) or action.dest.upper())
+    if isinstance(value, tuple):
+        value = " ".join(value)
     if isinstance(action, argparse.BooleanOptionalAction):
         return action.option_strings[0]  # which its help describes
     if action.option_strings:
