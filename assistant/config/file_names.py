@@ -42,7 +42,7 @@ def lookalikes(wanted: Path) -> dict[Path, str]:
     except OSError:
         return {}
     stem = re.escape(wanted.stem.lstrip("."))
-    near = re.compile(rf"\s*\.?{stem}s?\s*(\.(ya?ml|json|toml|md|txt|rtf))*\s*", re.IGNORECASE)
+    near = rf"\s*\.?{stem}s?\s*(\.(ya?ml|json|toml|md|txt|rtf))*\s*"
     found = {}
     for name in names:
         if name == wanted.name or not re.search(stem, name, re.IGNORECASE):
@@ -50,7 +50,7 @@ def lookalikes(wanted: Path) -> dict[Path, str]:
         path = wanted.with_name(name)
         if not path.is_file() or (wanted.exists() and path.samefile(wanted)):
             continue
-        if near.fullmatch(name):
+        if re.fullmatch(near, name, re.IGNORECASE):
             found[path] = f"{path} is not read: the name must be {wanted.name}. Rename or merge it."
         elif not left_by_editor(name.lstrip(".")) and (why := why_a_copy(path)):
             found[path] = why

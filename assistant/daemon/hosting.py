@@ -40,8 +40,9 @@ async def _serving(home: Home, is_daemon: bool) -> AsyncIterator[Server]:
         print(f"yabby: warning: {warning}", file=sys.stderr)
     server = Server(runtime)
     path = home.daemon_socket if is_daemon else home.host_socket
-    await runtime.start()
+    await runtime.recover()
     listener = await _listen(server, path)
+    runtime.start_background()
     yield server
     while not runtime.db.is_gone() and not server.leave.done():
         if not path.exists() and not runtime.db.is_gone():

@@ -36,10 +36,11 @@ def is_outdated(description: str) -> bool:
 
 
 def loads() -> bool:
-    """Whether a new process can import the daemon."""
+    """Whether a new process can import the daemon and what runs a turn."""
     import subprocess
 
-    command = [sys.executable, "-P", "-c", "import assistant.daemon.hosting"]
+    program = "import assistant.daemon.hosting, assistant.runtime.session"
+    command = [sys.executable, "-P", "-c", program]
     try:
         return subprocess.run(command, capture_output=True).returncode == 0
     except OSError:

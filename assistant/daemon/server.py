@@ -1,10 +1,12 @@
 """The runtime's end of the socket."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import socket
 import sqlite3
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,7 +17,9 @@ from assistant.daemon.protocol import MAX_LINE
 from assistant.rpc.connection import ConnectionApi
 from assistant.runtime import dispatch
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.session import Session
+
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
 
 log = logging.getLogger(__name__)
 

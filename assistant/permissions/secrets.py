@@ -1,5 +1,7 @@
 """Keeping configured secrets out of whatever is stored, shown or sent."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -7,14 +9,16 @@ import threading
 from base64 import b64encode
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from assistant.config.settings import Settings
 from assistant.files import Stamp, stamp
-from assistant.permissions import credentials, envfiles
+
+if TYPE_CHECKING:
+    from assistant.permissions.envfiles import Assignment
 
 MIN_LENGTH = 8  # a shorter value would match ordinary text; 6 will do if it is not just a word
 MIN_PIECE = 4  # of a secret that a cut has split
@@ -75,6 +79,8 @@ class Secrets:
 
     def learn(self, path: Path) -> None:
         """If it is a project's `.env` or git's config, mask the secrets in it from now on."""
+        from assistant.permissions import envfiles
+
         is_env = any(envfiles.is_env_file(p.name) for p in (path, Path(os.path.realpath(path))))
         if not (is_env or path.parts[-2:] == (".git", "config")):
             return
@@ -108,8 +114,10 @@ class Secrets:
 
     def mask_in(self, text: str) -> str | None:
         """The first mask that the text holds."""
+        from assistant.permissions.credentials import KEY_MASK
+
         found: list[str] = MASK.findall(text)
-        masks = [credentials.KEY_MASK, *self._masks.values()]
+        masks = [KEY_MASK, *self._masks.values()]
         return next((mask for mask in found if any(mask in own for own in masks)), None)
 
     def mask_cut(self, text: str) -> str:
@@ -127,7 +135,7 @@ class Secrets:
             longest = max(longest, len(text) - at if at >= 0 else 0)
         return longest
 
-    def stream(self) -> "Stream":
+    def stream(self) -> Stream:
         return Stream(self)
 
 
@@ -174,7 +182,9 @@ def _mask_for(name: str) -> str:
     return f"[secret {re.sub(r'[^A-Za-z0-9_.-]', '_', name)}]"
 
 
-def _secret_assignments(text: str) -> Iterator[envfiles.Assignment]:
+def _secret_assignments(text: str) -> Iterator[Assignment]:
+    from assistant.permissions import envfiles
+
     for entry in envfiles.assignments(text):
         if _SWITCH.fullmatch(entry.value) or MASK.fullmatch(entry.value):
             continue

@@ -1,16 +1,21 @@
 """A runtime's plug-ins, which are loaded when a hook is first due."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from assistant.config.settings import Settings
 from assistant.core.events import Event
 from assistant.manifest import Feature
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.services import Services
-from assistant.runtime.session import Session
 
-Listener = Callable[[Session | None, Event, int | None], object]
+if TYPE_CHECKING:
+    from assistant.runtime.session import Session
+
+Listener = Callable[["Session | None", Event, int | None], object]
 
 
 class Plugins:

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
-from functools import partial
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from assistant import network
 from assistant.changes.host import Host
-from assistant.changes.record import Record
+from assistant.changes.store import ChangeStore
 from assistant.config.mounts import check_workspace
 from assistant.config.schema import Config
 from assistant.config.settings import Settings
@@ -26,7 +26,6 @@ from assistant.core.messages import encode
 from assistant.files import stamp
 from assistant.home import Home
 from assistant.manifest import Feature
-from assistant.permissions.caller import GateState
 from assistant.permissions.secrets import Secrets
 from assistant.providers.endpoint import default_model, endpoint_for
 from assistant.providers.models import Models
@@ -37,7 +36,6 @@ from assistant.runtime.ledger import Ledger
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.plugins import Listener, Plugins, Subscription
 from assistant.runtime.services import Services
-from assistant.runtime.session import Session
 from assistant.runtime.sessions import Sessions
 from assistant.runtime.storage import Storage
 from assistant.runtime.toolbox import Toolbox
@@ -51,6 +49,10 @@ from assistant.store.outbox import Outbox
 from assistant.store.processes import ProcessStore
 from assistant.store.queue import Queue
 from assistant.store.sessions import SessionStore
+
+if TYPE_CHECKING:
+    from assistant.permissions.caller import GateState
+    from assistant.runtime.session import Session
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -91,14 +93,17 @@ class Runtime:
         self.models: Models = Models()
         self.tools: Toolbox = Toolbox(self)
         self.sessions: Sessions = self.service(Sessions)
-        self.gate_state: GateState = self.service(GateState)
         self.plugins: Plugins = Plugins(self._services, lambda: self._settings)
         self.outbox.on_added.append(self._announce_outbox_item)
         self.service(Storage)  # which notes each fault of the database from here on
 
     async def start(self) -> None:
         """Pick up what was cut off. A daemon then starts each feature's background work."""
-        if unsettled := self.service(Record).store.unsettled():
+        await self.recover()
+        self.start_background()
+
+    async def recover(self) -> None:
+        if unsettled := self.service(ChangeStore).unsettled():
             from assistant.changes.files import Files
             from assistant.changes.recovery import settle
 
@@ -109,6 +114,9 @@ class Runtime:
             if not self.db.report(error):
                 raise
             self.spawn(self.db.retrying(partial(recovery.resume_turns, self)))
+
+    def start_background(self) -> None:
+        """In a daemon, start the work of each feature that is on, and end that of any other."""
         if self.is_daemon:
             self.service(Background).follow_features()
 
@@ -128,6 +136,12 @@ class Runtime:
     @property
     def features(self) -> tuple[Feature, ...]:
         return self._settings.features
+
+    @cached_property
+    def gate_state(self) -> GateState:
+        from assistant.permissions.caller import GateState
+
+        return self.service(GateState)
 
     def service(self, kind: type[T]) -> T:
         """This runtime's one object of a class, made on first use. See `services.py`."""
@@ -178,8 +192,7 @@ class Runtime:
     def _follow_features(self) -> None:
         """The owner has switched a plug-in on or off."""
         migrate(self.db.connection, self.db.path, self.features)
-        if self.is_daemon:
-            self.service(Background).follow_features()
+        self.start_background()
 
     def _adopt(self, settings: Settings) -> None:
         if self.home.root.is_relative_to(settings.workspace):

@@ -16,11 +16,11 @@ from assistant.core.loop import end_turn
 from assistant.core.messages import encode
 from assistant.core.turn import new_id
 from assistant.runtime.profile import Profile
-from assistant.runtime.session import Session
 from assistant.store.journal import DamagedSession
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
+    from assistant.runtime.session import Session
 
 MAX_NAME = 200
 
@@ -37,6 +37,9 @@ class Sessions:
     def find(self, name: str) -> Session | None:
         session = self.loaded.get(name)
         if not session and (row := self.store.find(name)):
+            # This loads the gate and the rest of a turn, which a daemon need not wait for.
+            from assistant.runtime.session import Session
+
             profile = msgspec.json.decode(row.profile, type=Profile)
             session = self.loaded[name] = Session(self.runtime, row.id, name, profile)
         if session and session not in self._recent:

@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from assistant.core.errors import YabbyError
 from assistant.features.memory.config import MemoryConfig
-from assistant.features.memory.store.unreviewed import UnreviewedStore
 from assistant.runtime.runtime import Runtime
 
 LAST_NIGHT = "memory.night"  # the key of the last night whose upkeep was begun
@@ -17,6 +16,8 @@ def night(runtime: Runtime) -> str:
 
 async def catch_up(runtime: Runtime) -> None:
     """Do whatever has fallen due. A night that the machine slept through is made up once."""
+    from assistant.features.memory.store.unreviewed import UnreviewedStore
+
     db = runtime.db
     tonight = night(runtime)
     if runtime.service(UnreviewedStore).in_state("new", "accepted"):
