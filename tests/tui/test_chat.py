@@ -8,6 +8,8 @@ from textual.driver import Driver
 from assistant.core import events as e
 from assistant.core.messages import Reply, Text, Thinking, ToolCall, ToolResult
 from assistant.tui.app import YabbyApp
+from assistant.tui.composer import PASTE_END_SECONDS
+from assistant.tui.parts import after_keys
 from assistant.tui.views import VIEWS
 from tests.harness import calls, says, until
 from tests.terminal import held_reply
@@ -131,8 +133,12 @@ async def test_a_paste_is_one_message(yabby, model, working, bracketed):
             for number, key in enumerate(keys):
                 key.time = keys[0].time + number * 0.005
                 window.app.post_message(key)
-        await asyncio.sleep(0.5)  # long enough for a lone line to be sent
         await window.until(lambda: window.chat.composer.text == "one\ntwo\nthree")
+        # This timer starts after any that would send a lone line, so it also ends after them.
+        paste_over = asyncio.Event()
+        window.app.call_later(after_keys, window.chat.composer, PASTE_END_SECONDS, paste_over.set)
+        await paste_over.wait()
+        assert window.chat.composer.text == "one\ntwo\nthree"
         await window.press("enter")
         if working:
             await window.shows("queued  one two three")
@@ -179,10 +185,9 @@ async def test_the_reader_keeps_their_place_through_a_stream_and_a_resize(yabby)
 
         await window.until(lambda: window.chat.kept == "my draft")
         await window.settle()
+        await window.until(lambda: not running_timers(window.app))  # so nothing paints when idle
         painted = []
         window.app._display = lambda screen, update: painted.append(update)
-        await asyncio.sleep(1.2)
-        assert not painted
         window.app.post_message(Driver.SignalResume())  # as after `fg`, to an empty screen
         await window.until(lambda: painted)
 
@@ -401,3 +406,14 @@ async def test_the_folder_that_it_was_started_in_may_go(yabby, tmp_path, monkeyp
         folder.rmdir()
         await window.send("Ask @bob now")
         await window.shows("Done.")
+
+
+def running_timers(app):
+    timers = (
+        timer for node in (app, *app.screen.walk_children(with_self=True)) for timer in node._timers
+    )
+    return [
+        timer
+        for timer in timers
+        if timer._active.is_set() and timer._task and not timer._task.done()
+    ]
