@@ -8,6 +8,8 @@ from zlib import crc32
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CLAUDE = "bedrock/us.anthropic.claude-sonnet-4-6"
 
 

@@ -23,6 +23,8 @@ from tests.gateways.chats.helpers import connect
 from tests.harness import KEY, Model
 from tests.proxy import Proxy
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 
 

@@ -11,6 +11,8 @@ import pytest
 
 from tests.harness import calls, says, wait_for
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[1] / "examples/dice"
 
 

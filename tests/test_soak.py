@@ -5,6 +5,8 @@ import pytest
 from tests.harness import require
 from tests.soak import Soak
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(400)
 def test_nothing_is_lost_or_repeated_through_kills_and_faults(yabby):

@@ -3,7 +3,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.harness import calls
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 

@@ -18,6 +18,8 @@ from assistant.middleware import ChooseModel, HumanApproval, Redact, Summarise
 from assistant.testing import ScriptedModel, calls
 from tests import harness
 
+pytestmark = pytest.mark.slow
+
 
 def weather(city: str, unit: Literal["C", "F"] = "C") -> str:
     """Today's weather in a city.

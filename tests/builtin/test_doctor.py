@@ -4,9 +4,13 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+import pytest
+
 from assistant.store import migrate
 from tests.harness import free_port
 from tests.standin import Reply
+
+pytestmark = pytest.mark.slow
 
 
 def faults(yabby):

@@ -17,6 +17,8 @@ from assistant.home import Home
 from tests.harness import calls, require
 from tests.homes.make import PLACEHOLDER
 
+pytestmark = pytest.mark.slow
+
 OLD_HOME = Path(__file__).parents[1] / "homes/0.1.0"
 
 

@@ -1,7 +1,11 @@
+import pytest
+
 from assistant.changes.files import Files
 from assistant.changes.undo import Undo
 from tests.harness import calls, wait_for
 from tests.permissions.helpers import decide, mark
+
+pytestmark = pytest.mark.slow
 
 
 def write(path, content="new"):

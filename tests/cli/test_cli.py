@@ -3,7 +3,11 @@
 import json
 import threading
 
+import pytest
+
 from tests.harness import calls, says, until
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_command_line_journey(yabby, model):

@@ -11,6 +11,8 @@ from assistant.config.settings import Settings
 from assistant.core import events as e
 from assistant.core.errors import ConfigError, UsageError
 
+pytestmark = pytest.mark.slow
+
 COMMENTED = """\
 # My settings
 model: local/any  # the usual

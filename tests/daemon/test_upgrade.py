@@ -10,6 +10,8 @@ import pytest
 from assistant.daemon.protocol import dial
 from tests.harness import wait_for
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -9,6 +9,8 @@ from assistant.features.agents.catalog import AgentCatalog
 from assistant.home import Home
 from tests.fuzz.parsers import saved
 
+pytestmark = pytest.mark.slow
+
 
 def test_no_break_spaces_leave_no_guard_off(tmp_path):
     home = Home(tmp_path)

@@ -3,6 +3,8 @@ from hypothesis import given, settings
 
 from tests.fuzz.parsers import PARSERS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_damaged_input_is_read_soundly_or_refused_in_words(name, tmp_path):

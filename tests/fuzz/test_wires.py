@@ -5,6 +5,7 @@ import json
 import random
 import socket
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +17,8 @@ from tests.gateways.http.conftest import (
     http,  # noqa: F401 (fixtures)
     url,  # noqa: F401 (fixtures)
 )
+
+pytestmark = pytest.mark.slow
 
 ENDPOINT = Endpoint("local", "openai", None, None)
 ODD = [None, True, -1, 10**30, 1.5, "", "a", "\0", [], [None], [[]], {}, {"a": None}]

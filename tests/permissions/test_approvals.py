@@ -7,6 +7,8 @@ from assistant.core.errors import YabbyError
 from tests.harness import calls
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def touch(path):
     return Call("Bash", {"command": f"echo x >> {path}", "sandbox": False})

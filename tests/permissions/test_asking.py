@@ -9,6 +9,8 @@ import pytest
 
 from tests.harness import calls
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def asking(yabby, model):

@@ -7,6 +7,8 @@ from gateways import cards
 from gateways.markdown import plain
 from tests.permissions.helpers import decide, outside
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_card_names_no_file_that_the_command_leaves_alone(yabby, user_home):
     yabby.write("SOUL.md", "Be kind")

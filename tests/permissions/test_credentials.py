@@ -9,6 +9,8 @@ import pytest
 from assistant.permissions import sandbox, survey
 from tests.permissions.helpers import decide, outside
 
+pytestmark = pytest.mark.slow
+
 PRIVATE = "-----BEGIN PRIVATE KEY-----\nhush-hush\n-----END PRIVATE KEY-----\n"
 KEYS = {
     ".ssh/id_ed25519": "hush-hush",

@@ -5,6 +5,8 @@ import pytest
 from tests.harness import calls
 from tests.permissions.helpers import decide, outside
 
+pytestmark = pytest.mark.slow
+
 
 async def always(yabby, command):
     assert await yabby.run("Bash", command=command, sandbox=False) is None

@@ -10,6 +10,8 @@ from assistant.runtime.profile import Profile
 from tests.harness import calls, until
 from tests.permissions.helpers import decide, hook, script
 
+pytestmark = pytest.mark.slow
+
 WRITE = {"file_path": "a.txt", "content": "x"}
 
 

@@ -8,6 +8,8 @@ from assistant.core import events as e
 from tests.harness import calls
 from tests.permissions.helpers import script
 
+pytestmark = pytest.mark.slow
+
 SERVER = ["uptime; df -h", "docker ps", "systemctl status backup", "uptime && docker ps -a"]
 # What comes up only now and then, by day.
 TROUBLE = {

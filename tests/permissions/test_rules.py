@@ -6,6 +6,8 @@ from assistant.runtime.profile import Profile
 from tests.harness import calls
 from tests.permissions.helpers import decide, hook, outside, script
 
+pytestmark = pytest.mark.slow
+
 
 async def verdicts(yabby, lines):
     return {line: (await outside(yabby, line)).verdict for line in lines}

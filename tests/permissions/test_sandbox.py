@@ -13,7 +13,7 @@ from tests.harness import calls, until
 from tests.permissions.helpers import decide
 from tests.standin import Call, Reply
 
-pytestmark = pytest.mark.usefixtures("jail")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 
 
 def sleeping(seconds):

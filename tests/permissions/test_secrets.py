@@ -8,6 +8,8 @@ from assistant.core import events as e
 from assistant.permissions.secrets import Secrets
 from tests.harness import KEY, calls, says
 
+pytestmark = pytest.mark.slow
+
 SECRET = "plum-7731-otter"
 
 

@@ -5,10 +5,14 @@ import random
 import shutil
 import subprocess
 
+import pytest
+
 from assistant.core.messages import ToolCall
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs
 from tests.permissions.helpers import script
+
+pytestmark = pytest.mark.slow
 
 BASH = shutil.which("bash")
 ROUNDS = int(os.environ.get("YABBY_TEST_ROUNDS", 600))

@@ -17,6 +17,8 @@ from tests.providers.test_providers import call_piece, chunks, notices, quick_re
 from tests.standin import Reply
 from tests.wires import gemini
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["quick_retries"]
 
 

@@ -13,6 +13,8 @@ from assistant.runtime import retry
 from tests.harness import MODEL, calls, says, sse
 from tests.standin import Call, Reply, blocks_of
 
+pytestmark = pytest.mark.slow
+
 BOTH = pytest.mark.parametrize("name", [MODEL, "local/any"])
 
 

@@ -4,6 +4,8 @@ from tests.harness import wait_for
 from tests.real_model import on_real_model, use
 from tests.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 PATIENCE = 280
 
 

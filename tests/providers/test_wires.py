@@ -25,6 +25,8 @@ from tests.providers.test_providers import (
 )
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["quick_retries"]
 
 OPENAI = "openai/gpt-6-sol"

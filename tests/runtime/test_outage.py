@@ -15,6 +15,8 @@ from tests.gateways.chats.helpers import connect
 from tests.harness import MODEL, Model, calls, free_port, says, until, wait_for
 from tests.standin import Reply, StandIn
 
+pytestmark = pytest.mark.slow
+
 OVERLOADED = Reply("Overloaded", status=529)
 CRASHED = Reply("Internal server error", status=500)
 

@@ -17,6 +17,8 @@ from assistant.daemon.protocol import dial
 from tests.harness import Yabby, calls, says, until, wait_for
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 # With -P, so that tests/gateways does not hide the real package.
 DIE_AT = [sys.executable, "-P", str(Path(__file__).parents[1] / "die_at.py")]
 

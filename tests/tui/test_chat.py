@@ -15,6 +15,8 @@ from tests.harness import calls, says, until
 from tests.terminal import held_reply
 from tests.tui.window import opened, running, serving
 
+pytestmark = pytest.mark.slow
+
 
 def said(yabby, session="main"):
     return [event.text for event in yabby.events(e.MessageReceived, session)]

@@ -9,6 +9,8 @@ from tests.harness import KEY, calls, says
 from tests.standin import Reply
 from tests.tui.window import running
 
+pytestmark = pytest.mark.slow
+
 # The wire that each entry of the menu speaks, and the path that its address ends in.
 WIRES = {
     "anthropic": ("anthropic", ""),

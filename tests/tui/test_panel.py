@@ -4,6 +4,8 @@ from assistant.core import events as e
 from tests.harness import calls, until
 from tests.tui.window import opened, running, serving
 
+pytestmark = pytest.mark.slow
+
 
 async def ask(yabby, command="touch ~/made", session="main"):
     yabby.model.will(calls("Bash", command=command, sandbox=False))

@@ -9,6 +9,8 @@ from assistant.tui.views import VIEWS
 from tests.tui.scene import sound_machine, stage
 from tests.tui.window import running
 
+pytestmark = pytest.mark.slow
+
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 
 

@@ -5,10 +5,13 @@ import shlex
 import time
 
 import psutil
+import pytest
 
 from assistant.daemon.client import stop_daemon
 from tests.harness import COMMAND, KEY, calls, says, wait_for
 from tests.terminal import Terminal, held_reply
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_command_is_approved_in_the_panel(yabby, model, user_home):

@@ -13,6 +13,8 @@ from tests.terminal import held_reply
 from tests.tui.scene import sound_machine, stage
 from tests.tui.window import running
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def scene(yabby):

@@ -6,6 +6,8 @@ from tests.features.accounts.servers import ics, website
 from tests.gateways.chats.helpers import inbox as told
 from tests.harness import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clock(yabby, monkeypatch):

@@ -6,6 +6,8 @@ import pytest
 from assistant.features.accounts import events
 from tests.features.accounts.servers import ics, website
 
+pytestmark = pytest.mark.slow
+
 # New York's clocks change on 10 March 2030, and Berlin's on the 31st.
 STANDUP = (
     "SUMMARY:Standup|DTSTART;TZID=America/New_York:20300304T090000|DURATION:PT30M"

@@ -8,6 +8,8 @@ from assistant.core.errors import YabbyError
 from tests.features.accounts.servers import AFAR, PASSWORD, Issuer, ics, website
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_mail_account_is_saved_only_if_it_works(yabby, postbox, smtp):
     words = ["connect", "mail", postbox.address, "--smtp", smtp.url]

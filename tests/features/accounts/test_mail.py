@@ -18,6 +18,8 @@ from tests.features.accounts.servers import AFAR
 from tests.features.memory.test_audiences import run_job
 from tests.harness import calls, until
 
+pytestmark = pytest.mark.slow
+
 
 async def ids(yabby, **criteria):
     return re.findall(r"^\[(\w+)\]", await yabby.run("MailSearch", **criteria), re.MULTILINE)

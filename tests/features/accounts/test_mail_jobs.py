@@ -1,6 +1,10 @@
 import time
 
+import pytest
+
 from tests.harness import until
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_job_gets_what_came_before_the_daemon_but_not_while_paused(yabby, inbox, model):

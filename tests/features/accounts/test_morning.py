@@ -12,6 +12,8 @@ from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import calls, says, until
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def telegram(yabby):

@@ -2,7 +2,11 @@
 
 import time
 
+import pytest
+
 from tests.features.accounts.test_mail import Watcher
+
+pytestmark = pytest.mark.slow
 
 
 async def test_mail_from_before_a_restore_starts_nothing(yabby, inbox, tmp_path):

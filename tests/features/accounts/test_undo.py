@@ -6,6 +6,8 @@ from tests.features.accounts.test_calendar import STANDUP, STANDUPS, agenda, app
 from tests.features.accounts.test_mail import ids
 from tests.harness import calls
 
+pytestmark = pytest.mark.slow
+
 
 async def test_undo_takes_back_the_filing_and_not_the_turn_before(yabby, inbox):
     inbox.arrives("Bill", Message_ID="<1@x>")

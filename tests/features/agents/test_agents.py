@@ -9,6 +9,8 @@ from tests.features.mcp.servers import serving
 from tests.harness import calls, says, sse, until, wait_for
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def agent(yabby, name="scout", more=""):
     text = f"---\nname: {name}\ndescription: Looks around\n{more}\n---\nYou are {name}.\n"

@@ -16,6 +16,8 @@ from assistant.core.errors import YabbyError
 from assistant.features.backup.create import back_up
 from tests.harness import KEY, calls, says, until
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "plum-7731-otter"
 
 

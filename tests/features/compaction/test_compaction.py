@@ -19,6 +19,8 @@ from tests.harness import calls, sse
 from tests.real_model import on_real_model
 from tests.standin import Call, Reply, text_of
 
+pytestmark = pytest.mark.slow
+
 SUMMARY = "They talked about gardening."
 
 

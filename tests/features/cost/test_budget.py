@@ -4,6 +4,8 @@ from assistant.core.events import MessageReceived
 from assistant.runtime.profile import Profile
 from tests.harness import MODEL, calls, says, sse, until
 
+pytestmark = pytest.mark.slow
+
 
 def spend(yabby, cost, job=None, session="earlier", ago=0):
     insert = "insert into usage values (?, ?, ?, ?, 'turn', 100, 10, 300, 0, ?)"

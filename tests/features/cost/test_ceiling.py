@@ -12,7 +12,7 @@ from tests.features.cost.test_budget import spend
 from tests.harness import MODEL, says, until, wait_for
 from tests.standin import Call, Reply
 
-pytestmark = pytest.mark.usefixtures("at_noon")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("at_noon")]
 CALL = 0.08  # dollars
 
 

@@ -13,6 +13,8 @@ from tests.harness import calls, says
 from tests.real_model import on_real_model, use
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[3] / "docs/evals.md").read_text()
 [EXAMPLE] = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 

@@ -10,6 +10,8 @@ from PIL import Image
 from assistant.core.events import ToolFinished
 from assistant.features.files import editing as _editing
 
+pytestmark = pytest.mark.slow
+
 
 async def test_read_pages_through_a_large_result_to_its_last_line(yabby):
     cut = await yabby.run("Bash", command="seq 100000")

@@ -11,6 +11,8 @@ from assistant.features.jobs.runner import JobRunner
 from tests.harness import calls, require, says, until
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 FETCH = ["WebFetch(domain:127.0.0.1)"]
 
 

@@ -15,6 +15,8 @@ from assistant.features.jobs.runner import JobRunner
 from tests.harness import calls, says, until, wait_for
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def unsandboxed(command):
     return calls("Bash", command=command, sandbox=False)

@@ -11,6 +11,8 @@ from assistant.features.jobs.scheduler import Scheduler
 from assistant.features.jobs.triggers import Triggers
 from tests.harness import calls, says, until, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 async def test_after_three_days_asleep_there_is_one_late_run(jobs):
     jobs.write("daily", "Water the plants.", cron="0 4 * * *", kind="reminder")

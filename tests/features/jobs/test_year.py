@@ -19,6 +19,8 @@ from assistant.features.jobs.runner import JobRunner
 from assistant.features.jobs.scheduler import Scheduler
 from assistant.runtime.runtime import Runtime
 
+pytestmark = pytest.mark.slow
+
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]
 START = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 END = START + 365 * 86400

@@ -12,6 +12,8 @@ from assistant.features.mcp import servers
 from tests.features.mcp.servers import LONG_TIMEOUT, answer, offer, part, serving
 from tests.harness import calls, require
 
+pytestmark = pytest.mark.slow
+
 FORM = """<form onsubmit="this.outerHTML = `<h1>${boat.value} for ${who.value}</h1>`; return false">
 <input id="who"><select id="boat"><option>Ferry<option>Kayak</select><button>Book</button></form>"""
 

@@ -22,6 +22,8 @@ from assistant.features.mcp import names, servers
 from tests.features.mcp.servers import LONG_TIMEOUT, answer, crowd, offer, part, serving, stdio
 from tests.harness import calls, free_port, until, wait_for
 
+pytestmark = pytest.mark.slow
+
 FIRST_REQUEST_BYTES = 12_000  # stated in docs/performance.md
 
 

@@ -10,6 +10,8 @@ import pytest
 from assistant.core.errors import UsageError
 from tests.harness import require
 
+pytestmark = pytest.mark.slow
+
 MODEL = Path(__file__).parents[3] / ".cache/minilm"
 
 

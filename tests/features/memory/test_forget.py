@@ -7,6 +7,8 @@ from assistant.core.errors import UsageError
 from tests.features.workflows import kit
 from tests.harness import calls, says, sse
 
+pytestmark = pytest.mark.slow
+
 SECRET = "My locker code is Zyx4711."
 
 

@@ -15,6 +15,8 @@ from assistant.features.openclaw.store import reading
 from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.harness import KEY, until
 
+pytestmark = pytest.mark.slow
+
 LOGIN = "sk-stored-login-never-read"
 TOKEN = "123456:telegram-bot-token"
 

@@ -11,6 +11,8 @@ import pytest
 from tests.features.workflows.kit import PASS, ending, fails, node, save, start, wait
 from tests.harness import says, wait_for
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[3] / "docs/workflows.md").read_text()
 CHANGELOG, TRIAGE = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 

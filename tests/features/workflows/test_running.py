@@ -27,6 +27,8 @@ from tests.harness import calls, says, sse, until
 from tests.permissions.fixtures import site  # noqa: F401 (a fixture)
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 COMPLETED = ("completed", None)
 TRACE = "echo ran >> scratch/merged"
 

@@ -27,6 +27,8 @@ from tests.features.workflows.kit import (
 from tests.harness import Yabby, calls, says, until, wait_for
 from tests.real_model import on_real_model, use
 
+pytestmark = pytest.mark.slow
+
 FORKER = str(Path(__file__).with_name("forker.py"))
 OUTLINE = {"title": "Tea", "slug": "tea", "chapters": ["leaf", "cup"]}
 

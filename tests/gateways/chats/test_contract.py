@@ -9,6 +9,8 @@ from gateways import access
 from tests.gateways.chats.helpers import connect, heard, inbox, photo, quiet, touches
 from tests.harness import says, until, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 async def test_the_owner_talks_in_the_same_conversation_as_the_terminal(yabby, model, service):
     await connect(yabby, service)

@@ -17,6 +17,8 @@ from tests.gateways.chats.fake_telegram import TOKEN
 from tests.gateways.chats.helpers import configure, connect, heard, quiet, touches
 from tests.harness import calls, require, says, until
 
+pytestmark = pytest.mark.slow
+
 WHISPER = Path(__file__).parents[3] / ".cache/whisper-tiny"
 
 

@@ -16,6 +16,8 @@ from gateways.writer import Writer
 from tests.gateways.chats.helpers import configure, connect, heard, inbox, photo, quiet, touches
 from tests.harness import calls, says, until
 
+pytestmark = pytest.mark.slow
+
 
 async def health(yabby, name):
     return next(row for row in (await yabby.call("daemon.status"))["health"] if row["name"] == name)

@@ -10,6 +10,8 @@ from tests.gateways.chats.helpers import connect, heard, inbox, quiet, touches
 from tests.gateways.chats.synapse import PASSWORD
 from tests.harness import says, until
 
+pytestmark = pytest.mark.slow
+
 
 async def encrypted(yabby, start):
     matrix = await start("matrix", encrypted=True)

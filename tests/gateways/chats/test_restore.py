@@ -1,7 +1,11 @@
 """A restore puts back how far each chat had been read, and must not answer the rest again."""
 
+import pytest
+
 from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import says
+
+pytestmark = pytest.mark.slow
 
 
 async def test_what_was_answered_after_the_backup_is_not_answered_again(

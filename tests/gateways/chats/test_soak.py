@@ -2,6 +2,8 @@ import pytest
 
 from tests.gateways.chats.soak import FAULTS, soak
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(400)
 async def test_a_thousand_messages_in_twenty_chats_survive_kills_and_trouble(yabby, telegram):

@@ -14,6 +14,8 @@ from assistant.features.jobs.scheduler import Scheduler
 from tests.gateways.chats.helpers import configure, connect, inbox, until_connected
 from tests.harness import require, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def soon(monkeypatch):

@@ -16,6 +16,8 @@ from assistant.permissions import sandbox
 from tests.harness import calls, free_port, require, says, until
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 def user(content):
     return {"role": "user", "content": content}
