@@ -93,21 +93,33 @@ def without_keys(text: str) -> str:
     return re.sub(r"AGE-SECRET-KEY-1[A-Z0-9]{58}", KEY_MASK, text)
 
 
-def usual_places() -> tuple[Path, ...]:
+def usual_place_of(path: Path) -> Path | None:
+    """The usual place that a path is or lies in, whatever its letter case."""
+    spelt = f"{path}/".casefold()
+    return next((place for prefix, place in _current() if spelt.startswith(prefix)), None)
+
+
+def usual_places() -> list[Path]:
     """Where they really are, which may be in a folder of dotfiles that they link to."""
+    return [place for _, place in _current()]
+
+
+def _current() -> list[tuple[str, Path]]:
+    """Each usual place, after the case-folded text with which the paths in it begin."""
     home = os.path.expanduser("~")
     stamps = tuple(stamp(f"{home}/{name}") for name in ("", ".config", ".ssh", ".aws"))
     return _resolved(home, stamps)
 
 
 @lru_cache(maxsize=1)
-def _resolved(home: str, stamps: object) -> tuple[Path, ...]:
+def _resolved(home: str, stamps: object) -> list[tuple[str, Path]]:
     """`stamps` only renews the cache."""
     found = [os.path.join(home, name) for name in USUAL_PLACES]
     for name in FOLDER_NAMES:
         with suppress(OSError), os.scandir(os.path.join(home, name)) as entries:
             found += (entry.path for entry in entries if entry.is_symlink())
-    return tuple(Path(os.path.realpath(path)) for path in found)
+    places = (Path(os.path.realpath(path)) for path in found)
+    return [(f"{place}/".casefold(), place) for place in places]
 
 
 def may_be_one(name: str) -> bool:

@@ -104,9 +104,7 @@ class Places:
         """The key or store of keys that a path is or lies in, unless the owner named just that."""
         if within(path, [self.scratch]):
             return None
-        spelt = f"{path}/".casefold()
-        usual = (p for p in credentials.usual_places() if spelt.startswith(f"{p}/".casefold()))
-        found = next(usual, None) or credentials.recognise(path, any_name)
+        found = credentials.usual_place_of(path) or credentials.recognise(path, any_name)
         if not found and envfiles.is_env_file(path.name) and envfiles.read(path) is None:
             found = path  # its values cannot be masked
         named = (folder for folder in (*self.shared, *self.opened) if within(path, [folder]))

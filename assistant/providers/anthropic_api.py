@@ -63,12 +63,12 @@ class Adapter:
     async def _post(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
         draft = _Draft(emit)
         try:
-            events = await self.client.post(
+            events: anthropic.AsyncStream[Any] = await self.client.post(
                 "/v1/messages",
                 content=encode(body),
                 cast_to=object,
                 stream=True,
-                stream_cls=anthropic.AsyncStream[Any],
+                stream_cls=anthropic.AsyncStream[object],  # plain JSON, with no models built
             )
             async with events:
                 failures.check_stream(self.endpoint, events.response.headers)

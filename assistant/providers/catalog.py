@@ -67,7 +67,9 @@ def price(entry: Json, usage: Usage) -> float:
     tiers = [f"_above_{k}k_tokens" for k in (272, 256, 200, 128, 100) if usage.prompt > k * 1000]
 
     def rate(key: str) -> float:
-        keys = (*(key + tier for tier in tiers), key, _RATES["input"])
-        return float(next(entry[name] for name in keys if entry.get(name) is not None))
+        for tier in [*tiers, ""]:
+            if entry.get(key + tier) is not None:
+                return float(entry[key + tier])
+        return float(entry[_RATES["input"]])
 
     return float(sum(getattr(usage, kind) * rate(key) for kind, key in _RATES.items()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -155,7 +156,9 @@ def _renamed(env: dict[str, str], names: dict[str, str]) -> dict[str, str]:
     return {new: env[variable] for variable, new in names.items() if env.get(variable)}
 
 
+@lru_cache(maxsize=16)
 def endpoint_for(settings: Settings, model: str) -> Endpoint:
+    """Each step asks several times. An edit makes new `Settings`, and so a new answer."""
     try:
         name = ModelName.parse(model).partition("/")[0]
     except ValueError as error:

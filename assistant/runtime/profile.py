@@ -35,6 +35,9 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     data: Json = {}  # for features, each under its own key
 
     def offers(self, tool: str) -> bool:
+        if self.tools is None and not self.without:
+            return True
+
         def among(names: list[str]) -> bool:
             return any(fnmatchcase(tool, name) or tool.startswith(f"{name}__") for name in names)
 

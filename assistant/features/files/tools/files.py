@@ -190,9 +190,13 @@ async def read(
         file_path: the name as given, such as notes.txt
     """
     path = _existing(ctx.path(file_path))
-    version = await asyncio.to_thread(version_of, path)
     begun = ctx.runtime.secrets.begun
-    result = await asyncio.to_thread(read_file, path, offset, limit or PAGE_LINES, begun)
+
+    def look() -> tuple[str | None, ToolResult]:
+        version = version_of(path)  # first, so that a save during the reading counts as unseen
+        return version, read_file(path, offset, limit or PAGE_LINES, begun)
+
+    version, result = await asyncio.to_thread(look)
     seen = ctx.runtime.service(SeenFiles)
     # A later page does not show what has changed in the pages before it.
     if offset <= 1 or not seen.is_outdated(ctx.session, path):
