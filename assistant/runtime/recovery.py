@@ -66,6 +66,8 @@ async def resume_turns(runtime: Runtime) -> None:
                 await _give_up(session, "waited for its model for as long as it may")
         elif row.state == "running" and row.resumes >= MAX_RESUMES:
             await _give_up(session, "was cut off again each time that it was resumed")
+        elif row.state == "running" and not row.updated:  # as a restore leaves it
+            await _give_up(session, "was under way when the backup was made, and may have ended")
         elif row.state == "running" and runtime.now() - row.updated > RESUME_WITHIN:
             await _give_up(session, "was cut off more than an hour ago")
         if runtime.is_daemon:

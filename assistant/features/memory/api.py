@@ -7,6 +7,9 @@ from typing import Protocol, TypedDict
 
 from assistant import rpc
 
+# How the answer of `forget` begins when something still holds the fact.
+NOT_WHOLLY_FORGOTTEN = "It is not wholly forgotten."
+
 
 class MemoryFile(TypedDict):
     path: str

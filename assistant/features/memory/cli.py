@@ -6,7 +6,7 @@ import sys
 from assistant.cli.shared.output import actions, add_json, listing, print_json, say
 from assistant.core.errors import UsageError
 from assistant.daemon.client import ask
-from assistant.features.memory.api import MemoryApi, describe_note
+from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN, MemoryApi, describe_note
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +69,7 @@ def tidy(args: argparse.Namespace) -> None:
     say("\n".join(lines) or "Nothing to change.")
 
 
-def forget(args: argparse.Namespace) -> None:
+def forget(args: argparse.Namespace) -> int:
     """Erase every sentence that holds a phrase: from notes, history, the index and undo."""
     text = " ".join(args.text)
     values = not args.keep_values
@@ -77,7 +77,9 @@ def forget(args: argparse.Namespace) -> None:
         say(ask(MemoryApi.forget, text, dry_run=True, values=values))
         if not sys.stdin.isatty() or _choose("This cannot be undone. Go on? [y/N] ") != "y":
             raise UsageError("Nothing was erased. Answer y, or add --yes.")
-    say(ask(MemoryApi.forget, text, values=values))
+    answer = ask(MemoryApi.forget, text, values=values)
+    say(answer)
+    return 1 if answer.startswith(NOT_WHOLLY_FORGOTTEN) else 0
 
 
 def _choose(question: str) -> str:

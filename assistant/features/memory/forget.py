@@ -15,6 +15,7 @@ from assistant.changes.files import Files
 from assistant.core.authorship import without_bullet
 from assistant.core.text import counted, shorten
 from assistant.features.memory import forget_files as files
+from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN
 from assistant.features.memory.eraser import Eraser
 from assistant.features.memory.recall import Recall
 from assistant.features.memory.related_values import (
@@ -52,7 +53,7 @@ class Erased(Struct):
         places += self.others
         counts = f"{', '.join(places[:-1])} and {places[-1]}"
         if self.left:
-            return f"It is not wholly forgotten. It was taken out of {counts}."
+            return f"{NOT_WHOLLY_FORGOTTEN} It was taken out of {counts}."
         if not self.anything:
             return "Nothing was erased, since nothing has those words. Try another wording."
         return f"Erased from {counts}."

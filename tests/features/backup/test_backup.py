@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import sys
 import tarfile
+import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -330,3 +331,18 @@ async def test_undo_copies_of_env_files_are_saved_only_with_secrets(yabby, backu
     assert "--secrets" in yabby.cli("backup", backup).stderr
     saved = b"".join(contents(backup).values())
     assert TOKEN.encode() not in saved and b"the old notes" in saved
+
+
+async def test_a_turn_that_ran_during_the_backup_is_given_its_true_cause(yabby, model, backup):
+    go = threading.Event()
+    model.will(lambda request: go.wait(30) and says("Late."))
+    await yabby.send("Think it over")
+    await until(lambda: model.requests)
+    await yabby.close()
+    go.set()
+    yabby.cli("backup", backup, "--secrets")
+    yabby.cli("restore", backup)
+    await yabby.start(daemon=True)
+    texts = [item["text"] for item in await yabby.call("inbox.list")]
+    assert any("was under way when the backup was made" in text for text in texts)
+    assert len(model.requests) == 1

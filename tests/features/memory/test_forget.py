@@ -282,3 +282,8 @@ async def test_the_preview_and_the_result_agree_and_offer_no_unrelated_words(yab
     assert "porto" not in preview.lower()
     result = await forget(yabby, "lock code")
     assert result.startswith("Erased from 1 note, 3 messages, the rest of history")
+
+
+def test_the_command_fails_while_a_file_of_the_owners_has_the_fact(yabby):
+    yabby.write("club/notice.md", "The shed code is 7391.")
+    assert "club/notice.md" in yabby.cli("memory", "forget", "7391", "--yes", code=1).stdout
