@@ -59,7 +59,8 @@ class Soak:
         (yabby.home.jobs / "monitor.md").write_text(JOB)
         self.clock = yabby.user_home / "clock"
         self.clock.write_bytes(struct.pack("d", 0))
-        zygote = [sys.executable, str(Path(__file__).with_name("zygote.py"))]
+        # With -P, `tests/gateways` does not hide the real `gateways` package.
+        zygote = [sys.executable, "-P", str(Path(__file__).with_name("zygote.py"))]
         errors = (yabby.user_home / "errors").open("w")
         with errors:
             self.zygote = yabby.spawn(

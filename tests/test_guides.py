@@ -63,4 +63,4 @@ def test_the_contributors_feature_passes_its_own_tests(tmp_path):
 
     command = [sys.executable, "-m", "pytest", "-q", "tests/features/shopping"]
     done = subprocess.run(command, cwd=copy, text=True, capture_output=True)
-    assert re.search(r"(?m)^3 passed", done.stdout), done.stdout + done.stderr
+    assert re.search(r"\b3 passed in", done.stdout), done.stdout + done.stderr
