@@ -1,10 +1,7 @@
-"""Reading and changing files."""
+"""Changing files."""
 
-import asyncio
 import json
 import os
-import unicodedata
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +9,17 @@ from assistant.changes import disk, expiry
 from assistant.changes.edits import ChangedMeanwhile, Remove, Rename, Rewrite
 from assistant.changes.files import Files
 from assistant.changes.seen import SeenFiles, version_of
-from assistant.context.media import PAGE_LINES, read_file
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
 from assistant.features.files import editing
+from assistant.features.files.names import existing
 from assistant.files import Stamp, stamp
 from assistant.permissions.needs import Asks, Need, Reads, Writes, entry
 from assistant.permissions.places import Places
 from assistant.runtime.toolbox import Context
 
 MAX_ENTRIES = 5000  # in a folder that is moved or deleted: the gate judges each one
-
-
-def _reads(ctx: Context, input: Json) -> list[Need]:
-    return [Reads(ctx.path(input["file_path"]))]
 
 
 def _writes(ctx: Context, input: Json) -> list[Need]:
@@ -100,28 +93,13 @@ def _moves(ctx: Context, input: Json) -> list[Need]:
     return [*(Writes(path, itself=True) for path in spelt), *needs]
 
 
-def _existing(path: Path) -> Path:
-    """A name with an accent or a narrow space, as macOS writes them, is easily typed otherwise."""
-    if os.path.lexists(path):
-        return path
-
-    def plain(name: str) -> str:
-        return unicodedata.normalize("NFKC", name).casefold()
-
-    with suppress(OSError):
-        for name in os.listdir(path.parent):
-            if plain(name) == plain(path.name):
-                raise ToolError(f"{path} does not exist. Its name is spelt {json.dumps(name)}.")
-    raise ToolError(f"{path} does not exist.")
-
-
 def _outcome(ctx: Context, file_path: str, content: str | None = None, **edit: Any) -> bytes:
     """What a Write or an Edit would leave in the file."""
     path = ctx.path(file_path)
     if file_path.endswith("/"):
         raise ToolError("That names a folder. Write a file in it, which makes the folder too.")
     if content is None:
-        return editing.edited(_existing(path), **edit)
+        return editing.edited(existing(path), **edit)
     return editing.rewritten(path, content)
 
 
@@ -180,30 +158,6 @@ def _preview_move(ctx: Context, input: Json) -> tuple[str, str]:
     return "move {}\nto   {}".format(*_ends(ctx, input["file_path"], input["to"])), "text"
 
 
-@tool("Read", effect="read", needs=_reads, preview=lambda _, i: (i["file_path"], "text"))
-async def read(
-    ctx: Context, file_path: str, offset: int = 0, limit: int | None = None
-) -> ToolResult:
-    """Read a text file (numbered lines, from line `offset`), a picture or a PDF.
-
-    Args:
-        file_path: the name as given, such as notes.txt
-    """
-    path = _existing(ctx.path(file_path))
-    begun = ctx.runtime.secrets.begun
-
-    def look() -> tuple[str | None, ToolResult]:
-        version = version_of(path)  # first, so that a save during the reading counts as unseen
-        return version, read_file(path, offset, limit or PAGE_LINES, begun)
-
-    version, result = await asyncio.to_thread(look)
-    seen = ctx.runtime.service(SeenFiles)
-    # A later page does not show what has changed in the pages before it.
-    if offset <= 1 or not seen.is_outdated(ctx.session, path):
-        seen.note(ctx.session, path, version)
-    return result
-
-
 @tool("Write", effect="local", undo="recorded", needs=_writes, preview=_preview_change)
 async def write(ctx: Context, file_path: str, content: str) -> ToolResult:
     """Create a file, or replace one whole.
@@ -221,7 +175,7 @@ async def edit(
     ctx: Context, file_path: str, old_string: str, new_string: str, replace_all: bool = False
 ) -> ToolResult:
     """Replace exact text in a file. It must occur once, unless replace_all."""
-    path = _existing(ctx.path(file_path))
+    path = existing(ctx.path(file_path))
     read = stamp(path)
     content = editing.edited(path, old_string, new_string, replace_all)
     return await _save(ctx, path, content, read, "edited")
@@ -231,7 +185,7 @@ async def edit(
 async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
     """Move or rename a file or folder."""
     source, target = _ends(ctx, file_path, to)
-    old, new = map(ctx.workspace.show, (_existing(source), target))
+    old, new = map(ctx.workspace.show, (existing(source), target))
     if os.path.lexists(target):
         raise ToolError(f"{new} already exists. Choose another name, or delete it first.")
     if target.is_relative_to(source):
@@ -245,7 +199,7 @@ async def move(ctx: Context, file_path: str, to: str) -> ToolResult:
 @tool("Delete", effect="local", undo="recorded", needs=_deletes, preview=_preview_delete)
 async def delete(ctx: Context, file_path: str) -> ToolResult:
     """Delete a file or folder."""
-    path = _existing(entry(ctx.path(file_path)))
+    path = existing(entry(ctx.path(file_path)))
     name = ctx.workspace.show(path)
     await ctx.runtime.service(Files).change_many([Remove(path)], f"deleted {name}", ctx.session)
     return ToolResult(f"Deleted {name}.", change=f"deleted {name}")
