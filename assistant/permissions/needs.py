@@ -30,6 +30,7 @@ class Runs(Struct):
     command: str
     sandboxed: bool = True
     hosts: list[str] = []  # what it may reach from the sandbox
+    folders: list[Path] = []  # what it may also read and change from there, with no links left
 
 
 class Fetches(Struct):

@@ -53,6 +53,7 @@ class Places:
         self.home = self.settings.home
         self.workspace = self.settings.workspace
         self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
+        self.lent: list[Path] = []  # writable for this call alone; set it before any other use
 
     @cached_property
     def scratch(self) -> Path:
@@ -64,7 +65,8 @@ class Places:
 
     @cached_property
     def writable(self) -> list[Path]:
-        return [self.workspace, *self._folders(self.settings.config.permissions.writable)]
+        own = self._folders(self.settings.config.permissions.writable)
+        return [self.workspace, *own, *(path for path in self.lent if not within(path, own))]
 
     @cached_property
     def shared(self) -> list[Path]:

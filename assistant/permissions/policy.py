@@ -62,8 +62,10 @@ class Policy:
         return bool(self.runs and self.runs.sandboxed and not sandbox.problem())
 
     def _add_confined(self, runs: Runs) -> None:
-        """The sandbox holds it in, so only its hosts need allowing."""
+        """The sandbox holds it in, so only its folders and hosts need allowing."""
         self.required.append(runs)
+        for folder in runs.folders:
+            self.required += [Reads(folder), Writes(folder)]
         hosts = [Fetches(host, by_command=True) for host in runs.hosts]
         if hosts and self.covered_by(self.scope.usable(self.gate.allow, runs)):
             self.watched += hosts  # a rule that lets it out of the sandbox covers any host

@@ -39,6 +39,7 @@ async def execute(
     output: processes.Output | None = None,
 ) -> processes.Finished:
     gate = Gate(session)
+    gate.places.lent = runs.folders
     runtime = session.runtime
     survey = runtime.service(Survey)
     arguments = ["bash", "-c", runs.command]

@@ -11,6 +11,7 @@ from assistant.core.text import shorten
 from assistant.core.tools import Effect, Undo, tool
 from assistant.core.turn import new_id
 from assistant.permissions import sandbox as jail
+from assistant.permissions import sharing
 from assistant.permissions.credentials import without_keys
 from assistant.permissions.needs import Free, Need, Runs
 from assistant.permissions.shell.parser import parse
@@ -38,7 +39,8 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
     command = input["command"]
     if "\0" in command or len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
         raise ToolError(f"A command is at most {MAX_COMMAND_BYTES:,} bytes of text. Use a script.")
-    return [Runs(command, input["sandbox"], _hosts(input["hosts"]))]
+    folders = sharing.lendable(ctx.runtime, map(ctx.path, input["folders"] or ()))
+    return [Runs(command, input["sandbox"], _hosts(input["hosts"]), folders)]
 
 
 def _is_confined(sandbox: bool | None) -> bool:
@@ -70,11 +72,13 @@ async def execute(
     hosts: Sequence[str] = (),
     stdin: bytes | None = None,
     output: Output | None = None,
+    folders: Sequence[str] = (),
 ) -> Finished:
     """Run what the gate has allowed as a Bash call."""
     from assistant.features.shell import execute as executing
 
-    runs = Runs(command, sandbox, _hosts(hosts))
+    lent = sharing.lendable(ctx.runtime, map(ctx.path, folders))
+    runs = Runs(command, sandbox, _hosts(hosts), lent)
     return await executing.execute(ctx.session, runs, seconds, stdin, output)
 
 
@@ -86,6 +90,8 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     lines = [input["command"]]
     if input["hosts"] and input["sandbox"]:
         lines.append(f"# It may reach {', '.join(_hosts(input['hosts']))}.")
+    if input["folders"] and input["sandbox"]:
+        lines.append(f"# It may read and change {', '.join(input['folders'])}.")
     if input["run_in_background"]:
         lines.append("# It goes on running in the background.")
     return "\n".join(lines), "bash"
@@ -98,6 +104,7 @@ async def bash(
     timeout: int | None = None,
     sandbox: bool = True,
     hosts: list[str] | None = None,
+    folders: list[str] | None = None,
     run_in_background: bool = False,
 ) -> ToolResult:
     """Run a shell command in the workspace. The sandbox writes only in scratch/ and reaches only
@@ -105,10 +112,11 @@ async def bash(
 
     Args:
         timeout: milliseconds
+        folders: unshared ones to read or change
     """
     harmless = _is_confined(sandbox) or _changes_nothing(command)
     change = None if harmless else f"ran {shorten(command, 40)}"
-    run = partial(execute, ctx, command, sandbox=sandbox, hosts=hosts or ())
+    run = partial(execute, ctx, command, sandbox=sandbox, hosts=hosts or (), folders=folders or ())
     if run_in_background:
         known = ctx.runtime.service(Running).background
         if sum(not other.task.done() for other in known.values()) >= MAX_BACKGROUND:
