@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from gateways.link import Link
 
 Buttons = Sequence[tuple[str, str]]  # each one's label, and the data that a press brings back
+# Where the sender's app may have cut a long text, whose rest then follows as the next message.
+Cut = Literal["", "between words", "at the limit"]
 
 
 class Retry(YabbyError):
@@ -41,19 +43,29 @@ class Incoming(Struct, kw_only=True):
     id: str  # the same in every redelivery
     chat: str
     thread: str = ""
+    opens_thread: bool = False  # it was written in the chat itself, and `thread` is for its answer
     user: str
     name: str = ""
     direct: bool  # nobody else is in the chat
     addressed: bool = False  # it mentions the bot, or replies to it
     within: str = ""  # the group, if `chat` is a thread that has an id of its own
-    text: str = ""  # without the mention
+    sent: float = 0  # by the service's clock, in seconds
+    text: str = ""  # without the mention, and with its formatting as Markdown
+    cut: Cut = ""
     forwarded: bool = False  # the text and files are someone else's
+    origin: str = ""  # whose, as far as the service tells
+    origin_time: float = 0  # and when they wrote it
+    shared: str = ""  # what it shows that its sender did not write, such as a place or a contact
     quote: str = ""  # what it replies to
     replies_to: str = ""  # and that message's id
     files: list[Attachment] = []
     album: str = ""  # shared by messages that were sent as one
     fault: str = ""  # why it cannot be read
     positions: dict[str, str] = {}  # where it stands in the history of each place that has it
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.files or self.quote or self.shared)
 
     @property
     def place(self) -> str:

@@ -30,6 +30,8 @@ def compose(gateway: str, parts: list[Incoming], role: str) -> MessageReceived:
         _attach(message, "quoted", first.quote)
     for part in parts:
         _add(message, part, part.text)
+        if part.shared:
+            _attach(message, "shared", part.shared)
     return message
 
 

@@ -159,7 +159,7 @@ class Receiver:
             text = f"A message in {address} could not be read: {first.fault}"
             self.hub.warn(text, key if role == "owner" else address, daily=role != "owner")
             return None if role == "owner" or not first.direct else first.fault
-        if not any(row.message.text or row.message.files or row.message.quote for row in rows):
+        if not any(row.message.has_content for row in rows):
             return NOTHING_READ
         session = self._session(address, role)
         message = contents.compose(link.name, [row.message for row in rows], role)
