@@ -12,7 +12,7 @@ from pathlib import Path
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
-from assistant.features.accounts.mime import MailSummary
+from assistant.features.accounts.summaries import MailSummary
 
 MAX_ATTACHED = 25_000_000
 

@@ -19,7 +19,7 @@ from assistant.core.errors import ToolError
 from assistant.core.text import counted
 from assistant.features.accounts.imap import Identity, Mailbox
 from assistant.features.accounts.mail import Mail
-from assistant.features.accounts.mime import Location
+from assistant.features.accounts.summaries import Location
 from assistant.files import write_atomically
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session

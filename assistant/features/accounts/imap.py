@@ -15,11 +15,11 @@ from imapclient.imapclient import _literal
 from msgspec import Struct
 
 from assistant import network
+from assistant.context import mime
 from assistant.core.errors import ToolError
-from assistant.features.accounts import mime
 from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.errors import TIMEOUT, AccountError
-from assistant.features.accounts.mime import Location, MailSummary
+from assistant.features.accounts.summaries import Location, MailSummary, summarise
 
 OPENING_BYTES = 32_768  # the headers and the first lines
 MAX_BYTES = 60_000_000
@@ -224,7 +224,7 @@ class Mailbox:
             if size > OPENING_BYTES and data[b"RFC822.SIZE"] > size:
                 marks.append(f"cut after {size:,} bytes")
             place = Location(self.name, self.folder, self.validity, uid)
-            summary = mime.summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
+            summary = summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
             found.append((summary, message))
         return found
 

@@ -9,14 +9,15 @@ from email.message import EmailMessage
 from pathlib import Path
 from typing import TypeVar
 
+from assistant.context import mime
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
-from assistant.features.accounts import imap, mime, smtp
+from assistant.features.accounts import imap, smtp
 from assistant.features.accounts.imap import Mailbox
-from assistant.features.accounts.mime import Location, MailSummary
 from assistant.features.accounts.query import Query
 from assistant.features.accounts.registry import Accounts, from_each
 from assistant.features.accounts.store import ShownItems
+from assistant.features.accounts.summaries import Location, MailSummary
 from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
@@ -188,5 +189,17 @@ def contents(message: EmailMessage, zone: tzinfo, save_in: Path | None = None) -
             file.write_bytes(content)
             name = str(file)
         lines.append(f"Attachment: {name} ({len(content):,} bytes)")
-    texts = filter(None, [mime.invitation(message, zone), mime.body_text(message)])
+    texts = filter(None, [_invitation(message, zone), mime.body_text(message)])
     return "\n".join([*lines, "", "\n\n".join(texts)])
+
+
+def _invitation(message: EmailMessage, zone: tzinfo) -> str:
+    """The event that it is about, if any. Outlook gives the time nowhere else."""
+    if not (text := mime.calendar(message)):
+        return ""
+    from assistant.features.accounts import events
+
+    try:
+        return events.invitation(text, zone)
+    except Exception:  # the parser has many ways to fail
+        return "[Its calendar part cannot be read.]"

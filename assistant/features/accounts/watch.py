@@ -10,8 +10,8 @@ from assistant.core.errors import ToolError
 from assistant.features.accounts import imap
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.mail import Mail, contents
-from assistant.features.accounts.mime import MailSummary
 from assistant.features.accounts.store import MailCursor, MailCursors
+from assistant.features.accounts.summaries import MailSummary
 from assistant.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)

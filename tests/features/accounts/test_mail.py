@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assistant.features.accounts import imap, mime, watch
+from assistant.context import mime
+from assistant.features.accounts import imap, summaries, watch
 from assistant.features.accounts.mail import contents
 from assistant.runtime.profile import Profile
 from tests.features.accounts import servers
@@ -230,7 +231,7 @@ PIECES += ["multipart/mixed; boundary=b", "message/rfc822", "; charset=nope", ";
 def test_no_header_makes_a_message_unreadable(headers):
     raw = "".join(f"{name}: {value}\r\n" for name, value in headers.items()) + "\r\nBody"
     message = mime.parse(raw.encode())
-    letter = mime.summarise(message, mime.Location("a", "INBOX", 1, 1), 0, [])
+    letter = summaries.summarise(message, summaries.Location("a", "INBOX", 1, 1), 0, [])
     assert "\n" not in "".join(letter.headers.values())
     assert "cannot be decoded" not in contents(message, UTC)
 

@@ -1,103 +1,89 @@
-"""Reading a message into text."""
+"""Reading a mail message into text, however carelessly it was put together."""
 
+import base64
 import mimetypes
 import re
 from collections.abc import Callable, Iterator
-from datetime import tzinfo
 from email import message_from_bytes, policy
 from email.errors import MessageError
-from email.header import decode_header, make_header
+from email.header import decode_header
 from email.message import EmailMessage
-from email.utils import parseaddr
 from html import unescape
 
-from msgspec import Struct
-
-from assistant.core.text import shorten
+from assistant.decoding import to_text
 
 MAX_HTML = 500_000  # characters; converting more takes seconds
-_ROBOTS = re.compile(r"mailer-daemon|postmaster@|no-?reply|do-?not-?reply", re.IGNORECASE)
 _MARKUP = re.compile(r"(?is)<(title|style|script)\b.*?(</\1>|\Z)|<[^<>]*(>|\Z)")  # all but text
 _PICTURE = re.compile(
     r"""(?i)<img\b(?>[^<>]*?\salt=(["'])([^<>]*?)\1)[^<>]*>"""
 )  # and its alt text
 _PADDING = re.compile("[\u034f\u00ad\u200b\u200c\ufeff\u2007 \xa0]{4,}")  # newsletters' filler
-# What mail programs mean by these names. Python lacks them, or takes them for a smaller set.
-_CHARSETS = {
-    "us-ascii": "utf-8",
-    "iso-8859-1": "cp1252",
-    "iso-8859-8-i": "iso-8859-8",
-    "iso-8859-9": "cp1254",
-    "windows-874": "cp874",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "ks_c_5601-1987": "cp949",
-    "euc-kr": "cp949",
-    "shift_jis": "cp932",
-    "windows-31j": "cp932",
-}
+_ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
+_WORD = re.compile(r"=\?.*?\?.\?.*?\?=", re.DOTALL)
 
 
-class Location(Struct, frozen=True):
-    account: str
-    folder: str
-    validity: int  # the folder's UIDVALIDITY: under another, the same uid is another message
-    uid: int
+class _Lenient(policy.EmailPolicy):
+    """The strict parser cuts a boundary or a file's name short if it lacks its quotes."""
 
-
-class MailSummary(Struct, tag="Letter"):
-    """Enough of a message to list it, to answer it and to ask about it."""
-
-    place: Location
-    time: float  # of arrival
-    marks: list[str]
-    headers: dict[str, str]
-    opening: str
-    automatic: bool  # sent by a machine or a list
-
-    def is_from(self, address: str) -> bool:
-        return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        value = _unfolded(value).strip()
+        if name.lower() == "content-transfer-encoding":
+            return value.strip("\"'; ")
+        if name.lower() == "content-type":  # some leave out the semicolon after the type
+            return re.sub(r"^([\w.+-]+/[\w.+-]+)[\s,]+", r"\1; ", value)
+        return value
 
 
 def parse(raw: bytes) -> EmailMessage:
     """Never fails, since anyone can send a message and one must not hold up the rest."""
+    if not raw[:1].isalnum() and not raw.startswith((b"\r\n", b"\n")):  # saved by an editor
+        raw = to_text(raw).lstrip().encode()
     try:
-        return message_from_bytes(raw, policy=policy.default)
+        return message_from_bytes(raw, policy=_Lenient())
     except Exception:  # such as parts nested a thousand deep
         as_text = re.sub(rb"(?im)^content-", b"X-Content-", raw)
-        return message_from_bytes(as_text, policy=policy.default)
+        return message_from_bytes(as_text, policy=_Lenient())
 
 
 def header(message: EmailMessage, name: str) -> str:
     """On one line, so that it cannot pose as another."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name.lower()), "")
-    raw = re.sub(r"(?<==\?)[\w-]+(?=\?[bBqQ]\?)", lambda label: _codec(label[0]), raw)
+    return _header_text(name, _unfolded(raw, message.get_content_charset()))
+
+
+def _unfolded(raw: str, charset: str | None = None) -> str:
+    """A header as it was sent, which may hold bytes that should have been encoded."""
+    return to_text(re.sub(r"[\r\n]", "", raw).encode(errors="surrogateescape"), charset=charset)
+
+
+def _header_text(name: str, text: str) -> str:
+    # The words stay encoded for the parser, so that a name cannot pose as an address.
+    text = _ENCODED_WORDS.sub(_in_utf8, text)
     try:
-        value = str(policy.default.header_fetch_parse(name, raw)) if raw else ""
+        text = str(policy.default.header_fetch_parse(name, text)) if text else ""
     except Exception:  # the strict parser crashes on some malformed headers, in many ways
-        try:
-            value = str(make_header(decode_header(raw)))
-        except (MessageError, LookupError, ValueError):
-            value = raw
-    return " ".join(value.encode(errors="replace").decode().split())
+        text = str(policy.default.header_fetch_parse("Subject", text))
+    return " ".join(text.encode(errors="replace").decode().split())
 
 
-def _codec(label: str) -> str:
-    return _CHARSETS.get(label.lower(), label)
-
-
-def summarise(message: EmailMessage, place: Location, time: float, marks: list[str]) -> MailSummary:
-    names = ("From", "To", "Cc", "Reply-To", "Subject", "Message-ID", "References")
-    headers = {name: value for name in names if (value := header(message, name))}
-    automatic = (
-        header(message, "Auto-Submitted").lower() not in ("", "no")
-        or header(message, "Precedence").lower() in ("bulk", "list", "junk")
-        or header(message, "Return-Path") == "<>"
-        or any(name.lower().startswith("list-") for name in message)
-        or bool(_ROBOTS.search(headers.get("From", "")))
+def _in_utf8(words: re.Match[str]) -> str:
+    """Neighbouring words as one, since programs split them in the middle of a character."""
+    try:
+        pieces = decode_header(" ".join(_WORD.findall(words[0])))
+    except MessageError:
+        return words[0]
+    text = "".join(
+        to_text(data, charset=label) if isinstance(data, bytes) else data for data, label in pieces
     )
-    opening = shorten(body_text(message, _strip_tags), 160)
-    return MailSummary(place, time, marks, headers, opening, automatic)
+    return f"=?utf-8?b?{base64.b64encode(text.encode()).decode()}?="
+
+
+def as_text(message: EmailMessage) -> str:
+    """All of a saved message: who wrote it and when, what is attached, and what it says."""
+    names = ("From", "To", "Cc", "Date", "Subject")
+    lines = [f"{name}: {value}" for name in names if (value := header(message, name))]
+    lines += [f"Attachment: {name} ({len(data):,} bytes)" for name, data in attachments(message)]
+    return "\n".join([*lines, "", body_text(message)])
 
 
 def body_text(message: EmailMessage, from_html: Callable[[str], str] | None = None) -> str:
@@ -120,7 +106,7 @@ def _texts(part: EmailMessage, from_html: Callable[[str], str]) -> Iterator[str]
     elif inner:
         for one in inner:
             yield from _texts(one, from_html)
-    elif kind in ("text/plain", "text/html") and not _is_file(part):
+    elif _is_text(part) and not _is_file(part):
         yield from_html(_decoded(part)) if kind == "text/html" else _decoded(part)
 
 
@@ -129,24 +115,34 @@ def _best_alternative(versions: list[EmailMessage]) -> EmailMessage:
 
     def worth(version: EmailMessage) -> int:
         # Of its leaves: choosing within each nested choice too would take exponential time.
-        texts = (text for leaf in _leaves(version) for text in _texts(leaf, _strip_tags))
+        texts = (text for leaf in _leaves(version) for text in _texts(leaf, strip_tags))
         words = max((len(text.split()) for text in texts), default=0)
-        return words * (2 if version.get_content_type() == "text/plain" else 1)
+        if version.get_content_type() == "text/plain":
+            return words * 2
+        # Plain text does not show which column a figure stands in.
+        has_table = any(re.search(rb"(?i)<th[\s>]", _content(leaf)) for leaf in _leaves(version))
+        return words * (4 if has_table else 1)
 
     return max(versions[::-1], key=worth)  # of equals, the last is meant to be the best
 
 
 def _decoded(part: EmailMessage) -> str:
-    try:
-        text = _content(part).decode(_codec(part.get_content_charset("utf-8")), "replace")
-    except (LookupError, UnicodeError):
-        text = _content(part).decode(errors="replace")
-    return text.replace("\r\n", "\n")
+    text = to_text(_content(part), charset=part.get_content_charset()).replace("\r\n", "\n")
+    if str(part.get_param("format")).lower() == "flowed":  # a space marks a line that goes on
+        joint = "" if str(part.get_param("delsp")).lower() == "yes" else " "
+        text = re.sub(r"(?<!^--) \n(?=[^>\n])", joint, text, flags=re.MULTILINE)
+    return text
+
+
+def _is_text(part: EmailMessage) -> bool:
+    """A multipart with no parts has lost its boundary, and is best shown as it stands."""
+    kind = part.get_content_type()
+    return kind in ("text/plain", "text/html", "text/enriched") or kind.startswith("multipart/")
 
 
 def _is_file(part: EmailMessage) -> bool:
     """Some programs give the text itself a name."""
-    return bool(_filename(part)) and not header(part, "Content-Disposition").startswith("inline")
+    return bool(_filename(part)) and part.get_content_disposition() != "inline"
 
 
 def _subparts(part: EmailMessage) -> list[EmailMessage]:
@@ -154,10 +150,10 @@ def _subparts(part: EmailMessage) -> list[EmailMessage]:
     return [one for one in payload if isinstance(one, EmailMessage)]
 
 
-def _filename(part: EmailMessage) -> str | None:
+def _filename(part: EmailMessage) -> str:
     try:
-        return part.get_filename()
-    except Exception:  # as in `header`
+        return _header_text("Subject", part.get_filename(""))
+    except Exception:  # as in `_header_text`
         return "attachment"
 
 
@@ -166,7 +162,7 @@ def _content(part: EmailMessage) -> bytes:
     return content if isinstance(content, bytes) else b""
 
 
-def _strip_tags(html: str) -> str:
+def strip_tags(html: str) -> str:
     """Rough but quick, for a listing."""
     return unescape(_MARKUP.sub(" ", html[:MAX_HTML]))
 
@@ -199,20 +195,17 @@ def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
     for part in _leaves(message):
         kind = part.get_content_type()
         name = _filename(part)
-        if name or kind not in ("text/plain", "text/html"):
+        if name or not _is_text(part):
             name = name or f"attachment{mimetypes.guess_extension(kind) or ''}"
             found.append((re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip("."), _content(part)))
     return found
 
 
-def invitation(message: EmailMessage, zone: tzinfo) -> str:
-    """The event that it is about, if any. Outlook gives the time nowhere else."""
+def calendar(message: EmailMessage) -> str:
+    """The iCalendar text of an invitation, if it is one."""
     for part in _leaves(message):
-        if part.get_content_type() in ("text/calendar", "application/ics"):
-            from assistant.features.accounts import events
-
-            try:
-                return events.invitation(_decoded(part), zone)
-            except Exception:  # the parser has many ways to fail
-                return "[Its calendar part cannot be read.]"
+        if part.get_content_type() in ("text/calendar", "application/ics") or (
+            _filename(part).lower().endswith(".ics")
+        ):
+            return _decoded(part)
     return ""

@@ -1,0 +1,47 @@
+"""What is kept of a message that has been listed."""
+
+import re
+from email.message import EmailMessage
+from email.utils import parseaddr
+
+from msgspec import Struct
+
+from assistant.context.mime import body_text, header, strip_tags
+from assistant.core.text import shorten
+
+_ROBOTS = re.compile(r"mailer-daemon|postmaster@|no-?reply|do-?not-?reply", re.IGNORECASE)
+
+
+class Location(Struct, frozen=True):
+    account: str
+    folder: str
+    validity: int  # the folder's UIDVALIDITY: under another, the same uid is another message
+    uid: int
+
+
+class MailSummary(Struct, tag="Letter"):
+    """Enough of a message to list it, to answer it and to ask about it."""
+
+    place: Location
+    time: float  # of arrival
+    marks: list[str]
+    headers: dict[str, str]
+    opening: str
+    automatic: bool  # sent by a machine or a list
+
+    def is_from(self, address: str) -> bool:
+        return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()
+
+
+def summarise(message: EmailMessage, place: Location, time: float, marks: list[str]) -> MailSummary:
+    names = ("From", "To", "Cc", "Reply-To", "Subject", "Message-ID", "References")
+    headers = {name: value for name in names if (value := header(message, name))}
+    automatic = (
+        header(message, "Auto-Submitted").lower() not in ("", "no")
+        or header(message, "Precedence").lower() in ("bulk", "list", "junk")
+        or header(message, "Return-Path") == "<>"
+        or any(name.lower().startswith("list-") for name in message)
+        or bool(_ROBOTS.search(headers.get("From", "")))
+    )
+    opening = shorten(body_text(message, strip_tags), 160)
+    return MailSummary(place, time, marks, headers, opening, automatic)
