@@ -71,6 +71,7 @@ class Permissions(Section):
     deny: list[Guard] = []  # calls that never run
     presets: list[Preset] = []  # programs whose read-only commands may run outside the sandbox
     secrets: dict[str, list[Grant]] = {}  # by variable, who gets it: Bash(gh:*) or Skill(NAME)
+    secrets_with_packages: list[Word] = []  # a command with these may load installed packages
     default_mode: Literal[Mode, "manual", "auto"] = "default"  # Claude Code's name for `mode`
     additional_directories: list[Folder] = []  # Claude Code's name for `directories`
     disable_bypass_permissions_mode: str = ""  # `disable` makes that mode act as `default`

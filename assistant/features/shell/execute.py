@@ -47,9 +47,11 @@ async def execute(
     proxy = None
     confined = runs.sandboxed and not sandbox.problem()
     gate.places.readable  # noqa: B018 (looked up on the event loop, since it asks other features)
+    handed, withheld = _secrets(session, gate, runs)
+    with_packages = set(handed) <= set(gate.config.permissions.secrets_with_packages)
     async with AsyncExitStack() as cleanup:
         if confined:
-            view = await asyncio.to_thread(_view, gate, survey, runs)
+            view = await asyncio.to_thread(_view, gate, survey, runs, with_packages)
             jail = cleanup.enter_context(sandbox.confine(view))
             arguments = [*jail.prefix, *arguments]
             env = jail.env
@@ -85,7 +87,6 @@ async def execute(
             finally:
                 live.discard(pid)
 
-        handed, withheld = _secrets(session, gate, runs)
         env |= handed
         done = await processes.run(
             arguments,
@@ -102,8 +103,9 @@ async def execute(
         await asyncio.to_thread(_learn_secrets, gate, survey, runs)
     done.stdout = _masked(done.stdout, runtime.secrets)
     done.stderr = _masked(done.stderr, runtime.secrets)
+    refused = proxy.refused if proxy else []
     if confined and (
-        hint := hints.hint(gate, runtime.workspace, runs, done, proxy.refused if proxy else [])
+        hint := hints.hint(gate, runtime.workspace, runs, done, refused, with_packages)
     ):
         done.stderr = f"{done.stderr.rstrip()}\n[Sandbox: {hint}]"
     if withheld:
@@ -149,10 +151,9 @@ def _named_files(gate: Gate, runs: Runs) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
 
 
-def _view(gate: Gate, survey: Survey, runs: Runs) -> SandboxView:
-    view = hidden.view(
-        gate.places, gate.closed, _learn_secrets(gate, survey, runs), _named_files(gate, runs)
-    )
+def _view(gate: Gate, survey: Survey, runs: Runs, with_packages: bool) -> SandboxView:
+    notable = _learn_secrets(gate, survey, runs)
+    view = hidden.view(gate.places, gate.closed, notable, _named_files(gate, runs), with_packages)
     view.networked = bool(runs.hosts)
     view.frozen = gate.mode == "plan"
     return view

@@ -8,6 +8,7 @@ from assistant import processes
 from assistant.context.workspace import Workspace
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Reads, Runs
+from assistant.permissions.sandbox.jail import MAC
 from assistant.permissions.shell.parser import parse
 
 _ABOUT_THE_MACHINE = re.compile(
@@ -23,18 +24,45 @@ _NO_NETWORK = re.compile(
 # `rm -f` outside scratch/, which reports success for a file that it cannot see.
 _FORCED_REMOVAL = re.compile(r"\brm +-\w*f[^;&|\n]* ['\"]?(/|~|\.\.|\$HOME)(?!\S*/scratch\b)")
 _NO_FILE = re.compile(r"No such file|not found|Permission denied|not permitted|cannot access")
+_NO_PACKAGE = re.compile(r"No module named|Cannot find (module|package) '[^./]")
+# An install for the whole machine, and not for one project.
+_GLOBAL_INSTALL = re.compile(
+    r"(?<![\w/])(?<!uv )(pip3?|pipx|uv tool) install\b|\bnpm (i|install)\b.* (-g|--global)\b"
+)
+# By whether this is macOS, where a refused read gives the same words as a refused write.
+_READ_ONLY = {
+    False: re.compile("Read-only file system"),
+    True: re.compile(r"(?m)^(touch|mkdir|rm|mv|ln|tee|(/bin/)?bash): .*Operation not permitted"),
+}
 # A last `&`, with no `wait` after it.
 _LEFT_RUNNING = re.compile(r"(?<!&)&\s*(?:$|echo\b|disown\b)(?![\s\S]*\bwait\b)")
 
 
 def hint(
-    gate: Gate, workspace: Workspace, runs: Runs, done: processes.Finished, refused: Sequence[str]
+    gate: Gate,
+    workspace: Workspace,
+    runs: Runs,
+    done: processes.Finished,
+    refused: Sequence[str],
+    with_packages: bool,
 ) -> str | None:
     """What to ask for, if the sandbox is what stood in the way."""
     output = done.stderr[-4000:] + (done.stdout[-4000:] if done.code else "")
     if refused:
         return f"{', '.join(dict.fromkeys(refused))} is not in `hosts`. Add it to reach it."
-    if "Read-only file system" in output:
+    if _NO_PACKAGE.search(output) and not with_packages:
+        return (
+            "a command that holds a secret loads no installed package, unless the owner lists the "
+            "secret under permissions.secrets_with_packages."
+        )
+    installs = done.code and not runs.hosts and _GLOBAL_INSTALL.search(runs.command)
+    if installs or _NO_PACKAGE.search(output):
+        return "outside a project's own environment, get packages with Install(python=[], npm=[])."
+    if MAC and re.search(
+        r"(?<![\w/])(/private)?/tmp/.*not permitted|not permitted.*'/tmp/", output
+    ):
+        return "/tmp is closed. Use $TMPDIR, or scratch/ for files that should last."
+    if _READ_ONLY[MAC].search(output):
         if gate.mode == "plan":
             return "denied, since plan mode changes nothing."
         return "only scratch/ is writable. Use Write, Edit, Move or Delete, or sandbox=false."

@@ -70,4 +70,6 @@ def confine(view: SandboxView) -> Iterator[Confined]:
     if not scratch.is_dir():
         scratch.mkdir()
     with ExitStack() as cleanup:
-        yield (macos if MAC else linux).confine(view, scratch, cleanup)
+        jail = (macos if MAC else linux).confine(view, scratch, cleanup)
+        jail.env |= view.env
+        yield jail

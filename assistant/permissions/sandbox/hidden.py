@@ -9,6 +9,7 @@ from pathlib import Path
 from assistant.permissions import envfiles, rules
 from assistant.permissions.places import Places, within
 from assistant.permissions.sandbox.jail import SYSTEM, SandboxView
+from assistant.permissions.sandbox.toolchain import Toolchain
 from assistant.permissions.secrets import masked_copy
 
 _Listing = tuple[int, list[str], list[str]]  # a folder's time, its matches and its other folders
@@ -19,6 +20,7 @@ def view(
     patterns: Sequence[str],
     notable: Sequence[Path] = (),
     named: Sequence[Path] = (),
+    with_packages: bool = True,
 ) -> SandboxView:
     """`patterns` are those of the rules against reading, and `notable` is what the survey found.
 
@@ -27,7 +29,9 @@ def view(
     shown = list(dict.fromkeys(places.readable))
     shown = [p for p in shown if p == places.workspace or not within(p, [places.workspace])]
     shown = [p for p in shown if not places.is_protected(p)]
-    visible = [*shown, *_system_folders()]
+    tools = Toolchain(places.home, with_packages)
+    programs = [p for p in tools.folders if not within(p, shown) and not places.is_protected(p)]
+    visible = [*shown, *programs, *_system_folders()]
     own = [
         p for p in (*places.own, *places.credentials) if os.path.exists(p) and within(p, visible)
     ]
@@ -35,13 +39,16 @@ def view(
     targets = {path: real for path, real in targets.items() if within(real, shown)}
     own += filter(places.credential, targets.values())
     own += (p for p in named if within(p, shown) and places.credential(p, any_name=True))
-    denied = [path for pattern in patterns for path in _matches(pattern, places.workspace, shown)]
-    shown = [p for p in shown if p == places.workspace or not within(p, denied)]
+    own += (p for p in tools.programs.keys if places.credential(p) or within(p, programs))
+    searched = [*shown, *tools.programs.bins]  # libraries are too large, and hold public .pem files
+    denied = [p for pattern in patterns for p in _matches(pattern, places.workspace, searched)]
+    shown = [p for p in (*shown, *programs) if p == places.workspace or not within(p, denied)]
     hidden = [*own, *(p for p in denied if within(p, visible)), *_private_system_files()]
     outer = _outermost(hidden, places.workspace)
     env_files = [real for path, real in targets.items() if envfiles.is_env_file(path.name)]
     env_files = [path for path in env_files if not _is_hidden(path, outer, places.workspace)]
-    return SandboxView(places.workspace, shown, outer, _masked_copies(env_files))
+    copies = _masked_copies(env_files)
+    return SandboxView(places.workspace, [*shown, *tools.own], outer, copies, env=tools.env)
 
 
 def _is_hidden(path: Path, hidden: list[Path], workspace: Path) -> bool:

@@ -23,6 +23,7 @@ class SandboxView(Struct):
     readable: list[Path]
     hidden: list[Path]
     copies: dict[Path, str] = {}  # files that show this text in place of their own
+    env: dict[str, str] = {}  # variables besides those that every command gets
     networked: bool = False
     frozen: bool = False  # even scratch/ is read-only
 
