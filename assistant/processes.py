@@ -24,6 +24,7 @@ class Finished(Struct):
     code: int | None  # None if it ran out of time
     stdout: str
     stderr: str
+    change: str | None = None  # what a sandboxed command changed, as a receipt says it
 
 
 class Output(asyncio.SubprocessProtocol):

@@ -6,7 +6,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from pathlib import Path
 
 from assistant import processes
@@ -14,6 +14,7 @@ from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
 from assistant.core.text import shorten
 from assistant.features.shell import hints
+from assistant.features.shell.capture import Capture, capture_for
 from assistant.files import with_tilde
 from assistant.permissions import credentials, rules, sandbox
 from assistant.permissions.bindings import Bindings
@@ -33,13 +34,31 @@ MAX_NAMED = 50  # of the paths in a command, those whose surroundings are checke
 
 async def execute(
     session: Session,
+    call: ToolCall,
     runs: Runs,
     seconds: float,
     stdin: bytes | None = None,
     output: processes.Output | None = None,
 ) -> processes.Finished:
+    """`output` is given for a background command, which can change nothing outside scratch/."""
     gate = Gate(session)
     gate.places.lent = runs.folders
+    may_write = runs.sandboxed and not (sandbox.problem() or output or gate.mode == "plan")
+    capture = (capture_for if may_write else Capture)(session, gate, call, runs)
+    with closing(capture):
+        done = await _run(capture, seconds, stdin, output)
+        await capture.settle(done)
+    if capture.notes:
+        done.stderr = f"{done.stderr.rstrip()}\n[{' '.join(capture.notes)}]"
+    return done
+
+
+async def _run(
+    capture: Capture, seconds: float, stdin: bytes | None, output: processes.Output | None
+) -> processes.Finished:
+    session = capture.session
+    gate = capture.gate
+    runs = capture.runs
     runtime = session.runtime
     survey = runtime.service(Survey)
     arguments = ["bash", "-c", runs.command]
@@ -51,7 +70,7 @@ async def execute(
     with_packages = set(handed) <= set(gate.config.permissions.secrets_with_packages)
     async with AsyncExitStack() as cleanup:
         if confined:
-            view = await asyncio.to_thread(_view, gate, survey, runs, with_packages)
+            view = await asyncio.to_thread(_view, capture, survey, with_packages)
             jail = cleanup.enter_context(sandbox.confine(view))
             arguments = [*jail.prefix, *arguments]
             env = jail.env
@@ -151,11 +170,14 @@ def _named_files(gate: Gate, runs: Runs) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in paths if os.path.isfile(path)]
 
 
-def _view(gate: Gate, survey: Survey, runs: Runs, with_packages: bool) -> SandboxView:
+def _view(capture: Capture, survey: Survey, with_packages: bool) -> SandboxView:
+    gate = capture.gate
+    runs = capture.runs
     notable = _learn_secrets(gate, survey, runs)
     view = hidden.view(gate.places, gate.closed, notable, _named_files(gate, runs), with_packages)
     view.networked = bool(runs.hosts)
     view.frozen = gate.mode == "plan"
+    capture.prepare(view)
     return view
 
 

@@ -79,7 +79,7 @@ async def execute(
 
     lent = sharing.lendable(ctx.runtime, map(ctx.path, folders))
     runs = Runs(command, sandbox, _hosts(hosts), lent)
-    return await executing.execute(ctx.session, runs, seconds, stdin, output)
+    return await executing.execute(ctx.session, ctx.call, runs, seconds, stdin, output)
 
 
 def _status(code: int | None) -> str:
@@ -145,7 +145,8 @@ async def bash(
     return ToolResult(
         (status + done.stdout + gap + done.stderr).rstrip(),
         is_error=done.code != 0,
-        change=change,
+        # With hosts, the call's own line is that it cannot be undone.
+        change=change or (None if hosts else done.change),
         outside=bool(done.stdout or done.stderr),
     )
 

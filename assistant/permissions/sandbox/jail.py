@@ -24,6 +24,7 @@ class SandboxView(Struct):
     hidden: list[Path]
     copies: dict[Path, str] = {}  # files that show this text in place of their own
     env: dict[str, str] = {}  # variables besides those that every command gets
+    writable: list[Path] = []  # folders that it may change, besides scratch/
     networked: bool = False
     frozen: bool = False  # even scratch/ is read-only
 
