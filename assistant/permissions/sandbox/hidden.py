@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
+from assistant.home import Home
 from assistant.permissions import envfiles, rules
 from assistant.permissions.places import Places, within
 from assistant.permissions.sandbox.jail import SYSTEM, SandboxView
@@ -49,6 +50,14 @@ def view(
     env_files = [path for path in env_files if not _is_hidden(path, outer, places.workspace)]
     copies = _masked_copies(env_files)
     return SandboxView(places.workspace, [*shown, *tools.own], outer, copies, env=tools.env)
+
+
+def bare_view(home: Home, workspace: Path) -> SandboxView:
+    """Programs and an empty `workspace`: none of the owner's files, and no installed package."""
+    tools = Toolchain(home, with_packages=False)
+    hidden = [*tools.programs.keys, *_private_system_files()]
+    shown = [workspace, *tools.folders]
+    return SandboxView(workspace, shown, hidden, env={"PATH": tools.env["PATH"]})
 
 
 def _is_hidden(path: Path, hidden: list[Path], workspace: Path) -> bool:

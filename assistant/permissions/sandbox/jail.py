@@ -25,6 +25,7 @@ class SandboxView(Struct):
     copies: dict[Path, str] = {}  # files that show this text in place of their own
     env: dict[str, str] = {}  # variables besides those that every command gets
     writable: list[Path] = []  # folders that it may change, besides scratch/
+    in_place: list[Path] = []  # folders that it writes to directly, as it does to scratch/
     networked: bool = False
     frozen: bool = False  # even scratch/ is read-only
 

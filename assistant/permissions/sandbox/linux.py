@@ -58,7 +58,7 @@ def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     if Path("/") in readable:
         mounts += [(p, "show") for p in Path("/").iterdir() if _is_ordinary(p)]
     if not view.frozen:
-        mounts.append((scratch, "write"))
+        mounts += [(p, "write") for p in (scratch, *view.in_place)]
     seal = ["--remount-ro", "/"]
     for path, how in sorted(mounts, key=lambda mount: len(mount[0].parts)):
         name = str(path)

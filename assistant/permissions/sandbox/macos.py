@@ -23,7 +23,7 @@ def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     if view.networked:
         jail.door = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         jail.env |= through_proxy(port := jail.door.getsockname()[1])
-    writable = [Path(temporary)] if view.frozen else [scratch, Path(temporary)]
+    writable = [Path(temporary)] if view.frozen else [scratch, Path(temporary), *view.in_place]
     jail.prefix = ["/usr/bin/sandbox-exec", "-p", profile(view, writable, port)]
     return jail
 

@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from urllib.parse import urlsplit
 
 from assistant.permissions import addresses
@@ -16,10 +16,21 @@ CONNECT_SECONDS = 15
 
 
 class Proxy:
-    def __init__(self, hosts: Sequence[str]) -> None:
+    def __init__(self, hosts: Sequence[str], any_site: bool = False) -> None:
+        """`any_site` also opens HTTPS to every named host, for a program that we vouch for."""
+        self.any_site = any_site
         self.allowed = {(host_of(host), urlsplit(f"//{host}").port) for host in hosts}
         self.refused: list[str] = []
         self._clients: set[asyncio.Task[None]] = set()
+
+    @contextlib.asynccontextmanager
+    async def serving(self, door: socket.socket) -> AsyncIterator[None]:
+        task = asyncio.create_task(self.serve(door))
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
 
     async def serve(self, door: socket.socket) -> None:
         """Until cancelled."""
@@ -73,7 +84,8 @@ class Proxy:
     async def _connect(
         self, host: str, port: int
     ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        if not self.allowed & {(host, None), (host, port)}:
+        is_site = self.any_site and port == 443 and not addresses.is_plainly_private(host)
+        if not is_site and not self.allowed & {(host, None), (host, port)}:
             self.refused.append(host)
             raise PermissionError(f"The sandbox may not reach {host}.")
         failure: OSError = PermissionError(f"{host} leads to this machine, which was not allowed.")

@@ -1,0 +1,1 @@
+"""Python and npm packages that last, for sandboxed commands alone."""

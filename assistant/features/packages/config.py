@@ -1,0 +1,14 @@
+"""Settings for installing packages."""
+
+from msgspec import field
+
+from assistant.config.document import FeatureConfig, Section
+
+
+class Indexes(Section):
+    python_index: str | None = None  # the address of a mirror, in place of PyPI
+    npm_registry: str | None = None  # the address of a mirror, in place of npm's own
+
+
+class PackagesConfig(FeatureConfig):
+    packages: Indexes = field(default_factory=Indexes)

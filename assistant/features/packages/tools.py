@@ -1,0 +1,57 @@
+"""Installing packages."""
+
+import re
+
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult
+from assistant.core.text import shorten
+from assistant.core.tools import tool
+from assistant.permissions import sandbox
+from assistant.permissions.needs import Asks, Need
+from assistant.runtime.toolbox import Context
+
+MAX_PACKAGES = 30
+MAX_NAME = 100
+# A name and versions: never an address, a file or an option, which could lead away from the index.
+_FORMS = {
+    "python": r"[a-z0-9][\w.-]*(\[[\w,-]+\])?( ?([<>=!~]=|[<>]) ?[\w.*+!]+,?)*",
+    "npm": r"(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*(@[\^~<>=]*[a-z0-9*][\w.*+-]*)?",
+}
+_ARCHIVE = r"\.(whl|zip|tgz|tar(\.\w+)?)(\[|$)"
+_REASON = (
+    "It downloads packages from the package index, for use in the sandbox only. "
+    "The download sees none of your files."
+)
+
+
+def _needs(ctx: Context, input: Json) -> list[Need]:
+    if problem := sandbox.problem():
+        raise ToolError(f"Packages are installed only for the sandbox. {problem}")
+    wanted = [(kind, name) for kind in _FORMS for name in input[kind] or ()]
+    if not 0 < len(wanted) <= MAX_PACKAGES:
+        raise ToolError(f"Name from 1 to {MAX_PACKAGES} packages, under `python` or `npm`.")
+    for kind, name in wanted:
+        plain = len(name) <= MAX_NAME and re.fullmatch(_FORMS[kind], name, re.I | re.ASCII)
+        if not plain or re.search(_ARCHIVE, name, re.I):
+            raise ToolError(
+                f"{shorten(name)!r} is not a package's name, such as pandas, pandas>=2 or sharp@1."
+            )
+    return [Asks(_REASON)]
+
+
+def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+    return "\n".join(f"{kind}: {', '.join(input[kind])}" for kind in _FORMS if input[kind]), "text"
+
+
+@tool("Install", needs=_needs, preview=_preview, listed=False)
+async def install(
+    ctx: Context, python: list[str] | None = None, npm: list[str] | None = None
+) -> ToolResult:
+    """Install Python (pip) or npm packages for all later sandboxed commands, which can then import,
+    require() or run them."""
+    from assistant.features.packages.installer import Installer
+
+    installer = ctx.runtime.service(Installer)
+    await installer.install(python or [], npm or [])
+    names = ", ".join([*(python or ()), *(npm or ())])
+    return ToolResult(f"Installed {names}.", change=f"installed {shorten(names, 80)}")
