@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Literal
 
 from assistant.core.errors import YabbyError
-from gateways import pairing
+from gateways import pairing, route_command
 from gateways.adapter import Incoming
 from gateways.service import ChatSettings
 
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
 MAX_HINTS = 20  # in a day, to all strangers together
 HINT = "This assistant is private. If it is yours, run `yabby pair` and send me the code."
 WELCOME = "Paired. This chat and your terminal now share one conversation. /help lists commands."
+PUBLIC = "I will answer here when addressed, with no private memory, files or tools."
+PRIVATE = (
+    "I will answer you here as in a direct chat, with your memory, files and tools. "
+    "Every member can read that. /allow takes it back."
+)
+NOT_LISTED = "First write `/allow private` if only you read this group, or else `/allow`."
+_ALLOW = re.compile(r"[/!]allow(\s+private)?", re.IGNORECASE)
 
 
 def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] | None:
@@ -35,14 +43,12 @@ def grant(link: Link, message: Incoming) -> bool:
         if message.direct and pairing.matches(runtime, own_words):
             pairing.pair(runtime, link.name, message.user, message.name)
             reply = WELCOME
-        elif own_words in ("/allow", "!allow") and not message.direct:
-            if message.user not in link.access.owner:
-                return False
-            group = message.within or message.chat
-            pairing.add_to_setting(runtime.home, link.name, "groups", group)
-            reply = "I will answer here when addressed, with no private memory, files or tools."
-            if link.adapter and link.adapter.missing_permission:
-                reply += f" Note that {link.adapter.missing_permission}."
+        elif message.direct or message.user not in link.access.owner:
+            return False
+        elif allow := _ALLOW.fullmatch(own_words):
+            reply = _allow(link, message.within or message.chat, private=bool(allow[1]))
+        elif route_command.matches(message) and not _is_listed(link.access, message):
+            reply = NOT_LISTED
         else:
             return False
     except (YabbyError, OSError) as error:
@@ -52,8 +58,29 @@ def grant(link: Link, message: Incoming) -> bool:
     return True
 
 
+def _is_listed(access: ChatSettings, message: Incoming) -> bool:
+    return bool({message.chat, message.within} & {*access.groups, *access.private_groups})
+
+
+def _allow(link: Link, group: str, private: bool) -> str:
+    home = link.runtime.home
+    pairing.add_to_setting(home, link.name, "private_groups" if private else "groups", group)
+    if private and group in link.access.groups:  # which would win
+        from assistant.config.edit import set_config  # its YAML library is slow to load
+
+        others = [other for other in link.access.groups if other != group]
+        set_config(home, ["gateways", link.name, "groups"], others or None)
+    missing = link.adapter.missing_permission if link.adapter else ""
+    return (PRIVATE if private else PUBLIC) + (f" Note that {missing}." if missing else "")
+
+
 def follow_group(link: Link, old: str, new: str) -> None:
-    """The service gave a group a new id. What the owner allowed there still holds."""
+    """The service gave a group a new id. What the owner allowed and routed there still holds."""
+    try:
+        route_command.move(link.runtime, link.name, old, new)
+    except (YabbyError, OSError) as error:
+        text = f"Change {old} to {new} in gateways.{link.name}.routes; I could not: {error}"
+        link.hub.warn(text, f"routes:{new}")
     for key in ("groups", "private_groups"):
         if old in getattr(link.access, key):
             try:

@@ -95,4 +95,6 @@ class Hub(Plugin):
 
 def _connection(settings: ChatSettings) -> ChatSettings:
     """The settings without those that can change while a connection stays up."""
-    return replace(settings, owner=[], guests=[], groups=[], private_groups=[], stream=True)
+    return replace(
+        settings, owner=[], guests=[], groups=[], private_groups=[], routes=[], stream=True
+    )

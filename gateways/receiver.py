@@ -10,14 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from assistant.core.errors import UsageError, YabbyError
+from assistant.core.errors import YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
 from assistant.runtime import slash
-from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
-from gateways import access, cards, contents, cursors
+from gateways import access, cards, contents, cursors, route_command, routes
 from gateways.adapter import Incoming
 from gateways.audience import note_owners_chat
 from gateways.routing import service
@@ -161,7 +160,10 @@ class Receiver:
             return None if role == "owner" or not first.direct else first.fault
         if not any(row.message.has_content for row in rows):
             return NOTHING_READ
-        session = self._session(address, role)
+        if route_command.matches(first):
+            self.arrivals.mark_started(rows[0].id)
+            return route_command.run(self.runtime, link.name, first, role)
+        session = routes.session_for(self.runtime, link.name, first, role)
         message = contents.compose(link.name, [row.message for row in rows], role)
         message.reply_to = address
         if role == "owner" and (choice := cards.TYPED.get(message.text.lower().strip(" .!"))):
@@ -192,11 +194,3 @@ class Receiver:
             return await slash.run(session, message)
         finally:
             self.hub.router.commanding.discard(chat)
-
-    def _session(self, address: str, role: str) -> Session:
-        if role == "owner":
-            return self.runtime.sessions.open("main")
-        session = self.runtime.sessions.open(address, Profile(guest=True))
-        if not session.stored_profile.guest:
-            raise UsageError(f"My owner has a private session named {address}, so I cannot talk.")
-        return session

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from assistant.config.document import Section
 from assistant.config.forms import Word
+from assistant.config.models import ModelName
 from assistant.core.errors import ConfigError
 from assistant.manifest import Feature
 
@@ -23,16 +24,37 @@ from assistant.manifest import Feature
 _RESERVED_NAMES = ("http", "voice", "chats", "services", "owner", "inbox")
 
 
+class Route(Section):
+    """Which conversation a chat or topic belongs to."""
+
+    strict: ClassVar = True  # a misspelt `agent` would lift the persona's limits
+
+    chat: Word  # the id of a chat, group or channel; for a direct chat, the person's will do
+    topic: Word | None = None  # the id of a topic or thread in it; default: all without a route
+    session: str | None = None  # the conversation's name; default: SERVICE-CHAT-TOPIC
+    agent: str | None = None  # its persona: the name of a file in the workspace's agents/
+    model: ModelName | None = None  # default: the persona's, or else the usual one
+
+    def __post_init__(self) -> None:
+        if self.session == "main" and (self.agent or self.model):
+            raise ValueError("other chats share `main`, so a route cannot set its agent or model")
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.chat, self.topic or ""
+
+
 class ChatSettings(Section):
     """What every chat service has. Whoever and whatever is not listed is ignored."""
 
-    guards: ClassVar = ("enabled",)
+    guards: ClassVar = ("enabled", "routes")
 
     token: str = ""  # the bot's token
     owner: list[Word] = []  # the owner's user ids; `yabby pair` adds one
     guests: list[Word] = []  # ids of people who may chat directly, with no memory, files or tools
     groups: list[Word] = []  # ids of the groups or channels where it answers when addressed
     private_groups: list[Word] = []  # groups that only the owner reads: they count as direct chats
+    routes: list[Route] = []  # chats and topics with a conversation of their own; /route adds one
     stream: bool = True  # show a reply as it is written, by editing the message
     enabled: bool = True  # false keeps the settings and stays offline
 

@@ -116,6 +116,13 @@ class Plugin:
         """A skill's text, for a subagent that lists it. Raises ToolError if it cannot be used."""
         return None
 
+    def set_persona(self, session: Session, agent: str | None, model: str | None) -> bool:
+        """Put an agent in charge of a chat's session, or with None, end that. True if it could.
+
+        `model` wins over the agent's own. Raises ToolError if the agent cannot be used.
+        """
+        return False
+
     def open_workflow(self, name: str, inputs: Json, profile: Profile, session: str) -> bool:
         """Make `session` a run of a workflow, which any message then starts. True if it did."""
         return False

@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assistant.config.permissions import Mode
 from assistant.core.messages import Json
@@ -26,6 +27,7 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     guest: bool = False  # not the owner's: no private memory, files or tools
     audience: Audience = "owner"  # who reads its result; it binds all that work for it too
     files: list[str] | None = None  # the workspace files in its prompt; None for the usual
+    memory: str | None = None  # the workspace file for its lasting facts, if not MEMORY.md
     instructions: str | None = None  # more for its system prompt
     bare: bool = False  # whether `instructions` is all of its system prompt
     output_schema: Json | None = None  # what its answers must fit; see TurnEnded.output
@@ -33,6 +35,22 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     parent: str | None = None  # the session that waits for this one
     job: str | None = None  # the job that its spending counts against
     data: Json = {}  # for features, each under its own key
+
+    def on_behalf_of(self, chat: "Profile") -> "Profile":
+        """For a job that reports to a chat: if that has a persona, with its text and its limits."""
+        if "persona" not in chat.data:
+            return self
+        return replace(
+            self,
+            mode="plan" if chat.mode == "plan" else self.mode,
+            tools=chat.tools,
+            without=chat.without,
+            deny=chat.deny,
+            only=chat.only,
+            files=chat.files,
+            memory=chat.memory,
+            instructions="\n\n".join(filter(None, [chat.instructions, self.instructions])),
+        )
 
     def offers(self, tool: str) -> bool:
         if self.tools is None and not self.without:

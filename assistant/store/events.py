@@ -77,11 +77,14 @@ class Events:
         return [text for (text,) in self.db.run(query, session, limit)]
 
     def owner_messages(self, after: int, since: float) -> list[Stored[e.MessageReceived]]:
-        """The owner's messages in all their own chats, oldest first, without a fork's copies."""
+        """The owner's messages in all their own chats, oldest first, without a fork's copies.
+
+        What they told a persona with a memory of its own is left out.
+        """
         query = """select session, events.id, time, body
             from events cross join sessions on sessions.id = session
             where events.id > ? and time > ? and type = 'message_received' and not rewound
-            and body ->> 'author' = 'owner' and time >= created
+            and body ->> 'author' = 'owner' and time >= created and profile ->> 'memory' is null
             and profile ->> 'kind' is null and profile ->> 'guest' is null order by events.id"""
         return [
             Stored(seq, time, cast(e.MessageReceived, self.journal.decode(session, body)))

@@ -167,6 +167,7 @@ class Slack(Adapter):
             id=f"{chat}:{event['ts']}",  # a mention comes as two events, each with an id of its own
             chat=chat,
             thread=thread or opens,
+            opens_thread=bool(opens),
             user=event["user"],
             direct=direct,
             addressed=f"<@{self.me}>" in text,

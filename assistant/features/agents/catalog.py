@@ -39,6 +39,7 @@ class Subagent(CatalogEntry):
     mode: Mode | None = None
     max_steps: int = DEFAULT_STEPS
     skills: list[str] = []
+    keeps_memory: bool = False  # as a chat's persona, in a file of its own
     address: str = ""  # of a remote agent
     headers: dict[str, str] = {}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from assistant.core import events as e
 from assistant.core.messages import ToolCall
+from assistant.features.agents import handoff
 from assistant.features.agents.catalog import AgentCatalog
 from assistant.features.agents.delegate import pass_on_late_answer
 from assistant.features.agents.tools import resolve_agent
@@ -30,6 +31,10 @@ class AgentsPlugin(Plugin):
             for agent in self.agents.entries:
                 if not agent.reason:
                     yield Searchable("Agent", agent.name, agent.description)
+
+    def set_persona(self, session: Session, agent: str | None, model: str | None) -> bool:
+        handoff.set_persona(session, agent, model)
+        return True
 
     def instruction_texts(self) -> Iterable[str]:
         return (agent.body for agent in self.agents.entries)

@@ -36,7 +36,8 @@ def profile(runtime: Runtime, job: Job, run: StoredRun) -> Profile:
     if run.cause != "manual":  # a run by hand waits for its model as long as a message does
         about["waits_until"] = run.due + job.grace if job.grace < math.inf else None
     audience = audience_of(runtime, keys.deliver)
-    return Profile(
+    chat = runtime.sessions.find(keys.session)
+    own = Profile(
         kind="job",
         label=f"job {job.name}",
         job=job.name,
@@ -48,6 +49,7 @@ def profile(runtime: Runtime, job: Job, run: StoredRun) -> Profile:
         max_cost=keys.max_cost,
         data={"job": about},
     )
+    return own.on_behalf_of(chat.stored_profile) if chat else own
 
 
 def message(job: Job, run: StoredRun, note: str, last: StoredRun | None) -> MessageReceived:

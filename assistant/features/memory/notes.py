@@ -178,6 +178,11 @@ class Notebook:
     def lasting(self) -> Path:
         return self.runtime.workspace.root / "MEMORY.md"
 
+    def lasting_for(self, session: Session | None) -> Path:
+        """A persona may keep a file of its own, which those that work for it share."""
+        own = session.root.stored_profile.memory if session else None
+        return self.runtime.workspace.root / own if own else self.lasting
+
     @property
     def daily(self) -> Path:
         today = self.runtime.local_now().date()
@@ -195,16 +200,18 @@ class Notebook:
         return id
 
     async def remember(
-        self, text: str, old: str, section: str, session: Session | None = None
+        self, file: Path, text: str, old: str, section: str, session: Session | None = None
     ) -> None:
-        """Add to MEMORY.md, in place of the entry `old` if given."""
+        """Add to a file of lasting facts, in place of the entry `old` if given."""
         for _ in range(RETRIES):
             with suppress(ChangedMeanwhile):
-                return await self._remember(text, old, section, session)
-        return await self._remember(text, old, section, session)
+                return await self._remember(file, text, old, section, session)
+        return await self._remember(file, text, old, section, session)
 
-    async def _remember(self, text: str, old: str, section: str, session: Session | None) -> None:
-        memory = Note(self.lasting)
+    async def _remember(
+        self, file: Path, text: str, old: str, section: str, session: Session | None
+    ) -> None:
+        memory = Note(file)
         changed = [memory]
         if old:
             section = section or memory.section_of(old)
@@ -212,4 +219,4 @@ class Notebook:
             retire(memory, [old], today)
             changed = [today, memory]
         memory.add(text, section)
-        await self.save(changed, "added to MEMORY.md", session)
+        await self.save(changed, f"added to {self.runtime.workspace.show(file)}", session)

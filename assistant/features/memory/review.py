@@ -54,7 +54,8 @@ class Review:
     async def write_accepted(self) -> None:
         """Safe to repeat, so a kill between the answer and the write loses nothing."""
         for note in self.store.in_state("accepted"):
-            await self.notebook.remember(note.text, note.replaces, note.section)
+            file = self.notebook.lasting_for(self.runtime.sessions.find(note.session))
+            await self.notebook.remember(file, note.text, note.replaces, note.section)
             self.store.delete([note.id])
 
     def offer(self) -> None:

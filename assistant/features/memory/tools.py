@@ -15,7 +15,7 @@ MAX_CHARS = 10_000
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
     notebook = ctx.runtime.service(Notebook)
-    file = notebook.daily if input["daily"] else notebook.lasting
+    file = notebook.daily if input["daily"] else notebook.lasting_for(ctx.session)
     writes = Writes(file, vetted=True)
     if input["forget"]:
         return [Asks("Forgetting also erases history, and cannot be undone.", always=False), writes]
@@ -64,7 +64,7 @@ async def remember(
     if forget:
         return await _forget(ctx, text)
     text = runtime.mask_secrets(text)
-    note = Note(notebook.daily if daily else notebook.lasting)
+    note = Note(notebook.daily if daily else notebook.lasting_for(session))
     name = ctx.workspace.show(note.path)
     old = note.find(replaces) if replaces.strip() else ""
     if old:
@@ -77,7 +77,7 @@ async def remember(
         if pasted:
             runtime.service(Provenance).label_note(text)
     elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
-        await notebook.remember(text, old, section, session)
+        await notebook.remember(note.path, text, old, section, session)
     else:
         runtime.service(Review).hold(session, text, old, section)
         runtime.service(HeldNotes).note(session, text)
