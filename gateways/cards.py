@@ -3,7 +3,7 @@
 from assistant.core.errors import YabbyError
 from assistant.core.events import Answer
 from assistant.core.text import visible
-from assistant.rpc.approvals import Card
+from assistant.rpc.approvals import Card, Scope, shares
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons
@@ -15,8 +15,15 @@ VERDICT_ROOM = 60  # of a message's limit, kept free for the line that an answer
 _CHOICES = {  # each one's button, and the word to type where there are none
     "once": ("Allow once", "yes"),
     "always": ("Always", "always"),
+    "share": ("Share folder", "share"),
     "deny": ("Deny", "no"),
     "turn": ("This turn", "turn"),
+}
+_ALLOWED: dict[Scope, str] = {
+    "once": "Allowed",
+    "always": "Always allowed",
+    "share": "Allowed and shared",
+    "turn": "Allowed for this turn",
 }
 TYPED = {word: choice for choice, (_, word) in _CHOICES.items()}
 TYPED |= {"y": "once", "allow": "once", "n": "deny", "deny": "deny"}
@@ -40,6 +47,8 @@ def text(card: Card, typed: bool) -> Text:
         runs.append(TextRun("This conversation has read text that you did not write.\n"))
     if "always" in _offered(card):
         runs += [TextRun("Always saves "), TextRun(visible(card["saves"]), (CODE,)), TextRun("\n")]
+    if "share" in _offered(card):
+        runs.append(TextRun(visible(f"{shares(card)}\n")))
     runs += [TextRun(visible(f"Asked by {card['asker']}, id ")), TextRun(card["id"], (CODE,))]
     if typed:
         words = [_CHOICES[choice][1] for choice in _offered(card)]
@@ -59,7 +68,7 @@ def _fits(card: Card) -> bool:
 def _offered(card: Card) -> list[str]:
     if not _fits(card):
         return ["deny"]
-    applies = {"always": card["rules"], "turn": card["kind"] == "call"}
+    applies = {"always": card["rules"], "share": card["folders"], "turn": card["kind"] == "call"}
     return [choice for choice in _CHOICES if applies.get(choice, True)]
 
 
@@ -67,8 +76,7 @@ def verdict(card: Card) -> Text:
     given = card["answer"]
     if not given:
         return [TextRun("\n"), TextRun("Withdrawn.", (BOLD,))]
-    allowed = {"once": "Allowed", "always": "Always allowed", "turn": "Allowed for this turn"}
-    word = allowed[given["scope"]] if given["allow"] else "Denied"
+    word = _ALLOWED[given["scope"]] if given["allow"] else "Denied"
     return [TextRun("\n"), TextRun(f"{word} ({given['surface'][:12]}).", (BOLD,))]
 
 
@@ -77,9 +85,8 @@ def answer(runtime: Runtime, surface: str, data: str) -> str:
     choice, _, id = data.partition(":")
     if choice not in _CHOICES:
         return "That is not one of the choices."
-    given = Answer(choice != "deny", surface=surface)
-    if choice in ("turn", "always"):
-        given.scope = "turn" if choice == "turn" else "always"
+    scope = next((scope for scope in _ALLOWED if scope == choice), None)
+    given = Answer(scope is not None, scope or "once", surface=surface)
     try:
         if given.allow and not _fits(runtime.approvals.card(id)):
             return (

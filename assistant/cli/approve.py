@@ -8,13 +8,16 @@ from assistant.cli.shared.follow import add_output_format, answer_and_follow
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", help="from `yabby approvals`")
     scope = parser.add_mutually_exclusive_group()
-    scope.add_argument("--always", action="store_true", help="and save the rule that it shows")
+    scope.add_argument("--share", action="store_true", help="and share its folder, for changes too")
+    scope.add_argument("--always", action="store_true", help="and save what it shows")
     scope.add_argument("--turn", action="store_true", help="and its like, until the turn ends")
     parser.add_argument("--message", default="", metavar="TEXT", help="a comment")
     add_output_format(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.share:
+        return answer_and_follow(args, allow=True, scope="share")
     if args.always:
         return answer_and_follow(args, allow=True, scope="always")
     return answer_and_follow(args, allow=True, scope="turn" if args.turn else "once")

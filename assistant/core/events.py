@@ -38,6 +38,14 @@ class Binding(Struct):
     files: dict[str, str] = {}  # and runs these, with their stamps as shown
 
 
+class Share(Struct):
+    """A folder that a question offers to share."""
+
+    folder: str  # as config.yaml would have it
+    changes: bool  # whether the call needs to change it, and not only to read it
+    rules: list[str] = []  # those of the decision's rules that stand for it
+
+
 class Decision(Struct):
     """Whether the gate allows a call, denies it or asks the owner, and why."""
 
@@ -50,6 +58,12 @@ class Decision(Struct):
     rules: list[str] = []  # for an ask: what "always" would save; none means it is not offered
     bindings: list[Binding] = []  # for an ask: what a grant would be held to
     fingerprint: str = ""  # for an ask: changes when the call or the files it names do
+    shares: list[Share] = []  # for an ask: the folders that it is about
+
+    @property
+    def other_rules(self) -> list[str]:
+        """Those that stand for no folder."""
+        return [rule for rule in self.rules if not any(rule in own.rules for own in self.shares)]
 
 
 class Approval(Struct):
@@ -64,7 +78,7 @@ class Approval(Struct):
 
 class Answer(Struct):
     allow: bool
-    scope: Literal["once", "turn", "always"] = "once"
+    scope: Literal["once", "turn", "always", "share"] = "once"
     message: str = ""
     input: Json | None = None  # the call as the owner edited it
     surface: str = "cli"

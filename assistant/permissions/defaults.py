@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
 from assistant.core.text import shorten
-from assistant.permissions import rules, sandbox
+from assistant.permissions import folders, rules, sandbox, sharing
 from assistant.permissions.needs import Asks, Fetches, Free, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.shell.parser import Part
@@ -26,11 +26,10 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
         ):
             return _allow("It reads a folder that you share.")
         case Reads():
-            return _ask("It reads outside the folders that you share.", _rule("Read", subject))
+            return _outside(policy, subject)
 
         case Writes() if not within(subject.real, [*places.writable, *places.memory]):
-            reason = "It changes a file outside the folders that you share."
-            return _ask(reason, _rule("Edit", subject))
+            return _outside(policy, subject)
         case Writes() if exposed:
             return _ask("It writes a file.", _rule("Edit", subject))
         case Writes():
@@ -54,6 +53,20 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
             return _allow(reason)
         case Asks(reason, always, rule):
             return _ask(reason, (rule or policy.call.name) if always else None)
+
+
+def _outside(policy: Policy, file: Reads | Writes) -> Decision:
+    """The question is about a whole folder, where there is one to offer."""
+    changes = isinstance(file, Writes)
+    if not (folder := sharing.folder_asked_for(policy, file)):
+        verb = "changes a file" if changes else "reads"
+        reason = f"It {verb} outside the folders that you share."
+        return _ask(reason, _rule("Edit" if changes else "Read", file))
+    where = "outside the folders that you share"
+    if within(folder, policy.places.shared):
+        where = "which you share only for reading"
+    reason = f"It {'changes' if changes else 'reads'} files in {folders.spelt(folder)}, {where}."
+    return Decision("ask", reason, rules=sharing.rules_for(folder, changes))
 
 
 def _fetch(policy: Policy, need: Fetches) -> Decision:

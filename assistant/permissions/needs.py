@@ -20,6 +20,7 @@ class Writes(Struct, dict=True):
     path: Path
     vetted: bool = False  # the tool itself keeps outside text out of MEMORY.md and USER.md
     itself: bool = False  # a link is moved or deleted, not followed
+    leaves: bool = False  # it is only moved away or deleted
 
     @cached_property
     def real(self) -> Path:

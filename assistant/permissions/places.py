@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 
 from assistant.files import with_tilde
-from assistant.permissions import credentials, envfiles
+from assistant.permissions import credentials, envfiles, folders
 from assistant.permissions.caller import Environment
 from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
@@ -18,11 +18,12 @@ from assistant.permissions.shell.programs import INTERPRETERS
 MEMORY = ("MEMORY.md", "USER.md")
 _FILES = ("AGENTS.md", "CLAUDE.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "HEARTBEAT.md")
 _FOLDERS = ("skills", "agents", "workflows")
+PROJECT_FILES = ("AGENTS.md", "CLAUDE.md")
 _INSTRUCTIONS = {name.casefold() for name in (*_FILES, *_FOLDERS)}
 
 
-def within(path: Path, folders: Iterable[Path], any_case: bool = False) -> bool:
-    return any(relative(str(path), str(folder), any_case) is not None for folder in folders)
+def within(path: Path, roots: Iterable[Path], any_case: bool = False) -> bool:
+    return any(relative(str(path), str(root), any_case) is not None for root in roots)
 
 
 def _real(path: Path) -> Path:
@@ -54,6 +55,8 @@ class Places:
         self.workspace = self.settings.workspace
         self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
         self.lent: list[Path] = []  # writable for this call alone; set it before any other use
+        self.ruled: list[Path] = []  # what rules open to reading, for the sandbox; likewise
+        self._offered: dict[Path, Path | None] = {}
 
     @cached_property
     def scratch(self) -> Path:
@@ -89,7 +92,7 @@ class Places:
 
     @cached_property
     def readable(self) -> list[Path]:
-        return [*self.shared, *self.linked, *self.memory]
+        return [*self.shared, *self.linked, *self.memory, *self.ruled]
 
     @cached_property
     def own(self) -> list[Path]:
@@ -144,13 +147,31 @@ class Places:
     def is_memory(self, path: Path) -> bool:
         return within(path, self.memory, any_case=True)
 
+    def folder_of(self, path: Path) -> Path | None:
+        """The folder to offer for it: one that is shared for reading stays the same folder."""
+        folder = path if os.path.isdir(path) else path.parent
+        if folder not in self._offered:
+            offered = folders.to_share(folder)
+            shared = (own for own in self.shared if within(folder, [own]))
+            inner = [own for own in shared if offered and within(own, [offered])]
+            self._offered[folder] = max(inner, key=lambda own: len(own.parts), default=offered)
+        return self._offered[folder]
+
+    def is_attachment(self, path: Path) -> bool:
+        """Whether it is among a session's files, which Yabby keeps in a dot-folder."""
+        return path.parent.parent == self.workspace / ".yabby" and path.parent.name.isdigit()
+
     def instructs(self, path: Path) -> bool:
         """Whether the assistant or another program takes orders from it."""
         shared = (relative(str(path), str(folder)) for folder in self.shared)
         nearest = min((left for left in shared if left is not None), key=len, default=None)
+        if nearest is None and (offered := self.folder_of(path)):  # a turn or a job may have it
+            nearest = relative(str(path), str(offered))
         if nearest is not None and any(name.startswith(".") for name in nearest.split("/")):
             return True
         left = relative(str(path), str(self.workspace), any_case=True)
         if left is not None and left.partition("/")[0].casefold() in {"", *_INSTRUCTIONS}:
+            return True
+        if left is None and path.name.casefold() in map(str.casefold, PROJECT_FILES):
             return True
         return within(path, [*self.linked, *self.scripts], any_case=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
-from assistant.permissions import grants, privacy, reasons, rules, sandbox
+from assistant.permissions import grants, privacy, reasons, rules, sandbox, sharing
 from assistant.permissions.defaults import default
 from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
@@ -181,12 +181,11 @@ class Policy:
         proposed = list(dict.fromkeys(rule for _, ask in asks for rule in ask.rules))
         if forced_asks:
             combined.by = forced_asks[0].by
-        elif (
-            all(ask.rules for _, ask in asks)
-            and len(proposed) <= MAX_PROPOSED
-            and self._is_bindable()
-        ):
+        elif all(ask.rules for _, ask in asks) and self._is_bindable():
             combined.rules = proposed
+            combined.shares = sharing.offers(self, [subject for subject, _ in asks])
+            if len(combined.other_rules) + len(combined.shares) > MAX_PROPOSED:
+                combined.rules, combined.shares = [], []
         offered = [(rule, s) for s, ask in asks for rule in ask.rules if combined.rules]
         if not offered and self.runs and not self.confined:
             offered = [(SAME_CALL, self.runs)]
@@ -220,8 +219,7 @@ class Policy:
         if keys := self.credentials(self.required):
             yield Decision("ask", reasons.about_credentials(self, keys))
         writes = [subject for subject in subjects if isinstance(subject, Writes)]
-        guarded = [w for w in writes if self.places.instructs(w.real) or is_env_file(w.real.name)]
-        if guarded:
+        if guarded := list(filter(self._is_guarded, writes)):
             names = reasons.names(self, guarded)
             verb = "holds" if len({write.real for write in guarded}) == 1 else "hold"
             yield Decision("ask", f"It changes {names}, which {verb} instructions or settings.")
@@ -229,6 +227,11 @@ class Policy:
         if unvetted and self.gate.tainted:
             names = reasons.names(self, unvetted)
             yield Decision("ask", f"It changes {names} in words that you did not type.")
+
+    def _is_guarded(self, write: Writes) -> bool:
+        if write.leaves and self.places.is_attachment(write.real):
+            return False
+        return self.places.instructs(write.real) or is_env_file(write.real.name)
 
     def credentials(self, subjects: Iterable[Subject]) -> list[Reads | Writes]:
         """Those that are keys. Only a rule for the key itself covers one, not one for a folder."""

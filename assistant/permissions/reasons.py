@@ -47,7 +47,11 @@ def in_order(
         warning = "may hold secrets. The model sees the names, and masks in place of secret values."
         found.append((Gravity.CREDENTIALS, f"{names(policy, masked)} {warning}"))
     found += ((Gravity.GUARDED, ask.reason) for ask in forced_asks)
-    found += ((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason) for subject, ask in asks)
+    changing = {rule for subject, ask in asks if isinstance(subject, Writes) for rule in ask.rules}
+    for subject, ask in asks:
+        # That it changes a folder says enough, though it reads the folder too.
+        if not (isinstance(subject, Reads) and changing.intersection(ask.rules)):
+            found.append((_BY_SUBJECT.get(type(subject), Gravity.OTHER), ask.reason))
     for subject, _ in asks:
         if changed := policy.scope.lapse(subject):
             found.append((Gravity.GUARDED, f"{changed} has changed since you said always."))

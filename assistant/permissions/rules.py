@@ -225,6 +225,13 @@ def starts_in(rule: str, path: Path, workspace: Path) -> bool:
     return False
 
 
+def whole_paths(pattern: str, workspace: Path) -> Iterator[Path]:
+    """The file or folder that an allow pattern covers whole. None if it has a wildcard."""
+    for base, rest in anchors(pattern, workspace, allowing=True):
+        if not re.search(r"[*?[{]", re.sub(r"\\.", "", rest)):
+            yield Path(os.path.realpath(os.path.join(base, re.sub(r"\\(.)", r"\1", rest))))
+
+
 def for_path(name: str, path: Path, inside: bool = False) -> str:
     """The rule for just this file, or for all in this folder."""
     escaped = re.sub(r"[][*?{}]", r"\\\g<0>", str(path))

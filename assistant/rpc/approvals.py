@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol, TypedDict
 from assistant import rpc
 
 ApprovalState = Literal["waiting", "allowed", "denied", "cancelled"]
-Scope = Literal["once", "turn", "always"]
+Scope = Literal["once", "turn", "always", "share"]
 
 
 class GivenAnswer(TypedDict):
@@ -30,10 +30,16 @@ class Card(TypedDict):
     language: str  # how to highlight the preview
     rules: list[str]  # what "always" would save; none means that it is not offered
     saves: str  # the same in words, with what the rules would be held to
+    folders: list[str]  # what "share" would open to reading and changing; none: it is not offered
     outside: bool  # whether outside text had been read
     time: float
     state: ApprovalState
     answer: GivenAnswer | None
+
+
+def shares(card: Card) -> str:
+    """What "share" would do, in the words of every surface."""
+    return f"Share lets it read and change {' and '.join(card['folders'])}, with undo."
 
 
 class Answered(TypedDict):

@@ -5,8 +5,10 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from assistant.core.errors import UsageError
-from assistant.core.events import Answer, ApprovalAnswered
+from assistant.core.events import Answer, ApprovalAnswered, Share
 from assistant.permissions import bindings
 
 if TYPE_CHECKING:
@@ -27,9 +29,11 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
         holder = bindings.for_job(job) if job else bindings.CONFIG
         runtime.service(bindings.Bindings).add(holder, approval.decision.bindings)
         if not any(plugin.save_always(session, approval) for plugin in runtime.plugins):
-            from assistant.config.edit import extend_config
-
-            extend_config(runtime.home, "permissions.allow", rules)
+            _save(runtime, approval.decision.shares, approval.decision.other_rules)
+    elif given.allow and given.scope == "share":
+        if not approval.decision.shares or given.input is not None:
+            raise UsageError("This one has no folder to share.")
+        _save(runtime, [replace(share, changes=True) for share in approval.decision.shares], [])
     elif given.allow and given.scope == "turn" and given.input is None:
         runtime.service(bindings.Bindings).add(
             bindings.for_turn(approval), approval.decision.bindings
@@ -44,3 +48,16 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     for waiter in waiters:
         waiter.wake()
     return waiters[-1]
+
+
+def _save(runtime: Runtime, shares: list[Share], rules: list[str]) -> None:
+    from assistant.config.edit import extend_config
+
+    lists = {
+        "directories": [share.folder for share in shares if not share.changes],
+        "writable": [share.folder for share in shares if share.changes],
+        "allow": rules,
+    }
+    for key, values in lists.items():
+        if values:
+            extend_config(runtime.home, f"permissions.{key}", values)

@@ -51,8 +51,16 @@ class Approvals:
 
 
 def _saves(decision: e.Decision) -> str:
-    """What "always" would save, and what it would be held to."""
-    text = ", ".join(decision.rules)
+    """What "always" would save."""
+    folders = [
+        f"{share.folder} as a folder to {'read and change' if share.changes else 'read'}"
+        for share in decision.shares
+    ]
+    return "; ".join(filter(None, [*folders, _bound_rules(decision)]))
+
+
+def _bound_rules(decision: e.Decision) -> str:
+    text = ", ".join(decision.other_rules)
     uses = dict.fromkeys(binding.use for binding in decision.bindings)
     if not (text and uses):
         return text
@@ -77,6 +85,7 @@ def _card(row: Json) -> Card:
         "language": decision.language,
         "rules": decision.rules,
         "saves": _saves(decision),
+        "folders": [share.folder for share in decision.shares],
         "outside": approval.outside,
         "time": row["time"],
         "state": row["state"],

@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.rpc.approvals import Card
+from assistant.rpc.approvals import Card, shares
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -29,6 +29,7 @@ CHOICES = {
     "allow": ("y", "Allow once"),
     "turn": ("t", "This turn"),
     "always": ("a", "Always"),
+    "share": ("s", "Share"),
     "edit": ("e", "Edit"),
     "deny": ("n", "Deny"),
     "explain": ("m", "Say why"),
@@ -46,6 +47,8 @@ def question(card: Card) -> tuple[RenderableType, RenderableType]:
         notes.append(text(("! Outside text was read before this was asked.", "warn")))
     if card["rules"]:
         notes.append(text(("Always saves ", "muted"), (card["saves"], "info")))
+    if card["folders"]:
+        notes.append(text((shares(card), "muted")))
     return code(exact, card["language"]), Group(*notes)
 
 
@@ -114,6 +117,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         offered = {
             "turn": is_call,
             "always": self.card is not None and bool(self.card["rules"]),
+            "share": self.card is not None and bool(self.card["folders"]),
             "edit": is_call,
         }
         return {

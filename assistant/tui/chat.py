@@ -27,7 +27,7 @@ from assistant.tui.parts import InApp
 from assistant.tui.transcript import Transcript
 
 DRAFT_SECONDS = 0.5
-SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always"}  # by the panel's choice
+SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always", "share": "share"}  # by choice
 
 
 class Chat(InApp, Vertical):

@@ -15,7 +15,7 @@ from assistant.runtime.prompt import start_epoch
 from assistant.runtime.session import Session
 from assistant.runtime.slash import available, command
 
-_WIDER_SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always"}
+_WIDER_SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always", "share": "share"}
 
 
 @command("help", for_guests=True)
@@ -92,7 +92,7 @@ def approvals(session: Session, text: str, message: MessageReceived) -> str:
     return "\n".join(lines) or "Nothing waits for you."
 
 
-@command("approve", "ID [always|turn]")
+@command("approve", "ID [always|share|turn]")
 def approve(session: Session, text: str, message: MessageReceived) -> str:
     """Allow a call that waits."""
     id, rest = _split_id(text)

@@ -6,7 +6,7 @@ import sys
 from assistant.cli.shared.output import remark
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client
-from assistant.rpc.approvals import ApprovalsApi, Card, Scope
+from assistant.rpc.approvals import ApprovalsApi, Card, Scope, shares
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
 _SCOPES: dict[str, Scope] = {
@@ -15,6 +15,8 @@ _SCOPES: dict[str, Scope] = {
     "t": "turn",
     "a": "always",
     "always": "always",
+    "s": "share",
+    "share": "share",
 }
 
 
@@ -25,6 +27,8 @@ def describe(card: Card) -> str:
         lines.append("  It has read outside text.")
     if card["rules"]:
         lines.append(f"  Always would save: {card['saves']}")
+    if card["folders"]:
+        lines.append(f"  {shares(card)}")
     return "\n".join(lines)
 
 
@@ -39,6 +43,7 @@ def ask_at_terminal(client: Client, card: Card) -> bool:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
     wider = "[t] for this turn, " if card["kind"] == "call" else ""
     wider += "[a] always, " if card["rules"] else ""
+    wider += "[s] share, " if card["folders"] else ""
     while is_open():
         print(f"[y] allow once, {wider}[n] deny, or say why not: ", end="", file=sys.stderr)
         sys.stderr.flush()

@@ -16,7 +16,7 @@ from assistant.core.text import shorten
 from assistant.features.shell import hints
 from assistant.features.shell.capture import Capture, capture_for
 from assistant.files import with_tilde
-from assistant.permissions import credentials, rules, sandbox
+from assistant.permissions import credentials, rules, sandbox, sharing
 from assistant.permissions.bindings import Bindings
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs, Writes
@@ -43,6 +43,7 @@ async def execute(
     """`output` is given for a background command, which can change nothing outside scratch/."""
     gate = Gate(session)
     gate.places.lent = runs.folders
+    gate.places.ruled = sharing.opened_by_rules(gate)
     may_write = runs.sandboxed and not (sandbox.problem() or output or gate.mode == "plan")
     capture = (capture_for if may_write else Capture)(session, gate, call, runs)
     with closing(capture):
