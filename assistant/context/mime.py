@@ -14,9 +14,6 @@ from assistant.decoding import to_text
 
 MAX_HTML = 500_000  # characters; converting more takes seconds
 _MARKUP = re.compile(r"(?is)<(title|style|script)\b.*?(</\1>|\Z)|<[^<>]*(>|\Z)")  # all but text
-_PICTURE = re.compile(
-    r"""(?i)<img\b(?>[^<>]*?\salt=(["'])([^<>]*?)\1)[^<>]*>"""
-)  # and its alt text
 _PADDING = re.compile("[\u034f\u00ad\u200b\u200c\ufeff\u2007 \xa0]{4,}")  # newsletters' filler
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 _WORD = re.compile(r"=\?.*?\?.\?.*?\?=", re.DOTALL)
@@ -168,15 +165,9 @@ def strip_tags(html: str) -> str:
 
 
 def _markdown(html: str) -> str:
-    from markdownify import markdownify
+    from assistant.html_text import html_to_text
 
-    # A button is often a picture, and a link with no text would be dropped.
-    described = _PICTURE.sub(r"\2", html[:MAX_HTML])
-    cells_as_blocks = re.sub(r"(?i)<(/?)t[rdh]\b", r"<\1div", described)
-    layout = ["img", "table", "thead", "tbody"]
-    text = markdownify(
-        cells_as_blocks, strip=layout, escape_underscores=False, escape_asterisks=False
-    )
+    text = html_to_text(html[:MAX_HTML])
     return text + ("\n[The rest is cut.]" if len(html) > MAX_HTML else "")
 
 
@@ -201,11 +192,11 @@ def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
     return found
 
 
-def calendar(message: EmailMessage) -> str:
-    """The iCalendar text of an invitation, if it is one."""
+def calendar(message: EmailMessage) -> tuple[bytes, str | None] | None:
+    """The iCalendar file of an invitation, and its charset."""
     for part in _leaves(message):
         if part.get_content_type() in ("text/calendar", "application/ics") or (
             _filename(part).lower().endswith(".ics")
         ):
-            return _decoded(part)
-    return ""
+            return _content(part), part.get_content_charset()
+    return None

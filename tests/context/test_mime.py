@@ -74,3 +74,19 @@ def test_its_parts_are_found(content_type, boundary):
 def test_an_attachment_keeps_its_name(parameter):
     raw = b"Content-Type: application/pdf\nContent-Disposition: attachment; %s\n\n%%PDF" % parameter
     assert mime.attachments(mime.parse(raw)) == [("Miete_März.pdf", b"%PDF")]
+
+
+def test_a_statement_keeps_its_columns_even_beside_a_plain_version():
+    def statement(cells):
+        return (
+            read(
+                b"Content-Type: multipart/alternative; boundary=b\n\n"
+                b"--b\n\nPayee Paid out Paid in\nGym 50.00\n--b\nContent-Type: text/html\n\n"
+                b"<table><tr><th>Payee<th>Paid out<th>Paid in<tr><td>Gym%s</table>\n--b--" % cells
+            )
+            .splitlines()[-1]
+            .replace(" ", "")
+        )
+
+    assert statement(b"<td>50.00<td>") == "|Gym|50.00||"
+    assert statement(b"<td><td>50.00") == "|Gym||50.00|"

@@ -18,6 +18,7 @@ from assistant.core.errors import ToolError
 from assistant.features.accounts.config import CalendarAccount
 from assistant.features.accounts.errors import AccountError
 from assistant.features.accounts.http_client import HttpClient, open_client
+from assistant.features.accounts.repair import calendar_text
 
 NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
 _XMLNS = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMES.items())
@@ -96,7 +97,7 @@ class Dav:
     async def get(self, url: str) -> tuple[str, str]:
         """The text and its ETag."""
         reply = await self._request("GET", url)
-        return reply.content.decode("utf-8-sig", "replace"), reply.headers["etag"]
+        return calendar_text(reply.content, reply.charset_encoding), reply.headers["etag"]
 
     async def put(self, url: str, content: bytes | None, etag: str = "") -> None:
         """With an `etag` it must be unchanged. No `content` deletes it."""

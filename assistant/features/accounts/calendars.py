@@ -1,6 +1,7 @@
 """What can be done with the owner's calendars, over all their accounts."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
@@ -228,6 +229,6 @@ async def feed(dav: Dav) -> str:
         text, _ = await dav.get(dav.client.server)
     except ToolError as error:
         raise AccountError(str(error)) from None
-    if not text.lstrip()[:15].upper().startswith("BEGIN:VCALENDAR"):
+    if not re.search(r"(?i)(?:^|[\r\n])\s?BEGIN:VCALENDAR", text[:10_000].lstrip()):
         raise AccountError(f"{dav.host} gave something other than a calendar.")
     return text

@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assistant.features.accounts import times
+from assistant.features.accounts.repair import repaired
 from assistant.features.accounts.times import DAY, Span
 
 TEXTS = {"title": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION"}
@@ -84,18 +85,26 @@ class CalendarEvent(Struct, tag="Event"):
         return "\n".join([*lines, "", self.notes]).strip()
 
 
-def parse(text: str) -> list[Any]:
-    """The calendars in a text.
+def parse(text: str, *, only_events: bool = False) -> list[Any]:
+    """The calendars in a text. What will be written back needs more than `only_events`.
 
     The library keeps the first definition of a zone's name for good, though Outlook calls any zone
     `Customized Time Zone`. So it is made to forget when a name comes with another meaning.
     """
+    text = repaired(text, only_events=only_events)
     defined = {"".join(re.findall(r"\nTZID.*", one)): one for one in _ZONE.findall(text)}
     with _parsing:
         if any(_zones.get(name, one) != one for name, one in defined.items()):
             tzp.use_default()
         _zones.update(defined)
-        return list(Calendar.from_ical(text, multiple=True))
+        try:
+            return list(Calendar.from_ical(text, multiple=True))
+        except Exception:  # the parser has many ways to fail
+            if not (only_events and defined):
+                raise
+        # A faulty zone, then. Most are known by their names, and `_doubt` tells of the others.
+        tzp.use_default()
+        return list(Calendar.from_ical(_ZONE.sub("", text), multiple=True))
 
 
 def read(text: str, source: EventSource, span: Span) -> tuple[list[CalendarEvent], list[str]]:
@@ -103,11 +112,11 @@ def read(text: str, source: EventSource, span: Span) -> tuple[list[CalendarEvent
     if not (whole := re.match(r"(?is).*END:VCALENDAR", text.lstrip())):  # sites add comments after
         return [], [f"Something in {source} is cut off, or is not iCalendar."]
     try:
-        calendars = parse(_near(whole[0], span))
+        calendars = parse(_near(whole[0], span), only_events=True)
     except Exception as error:  # the parser has many ways to fail
         return [], [f"Something in {source} is not iCalendar: {str(error)[:100]}"]
     found = []
-    problems = []
+    problems = [] if calendars else [f"Something in {source} is not iCalendar."]
     # One series at a time, so that a faulty one hides no other.
     for calendar in calendars:
         for parts in _series(calendar):
@@ -169,7 +178,7 @@ def expand(
 
 def invitation(text: str, zone: tzinfo | None) -> str:
     """The events in a calendar part of a message, whose own text often names no time."""
-    calendar = parse(text)[0]
+    calendar = parse(text, only_events=True)[0]
     method = str(calendar.get("METHOD", "")).upper()
     heading = {"CANCEL": "Cancelled event", "REPLY": "Answer about an event"}.get(method, "Event")
     shown = [
@@ -197,6 +206,8 @@ def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | Non
         start = start.date()
         end = end.date()
         timed = False
+    if not timed and end == start:  # the end should be the day after
+        end += DAY
     repeats = ", ".join(
         rule.to_ical().decode() for one in series for rule in values_of(one, "RRULE")
     )

@@ -35,7 +35,7 @@ class HttpClient:
                     target = target.join(reply.headers["location"])
                     continue
                 body = await read_body(reply)
-            headers = {"etag": reply.headers.get("etag", "")}
+            headers = {name: reply.headers.get(name, "") for name in ("etag", "content-type")}
             return httpx2.Response(
                 reply.status_code, headers=headers, content=body, request=reply.request
             )

@@ -195,11 +195,11 @@ def contents(message: EmailMessage, zone: tzinfo, save_in: Path | None = None) -
 
 def _invitation(message: EmailMessage, zone: tzinfo) -> str:
     """The event that it is about, if any. Outlook gives the time nowhere else."""
-    if not (text := mime.calendar(message)):
+    if not (part := mime.calendar(message)):
         return ""
-    from assistant.features.accounts import events
+    from assistant.features.accounts import events, repair
 
     try:
-        return events.invitation(text, zone)
+        return events.invitation(repair.calendar_text(*part), zone)
     except Exception:  # the parser has many ways to fail
         return "[Its calendar part cannot be read.]"

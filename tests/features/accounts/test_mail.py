@@ -132,7 +132,7 @@ async def test_html_and_attachments(yabby, inbox):
     [id] = await ids(yabby)
     assert yabby.model.results[-1].endswith("\n  Total pay")
     text = await yabby.run("MailRead", id=id, save_attachments=True)
-    assert text.endswith("Total\n\n[pay](https://a.test/x)")
+    assert text.endswith("Total | [pay](https://a.test/x)")
     file = Path(re.search(r"Attachment: (\S+)", text)[1])
     assert file.read_bytes() == b"%PDF"
     assert file.resolve().is_relative_to(yabby.workspace / ".yabby")
