@@ -8,6 +8,7 @@ lists. Only that one module is imported.
 
 import argparse
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterable
@@ -85,6 +86,7 @@ def _configure(module: ModuleType, parser: argparse.ArgumentParser) -> argparse.
 
 def main() -> NoReturn:
     gc.disable()  # until start-up is over: nothing made while importing is garbage
+    _cope_with_locale()
     try:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()
@@ -97,6 +99,14 @@ def main() -> NoReturn:
         code = 130
     sys.stderr.flush()
     os._exit(code)  # everything is saved and closed; unloading an SDK would only take time
+
+
+def _cope_with_locale() -> None:
+    """An ASCII locale, as under cron, means that none was chosen: start again in UTF-8."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(words: list[str]) -> int:

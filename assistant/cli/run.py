@@ -13,6 +13,7 @@ from assistant.cli.shared.output import remark
 from assistant.core.errors import UsageError
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Json
+from assistant.decoding import to_text
 from assistant.rpc.sessions import SessionsApi
 from assistant.rpc.turn import TurnApi
 
@@ -90,7 +91,9 @@ def _options(args: argparse.Namespace) -> Json:
 
 def _schema(text: str) -> object:
     try:
-        return json.loads(text if text.lstrip().startswith("{") else Path(text).read_bytes())
+        return json.loads(
+            text if text.lstrip().startswith("{") else to_text(Path(text).read_bytes())
+        )
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"--json-schema: {error}") from None
 
@@ -103,4 +106,4 @@ def _piped(wait: bool) -> str:
         return ""
     if len(data := sys.stdin.buffer.read(MAX_PIPED + 1)) > MAX_PIPED:
         raise UsageError(f"Piped input is limited to {MAX_PIPED:,} bytes. Use --attach for more.")
-    return data.decode("utf-8-sig", errors="replace")
+    return to_text(data)

@@ -22,6 +22,7 @@ from textual.widgets import Input
 
 from assistant.core.errors import YabbyError
 from assistant.core.text import visible
+from assistant.files import read_note
 from assistant.tui.approval import READING_TIME
 from assistant.tui.bars import Bar
 from assistant.tui.composer import TextBox
@@ -276,12 +277,12 @@ def edit_outside(app: "YabbyApp", source: str) -> str | None:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "message.md")
-        file.write_text(source, errors="replace")
+        file.write_text(source, "utf-8", errors="replace")
         with app.suspend():
             usual = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the editor
             code = subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True)
             signal.signal(signal.SIGINT, usual)
         if code == 0:
-            return file.read_text("utf-8-sig", errors="replace")
+            return read_note(file)
     app.say(f"{editor} ended with status {code}, so nothing was changed.", "error")
     return None

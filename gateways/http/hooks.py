@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from assistant.decoding import to_text
 from assistant.runtime.webhooks import MAX_BODY, Refusal, WebhookRefused
 from gateways.http import wire
 
@@ -23,7 +24,7 @@ def routes() -> list[Route]:
         if not receive:
             raise HTTPException(404, f"There is no job {name} with `webhook: true`.")
         rate.take(name)
-        body = (await request.body()).decode("utf-8-sig", errors="replace")
+        body = to_text(await request.body())
         delivery_id = next(filter(None, map(request.headers.get, _DELIVERY_IDS)), None)
         run = receive(body, delivery_id)
         await runtime.db.sync()

@@ -35,7 +35,7 @@ def say(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False))
+    print(json.dumps(value, ensure_ascii=sys.stdout.encoding != "utf-8"))
 
 
 def remark(text: str) -> None:

@@ -22,6 +22,7 @@ from assistant.features.workflows.report import RunSummaries
 from assistant.features.workflows.runs import WorkflowRuns
 from assistant.features.workflows.spec import InvalidWorkflow
 from assistant.features.workflows.values import as_text
+from assistant.files import read_note
 from assistant.runtime import answers
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -123,7 +124,7 @@ class Trial:
         case = self.case
         root = runtime.workspace.root
         shown = {"task": case.prompt or case.inputs, "answer": answer}
-        shown |= {name: (root / name).read_text("utf-8", "replace") for name in case.expect.files}
+        shown |= {name: read_note(root / name) for name in case.expect.files}
         blocks = (prompts.block(name, value) for name, value in shown.items())
         profile = Profile(
             model=self.suite.judge,
@@ -182,7 +183,7 @@ def _faults(expect: Expect, outcome: Outcome, calls: list[str], workspace: Path)
     for name, text in expect.files.items():
         if not (workspace / name).is_file():
             yield f"There is no file {name}."
-        elif text.casefold() not in (workspace / name).read_text("utf-8", "replace").casefold():
+        elif text.casefold() not in read_note(workspace / name).casefold():
             yield f"{name} lacks {text!r}."
     for name in expect.no_files:
         if (workspace / name).exists():

@@ -24,7 +24,7 @@ from assistant.features.memory.forget import Forgetting
 from assistant.features.memory.recall import Recall
 from assistant.features.memory.review import Review
 from assistant.features.memory.tidy import LABEL, Tidy
-from assistant.files import read_owner_file
+from assistant.files import as_saved, read_owner_file
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -73,11 +73,7 @@ class MemoryMethods(MemoryApi):
         file = self._inside(path)
         if _version(file) != version:
             raise YabbyError(f"{path} has changed since it was opened, so it was not saved.")
-        old = file.read_bytes() if file.exists() else b""
-        if b"\r\n" in old:
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        content = text.encode("utf-8-sig" if old.startswith(b"\xef\xbb\xbf") else "utf-8")
-        await self._files.write(file, content, f"edited {path}")
+        await self._files.write(file, as_saved(file, text), f"edited {path}")
         self.runtime.changed("memory")
         return FileVersion(path=path, version=_version(file))
 

@@ -1,5 +1,6 @@
 """An OpenClaw install of either generation: its config, its variables and its databases."""
 
+import io
 import json
 import os
 from pathlib import Path
@@ -62,7 +63,8 @@ class Install:
         self.config = section(self._load(file, 0) if file else {})
         self.database = self.root / "state/openclaw.sqlite"
         own = section(self.config, "env") | section(self.config, "env", "vars")
-        own |= dotenv_values(self.root / ".env", interpolate=False, encoding="utf-8-sig")
+        if (dotenv := self.root / ".env").is_file():
+            own |= dotenv_values(stream=io.StringIO(read_owner_file(dotenv)), interpolate=False)
         self.env = {k: v for k, v in (own | env).items() if v and isinstance(v, str)}
 
         listed = {str(dig(one, "id")): one for one in items(self.config, "agents", "list")}
