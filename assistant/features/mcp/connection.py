@@ -5,8 +5,8 @@ import os
 import re
 import socket
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.features.mcp import login, requests
+from assistant.features.mcp.questions import Questions, Unanswered
 from assistant.features.mcp.server import McpServer, RemoteTool, ServerListing, SessionExpired
 from assistant.processes import kill_tree
 from assistant.version import __version__
@@ -42,6 +43,7 @@ _PASSED_ON = re.compile(r"NODE_EXTRA_CA_CERTS|LANG|TZ|TMPDIR")
 # have it. Otherwise a start that is cut short would leave processes that nobody can end.
 _ANNOUNCE = ["-c", 'echo $$ >&2; read go <&2 && exec "$@"', "sh"]
 EXIT_GRACE_SECONDS = 5
+_NO_VALUES = {"type": "object", "properties": {}}
 
 
 class McpConnection:
@@ -56,6 +58,7 @@ class McpConnection:
         self._status = 200  # of the last HTTP reply
         self._stderr_tail: deque[bytes] = deque(maxlen=2)  # the end of its standard error
         self._broken = False
+        self._limits: set[asyncio.Timeout] = set()  # of the requests under way
 
     @property
     def alive(self) -> bool:
@@ -87,7 +90,37 @@ class McpConnection:
             client_info=about,
             cache=None,
             middleware=[self._drop_malformed_tools],
+            elicitation_callback=self._ask_owner,
         )
+
+    async def _ask_owner(
+        self, context: object, params: types.ElicitRequestParams
+    ) -> types.ElicitResult:
+        is_form = isinstance(params, types.ElicitRequestFormParams)
+        if isinstance(params, types.ElicitRequestFormParams):
+            text, schema = params.message, params.requested_schema
+        else:
+            text, schema = f"Open {params.url} yourself. {params.message}", _NO_VALUES
+        try:
+            with self._clock_stopped():
+                values = await self.runtime.service(Questions).ask(self.name, text, schema)
+        except Unanswered:
+            return types.ElicitResult(action="cancel")
+        if values is None:
+            return types.ElicitResult(action="decline")
+        return types.ElicitResult(action="accept", content=values if is_form else None)
+
+    @contextmanager
+    def _clock_stopped(self) -> Iterator[None]:
+        """The time that the owner takes does not count against the server."""
+        limits = [limit for limit in self._limits if limit.when() and not limit.expired()]
+        for limit in limits:
+            limit.reschedule(None)
+        try:
+            yield
+        finally:
+            for limit in self._limits.intersection(limits):
+                limit.reschedule(asyncio.get_running_loop().time() + self.config.timeout / 1000)
 
     async def _drop_malformed_tools(
         self, message: MCPMessage[ClientSession], send: SendNext
@@ -123,10 +156,12 @@ class McpConnection:
         if config.cwd:
             folder = self.runtime.workspace.root / Path(config.cwd).expanduser()
         project = {"CLAUDE_PROJECT_DIR": str(self.runtime.workspace.root)}
+        args = map(_with_home, config.args)
+        own = {name: _with_home(value) for name, value in config.env.items()}
         parameters = StdioServerParameters(
             command="/bin/sh",
-            args=[*_ANNOUNCE, os.path.expanduser(config.command or ""), *config.args],
-            env=usual | network.variables() | project | config.env,
+            args=[*_ANNOUNCE, os.path.expanduser(config.command or ""), *args],
+            env=usual | network.variables() | project | own,
             cwd=folder,
         )
         async with AsyncExitStack() as stack:
@@ -220,8 +255,12 @@ class McpConnection:
             raise SessionExpired
         seconds = self.config.timeout / 1000
         try:
-            async with asyncio.timeout(seconds):
-                yield self._client
+            async with asyncio.timeout(seconds) as limit:
+                self._limits.add(limit)
+                try:
+                    yield self._client
+                finally:
+                    self._limits.remove(limit)
         except SessionNotFoundError:
             self._broken = True
             raise SessionExpired from None
@@ -235,6 +274,11 @@ class McpConnection:
         except (MCPError, ValueError, RuntimeError) as error:
             self._broken |= self._status >= 400
             raise ToolError(self.explain(error)) from None
+
+
+def _with_home(word: str) -> str:
+    """No shell reads these words, but people write `~/notes` and `--root=~/notes` all the same."""
+    return re.sub(r"^(-[\w-]+=)?~(?=/|$)", lambda found: f"{found[1] or ''}{Path.home()}", word)
 
 
 def first_cause(error: BaseException) -> BaseException:

@@ -8,6 +8,7 @@ from assistant.core.messages import ToolCall
 from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
+from assistant.features.mcp.questions import answer
 from assistant.features.mcp.search import ServerSearch
 from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
@@ -45,6 +46,8 @@ class McpPlugin(Plugin):
     async def resolve_unknown_tool(self, session: Session, call: ToolCall) -> ResolvedCall | None:
         if session.profile.guest:
             return None
+        if call.name == answer.name:
+            return answer, call
         for server in self.servers.enabled:
             if call.name.startswith(server.prefix):
                 return await server.find(call.name), call

@@ -114,10 +114,24 @@ async def call(client: Client, remote: RemoteTool, input: Json) -> ToolResult:
         return await _convert((await client.read_resource(uri)).contents)
     answer = await client.call_tool(remote.name, input)
     result = await _convert(answer.content)
-    if not result.text and answer.structured_content is not None:
-        result.text = json.dumps(answer.structured_content, ensure_ascii=False)
+    data = answer.structured_content
+    if data is not None and not _repeats(data, answer.content):
+        result.text = f"{result.text}\n{json.dumps(data, ensure_ascii=False)}".lstrip("\n")
     result.is_error = bool(answer.is_error)
     return result
+
+
+def _repeats(data: Any, blocks: Iterable[Any]) -> bool:
+    """Whether the text says just what the structured result does, as it is meant to."""
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+    parsed = []
+    for text in texts:
+        with suppress(ValueError, RecursionError):
+            parsed.append(json.loads(text))
+    said = [*texts, *parsed, texts, parsed] if texts else []
+    # SDKs wrap what is not an object, such as a list, in one.
+    wrapped = list(data.values()) if isinstance(data, dict) and len(data) == 1 else []
+    return any(value in said for value in [data, *wrapped])
 
 
 async def _resources(client: Client, cursor: str | None) -> ToolResult:

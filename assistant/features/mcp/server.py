@@ -19,9 +19,12 @@ from assistant.core.text import shorten
 from assistant.core.tools import Tool
 from assistant.features.mcp import names
 from assistant.features.mcp.api import ServerState
+from assistant.features.mcp.arguments import fit
 from assistant.features.mcp.config import ServerConfig
+from assistant.features.mcp.questions import Questions
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.runtime import Runtime
+from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
     from assistant.features.mcp.connection import McpConnection
@@ -112,9 +115,12 @@ class McpServer:
         return included and not any(fnmatchcase(remote.name, pattern) for pattern in only.exclude)
 
     def _tool(self, remote: RemoteTool) -> Tool:
-        async def call(**input: Any) -> ToolResult:
+        async def call(ctx: Context, /, **input: Any) -> ToolResult:
+            return await self.runtime.service(Questions).run(self.name, ctx.session, whole(input))
+
+        async def whole(input: Json) -> ToolResult:
             try:
-                result = await self._call(remote, input)
+                result = await self._call(remote, fit(input, remote.schema))
             except ToolError as error:  # it may quote the server
                 return ToolResult(str(error), is_error=True, outside=True)
             if not remote.read_only and not result.is_error:
