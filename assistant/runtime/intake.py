@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assistant.context.media import read_file
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.turn import new_id
@@ -59,6 +58,8 @@ async def accept(
 
 async def _attach(session: Session, message: MessageReceived, file: Path) -> None:
     """Keep a copy, so that the model may read on without asking and the original may go."""
+    from assistant.runtime.reading import read_file
+
     if not file.is_file():
         why = "it is not a regular file" if file.exists() else "there is no such file"
         raise UsageError(f"Cannot attach {file}: {why}.")
@@ -67,7 +68,7 @@ async def _attach(session: Session, message: MessageReceived, file: Path) -> Non
     copy = session.folder() / f"{new_id(2)}-{file.name[-60:]}"
     await asyncio.to_thread(shutil.copyfile, file, copy)
     try:
-        content = await asyncio.to_thread(read_file, copy, begun=session.runtime.secrets.begun)
+        content = await read_file(session, copy)
         message.images += content.images
         text = content.text
     except ToolError as error:

@@ -134,6 +134,10 @@ class Plugin:
         """
         return None
 
+    async def transcribe(self, file: Path) -> str | None:
+        """The words in a sound recording. Raises YabbyError, saying why, if that fails."""
+        return None
+
     def setup_facts(self) -> Iterable[str]:
         """Lines about this installation, for the model, which may not read config.yaml."""
         return ()

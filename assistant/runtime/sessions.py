@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections import deque
+from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -140,9 +141,16 @@ class Sessions:
         for id in (session.id, *ancestors):
             folder = self.runtime.workspace.kept / str(id)
             if folder.exists() and not self.store.exists_or_has_forks(id):
-                shutil.rmtree(folder)
+                self._remove_files(folder)
         self.runtime.changed("sessions")
         self.runtime.changed("history", session)
+
+    def _remove_files(self, folder: Path) -> None:
+        from assistant.documents.reader import Reader
+
+        for attachment in folder.iterdir():
+            self.runtime.service(Reader).cache.drop(attachment)
+        shutil.rmtree(folder)
 
     def _fresh_name(self) -> str:
         while self.find(name := new_id()):

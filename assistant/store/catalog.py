@@ -11,7 +11,12 @@ from assistant.store.declarations import BackgroundSessions, Place, StateKeys, S
 
 T = TypeVar("T", Table, StateKeys, BackgroundSessions, Place)
 
-CORE_PACKAGES = ("assistant.changes", "assistant.permissions", "assistant.store")
+CORE_PACKAGES = (
+    "assistant.changes",
+    "assistant.documents",
+    "assistant.permissions",
+    "assistant.store",
+)
 
 
 @cache

@@ -92,7 +92,8 @@ class Place:
     #   copies     erases sentences as it does in the notes, of which these may be copies
     #   database   erases from the declared tables
     #   owners     changes nothing, and names the files that hold the fact
-    holds: Literal["no_text", "text", "copies", "database", "owners"] = "no_text"
+    #   cache      deletes it, since it is made again when it is needed
+    holds: Literal["no_text", "text", "copies", "database", "owners", "cache"] = "no_text"
     backup: Literal["always", "with_secrets", "never"] = "always"
 
 

@@ -1,5 +1,7 @@
 """Chat gateways. None of their code is loaded until one is configured or written to."""
 
+from pathlib import Path
+
 from assistant.core import events as e
 from assistant.rpc.health import Health
 from assistant.runtime.plugin import Plugin
@@ -37,6 +39,11 @@ class GatewaysPlugin(Plugin):
     def on_outbox_item(self) -> None:
         if not self._is_paired():
             self.runtime.outbox.settle_all("owner")  # the inbox has them
+
+    async def transcribe(self, file: Path) -> str:
+        from gateways import voice
+
+        return await voice.transcribe(self.runtime, file)
 
     async def check(self) -> list[Health]:
         if self.runtime.is_daemon:

@@ -3,8 +3,8 @@ from itertools import product
 import pytest
 
 from assistant.config.settings import Settings
-from assistant.context.media import LINE_CHARS
 from assistant.core import events as e
+from assistant.documents.paging import LINE_CHARS
 from assistant.permissions.secrets import Secrets
 from tests.harness import KEY, calls, says
 

@@ -10,12 +10,14 @@ from unicodedata import normalize
 import msgspec
 from msgspec import Meta, Struct, field
 
-from assistant.context.media import IMAGE_SUFFIXES, UNREADABLE
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json
+from assistant.documents.marks import GAP
 
 if TYPE_CHECKING:
     import regex
+
+    from assistant.documents.reader import Reader
 
 BLOCK = 2**16  # characters
 
@@ -51,7 +53,12 @@ def time_left(deadline: float) -> float:
 
 class Search:
     def __init__(
-        self, pattern: str, flags: Flags, deadline: float, mask: Callable[[str], str]
+        self,
+        pattern: str,
+        flags: Flags,
+        deadline: float,
+        mask: Callable[[str], str],
+        reader: "Reader",
     ) -> None:
         import regex
 
@@ -66,6 +73,7 @@ class Search:
         self.after = flags.after or around
         self.deadline = deadline
         self.mask = mask
+        self.reader = reader
         self.missed: dict[str, None] = {}  # the files in which a match may have gone unseen
 
     def hits(self, path: str) -> Iterator[tuple[int, str]]:
@@ -104,23 +112,25 @@ class Search:
 
     def _blocks(self, path: str) -> Iterator[str]:
         try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                while block := file.read(BLOCK) + file.readline(2**20):
-                    if "\0" in block[:4096] or block.startswith("%PDF-"):
+            with self.reader.open(path, self.deadline) as (kind, file):
+                if kind in ("audio", "binary"):
+                    self._miss(path)
+                # Of a document, less at a time: its first match may come before it is all parsed.
+                size = BLOCK if kind == "text" else BLOCK // 8
+                while block := file.read(size) + file.readline(2**20):
+                    if kind != "text" and GAP in block:
                         self._miss(path)
-                        return
+                        block = block.replace(GAP, "")
                     # Masked first: a cut could split a secret, and a pattern could feel along one.
                     block = self.mask(block)
                     if not self.wanted.pattern.isascii():
                         block = normalize("NFC", block)  # an accent may be stored apart
-                        if UNREADABLE in block:
+                        if "\N{REPLACEMENT CHARACTER}" in block:
                             self._miss(path)
                     yield block
-        except (PermissionError, FileNotFoundError):
+        except (PermissionError, FileNotFoundError, ToolError):
             self._miss(path)
 
     def _miss(self, path: str) -> None:
-        """Nobody expects words in a picture or a hidden file."""
-        name = os.path.basename(path).lower()
-        if not (name.startswith(".") or name.endswith(IMAGE_SUFFIXES)):
+        if not os.path.basename(path).startswith("."):  # nobody expects words in a hidden file
             self.missed[path] = None

@@ -181,6 +181,8 @@ class _Sweep:
 
     async def home(self, home: Home, workspace: Path, write: Write) -> None:
         found = await asyncio.to_thread(files.by_content, home, workspace)
+        for path in found["cache"]:
+            path.unlink(missing_ok=True)
         logs = [path for path in found["text"] if path.parent == home.root]
         # Work in scratch/ is not history, and a number in it may mean anything.
         work = [path for path in found["text"] if path.is_relative_to(workspace / "scratch")]

@@ -52,7 +52,7 @@ async def test_read_says_why_it_cannot(yabby):
     os.mkfifo(yabby.workspace / "pipe")
     yabby.write("blob", b"\0\1\2")
     yabby.write("bad.pdf", b"%PDF-1.4 and no more")
-    yabby.write("bad.png", b"no picture")
+    yabby.write("bad.png", b"\x89PNG and no more")
     causes = {"pipe": "regular", "blob": "binary", "none": "not exist", ".": "folder"}
     for name, cause in (
         causes | {"bad.pdf": "cannot be read", "bad.png": "cannot be read"}
@@ -133,16 +133,12 @@ async def test_a_rewritten_file_keeps_its_bom_and_line_ends(yabby):
 async def test_another_encoding_is_named_and_never_garbled(yabby, encoding):
     file = yabby.write("a.csv", before := "Name;Ort\r\nJörg;Köln\r\n".encode(encoding))
     for name, input in [
-        ("Read", {}),
         ("Edit", {"old_string": "Köln", "new_string": "Bonn"}),
         ("Edit", {"old_string": "Name", "new_string": "Größe"}),
         ("Write", {"content": "J\ufffdrg;Bonn"}),
     ]:
         assert "iconv" in await yabby.run(name, file_path="a.csv", **input)
     assert file.read_bytes() == before
-    assert "1 file could not be read as UTF-8 text: a.csv" in await yabby.run(
-        "Grep", pattern="Köln"
-    )
 
 
 async def test_a_large_file_is_not_held_more_often_than_needed(yabby, monkeypatch):

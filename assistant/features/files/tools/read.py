@@ -1,11 +1,13 @@
 """Reading a file."""
 
 import asyncio
+import re
 
 from assistant.changes.seen import SeenFiles, version_of
-from assistant.context.media import PAGE_LINES, read_file
+from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
+from assistant.documents.marks import MAX_PICTURES
 from assistant.features.files.names import existing
 from assistant.permissions.needs import Need, Reads
 from assistant.runtime.toolbox import Context
@@ -15,23 +17,35 @@ def _reads(ctx: Context, input: Json) -> list[Need]:
     return [Reads(ctx.path(input["file_path"]))]
 
 
+def _numbers(pages: str) -> list[int]:
+    """From such as `3`, `1-5` or `2, 7-8`."""
+    numbers: list[int] = []
+    for first, last in re.findall(r"(\d{1,6})(?: *[-–] *(\d{1,6}))?", pages):
+        numbers += range(int(first), int(last or first) + 1)[: MAX_PICTURES + 1]
+    if not 0 < len(numbers) <= MAX_PICTURES:
+        raise ToolError(f'Give up to {MAX_PICTURES} pages, as in pages="3" or pages="1-5".')
+    return numbers
+
+
 @tool("Read", effect="read", needs=_reads, preview=lambda _, i: (i["file_path"], "text"))
 async def read(
     ctx: Context, file_path: str, offset: int = 0, limit: int | None = None
 ) -> ToolResult:
-    """Read a text file (numbered lines, from line `offset`), a picture or a PDF.
+    """Read any file: text or a document (numbered lines, from `offset`), a picture or speech.
 
     Args:
         file_path: the name as given, such as notes.txt
     """
+    from assistant.documents.reader import Reader
+    from assistant.runtime.reading import read_file
+
     path = existing(ctx.path(file_path))
-    begun = ctx.runtime.secrets.begun
-
-    def look() -> tuple[str | None, ToolResult]:
-        version = version_of(path)  # first, so that a save during the reading counts as unseen
-        return version, read_file(path, offset, limit or PAGE_LINES, begun)
-
-    version, result = await asyncio.to_thread(look)
+    # As in Claude Code. A result names it where it helps, so the schema need not.
+    if pages := ctx.call.input.get("pages"):
+        return await asyncio.to_thread(ctx.runtime.service(Reader).look, path, _numbers(str(pages)))
+    # First, so that a save during the reading counts as unseen.
+    version = await asyncio.to_thread(version_of, path)
+    result = await read_file(ctx.session, path, offset, limit or 0)
     seen = ctx.runtime.service(SeenFiles)
     # A later page does not show what has changed in the pages before it.
     if offset <= 1 or not seen.is_outdated(ctx.session, path):

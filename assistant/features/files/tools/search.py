@@ -145,11 +145,14 @@ async def grep(
     glob: str = "",
     output_mode: Literal["files_with_matches", "content", "count"] = "files_with_matches",
 ) -> ToolResult:
-    """Search files for a regular expression; start it with (?i) to ignore case."""
+    """Search files and documents for a regular expression; start it with (?i) to ignore case."""
+    from assistant.documents.reader import Reader
+
+    reader = ctx.runtime.service(Reader)
     flags = Flags.of(ctx.call.input)
     deadline = time.monotonic() + MAX_SECONDS
     mask = ctx.runtime.secrets.mask
-    search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)))
+    search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)), reader)
     gate = Gate(ctx.session)
     entries = _entries(gate, ctx.path(path), _grep_patterns(glob), deadline)
 
@@ -174,6 +177,6 @@ async def grep(
     result = await asyncio.to_thread(_collect, islice(found(), flags.offset, None), most)
     if missed := list(search.missed):
         some = ", ".join(ctx.workspace.show(Path(file)) for file in missed[:5])
-        result.text += f"\n[{counted(len(missed), 'file')} could not be read as UTF-8 text: {some}]"
+        result.text += f"\n[{counted(len(missed), 'file')} could not be searched in full: {some}]"
         result.outside = True
     return result

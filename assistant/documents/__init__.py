@@ -1,0 +1,1 @@
+"""Any file as text or pictures for a model, by its content. `reader.py` is the way in."""

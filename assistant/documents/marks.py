@@ -1,0 +1,17 @@
+"""What the worker and the reader agree on."""
+
+import re
+
+GAP = "\f"  # starts a line that stands for something that could not be had as text
+MAX_PICTURES = 10  # in one result
+MAX_SECONDS = 120
+MAX_MEMORY = 2 * 2**30
+REFUSED = 3  # the worker's exit code when it has written the cause to its standard error
+
+_SCAN = re.compile(rf"{GAP}--- page (\d+)")
+
+
+def scanned_page(line: str) -> int | None:
+    """The number of the PDF page that a line stands for, if it must be shown as a picture."""
+    found = _SCAN.match(line)
+    return int(found[1]) if found else None
