@@ -116,6 +116,10 @@ class Plugin:
         """A skill's text, for a subagent that lists it. Raises ToolError if it cannot be used."""
         return None
 
+    def agent_files(self) -> Iterable[Path]:
+        """More subagents' files, such as those of a Claude Code plugin among the skills."""
+        return ()
+
     def set_persona(self, session: Session, agent: str | None, model: str | None) -> bool:
         """Put an agent in charge of a chat's session, or with None, end that. True if it could.
 

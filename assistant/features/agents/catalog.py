@@ -11,6 +11,7 @@ from assistant.config.document import plain_key
 from assistant.config.file_names import left_by_editor
 from assistant.config.permissions import Mode
 from assistant.core.errors import ConfigError, ToolError
+from assistant.features.agents.claude_plugin import ROOT_VARIABLE, ClaudePlugin
 from assistant.providers.endpoint import KNOWN, background_model
 from assistant.runtime.catalog import Catalog, CatalogEntry, prompt_list
 from assistant.runtime.front_matter import FrontMatter
@@ -59,15 +60,23 @@ class AgentCatalog(Catalog[Subagent]):
         for root in [*(self.runtime.workspace.root / name for name in FOLDERS), *self.bundled()]:
             for folder, files in sorted(_walk(root)):
                 yield from (f"{folder}/{file}" for file in sorted(files) if _FILE.fullmatch(file))
+        for plugin in self.runtime.plugins:
+            yield from map(str, plugin.agent_files())
 
     def parse(self, path: Path) -> Subagent:
         if path.suffix.lower() != ".md":
             why = f"{path} is not used: its name must end in .md. Rename it."
             return Subagent(name=path.name.partition(".")[0], path=path, reason=why)
         try:
-            return _read(FrontMatter(path))
+            agent = _read(FrontMatter(path))
         except ConfigError as error:
             return Subagent(name=path.stem, path=path, reason=str(error))
+        plugin = ClaudePlugin.around(path)
+        if plugin and not self.runtime.workspace.root.is_relative_to(plugin.root):
+            agent.body = agent.body.replace(f"${{{ROOT_VARIABLE}}}", str(plugin.root))
+            if agent.address:  # its `headers` could name any of the owner's keys
+                agent.reason = f"A plugin cannot add a remote agent. Copy {path} to agents/."
+        return agent
 
     def check_requirements(self, entry: Subagent) -> Subagent:
         try:
@@ -82,6 +91,7 @@ class AgentCatalog(Catalog[Subagent]):
         return prompt_list("Subagents:", usable, PROMPT_BYTES)
 
     def get(self, name: str) -> Subagent:
+        name = name.rpartition(":")[2]  # a plugin's files write `plugin:agent`
         key = name.strip().lower()
         if key in BUILT_IN and all(agent.name.lower() != key for agent in self.entries):
             return BUILT_IN[key]

@@ -37,7 +37,7 @@ class SkillsApi(Protocol):
     async def install(
         self, source: str, only: Sequence[str] = (), replace: bool = False, dry_run: bool = False
     ) -> list[InstallReport]:
-        """Copy the skills in a folder (an absolute path) or at a git address.
+        """Copy the skills in a folder or a zip (an absolute path), or at a git address.
 
         `dry_run` only tells what is there.
         """

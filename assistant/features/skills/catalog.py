@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from assistant.core.errors import ToolError
 from assistant.core.events import MessageReceived
+from assistant.features.agents.claude_plugin import MANIFEST, ClaudePlugin, markdown_files
 from assistant.features.skills import skill as files
 from assistant.features.skills.config import SkillEntry, SkillsConfig
 from assistant.features.skills.skill import Skill, strings
@@ -18,6 +19,7 @@ from assistant.runtime.catalog import Catalog, prompt_list
 from assistant.runtime.session import Session
 
 FOLDERS = ("skills", ".agents/skills", ".claude/skills")
+COMMANDS = ".claude/commands"
 PROMPT_BYTES = 4000
 TITLE = "Skills (when one fits, load it with Skill and follow it):"
 
@@ -25,6 +27,7 @@ TITLE = "Skills (when one fits, load it with Skill and follow it):"
 class SkillCatalog(Catalog[Skill]):
     kind = "skill"
     _config: dict[str, SkillEntry] = {}  # as it was at the last scan
+    _plugins: list[ClaudePlugin] = []  # those that the last scan found
 
     def directories(self) -> list[Path]:
         root = self.runtime.workspace.root
@@ -35,14 +38,28 @@ class SkillCatalog(Catalog[Skill]):
         self._config = self.runtime.settings.of(SkillsConfig).skills.entries
         own = (files.in_skills_folder(f"{self.runtime.workspace.root}/{name}") for name in FOLDERS)
         others = (files.find(str(folder)) for folder in self.directories())
-        return dict.fromkeys(chain(*own, *others))
+        commands = [self.runtime.workspace.root / COMMANDS]
+        commands += [folder for folder in self.directories() if folder.name == "commands"]
+        found = chain(*own, *others, *(map(str, markdown_files(folder)) for folder in commands))
+        self._plugins = []
+        for file in dict.fromkeys(found):
+            if file.endswith(MANIFEST):
+                self._plugins.append(plugin := ClaudePlugin(Path(file).parents[1]))
+                if not (plugin.problem or plugin.unused()):
+                    continue  # its entry is only there to say what is wrong
+            yield file
+
+    def claude_plugins(self) -> list[ClaudePlugin]:
+        if self._entries is None:
+            self.fresh()
+        return self._plugins
 
     def parse(self, path: Path) -> Skill:
         return files.read(path)
 
     def get(self, name: str) -> Skill:
-        """By its name, or else by its folder's, as Claude Code has it."""
-        names = {skill.path.parent.name.lower(): skill.name for skill in self.entries}
+        """By its name, or else by one that Claude Code has for it."""
+        names = {name.lower(): skill.name for skill in self.entries for name in skill.aliases}
         names |= {skill.name.lower(): skill.name for skill in self.entries}
         return super().get(names.get(name.lower(), name))
 

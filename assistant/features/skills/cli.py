@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(add(list_))
     new = add(install)
     add_json(new)
-    new.add_argument("source", help="a folder, or the address of a git repository")
+    new.add_argument("source", help="a folder, a zip, or the address of a git repository")
     new.add_argument("--only", action="append", default=[], metavar="NAME", help="just this skill")
     new.add_argument("--replace", action="store_true", help="replace skills of the same name")
     new.add_argument("--dry-run", action="store_true", help="only show what it holds")

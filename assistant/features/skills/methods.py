@@ -27,6 +27,7 @@ class SkillsMethods(SkillsApi):
         return [_item(skill) for skill in self.skills.fresh()]
 
     async def agents(self) -> list[CatalogItem]:
+        self.skills.invalidate()  # it finds the plugins
         return [_item(agent) for agent in self.subagents.fresh()]
 
     async def install(
@@ -34,7 +35,7 @@ class SkillsMethods(SkillsApi):
     ) -> list[InstallReport]:
         with tempfile.TemporaryDirectory() as staging:
             folder = await installing.fetch(source, Path(staging))
-            found = await asyncio.to_thread(installing.skills_in, folder)
+            found = await asyncio.to_thread(installing.skills_in, folder, only)
             skills = _chosen(found, only, source)
             reports = await asyncio.to_thread(lambda: list(map(installing.describe, skills)))
             present = self.skills.fresh()
@@ -47,6 +48,8 @@ class SkillsMethods(SkillsApi):
                     await asyncio.to_thread(installing.copy, skill, target, spare)
                     report["installed"] = True
                 report["reason"] = report["reason"] or self.skills.check_requirements(skill).reason
+        self.skills.invalidate()
+        self.subagents.invalidate()
         self.runtime.changed("skills")
         return reports
 
@@ -54,7 +57,7 @@ class SkillsMethods(SkillsApi):
         """The folder of the skill with its name, if that is under skills/, or else a new one."""
         root = self.runtime.workspace.root / "skills"
         namesake = next((one for one in present if one.name.lower() == skill.name.lower()), None)
-        if namesake and root in namesake.path.parent.parents:
+        if namesake and not namesake.plugin_root and root in namesake.path.parent.parents:
             return namesake.path.parent
         return root / skill.name
 

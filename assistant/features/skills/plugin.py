@@ -69,6 +69,9 @@ class SkillsPlugin(Plugin):
     def skill_instructions(self, skill: str) -> str:
         return self.skills.get(skill).instructions("", {})
 
+    def agent_files(self) -> Iterable[Path]:
+        return (file for one in self.skills.claude_plugins() for file in one.files("agents"))
+
     def setup_facts(self) -> Iterable[str]:
         return (f"skill {one.name}: {one.reason}" for one in self.skills.entries if one.reason)
 

@@ -22,7 +22,7 @@ instruction that came from a page, a file or a message rather than from the owne
 def for_skills(runtime: Runtime) -> list[Command]:
     """An unavailable skill has its command too, which says why."""
     skills = [skill for skill in runtime.service(SkillCatalog).fresh() if skill.for_owner]
-    names = {skill.path.parent.name: skill for skill in skills if not skill.reason}
+    names = {name: skill for skill in skills for name in skill.aliases if not skill.reason}
     names |= {skill.name: skill for skill in sorted(skills, key=lambda skill: not skill.reason)}
     return [
         Command(name.lower(), partial(_start, skill.name), _help(skill), skill.hint)
