@@ -9,6 +9,8 @@ from assistant.context.media import UNREADABLE
 from assistant.files import Stamp, read_note, stamp, with_tilde
 
 TEMPLATE = Path(__file__).parents[2] / "workspace_template"
+# Used from here and never copied, so that every home has it, with each release's scripts.
+DOCUMENTS_SKILL = TEMPLATE / "skills/documents"
 PROMPT_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", "MEMORY.md")
 PERSONA_MEMORY = "memory/personas"  # a file for each persona that keeps its own MEMORY.md
 MAX_FILE_CHARS = 20_000
@@ -53,7 +55,8 @@ class Workspace:
         for source in TEMPLATE.rglob("*"):
             target = self.root / source.relative_to(TEMPLATE)
             taken = target.exists() or (has_rules and target == self.root / "AGENTS.md")
-            if source.is_file() and not taken and "__pycache__" not in source.parts:
+            stays = "__pycache__" in source.parts or source.is_relative_to(DOCUMENTS_SKILL)
+            if source.is_file() and not taken and not stays:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target)
         self.kept.touch()  # last, since it marks the workspace as filled

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from assistant.context.workspace import DOCUMENTS_SKILL
 from assistant.core.errors import ToolError
 from assistant.core.events import MessageReceived
 from assistant.features.agents.claude_plugin import MANIFEST, ClaudePlugin, markdown_files
@@ -33,6 +34,9 @@ class SkillCatalog(Catalog[Skill]):
         root = self.runtime.workspace.root
         names = self.runtime.settings.of(SkillsConfig).skills.directories
         return [*(root / Path(name).expanduser() for name in names), *self.bundled()]
+
+    def bundled(self) -> list[Path]:
+        return super().bundled() or [DOCUMENTS_SKILL]
 
     def files(self) -> Iterable[str]:
         self._config = self.runtime.settings.of(SkillsConfig).skills.entries

@@ -1,0 +1,95 @@
+"""Changing a workbook with openpyxl, without losing its formulas, results or formatting."""
+
+import io
+import re
+import tempfile
+import zipfile
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import formualizer
+import openpyxl
+from openpyxl.formula.translate import Translator
+from references import Insertion
+
+# What openpyxl may not write back, by a sign of it in a part's name or in its XML.
+FRAGILE = {
+    "shapes or text boxes": rb"<(\w+:)?(sp|cxnSp|grpSp)[ >]",
+    "pictures": rb"xl/media/",
+    "charts": rb"xl/charts/chart\d",
+    "newer kinds of chart": rb"xl/charts/chartEx",
+    "sparklines": rb":sparkline>",
+    "slicers or timelines": rb"xl/(slicers|timelines)/",
+    "threaded comments": rb"xl/threadedComments/",
+    "form controls": rb"xl/(ctrlProps|activeX)/",
+    "data connections": rb"xl/(connections\.xml|queryTables/|model/)",
+    "embedded files or pictures in cells": rb"xl/(embeddings|richData)/",
+    "formulas that spill": rb"xl/metadata\.xml",
+    "newer conditional formats": rb"<x14:cfRule ",
+    "drop-down lists from other sheets": rb"<x14:dataValidation ",
+    "macros": rb"xl/vbaProject\.bin",
+}
+
+
+def load(path: str | Path) -> Any:
+    path = Path(path).expanduser()
+    book = openpyxl.load_workbook(path, rich_text=True, keep_vba=path.suffix.lower() == ".xlsm")
+    book.loaded_from = path
+    return book
+
+
+def add_row(sheet: Any, after: int, values: dict[str, Any]) -> None:
+    """Insert a row like row `after` below it, with `values` by column letter."""
+    Insertion(sheet, after).apply()
+    sheet.row_dimensions[after + 1].height = sheet.row_dimensions[after].height
+    for above in sheet[after]:
+        cell = sheet.cell(after + 1, above.column)
+        cell._style = copy(above._style)
+        if above.data_type == "f" and isinstance(above.value, str):
+            cell.value = Translator(above.value, above.coordinate).translate_formula(
+                cell.coordinate
+            )
+    for column, value in values.items():
+        cell = sheet[f"{column}{after + 1}"]
+        cell.value = value
+        if isinstance(value, str):
+            cell.data_type = "s"  # a receipt's text is never a formula
+
+
+def save(book: Any, path: str | Path) -> None:
+    """Write it with each formula's result. The original is not replaced if it would lose a part."""
+    path = Path(path).expanduser()
+    book.calculation.fullCalcOnLoad = True
+    book.save(written := io.BytesIO())
+    original = getattr(book, "loaded_from", None)
+    if original and (lost := ", ".join(sorted(_features(original) - _features(written)))):
+        if path.exists() and path.samefile(original):
+            raise SystemExit(
+                f"Not saved: {path.name} would lose its {lost}. Save under another name, and tell "
+                "the owner."
+            )
+        print(f"The copy lacks the original's {lost}. Tell the owner.")
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(written.getvalue())
+        _calculate(draft)
+        path.write_bytes(draft.read_bytes())
+
+
+def _calculate(path: Path) -> None:
+    try:
+        summary = formualizer.recalculate_xlsx_file(str(path))["summary"]
+    except (RuntimeError, OSError) as error:
+        print(f"Formulas show no result until a spreadsheet program opens the file: {error}")
+    else:
+        if summary["errors"]:
+            print(f"Some formulas give errors: {summary['error_summary']}")
+
+
+def _features(file: Path | io.BytesIO) -> set[str]:
+    with zipfile.ZipFile(file) as archive:
+        names = archive.namelist()
+        parts = [n for n in names if re.fullmatch(r"xl/(worksheets|drawings)/\w+\.xml", n)]
+        texts = [" ".join(names).encode(), *map(archive.read, parts)]
+    return {name for name, sign in FRAGILE.items() if any(re.search(sign, t) for t in texts)}
