@@ -4,6 +4,11 @@ import os
 
 import pytest
 
+from assistant.permissions import sandbox
+from assistant.permissions.sandbox import linux
+from assistant.permissions.sandbox.jail import Confined, environment
+from assistant.permissions.sandbox.probe import broken_programs
+
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 
 
@@ -78,3 +83,30 @@ async def test_git_knows_the_owner_in_each_project_and_none_of_their_tokens(yabb
     assert "private-token" not in seen
     yabby.write(user_home / ".gitconfig", config.replace("home@", "moved@"))
     assert "moved@example.org" in await author("later")
+
+
+async def test_a_listed_skill_can_run_its_scripts(yabby, user_home, monkeypatch):
+    needs = "metadata: {openclaw: {requires: {bins: [tide, buoy]}}}"
+    yabby.write(user_home / "kit/SKILL.md", f"---\ndescription: Tides\n{needs}\n---\nRun go.sh.")
+    yabby.write(user_home / "kit/go.sh", "tide")
+    (yabby.workspace / ".claude/skills").mkdir(parents=True)
+    (yabby.workspace / ".claude/skills/kit").symlink_to(user_home / "kit")
+    program(yabby, ".local/bin/tide", "echo high")
+    program(yabby, "Downloads/buoy", "echo afloat")
+    monkeypatch.setenv("PATH", f"{user_home}/Downloads:{os.environ['PATH']}")
+    assert "Run buoy with sandbox=false" in await yabby.run("Skill", skill="kit")
+    assert await yabby.run("Bash", command="sh .claude/skills/kit/go.sh") == "high"
+
+
+async def test_a_python_that_only_the_sandbox_breaks_is_named(yabby, user_home, monkeypatch):
+    assert "[Sandbox" not in await yabby.run("Bash", command="git no-such-command")
+    program(yabby, "elsewhere/python3", "true")
+    program(yabby, "bin/python3", f"exec {user_home}/elsewhere/python3")
+    monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
+    assert "python3 does not work in the sandbox" in await yabby.run("Bash", command="python3 -V")
+    assert "python3 does not work" in broken_programs(yabby.home)
+
+
+def test_a_sandbox_that_refuses_no_write_is_not_used(monkeypatch):
+    monkeypatch.setattr(linux, "confine", lambda *_: Confined([], environment()))
+    assert "a write that it should refuse" in sandbox.problem.__wrapped__()

@@ -6,6 +6,7 @@ from functools import partial
 from assistant.builtin.methods.daemon import DaemonMethods
 from assistant.core.errors import YabbyError
 from assistant.permissions import sandbox
+from assistant.permissions.sandbox.probe import broken_programs
 from assistant.providers.trial import try_model
 from assistant.rpc.doctor import DoctorApi
 from assistant.rpc.health import Health
@@ -25,13 +26,14 @@ class DoctorMethods(DoctorApi):
         models = await asyncio.gather(*(_model(runtime, name) for name in names))
         checked = await asyncio.gather(*(plugin.check() for plugin in runtime.plugins))
         await self.storage.look_for_damage()
+        fault = await asyncio.to_thread(lambda: sandbox.problem() or broken_programs(runtime.home))
         health = (await self.daemon.status())["health"]
         config = [row for row in health if row["kind"] == "config"]
         database = [row for row in health if row["kind"] == "database"]
         return [
             *(config or [_row("config", "config.yaml", None, "valid")]),
             *models,
-            _row("sandbox", "commands", await asyncio.to_thread(sandbox.problem), "confined"),
+            _row("sandbox", "commands", fault, "confined"),
             *(database or [_row("database", runtime.home.database.name, None, "sound")]),
             *(row for row in health if row["kind"] not in ("config", "database")),
             *(row for rows in checked for row in rows),

@@ -25,6 +25,7 @@ _NO_NETWORK = re.compile(
 _FORCED_REMOVAL = re.compile(r"\brm +-\w*f[^;&|\n]* ['\"]?(/|~|\.\.|\$HOME)(?!\S*/scratch\b)")
 _NO_FILE = re.compile(r"No such file|not found|Permission denied|not permitted|cannot access")
 _NO_PACKAGE = re.compile(r"No module named|Cannot find (module|package) '[^./]")
+_PROBED = re.compile(r"(?<![\w/.-])(python3|git)(?=\s)")
 # An install for the whole machine, and not for one project.
 _GLOBAL_INSTALL = re.compile(
     r"(?<![\w/])(?<!uv )(pip3?|pipx|uv tool) install\b|\bnpm (i|install)\b.* (-g|--global)\b"
@@ -50,6 +51,11 @@ def hint(
     output = done.stderr[-4000:] + (done.stdout[-4000:] if done.code else "")
     if refused:
         return f"{', '.join(dict.fromkeys(refused))} is not in `hosts`. Add it to reach it."
+    if done.code and (named_programs := _PROBED.findall(runs.command)):
+        from assistant.permissions.sandbox.probe import broken_programs
+
+        if fault := broken_programs(gate.places.home, sorted(set(named_programs))):
+            return f"{fault} Tell the owner, and use sandbox=false."
     if _NO_PACKAGE.search(output) and not with_packages:
         return (
             "a command that holds a secret loads no installed package, unless the owner lists the "

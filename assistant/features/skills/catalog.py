@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -34,6 +35,21 @@ class SkillCatalog(Catalog[Skill]):
         root = self.runtime.workspace.root
         names = self.runtime.settings.of(SkillsConfig).skills.directories
         return [*(root / Path(name).expanduser() for name in names), *self.bundled()]
+
+    @cached_property
+    def _linked(self) -> list[Path]:
+        """Skills that links in the workspace lead to."""
+        root = self.runtime.workspace.root
+        folders = (entry.path.parent for entry in self.entries if entry.path.is_relative_to(root))
+        return [real for folder in folders if not (real := folder.resolve()).is_relative_to(root)]
+
+    def readable(self) -> list[Path]:
+        """The folders outside the workspace that hold skills and their scripts."""
+        return [*self.directories(), *self._linked]
+
+    def invalidate(self) -> None:
+        super().invalidate()
+        self.__dict__.pop("_linked", None)
 
     def bundled(self) -> list[Path]:
         return super().bundled() or [DOCUMENTS_SKILL]
@@ -93,9 +109,9 @@ class SkillCatalog(Catalog[Skill]):
         elif (systems := strings(skill.openclaw.get("os"))) and sys.platform not in systems:
             yield f"It runs only on {' or '.join(systems)}."
         elif skill.openclaw.get("always") is not True:
-            if missing := [name for name in skill.requires("bins") if not shutil.which(name)]:
+            if missing := [name for name in skill.requires("bins") if not self._has(name)]:
                 yield f"It needs {' and '.join(missing)} on the PATH."
-            if (choices := skill.requires("anyBins")) and not any(map(shutil.which, choices)):
+            if (choices := skill.requires("anyBins")) and not any(map(self._has, choices)):
                 yield f"It needs {' or '.join(choices)} on the PATH."
             given = self.runtime.settings.env | self.variables(skill)
             if missing := [name for name in skill.requires("env") if not given.get(name)]:
@@ -105,6 +121,14 @@ class SkillCatalog(Catalog[Skill]):
                     f"It needs OpenClaw's setting {' and '.join(keys)}. To use it anyway, set "
                     f"skills.entries.{skill.name}.enabled."
                 )
+
+    def _has(self, program: str) -> bool:
+        return bool(shutil.which(program)) or self._runs_in_sandbox(program)
+
+    def _runs_in_sandbox(self, program: str) -> bool:
+        from assistant.permissions.sandbox import toolchain
+
+        return bool(toolchain.which(program, self.runtime.home))
 
     def started_by(self, message: MessageReceived) -> tuple[Skill, str] | None:
         """The skill that this message is the owner's slash command for, and its arguments."""
@@ -124,6 +148,9 @@ class SkillCatalog(Catalog[Skill]):
             "CLAUDE_SESSION_ID": session.name,
         }
         text = skill.instructions(arguments.strip(), variables)
+        programs = (*skill.requires("bins"), *skill.requires("anyBins"))
+        if outside := [p for p in programs if shutil.which(p) and not self._runs_in_sandbox(p)]:
+            text += f"\nRun {' and '.join(outside)} with sandbox=false: the sandbox lacks it."
         handed = {*self.variables(skill), *self.runtime.config.permissions.secrets}
         if withheld := [name for name in skill.requires("env") if name not in handed]:
             text += (

@@ -61,7 +61,7 @@ class SkillsPlugin(Plugin):
         return for_skills(self.runtime)
 
     def readable_folders(self) -> Iterable[Path]:
-        return self.skills.directories()
+        return self.skills.readable()
 
     def instruction_texts(self) -> Iterable[str]:
         return (skill.body for skill in self.skills.entries if not skill.reason)

@@ -28,6 +28,11 @@ _SWITCHES = {
     ),
     "user/max_user_namespaces": ("0", "Run: sudo sysctl user.max_user_namespaces=15000"),
 }
+# Only the shell's own commands, so that it starts no second program.
+_BASICS = """read -r line <<END || exit
+a here-document
+END
+if { : >"$1"; } 2>/dev/null; then echo "it allows a write that it should refuse" >&2; exit 1; fi"""
 
 
 @cache
@@ -41,20 +46,36 @@ def problem() -> str | None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             workspace = Path(folder).resolve()
-            with confine(SandboxView(workspace, [workspace], [])) as jail:
-                done = subprocess.run(
-                    [*jail.prefix, "true"],
-                    env=jail.env,
-                    pass_fds=jail.fds,
-                    capture_output=True,
-                    text=True,
-                    timeout=20,
-                )
-    except (OSError, subprocess.TimeoutExpired) as error:
+            view = SandboxView(workspace, [workspace], [])
+            fault = attempt(view, ["bash", "-c", _BASICS, "bash", str(workspace / "refused")])
+    except OSError as error:
         return f"The sandbox does not work: {error}"
-    if not done.returncode:
+    if not fault:
         return None
-    return f"The sandbox does not work ({done.stderr.strip()}). {advice()}\nThen restart Yabby."
+    fix = "" if MAC else f" {advice()}\nThen restart Yabby."
+    return f"The sandbox does not work ({fault}).{fix}"
+
+
+def attempt(view: SandboxView, command: list[str]) -> str | None:
+    """Run a short command in the sandbox. Gives what went wrong, if anything did."""
+    try:
+        with confine(view) as jail:
+            done = subprocess.run(
+                [*jail.prefix, *command],
+                cwd=view.workspace,
+                env=jail.env,
+                pass_fds=jail.fds,
+                start_new_session=True,
+                input="",
+                capture_output=True,
+                errors="replace",
+                timeout=20,
+            )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error) if isinstance(error, OSError) else "it hangs"
+    return (
+        (done.stderr.strip()[-500:] or f"exit code {done.returncode}") if done.returncode else None
+    )
 
 
 def advice(settings: Path = Path("/proc/sys")) -> str:

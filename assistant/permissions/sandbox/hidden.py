@@ -40,7 +40,7 @@ def view(
     targets = {path: real for path, real in targets.items() if within(real, shown)}
     own += filter(places.credential, targets.values())
     own += (p for p in named if within(p, shown) and places.credential(p, any_name=True))
-    own += (p for p in tools.programs.keys if places.credential(p) or within(p, programs))
+    own += (p for p in tools.programs.keys if not within(p, shown) or places.credential(p))
     searched = [*shown, *tools.programs.bins]  # libraries are too large, and hold public .pem files
     denied = [p for pattern in patterns for p in _matches(pattern, places.workspace, searched)]
     shown = [p for p in (*shown, *programs) if p == places.workspace or not within(p, denied)]

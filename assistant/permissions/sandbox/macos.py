@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import socket
 import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,37 +17,75 @@ from assistant.permissions.sandbox.jail import (
     through_proxy,
 )
 
+# By name, since the one that gives another process's arguments and environment has none to deny.
+_SYSCTLS = (
+    *("kern.argmax", "kern.boottime", "kern.hostname", "kern.iossupportversion", "kern.ngroups"),
+    *("kern.maxfilesperproc", "kern.maxproc", "kern.secure_kernel", "kern.usrstack64"),
+    *("kern.version", "security.mac.lockdown_mode_state", "vm.loadavg"),
+)
+_SYSCTL_FAMILIES = ("hw.", "kern.os", "machdep.cpu.", "sysctl.")
+# A rule on the narrow name beats one on `file-read*` wherever it stands, so every rule has it.
+_READ = "file-read* file-read-data"
+# Apple's bash ignores TMPDIR for here-documents. It first asks whether the folder is writable.
+_HERE_DOCUMENTS = (
+    '(allow file-write-data (literal "/private/var/tmp"))',
+    f'(allow {_READ} file-write* (regex #"^/private/var/tmp/sh-thd[^/]*$"))',
+)
+# sandbox-exec ends nothing by itself. This waits beside the command, outside the sandbox, for a
+# pipe that closes when the command is over or Yabby dies, and then kills their process group.
+_WATCHDOG = '( (read -r _ </dev/fd/"$1"; kill -9 0) & ) >/dev/null 2>&1; shift; exec "$@"'
+
 
 def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     temporary = os.path.realpath(cleanup.enter_context(tempfile.TemporaryDirectory()))
-    jail = Confined([], environment(temporary))
+    jail = watched(environment(temporary), cleanup)
     port = None
     if view.networked:
         jail.door = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         jail.env |= through_proxy(port := jail.door.getsockname()[1])
     writable = [Path(temporary)] if view.frozen else [scratch, Path(temporary), *view.in_place]
-    jail.prefix = ["/usr/bin/sandbox-exec", "-p", profile(view, writable, port)]
+    jail.prefix += ["/usr/bin/sandbox-exec", "-p", profile(view, writable, port)]
     return jail
 
 
+def watched(env: dict[str, str], cleanup: ExitStack) -> Confined:
+    """What it starts dies when `cleanup` closes. Start it in a session of its own."""
+    waiting, lifeline = os.pipe()
+    cleanup.callback(os.close, waiting)
+    cleanup.callback(os.close, lifeline)
+    return Confined(["/bin/sh", "-c", _WATCHDOG, "sh", str(waiting)], env, [waiting])
+
+
 def profile(view: SandboxView, writable: list[Path], port: int | None) -> str:
-    """A later rule wins."""
-    system = map(Path, (*SYSTEM, "/private/var/db/timezone"))
-    entries = [(path, "allow file-read*") for path in (*system, *view.readable)]
-    entries += [(path, "allow file-read* file-write*") for path in writable]
-    entries += [(path, "deny file-read-data file-write*") for path in view.hidden]
-    entries += [(path, "deny file-read-data") for path in view.copies]  # it cannot swap a file
+    """Of two rules for the same operation, the later wins."""
+    sysctls = [_filters("sysctl-name", _SYSCTLS), _filters("sysctl-name-prefix", _SYSCTL_FAMILIES)]
     lines = [
-        "(version 1) (deny default) (allow process-exec process-fork sysctl-read)",
-        "(allow signal process-info* (target same-sandbox))",
-        '(allow file-read-metadata) (allow file-read* (literal "/"))',
+        "(version 1) (deny default) (allow process-exec process-fork ipc-posix-sem)",
+        f"(allow sysctl-read {' '.join(sysctls)})",
+        "(deny process-info*) (allow signal process-info* (target same-sandbox))",
+        f'(allow file-read-metadata) (allow {_READ} (literal "/"))',
         '(allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))',
         '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
-        *(
-            f"({rule} (subpath {json.dumps(str(path), ensure_ascii=False)}))"
-            for path, rule in sorted(entries, key=lambda entry: len(entry[0].parts))
-        ),
+        *_file_rules(view, writable),
     ]
+    if shutil.which("bash", path=view.env.get("PATH") or environment()["PATH"]) == "/bin/bash":
+        lines += _HERE_DOCUMENTS
     if port:
         lines.append(f'(allow network-outbound (remote ip "localhost:{port}"))')
+        # Programs in Go and Rust have the system check certificates.
+        lines.append('(allow mach-lookup (global-name "com.apple.trustd.agent"))')
     return "\n".join(lines)
+
+
+def _file_rules(view: SandboxView, writable: list[Path]) -> Iterator[str]:
+    system = map(Path, (*SYSTEM, "/private/var/db/timezone"))
+    entries = [(path, f"allow {_READ}") for path in (*system, *view.readable)]
+    entries += [(path, f"allow {_READ} file-write*") for path in writable]
+    # It cannot swap one file for another, so those with masked copies are hidden too.
+    entries += [(path, "deny file-read-data file-write*") for path in (*view.hidden, *view.copies)]
+    for path, rule in sorted(entries, key=lambda entry: len(entry[0].parts)):
+        yield f"({rule} {_filters('subpath', [path])})"
+
+
+def _filters(kind: str, values: Iterable[object]) -> str:
+    return " ".join(f"({kind} {json.dumps(str(value), ensure_ascii=False)})" for value in values)

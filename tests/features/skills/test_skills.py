@@ -20,7 +20,7 @@ from assistant.runtime.toolbox import tools_of
 from tests.features.mcp.servers import serving
 from tests.harness import calls, require, says
 
-TEMPLATE_SKILLS = {"briefing", "setup", "travel", "triage", "watch-page"}
+TEMPLATE_SKILLS = {"briefing", "documents", "setup", "travel", "triage", "watch-page"}
 
 
 def skill(description="Look up tides", body="Ask the harbour.", more=""):
