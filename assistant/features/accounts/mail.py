@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from assistant.context import mime
 from assistant.core.errors import ToolError
+from assistant.core.messages import ToolResult
 from assistant.core.text import shorten
 from assistant.features.accounts import imap, smtp
 from assistant.features.accounts.imap import Mailbox
@@ -93,7 +94,30 @@ class Mail:
         return "\n".join([*lines, f"Received: {notes}"])
 
     async def read(self, id: str, save_in: Path | None) -> str:
-        return self.whole(*await self._fetch(id, save_in))
+        summary, text = await self._fetch(id, save_in)
+        if text.startswith("Attachment: ") and not save_in:
+            text = f"To read an attachment, give MailRead the id {id}/NAME.\n{text}"
+        return self.whole(summary, text)
+
+    async def read_attachment(self, id: str, name: str) -> ToolResult:
+        from assistant.documents.reader import read_bytes
+
+        place = self.summary(id).place
+
+        def work(box: Mailbox) -> list[tuple[str, bytes]]:
+            [(_, message)] = box.fetch(box.open_at([place]), imap.MAX_BYTES)
+            return mime.attachments(message)
+
+        files = await self.use(place.account, work)
+        named = [content for own, content in files if own.casefold() == name.casefold()]
+        try:
+            if len(named) != 1:
+                names = ", ".join(own for own, _ in files) or "none"
+                raise ToolError(f"That does not name one attachment. It has: {names}.")
+            return await asyncio.to_thread(read_bytes, named[0])
+        except ToolError as error:  # it may quote the sender
+            text = f"{error} With save_attachments, each becomes a file for Read."
+            return ToolResult(text, is_error=True, outside=True)
 
     async def _fetch(self, id: str, save_in: Path | None) -> tuple[MailSummary, str]:
         place = self.summary(id).place

@@ -1,7 +1,9 @@
 import asyncio
 import base64
+import io
 import re
 import time
+import zipfile
 from datetime import UTC
 from email.message import EmailMessage
 from pathlib import Path
@@ -136,6 +138,21 @@ async def test_html_and_attachments(yabby, inbox):
     file = Path(re.search(r"Attachment: (\S+)", text)[1])
     assert file.read_bytes() == b"%PDF"
     assert file.resolve().is_relative_to(yabby.workspace / ".yabby")
+
+
+async def test_an_attachment_is_read_by_its_content(yabby, inbox):
+    bundle = io.BytesIO()
+    with zipfile.ZipFile(bundle, "w") as archive:
+        archive.writestr("lease.txt", "")
+    message = EmailMessage()
+    for name, data in [("a.csv", "Müller;12 €".encode("utf-16")), ("b.dat", bundle.getvalue())]:
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    inbox.append(message.as_bytes())
+    [id] = await ids(yabby)
+    assert f"the id {id}/NAME" in await yabby.run("MailRead", id=id)
+    assert await yabby.run("MailRead", id=f"{id}/a.csv") == "Müller;12 €"
+    assert "lease.txt" in await yabby.run("MailRead", id=f"{id}/b.dat")
+    assert "It has: a.csv, b.dat." in await yabby.run("MailRead", id=f"{id}/c")
 
 
 @pytest.mark.parametrize(

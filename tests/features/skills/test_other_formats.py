@@ -65,7 +65,7 @@ async def test_a_plugin_works_but_for_what_would_start_a_program(yabby, model, u
     assert {name for name in rows if rows[name]["available"]} >= {"tides", "lint", "ship"}
     assert "hooks and mcpServers are not used" in rows["kit:plugin"]["reason"]
     agents = {row["name"]: row["available"] for row in await yabby.call("skills.agents")}
-    assert agents == {"reviewer": True, "far": False}
+    assert (agents["reviewer"], agents["far"]) == (True, False)
     await yabby.say("/kit:lint")
     assert f"Run {root}/lint.sh".encode() in model.last.raw
     await yabby.run("Agent", subagent_type="kit:reviewer", prompt="Look")

@@ -68,6 +68,9 @@ async def search(
 @tool("MailRead", effect="read", needs=_reading, listed=False)
 async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolResult:
     """Read one message. It stays unread."""
+    id, _, attachment = id.partition("/")  # a parameter for this would lengthen every request
+    if attachment and not save_attachments:
+        return await _mail(ctx).read_attachment(id, attachment)
     folder = ctx.session.folder() / f"mail-{new_id()}" if save_attachments else None
     return ToolResult(await _mail(ctx).read(id, folder), outside=True)
 
