@@ -33,7 +33,7 @@ class _Lenient(policy.EmailPolicy):
 
 def parse(raw: bytes) -> EmailMessage:
     """Never fails, since anyone can send a message and one must not hold up the rest."""
-    if not raw[:1].isalnum() and not raw.startswith((b"\r\n", b"\n")):  # saved by an editor
+    if not re.match(rb"[\w\r\n][^\0]", raw):  # saved by an editor, with a mark or as UTF-16
         raw = to_text(raw).lstrip().encode()
     try:
         return message_from_bytes(raw, policy=_Lenient())

@@ -36,5 +36,11 @@ def kind_of(data: bytes) -> Kind:
     if (headers := _HEADER_LINES.match(head)) and _SENT.search(headers[1]):
         return "mail"
     if b"\0" in head and not encoding_of(head).lower().startswith(("utf-16", "utf-32")):
-        return "binary"
+        return "text" if _is_padded_text(head) else "binary"
     return "text"
+
+
+def _is_padded_text(head: bytes) -> bool:
+    """Exports from fixed-width fields leave a few NULs among their lines."""
+    has_controls = re.search(rb"[\x01-\x08\x0e-\x1f]", head)
+    return not has_controls and b"\n" in head and head.count(0) < len(head) / 10

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from string import Template
 
+from assistant.file_imports import imports_of
 from assistant.files import with_tilde
 from assistant.permissions import credentials, envfiles, folders
 from assistant.permissions.caller import Environment
@@ -54,6 +55,7 @@ class Places:
         self.home = self.settings.home
         self.workspace = self.settings.workspace
         self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
+        self._imports: dict[Path, list[Path]] = {}  # by the folder of the file that imports them
         self.lent: list[Path] = []  # writable for this call alone; set it before any other use
         self.ruled: list[Path] = []  # what rules open to reading, for the sandbox; likewise
         self._offered: dict[Path, Path | None] = {}
@@ -174,4 +176,16 @@ class Places:
             return True
         if left is None and path.name.casefold() in map(str.casefold, PROJECT_FILES):
             return True
-        return within(path, [*self.linked, *self.scripts], any_case=True)
+        return within(path, [*self.linked, *self.scripts], any_case=True) or self._is_imported(path)
+
+    def _is_imported(self, path: Path) -> bool:
+        """Whether an AGENTS.md or CLAUDE.md imports it, or a file in it."""
+        if within(path, [self.scratch]) or self.is_memory(path):  # these have their own rules
+            return False
+        for folder in {*self.shared, *path.parents}:
+            if folder not in self._imports:
+                found = (one for name in PROJECT_FILES for one in imports_of(folder / name))
+                self._imports[folder] = [place for one in found for place in (one, _real(one))]
+            if any(within(one, [path], any_case=True) for one in self._imports[folder]):
+                return True
+        return False

@@ -23,3 +23,8 @@ def test_an_ascii_locale_is_taken_for_utf8(yabby, monkeypatch):
         monkeypatch.setenv(name, value)
     command = [sys.executable, "-m", "assistant", "memory", "search", "Zoë"]
     assert "Zoë plays" in subprocess.run(command, capture_output=True, check=True).stdout.decode()
+
+
+async def test_an_export_with_a_stray_nul_is_still_text(yabby):
+    yabby.write("bank.csv", "Date,Payee,Amount\n2030-03-04,Café\0,12.50\n")
+    assert "12.50" in await yabby.run("Read", file_path="bank.csv")

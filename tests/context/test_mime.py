@@ -42,6 +42,7 @@ def two_parts(content_type, boundary):
         (b"Content-Type: text/plain; format=flowed; delsp=yes\n\nhttp://a.te \nst", "//a.test"),
         ("Subject: Grüße\r\n\r\nHi".encode("utf-8-sig"), "Subject: Grüße\n\nHi"),
         ("Subject: Grüße\r\n\r\nHi".encode("utf-16"), "Subject: Grüße\n\nHi"),
+        ("Subject: Hi\r\nTo: Zoë\r\n\r\nHi".encode("utf-16-le"), "To: Zoë\nSubject: Hi"),
     ],
 )
 def test_its_text_arrives_whole(raw, shown):
