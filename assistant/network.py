@@ -19,6 +19,8 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote, urlsplit
 
 if TYPE_CHECKING:
+    import asyncio
+
     import aiohttp
     import httpx
     import httpx2
@@ -283,6 +285,25 @@ def search_client() -> Any:
 
     certificates = os.path.expanduser(_variables.get("SSL_CERT_FILE", ""))
     return DDGS(proxy=proxy_for("https://duckduckgo.com"), verify=certificates or True)
+
+
+async def open_connection(
+    host: str, port: int, proxy: str | None
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """A plain connection, through a tunnel in `proxy` if there is one."""
+    import asyncio
+
+    if proxy is None:
+        return await asyncio.open_connection(host, port)
+    from python_socks import ProxyError
+    from python_socks.async_.asyncio.v2 import Proxy
+
+    proxy_tls = tls_context() if proxy.startswith("https:") else None
+    try:
+        tunnel = await Proxy(**_tunnel_options(proxy), proxy_ssl=proxy_tls).connect(host, port)
+    except (ProxyError, OSError) as error:
+        raise OSError(f"the proxy at {urlsplit(proxy).hostname} failed: {error}") from None
+    return tunnel.reader, tunnel.writer
 
 
 def connect(host: str, port: int, timeout: float | None) -> socket.socket:

@@ -6,6 +6,7 @@ if ! command -v npm >/dev/null || ! node -e 'process.exit(+(parseInt(process.ver
     hash -r
 fi
 command -v chromium >/dev/null || apt_install chromium
+command -v Xvfb >/dev/null || apt_install xvfb # a screen for the window in which the owner signs in
 if [ ! -x $dir/venv/bin/mcp-server-time ]; then
     uv venv -q --clear $dir/venv
     env -u UV_CONSTRAINT uv pip install -q --python $dir/venv mcp-server-time==2026.10.19

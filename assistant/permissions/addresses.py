@@ -50,6 +50,10 @@ def is_plainly_private(host: str) -> bool:
     return not is_public(ip) if ip else f".{host}".endswith(".localhost")
 
 
+def place(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 async def resolve(host: str) -> list[Address]:
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     ips = dict.fromkeys(str(entry[4][0]) for entry in found)

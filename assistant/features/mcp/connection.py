@@ -50,7 +50,7 @@ class McpConnection:
     def __init__(self, server: McpServer, auth: httpx2.Auth | None = None) -> None:
         self.runtime = server.runtime
         self.name = server.name
-        self.config = server.config
+        self.config = server.launch_config()
         self._auth = auth
         self._login_file = server.login_file
         self._client: Client | None = None

@@ -11,7 +11,6 @@ from assistant.config.edit import set_config, set_secret
 from assistant.config.secrecy import is_secret, is_secret_argument
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
-from assistant.features.mcp import browser
 from assistant.features.mcp.api import McpApi, ServerInfo
 from assistant.features.mcp.server import McpServer
 from assistant.features.mcp.servers import Servers
@@ -72,11 +71,8 @@ class McpMethods(McpApi):
             entry = self._address_entry(name, target, sse)
         elif target:
             entry = self._command_entry(name, target)
-        elif name == "browser":
-            # Not scratch/, where a sandboxed command could plant a link for it to write through.
-            entry = browser.preset(self.runtime.workspace.kept / "browser")
         else:
-            raise UsageError(f"Give its command or address: `yabby mcp add {name} -- COMMAND ...`.")
+            entry = await self._preset_entry(name)
         entry["env"] = self._without_secrets(name, env or {})
         entry["headers"] = self._without_secrets(name, headers or {})
         entry.setdefault("trusted", trusted)
@@ -86,6 +82,12 @@ class McpMethods(McpApi):
         server = self.servers.get(name)
         await server.refresh()
         return self._info(server)
+
+    async def _preset_entry(self, name: str) -> Json:
+        for kind in self.servers.kinds:
+            if entry := await kind.preset(self.runtime, name):
+                return entry
+        raise UsageError(f"Give its command or address: `yabby mcp add {name} -- COMMAND ...`.")
 
     def _address_entry(self, name: str, target: list[str], sse: bool) -> Json:
         url, *arguments = target

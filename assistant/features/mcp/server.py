@@ -62,6 +62,8 @@ class SessionExpired(Exception):
 
 
 class McpServer:
+    """Another feature's `mcp_server.py` may hold a subclass, for a server that it knows well."""
+
     def __init__(self, runtime: Runtime, name: str, config: ServerConfig, prefix: str) -> None:
         self.runtime = runtime
         self.name = name
@@ -78,6 +80,19 @@ class McpServer:
         # Its tools are remembered, so that finding one does not start it.
         launch = [config.command, config.args, config.url, config.env, config.cwd]
         self._version = hashlib.sha256(encode(launch)).hexdigest()
+
+    @classmethod
+    def handles(cls, config: ServerConfig) -> bool:
+        return True
+
+    @classmethod
+    async def preset(cls, runtime: Runtime, name: str) -> Json | None:
+        """The entry for `yabby mcp add NAME` with nothing after it, if this class has one."""
+        return None
+
+    def launch_config(self) -> ServerConfig:
+        """The settings with which to start it now."""
+        return self.config
 
     @property
     def running(self) -> bool:

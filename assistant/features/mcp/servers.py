@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from assistant.core.errors import UsageError
 from assistant.features.mcp import names
-from assistant.features.mcp.browser import Browser, is_browser
 from assistant.features.mcp.config import McpConfig, ServerConfig
 from assistant.features.mcp.server import McpServer
 from assistant.runtime.plugin import Plugin
@@ -27,6 +26,15 @@ class Servers(Plugin):
         self._follow_settings()
 
     @property
+    def kinds(self) -> list[type[McpServer]]:
+        """The classes that other features have for particular servers, and then the usual one."""
+        features = self.runtime.features
+        return [
+            *(k for one in features for k in one.subclasses("mcp_server", McpServer)),
+            McpServer,
+        ]
+
+    @property
     def configs(self) -> dict[str, ServerConfig]:
         return self.runtime.settings.of(McpConfig).mcp_servers
 
@@ -40,7 +48,7 @@ class Servers(Plugin):
             if name in old and (old[name].config, old[name].prefix) == (config, prefix):
                 self.all[name] = old.pop(name)
             else:
-                kind = Browser if is_browser(config) else McpServer
+                kind = next(kind for kind in self.kinds if kind.handles(config))
                 self.all[name] = kind(self.runtime, name, config, prefix)
         for server in old.values():
             server.stop()

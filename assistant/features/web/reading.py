@@ -8,13 +8,11 @@ from itertools import islice
 from assistant.context.media import load_image, pdf_lines
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.features.web import feeds
+from assistant.features.web import feeds, pages
 from assistant.features.web.fetch import Page
 
 MAX_LINKS = 1000
-MAX_HTML_BYTES = 3 * 2**20  # extracting takes seconds for each megabyte
 MAX_PDF_LINES = 20_000
-MIN_ARTICLE = 500  # characters; a page with fewer is listed with its links, as an index would be
 
 
 def read(page: Page, zone: tzinfo | None) -> ToolResult:
@@ -31,7 +29,7 @@ def read(page: Page, zone: tzinfo | None) -> ToolResult:
     elif feeds.is_feed(page) and (feed := feeds.read(page, zone)):
         text, links = feed
     elif "html" in page.kind or re.match(rb"(?i)\s*<(!doctype )?html", page.body[:200]):
-        text, links = _from_html(page)
+        text, links = pages.read(_decode(page.body, page.charset or "utf-8"), page.url)
     elif b"\0" in page.body[:4096] and not (page.charset or failed):
         raise ToolError(f"It is not text, but {page.kind or 'binary'}.")
     else:
@@ -52,36 +50,3 @@ def _decode(body: bytes, charset: str) -> str:
         return body.decode(codec, errors="replace").removeprefix("\ufeff")
     except (LookupError, UnicodeError):
         return body.decode(errors="replace")
-
-
-def _from_html(page: Page) -> tuple[str, list[str]]:
-    import lxml.html
-    import trafilatura
-    from trafilatura.utils import decode_file
-
-    body = page.body[:MAX_HTML_BYTES]
-    source = _decode(body, page.charset) if page.charset else decode_file(body)
-    try:
-        tree = lxml.html.document_fromstring(re.sub(r"^\W*<\?xml[^>]*>", "", source))
-    except lxml.etree.ParserError:
-        return "The page is empty.", []
-    tree.make_links_absolute(page.url, handle_failures="discard")
-    anchors = {
-        href: " ".join(anchor.text_content().split())
-        for anchor in tree.iter("a")
-        if (href := anchor.get("href", "")).startswith("http")
-    }
-    title = " ".join((tree.findtext(".//title") or "").split())
-    own_feeds = tree.xpath("//link[contains(@type, 'rss+') or contains(@type, 'atom+')]/@href")
-    refresh = " ".join(tree.xpath("//meta[contains(@http-equiv, 'efresh')]/@content"))
-    text = trafilatura.extract(
-        tree, page.url, output_format="markdown", include_links=True, favor_recall=True, fast=True
-    )
-    text = text or trafilatura.html2txt(tree) or "The page has no text. It may need a browser."
-    if len(text) < MIN_ARTICLE:
-        unseen = [f"- [{name}]({href})" for href, name in anchors.items() if href not in text]
-        text = "\n".join([text, *unseen[:100]])
-    text += "".join(f"\nIts feed: {href}" for href in own_feeds[:3])
-    text += "".join(f"\nIt forwards to {href}" for href in re.findall(r"http[^\s'\"]+", refresh))
-    cut = "\n[The page is very long; the rest was left out.]" if len(page.body) > len(body) else ""
-    return f"{title}\n\n{text}{cut}".strip(), list(anchors)

@@ -1,57 +1,19 @@
-import os
-import re
-import shutil
+"""How calls to the browser are judged, by the site that they act on."""
 
 import pytest
 from starlette.applications import Starlette
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from assistant.core import events as e
-from assistant.features.mcp import servers
-from tests.features.mcp.servers import LONG_TIMEOUT, answer, offer, part, serving
-from tests.harness import calls, require
+from assistant.features.browser import setup
+from tests.features.mcp.servers import answer, offer, serving
+from tests.harness import calls
 
 pytestmark = pytest.mark.slow
-
-FORM = """<form onsubmit="this.outerHTML = `<h1>${boat.value} for ${who.value}</h1>`; return false">
-<input id="who"><select id="boat"><option>Ferry<option>Kayak</select><button>Book</button></form>"""
 
 
 def browser(tool, **input):
     return calls(f"mcp__browser__browser_{tool}", **input)
-
-
-async def test_a_form_in_chromium_costs_one_question(yabby, model, user_home, monkeypatch):
-    require(shutil.which("chromium"), "chromium")
-    # In place of the download: `npx -y PACKAGE ...` starts the installed copy.
-    program = part("node_modules/.bin/playwright-mcp")
-    shim = f'#!/bin/sh\nshift 2\nexec {program} "$@" --timeout-action {LONG_TIMEOUT}\n'
-    yabby.write(user_home / "bin/npx", shim).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
-
-    def book(request):
-        snapshot = list(request.tool_results.values())[-1]
-        return browser("click", target=re.search(r'button "Book".*\[ref=(\w+)\]', snapshot)[1])
-
-    assert (await yabby.call("mcp.add", name="browser"))["ok"]
-    with serving(lambda url: Starlette(routes=[Route("/", lambda _: HTMLResponse(FORM))])) as url:
-        model.will(
-            browser("navigate", url=url),
-            browser("type", target="#who", text="Ann"),
-            browser("select_option", target="#boat", values=["Kayak"]),
-            browser("snapshot"),
-            book,
-            browser("snapshot"),
-            browser("take_screenshot", filename="package.json"),
-        )
-        assert await yabby.say("Book a kayak.") is None
-        await yabby.answer(scope="turn")
-    assert not yabby.approvals
-    assert "Kayak for Ann" in model.results[-2]
-    assert yabby.events(e.ToolFinished)[-1].result.images
-    assert not (yabby.home.root / "mcp/package.json").exists()
-    assert await yabby.run("mcp__browser__browser_click", target="h1") is None
 
 
 class Tab:
@@ -80,7 +42,7 @@ class Tab:
 async def tab(yabby, monkeypatch):
     """At shop.test, which the owner has allowed for always."""
     tab = Tab()
-    monkeypatch.setattr(servers, "is_browser", lambda config: True)
+    monkeypatch.setattr(setup, "is_browser", lambda config: True)
     with serving(lambda _: Starlette(routes=[Route("/", tab.endpoint, methods=["POST"])])) as url:
         yabby.configure(mcpServers={"browser": {"url": url, "trusted": True}})
         assert await yabby.run("mcp__browser__browser_navigate", url="https://shop.test") is None

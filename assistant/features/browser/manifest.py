@@ -1,0 +1,3 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(requires=["mcp"], commands={"browser": "cli"}, methods={"browser": "methods"})
