@@ -49,7 +49,8 @@ def parse(html: str, url: str = "") -> HtmlElement:
         tree.append(_element("p", "[The rest is nested too deeply to read.]"))
     base = _joined(url, tree.xpath("string(//base/@href)"))
     for link in tree.xpath("//a[@href] | //link[@href] | //iframe[@src] | //frame[@src]"):
-        link.set("href", _joined(base, link.get("href") or link.get("src", "")))
+        address = link.get("href") or link.get("src", "")
+        link.set("href", "" if address.startswith("#") else _joined(base, address))
     return tree
 
 
@@ -141,7 +142,7 @@ def _simplify(tree: HtmlElement) -> None:
             first.text = f" (hidden) {first.text or ''}"
         if "line-through" in style and element.tag == "span":
             element.tag = "del"
-        if attributes.get("href", "").lower().startswith(("javascript:", "data:", "#")):
+        if "href" in attributes and re.match(r"(?i)javascript:|data:|$", attributes["href"]):
             del attributes["href"]
         for name in set(attributes) - _KEPT_ATTRIBUTES:
             with suppress(ValueError, KeyError):  # a name that lxml reads but cannot write

@@ -1,52 +1,57 @@
-"""A fetched page as text that a model can read, with the links that it gave."""
+"""What was fetched as text that a model can read, with the links that it gave."""
 
-import io
 import re
 from datetime import tzinfo
-from itertools import islice
 
-from assistant.context.media import load_image, pdf_lines
-from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
+from assistant.decoding import to_text
+from assistant.documents.kinds import kind_of
+from assistant.documents.reader import read_bytes
 from assistant.features.web import feeds, pages
 from assistant.features.web.fetch import Page
 
 MAX_LINKS = 1000
-MAX_PDF_LINES = 20_000
+MAX_ERROR = 2000  # characters of the page that comes with an error
+
+_OWN_CHARSET = re.compile(rb"(?i)<(?:meta\b[^<>]*charset|\?xml[^<>]*encoding)\s*=[\s'\"]*([\w-]+)")
+_PROLOGUE = r"(?>[^<]+|<!--.*?-->|<\?.*?\?>|<!doctype[^>\[]*(?:\[.*?\])?\s*>)*+"
+_FIRST_ELEMENT = re.compile(_PROLOGUE + r"<([\w:]+)", re.IGNORECASE | re.DOTALL)
+_STARTS_AS_HTML = re.compile(r"(?is)\s*(?>(?:<!--.*?-->|<\?.*?\?>)\s*)*<(!doctype )?html")
 
 
 def read(page: Page, zone: tzinfo | None) -> ToolResult:
-    """`zone` is the one in which a feed's times are given."""
-    failed = page.status >= 400
-    if page.kind.startswith("image/") and "svg" not in page.kind and not failed:
-        return ToolResult("The picture.", images=[load_image(io.BytesIO(page.body))], outside=True)
+    """By its content, since servers call things anything. `zone` is for a feed's times."""
+    is_text = kind_of(page.body) == "text" or (page.kind == "text/html" and _has_tags(page.body))
     links: list[str] = []
-    if page.body.startswith(b"%PDF-"):
-        lines = list(islice(pdf_lines(io.BytesIO(page.body)), MAX_PDF_LINES))
-        if len(lines) == MAX_PDF_LINES:
-            lines.append("[The rest was left out.]")
-        text = "\n".join(lines)
-    elif feeds.is_feed(page) and (feed := feeds.read(page, zone)):
-        text, links = feed
-    elif "html" in page.kind or re.match(rb"(?i)\s*<(!doctype )?html", page.body[:200]):
-        text, links = pages.read(_decode(page.body, page.charset or "utf-8"), page.url)
-    elif b"\0" in page.body[:4096] and not (page.charset or failed):
-        raise ToolError(f"It is not text, but {page.kind or 'binary'}.")
+    if is_text:
+        text, links = _read_text(page, zone)
+        result = ToolResult(text, outside=True)
+    elif page.status < 400:
+        result = read_bytes(page.body)
+        result.text = result.text or ("The picture." if result.images else "It has no text.")
     else:
-        text = _decode(page.body, page.charset or "utf-8")
-    links = [page.url, *re.findall(r"https?://[^\s<>\"`]+", text), *links]
-    return ToolResult(
-        f"The server answered {page.status}.\n{text[:2000]}" if failed else text,
-        is_error=failed,
-        details={"links": list(dict.fromkeys(links))[:MAX_LINKS]},
-        outside=True,
-    )
+        result = ToolResult("", outside=True)
+    links = [page.url, *re.findall(r"https?://[^\s<>\"`]+", result.text), *links]
+    result.details = {"links": list(dict.fromkeys(links))[:MAX_LINKS]}
+    if page.status >= 400:
+        result.text = f"The server answered {page.status}.\n{result.text[:MAX_ERROR]}"
+        result.is_error = True
+    return result
 
 
-def _decode(body: bytes, charset: str) -> str:
-    # Browsers take Latin-1 for Windows' own, which has the euro sign and quotation marks.
-    codec = "cp1252" if charset.lower() in ("iso-8859-1", "latin1", "latin-1") else charset
-    try:
-        return body.decode(codec, errors="replace").removeprefix("\ufeff")
-    except (LookupError, UnicodeError):
-        return body.decode(errors="replace")
+def _has_tags(body: bytes) -> bool:
+    """A stray NUL does not make a page binary."""
+    return body.lstrip().startswith(b"<")
+
+
+def _read_text(page: Page, zone: tzinfo | None) -> tuple[str, list[str]]:
+    own = _OWN_CHARSET.search(page.body[:8192])
+    text = to_text(page.body, charset=page.charset or (own[1].decode() if own else None))
+    head = text[:20_000]
+    first = _FIRST_ELEMENT.match(head)
+    if first and first[1] in feeds.ROOTS and (feed := feeds.read(text, page.url, zone)):
+        return feed
+    is_data = head.lstrip().startswith(("{", "[{"))  # JSON, which many scripts send as HTML
+    if ("html" in page.kind and not is_data) or _STARTS_AS_HTML.match(head):
+        return pages.read(text, page.url)
+    return text, []

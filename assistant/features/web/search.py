@@ -78,6 +78,8 @@ def _without_key(query: str) -> list[Hit]:
     try:
         found = network.search_client().text(query, max_results=COUNT)
     except (DDGSException, network.SettingError) as error:
+        if str(error) == "No results found.":  # it raises for that too
+            return []
         advice = "The owner can set web.brave_api_key or web.searxng_url for a steadier service."
         raise ToolError(f"The search failed: {error} {advice}") from None
     return [Hit(hit["href"], hit["title"], hit["body"]) for hit in found]

@@ -77,7 +77,7 @@ class _RedirectGuard:
 
 @tool("WebFetch", effect="read", needs=_needs, preview=lambda _, i: (_address(i["url"]), "text"))
 async def web_fetch(ctx: Context, url: str) -> ToolResult:
-    """Read a web page or PDF as text."""
+    """Read a web page or file as text."""
     from assistant.features.web import fetch, reading
 
     url = _address(url)
@@ -105,5 +105,5 @@ async def web_search(ctx: Context, query: str) -> ToolResult:
             hits = await search(ctx.runtime.settings, query)
     except TimeoutError:
         raise ToolError(f"The search took longer than the limit of {seconds:g} s.") from None
-    text = "\n\n".join(map(str, hits)) or "Nothing found."
+    text = "\n\n".join(map(str, hits)) or "Nothing found. Try other words."
     return ToolResult(text, details={"links": [hit.url for hit in hits]}, outside=bool(hits))

@@ -69,3 +69,29 @@ async def test_a_page_names_its_feed(yabby, site):
     text = await fetched(yabby, site, f"<html>{head}<body>Hello</body></html>", "text/html")
     assert text.endswith(f"Its feed: {(feed := site.url('news.example', '/feed'))}")
     assert (await decide(yabby, "WebFetch", url=feed)).verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Mon, 01 Jul 2030 10:00:00 CEST", "Mon 2030-07-01 08:00 UTC"),
+        ("1 July 2030 10:00 ACST", "Mon 2030-07-01 00:30 UTC"),
+        ("Mon, 01 Jul 30 10:00:00 EDT", "Mon 2030-07-01 14:00 UTC"),
+        ("Mon Jul 01 2030 10:00:00 GMT+0200", "Mon 2030-07-01 08:00 UTC"),
+        ("2030-07-01T10:00:00.5+02:00", "Mon 2030-07-01 08:00 UTC"),
+        *((same, same) for same in ("01 Jul 2030 10:00 IST", "2030-07-01", "01/07/2030 10:00 Z")),
+    ],
+)
+async def test_a_time_is_right_or_stays_as_written(yabby, site, written, shown):
+    item = f"<item><title>A</title><pubDate>{written}</pubDate></item>"
+    text = await fetched(yabby, site, f"<rss><channel>{item}</channel></rss>")
+    assert text.endswith(f"A\n{shown}")
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["<!-- made by <b>hand</b> -->", f"<!-- {'long ' * 900}-->\n", "Notice: cache is old\n"],
+)
+async def test_a_feed_after_something_else(yabby, site, before):
+    text = await fetched(yabby, site, before + RSS.format("utf-8"), "text/html")
+    assert text.startswith("Harbour news (2 items)") and "Café opens" in text

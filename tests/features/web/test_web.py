@@ -53,7 +53,8 @@ async def test_a_page_becomes_readable_text(yabby, site):
     site.pages["/"] = 200, HTML, page.encode("latin-1")
     text = await yabby.run("WebFetch", url=site.url("news.example"))
     assert "café by the harbour" in text and site.url("news.example", "/menu") in text
-    assert "track()" not in text and "Sign in" not in text and "<p>" not in text
+    assert "track()" not in text and "<p>" not in text
+    assert text.endswith(f"[Sign in]({site.url('news.example', '/in')})")
 
 
 async def test_other_kinds_of_content_and_failures(yabby, site):
@@ -61,12 +62,12 @@ async def test_other_kinds_of_content_and_failures(yabby, site):
         "/a.pdf": (200, {}, pdf("Invoice 42")),
         "/a.json": (200, {"Content-Type": "application/json"}, '{"wind": 3}'),
         "/gone": (404, HTML, "<html><body>No such page</body></html>"),
-        "/a.zip": (200, {"Content-Type": "application/zip"}, b"PK\0\0"),
+        "/a.zip": (200, {"Content-Type": "application/zip"}, bytes(range(256))),
         "/empty": (200, HTML, ""),
         "/loop": moved("/loop"),
         "/file": moved("file:///notes.txt"),
     }
-    expected = ["Invoice 42", '{"wind": 3}', "404", "not text", "empty", "redirects", "not a web"]
+    expected = ["Invoice 42", '{"wind": 3}', "404", "binary", "empty", "redirects", "not a web"]
     for path, words in zip(site.pages, expected, strict=True):
         assert words in await yabby.run("WebFetch", url=site.url("a.example", path))
         await yabby.say("/new")
@@ -227,7 +228,14 @@ async def test_pages_that_would_come_back_blank_or_garbled(yabby, site):
         "/euro": (200, {"Content-Type": "text/html; charset=ISO-8859-1"}, b"<p>\x80 5</p>"),
         "/gone.png": (404, {"Content-Type": "image/png"}, b"\0"),
     }
-    expected = ["need a browser", f"forwards to {site.url('a.example', '/new')}", "€ 5", "404"]
+    expected = ["needs JavaScript", f"forwards to {site.url('a.example', '/new')}", "€ 5", "404"]
     for path, words in zip(site.pages, expected, strict=True):
         assert words in await yabby.run("WebFetch", url=site.url("a.example", path))
         await yabby.say("/new")
+
+
+async def test_a_search_with_no_hits_is_no_failure(yabby, site, monkeypatch):
+    engine = ENGINES["text"]["duckduckgo"]
+    monkeypatch.setitem(ENGINES, "text", {"duckduckgo": engine})
+    monkeypatch.setattr(engine, "search_url", site.url("127.0.0.1", "/html/"))
+    assert await yabby.run("WebSearch", query="zzqx") == "Nothing found. Try other words."
