@@ -22,12 +22,18 @@ PRIVATE = (
     "Every member can read that. /allow takes it back."
 )
 NOT_LISTED = "First write `/allow private` if only you read this group, or else `/allow`."
+ANONYMOUS = (
+    "That was sent in the name of a group or channel, so I cannot tell whether you are my owner. "
+    "Switch off Remain Anonymous in your admin rights, or send it as yourself."
+)
 _ALLOW = re.compile(r"[/!]allow(\s+private)?", re.IGNORECASE)
 
 
 def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] | None:
     """In a group everyone is a guest, the owner too, since everyone reads the answer."""
     groups = {message.chat, message.within}
+    if message.anonymous and _is_owners_command(message):
+        return None
     if groups.intersection(access.groups):
         return "guest" if message.addressed or message.direct or message.fault else None
     if message.user in access.owner and (message.direct or groups & {*access.private_groups}):
@@ -56,6 +62,10 @@ def grant(link: Link, message: Incoming) -> bool:
         link.hub.warn(f"A change asked for on {link.name} was not saved: {error}", message.id)
     runtime.outbox.add(f"{link.name}:{message.place}", {"text": reply})
     return True
+
+
+def _is_owners_command(message: Incoming) -> bool:
+    return bool(_ALLOW.fullmatch(message.text)) or route_command.matches(message)
 
 
 def _is_listed(access: ChatSettings, message: Incoming) -> bool:
@@ -90,10 +100,12 @@ def follow_group(link: Link, old: str, new: str) -> None:
 
 
 def turn_away(link: Link, message: Incoming) -> None:
-    """A hint, once a day, and only in a direct chat."""
+    """A hint, once a day, and only in a direct chat or to one who may be the owner in disguise."""
     runtime = link.runtime
     today = f"hint:{int(runtime.now() // 86400)}"
-    if message.direct and len(runtime.outbox.keyed(today)) < MAX_HINTS:
+    meant = _is_owners_command(message) or message.chat in link.access.private_groups
+    hint = HINT if message.direct else ANONYMOUS if message.anonymous and meant else None
+    if hint and len(runtime.outbox.keyed(today)) < MAX_HINTS:
         with runtime.outbox.quietly():
             key = f"{today}:{link.name}:{message.user}"
-            runtime.outbox.add(f"{link.name}:{message.place}", {"text": HINT}, key=key)
+            runtime.outbox.add(f"{link.name}:{message.place}", {"text": hint}, key=key)

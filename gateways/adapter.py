@@ -46,6 +46,7 @@ class Incoming(Struct, kw_only=True):
     opens_thread: bool = False  # it was written in the chat itself, and `thread` is for its answer
     user: str
     name: str = ""
+    anonymous: bool = False  # sent in a group's or channel's name, whose id is then `user`
     direct: bool  # nobody else is in the chat
     addressed: bool = False  # it mentions the bot, or replies to it
     within: str = ""  # the group, if `chat` is a thread that has an id of its own
@@ -60,6 +61,7 @@ class Incoming(Struct, kw_only=True):
     replies_to: str = ""  # and that message's id
     files: list[Attachment] = []
     album: str = ""  # shared by messages that were sent as one
+    unreadable: str = ""  # a kind of thing in it that Yabby cannot read, such as "a story"
     fault: str = ""  # why it cannot be read
     positions: dict[str, str] = {}  # where it stands in the history of each place that has it
 

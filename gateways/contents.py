@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import html
 import re
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,40 +13,56 @@ from typing import TYPE_CHECKING
 from assistant.core.errors import YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
-from gateways import voice
+from gateways import describe, voice
 from gateways.adapter import Attachment, Incoming, Refused
 
 if TYPE_CHECKING:
     from gateways.link import Link
 
 
-def compose(gateway: str, parts: list[Incoming], role: str) -> MessageReceived:
-    """From one message, or the several of an album."""
+def compose(link: Link, parts: list[Incoming], role: str) -> MessageReceived:
+    """From one message, or the pieces of one."""
     first = parts[0]
-    message = MessageReceived("", source=gateway, header=f"On {gateway}.")
+    message = MessageReceived("", source=link.name, header=f"On {link.name}.")
     if role != "owner":
-        message.author = f"{gateway}:{first.user}"
+        message.author = f"{link.name}:{first.user}"
         message.outside = True
         message.header += f" From {shorten(first.name or first.user, 60)}:"
-    if first.quote:
-        _attach(message, "quoted", first.quote)
+    for quote in dict.fromkeys(part.quote for part in parts if part.quote):
+        _attach(message, "quoted", quote)
+    gap = "\n"
     for part in parts:
-        _add(message, part, part.text)
-        if part.shared:
-            _attach(message, "shared", part.shared)
+        if part.forwarded:
+            files = (f"[file: {file.name}]" for file in part.files)
+            _forward(link, message, part, describe.lines(part.text, part.shared, *files))
+        else:
+            message.text += gap + part.text if message.text and part.text else part.text
+            if part.shared:
+                _attach(message, "shared", part.shared)
+        if part.unreadable:
+            message.attached += f"[It also held {part.unreadable}, which cannot be shown.]\n"
+        gap = "" if part.cut == "at the limit" else "\n"
     return message
 
 
-def _add(message: MessageReceived, part: Incoming, words: str) -> None:
-    if words and part.forwarded:
-        _attach(message, "forwarded", words)
-    elif words:
-        message.text = f"{message.text}\n{words}".strip()
+def _forward(link: Link, message: MessageReceived, part: Incoming, words: str) -> None:
+    about = f' from="{html.escape(shorten(part.origin, 200))}"' if part.origin else ""
+    if part.origin_time:
+        written = datetime.fromtimestamp(part.origin_time, link.runtime.settings.zone)
+        about += f' written="{written:%a %Y-%m-%d %H:%M}"'
+    _attach(message, "forwarded", words, about)
 
 
-def _attach(message: MessageReceived, tag: str, words: str) -> None:
-    message.attached += f"<{tag}>\n{words}\n</{tag}>\n"
+def _attach(message: MessageReceived, tag: str, words: str, about: str = "") -> None:
+    message.attached += f"<{tag}{about}>\n{words}\n</{tag}>\n"
     message.outside = True
+
+
+def _add_speech(link: Link, message: MessageReceived, part: Incoming, words: str) -> None:
+    if part.forwarded:
+        _forward(link, message, part, words)
+    else:
+        message.text = describe.lines(message.text, words)
 
 
 async def fetch(
@@ -59,7 +77,7 @@ async def fetch(
         try:
             await asyncio.to_thread(path.write_bytes, await _download(link, file))
             if file.voice:
-                _add(message, part, await voice.transcribe(link.runtime, path))
+                _add_speech(link, message, part, await voice.transcribe(link.runtime, path))
                 message.header += " Transcribed from speech."
             else:
                 files.append(path)

@@ -42,7 +42,7 @@ class Link:
         self.adapter: Adapter | None = None  # once its token has been accepted
         self.bot = ""
         self.fault: str | None = "connecting"
-        self._changed_at = self.runtime.now()
+        self.changed_at = self.runtime.now()  # when it last came up or went down
         self._refused = False  # whether the fault needs the owner
         self._limiters: dict[str | None, RateLimiter] = {}
         self._sending: set[asyncio.Task[Any]] = set()
@@ -75,7 +75,7 @@ class Link:
     def report(self, fault: str | None) -> None:
         """Say that the connection is up or, with a fault, down."""
         if (fault is None) != (self.fault is None):
-            self._changed_at = self.runtime.now()
+            self.changed_at = self.runtime.now()
         if fault != self.fault:
             self.fault = fault
             self.runtime.changed("gateways")
@@ -103,7 +103,7 @@ class Link:
     @property
     def is_down(self) -> bool:
         """Whether it has failed for good, or for longer than a reconnection takes."""
-        long = self.runtime.now() - self._changed_at > DOWN_AFTER
+        long = self.runtime.now() - self.changed_at > DOWN_AFTER
         return bool(self.fault) and (self._refused or long)
 
     def owner_account(self) -> str:
@@ -209,7 +209,7 @@ class Link:
                     await adapter.listen()
                     raise Retry("the connection was closed")
             except YabbyError as error:
-                steady = not self.fault and self.runtime.now() - self._changed_at > STEADY
+                steady = not self.fault and self.runtime.now() - self.changed_at > STEADY
                 failures = 0 if steady else failures + 1
                 await self._wait_after_failure(error, backoff(failures, adapter.max_backoff))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +17,7 @@ from assistant.core.text import shorten
 from assistant.runtime import slash
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
-from gateways import access, cards, contents, cursors, route_command, routes
+from gateways import access, cards, contents, cursors, pieces, route_command, routes
 from gateways.adapter import Incoming
 from gateways.audience import note_owners_chat
 from gateways.routing import service
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
     from gateways.link import Link
 
 log = logging.getLogger(__name__)
-ALBUM_GAP = 0.8  # seconds of quiet that end an album
-NOTHING_READ = "That message held nothing that I can read. Please send it as text or as a file."
+RECONNECT_WAIT = 30  # seconds that a piece waits for a connection that may bring the rest
+NOTHING_READ = "That message held nothing that I can read{}. Please send it as text or as a file."
 STOP_GRACE = 0.5  # seconds that /stop waits behind earlier messages
 
 
@@ -39,6 +40,9 @@ class Receiver:
         self.db = hub.runtime.db
         self.arrivals = arrivals
         self._workers: dict[str, asyncio.Task[None]] = {}  # one for each chat, to keep its order
+        self._arrived = asyncio.Event()
+        # For each chat: the session, the sender and the time of the message that it queued last.
+        self._last_queued: dict[str, tuple[str, str, float]] = {}
 
     def store(self, link: Link, messages: Sequence[Incoming]) -> bool:
         """Whether anything was kept."""
@@ -51,6 +55,9 @@ class Receiver:
         if self.arrivals.has(key):
             return False
         message.text = self._as_command(message.text)
+        if not (message.direct or message.addressed) and (last := self.arrivals.newest(address)):
+            # Only the first piece holds the mention.
+            message.addressed = last.addressed and pieces.continues(last, message)
         role = access.role(link.access, message)
         with self.db.atomic():
             if access.grant(link, message):
@@ -72,7 +79,8 @@ class Receiver:
         for limiter in link.limiters(message.chat):
             limiter.earn()
         self._start(address)
-        if message.text.lower() == "/stop" and not message.forwarded:
+        self._arrived.set()
+        if pieces.is_stop(message):
             self.runtime.spawn(self._drop_ahead_of_stop(address, id))
         return True
 
@@ -108,20 +116,54 @@ class Receiver:
 
     async def _take_all(self, address: str) -> None:
         while (link := self.hub.links.get(service(address))) and link.adapter:
-            if not (rows := self.arrivals.open(address, 1)):
+            if not (oldest := self.arrivals.open(address, 1)):
                 break
-            if album := rows[0].message.album:
-                rows = await self._gather(address, album)
-            self._finish(rows, await self._try(link, rows))
+            with self._holding_the_comment(oldest[0]) as joins:
+                if rows := await self._gather(link, address):
+                    self._finish(rows, await self._try(link, rows, joins))
 
-    async def _gather(self, address: str, album: str) -> list[Arrival]:
-        began = self.runtime.now()  # after a restart, the rest may not have been fetched yet
-        while True:
-            rows = [row for row in self.arrivals.open(address) if row.message.album == album]
-            quiet = self.runtime.now() - max(began, rows[-1].time)
-            if not 0 <= quiet < ALBUM_GAP:
+    def _holding_the_comment(self, row: Arrival) -> AbstractContextManager[bool]:
+        """Telegram sends a comment ahead of its forward, with no sign that one follows. So that no
+        ordinary message has to wait, the comment's turn starts at once, and again with the forward.
+        """
+        message = row.message
+        if message.forwarded and row.address in self._last_queued:
+            name, user, sent = self._last_queued[row.address]
+            session = self.runtime.sessions.find(name)
+            turn = session and session.conversation.turn
+            asked_here = turn and turn.messages and turn.messages[-1].reply_to == row.address
+            just_before = user == message.user and message.sent - sent <= pieces.TOGETHER
+            if session and asked_here and just_before:
+                return session.held_for_more()
+        return nullcontext(False)
+
+    async def _gather(self, link: Link, address: str) -> list[Arrival]:
+        """The pieces of a chat's oldest waiting message, once no more are expected."""
+        now = self.runtime.now
+        began = now()  # after a restart, the rest may not have been fetched yet
+        most = 2
+        while rows := self.arrivals.open(address, most):
+            count = pieces.first_whole([row.message for row in rows])
+            for number, row in enumerate(rows[:count], 1):
+                if self.runtime.queue.find(row.key):  # queued just before a kill
+                    return rows[:number]
+            if count < len(rows) or count == pieces.MAX_PIECES:
+                return rows[:count]
+            if count == most:
+                most = pieces.MAX_PIECES
+                continue
+            wait = pieces.wait_after(rows[-1].message)
+            if link.fault and now() - began < RECONNECT_WAIT:
+                quiet = 0.0
+            else:
+                quiet = now() - max(began, rows[-1].time, link.changed_at)
+            if not 0 <= quiet < wait:
                 return rows
-            await asyncio.sleep(ALBUM_GAP - quiet)
+            self._arrived.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait - quiet):
+                    await self._arrived.wait()
+        return []
 
     def _finish(self, rows: list[Arrival], reply: str | None) -> None:
         with self.db.atomic():
@@ -131,9 +173,9 @@ class Receiver:
                 body = {"text": self.runtime.secrets.mask(reply)}
                 self.runtime.outbox.add(rows[0].address, body, kind="reply")
 
-    async def _try(self, link: Link, rows: list[Arrival]) -> str | None:
+    async def _try(self, link: Link, rows: list[Arrival], joins: bool) -> str | None:
         try:
-            return await self._handle(link, rows)
+            return await self._handle(link, rows, joins)
         except YabbyError as error:
             return str(error)
         except Exception as error:
@@ -142,11 +184,12 @@ class Receiver:
             log.exception("A message from %s could not be taken in", link.name)
             return f"I could not take that message in ({type(error).__name__}). The log has more."
 
-    async def _handle(self, link: Link, rows: list[Arrival]) -> str | None:
-        """Queue the message, or return what to say instead."""
+    async def _handle(self, link: Link, rows: list[Arrival], joins: bool) -> str | None:
+        """Queue the message, or return what to say instead. It `joins` a turn that waits for it."""
         assert link.adapter
-        first = rows[0].message
-        key = rows[0].key
+        parts = [row.message for row in rows]
+        first = parts[0]
+        key = rows[-1].key  # after a kill, it tells which pieces the queue has
         address = rows[0].address
         role = access.role(link.access, first)
         if not role or self.runtime.queue.find(key):
@@ -158,13 +201,13 @@ class Receiver:
             text = f"A message in {address} could not be read: {first.fault}"
             self.hub.warn(text, key if role == "owner" else address, daily=role != "owner")
             return None if role == "owner" or not first.direct else first.fault
-        if not any(row.message.has_content for row in rows):
-            return NOTHING_READ
+        if not first.has_content:
+            return NOTHING_READ.format(f" ({first.unreadable})" if first.unreadable else "")
         if route_command.matches(first):
             self.arrivals.mark_started(rows[0].id)
             return route_command.run(self.runtime, link.name, first, role)
         session = routes.session_for(self.runtime, link.name, first, role)
-        message = contents.compose(link.name, [row.message for row in rows], role)
+        message = contents.compose(link, parts, role)
         message.reply_to = address
         if role == "owner" and (choice := cards.TYPED.get(message.text.lower().strip(" .!"))):
             typed = not link.adapter.has_buttons
@@ -175,15 +218,16 @@ class Receiver:
             self.arrivals.mark_started(rows[0].id)
             if (reply := await self._command(session, message, address)) is not None:
                 return reply
-        if not any(row.message.files for row in rows):
-            await session.submit(message, key=key, steers=role == "owner")
+        steers = role == "owner" or joins
+        self._last_queued[address] = session.name, parts[-1].user, parts[-1].sent
+        if not any(part.files for part in parts):
+            await session.submit(message, key=key, steers=steers)
             return None
         with TemporaryDirectory() as folder:
-            parts = [row.message for row in rows]
             files, faults = await contents.fetch(link, parts, message, Path(folder))
             if files or message.text or message.attached:
                 message.attached += "".join(f"[{fault}]\n" for fault in faults)
-                await session.submit(message, files=files, key=key, steers=role == "owner")
+                await session.submit(message, files=files, key=key, steers=steers)
         return "\n".join(faults)
 
     async def _command(self, session: Session, message: MessageReceived, chat: str) -> str | None:

@@ -48,6 +48,12 @@ class Arrivals:
             for id, key, time, state, body in self.db.run(query, address, limit)
         ]
 
+    def newest(self, address: str) -> Incoming | None:
+        """The last of one chat that is not done."""
+        query = "select body from arrivals where address = ? and state != 'done' order by id desc"
+        body = self.db.value(query, address)
+        return msgspec.json.decode(body, type=Incoming) if body else None
+
     def mark_started(self, id: int) -> None:
         """So that a kill cannot make it take effect twice."""
         self.db.run("update arrivals set state = 'started' where id = ?", id)

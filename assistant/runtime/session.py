@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import logging
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from operator import itemgetter
 from pathlib import Path
@@ -202,6 +203,33 @@ class Session(Turn):
         self._woken = True
         if not self.busy and not self.runtime.closing:
             self.worker = self.runtime.spawn(self._work())
+
+    @contextmanager
+    def held_for_more(self) -> Iterator[bool]:
+        """Break off a turn that has had no reply yet. It goes on after the block, so that a message
+        which the block submits is answered with the first. Gives whether there was such a turn.
+        """
+        turn = self.conversation.turn
+        worker = self.worker
+        unanswered = turn and not turn.steps and not self.conversation.due_calls()
+        if not (unanswered and worker and self.busy) or worker is self._stopper:
+            yield False
+            return
+        released = asyncio.Event()
+
+        async def resume() -> None:
+            await asyncio.wait([worker])
+            self.emit(e.DraftDiscarded())
+            await released.wait()
+            self._woken = True
+            await self._work()
+
+        worker.cancel()
+        self.worker = self.runtime.spawn(resume())
+        try:
+            yield True
+        finally:
+            released.set()
 
     async def stop(
         self,

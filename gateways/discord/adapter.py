@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from assistant.core.messages import Json
 from gateways import cursors
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_discord, utf16_length
+from gateways.discord import reading
 from gateways.markdown import Text
 
 # Message flags
@@ -174,17 +174,21 @@ class Discord(Adapter):
         body = forwards[0] if forwards else message
         called = [*message.get("mentions", []), quoted.get("author", {})]
         voice = bool(body.get("flags", 0) & VOICE_NOTE)
-        hidden = not (direct or body["content"] or body.get("attachments"))
+        text = reading.whole(body, self.me) if forwards else reading.words(body, self.me)
+        hidden = not (direct or text or body["content"] or body.get("attachments"))
         return Incoming(
             id=message["id"],
             chat=message["channel_id"],
             user=author["id"],
-            name=author.get("global_name") or author["username"],
+            name=reading.name(author),
             direct=direct,
             addressed=any(user.get("id") == self.me for user in called),
-            text=re.sub(f"<@!?{self.me}>", "", body["content"]).strip(),
+            sent=reading.time(message),
+            text=text,
             forwarded=bool(forwards),
-            quote=quoted.get("content", ""),
+            origin=reading.origin(message) if forwards else "",
+            origin_time=reading.time(body) if forwards else 0,
+            quote=reading.whole(quoted, self.me),
             replies_to=quoted.get("id", ""),
             files=[
                 Attachment(file["filename"], file["url"], file["size"], voice)

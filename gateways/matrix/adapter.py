@@ -16,17 +16,17 @@ from nio.crypto.attachments import decrypt_attachment
 from assistant import network
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
-from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
+from gateways import describe
+from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html
 from gateways.markdown import Text, plain
+from gateways.matrix import reading, signing
 
 SYNC_MILLISECONDS = 30_000
 MAX_INVITATIONS = 20  # that wait for their sender to become welcome
 UNREADABLE = "I could not decrypt that message: its key never reached me. Please send it again."
+_FORWARDED = ("m.forwarded", "com.famedly.app.forwarded")
 _FILTER = {"presence": {"types": []}, "room": {"ephemeral": {"types": []}}}
-# The kinds of event that a person sends as a message.
-_WRITTEN = ("m.room.message", "m.sticker", "m.poll.start", "org.matrix.msc3381.poll.start")
-_MEDIA = ("m.image", "m.file", "m.audio", "m.video")
 
 
 def _client(homeserver: str, **options: Any) -> Any:
@@ -34,6 +34,21 @@ def _client(homeserver: str, **options: Any) -> Any:
     timeout = aiohttp.ClientTimeout(total=client.config.request_timeout)
     client.client_session = network.aiohttp_session(homeserver, timeout=timeout)
     return client
+
+
+async def _discover(address: str) -> str:
+    """A domain that is no homeserver may name one. That must not cost the password its TLS."""
+    address = address.rstrip("/")
+    with suppress(aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
+        async with asyncio.timeout(20), network.aiohttp_session(address) as web:
+            probe = await web.get(f"{address}/_matrix/client/versions")
+            if probe.ok and probe.content_type == "application/json":
+                return address
+            answer = await web.get(f"{address}/.well-known/matrix/client")
+            named = str((await answer.json(content_type=None))["m.homeserver"]["base_url"])
+        if named.startswith(("https://", f"{address.partition(':')[0]}://")):
+            return named.rstrip("/")
+    return address
 
 
 class Matrix(Adapter):
@@ -60,10 +75,10 @@ class Matrix(Adapter):
     @staticmethod
     async def log_in(answers: dict[str, str]) -> dict[str, str]:
         """A device of its own: another client's token would come without that client's keys."""
-        homeserver = answers["homeserver"]
         config = nio.AsyncClientConfig(
             max_timeouts=0, max_limit_exceeded=0, encryption_enabled=False
         )
+        homeserver = await _discover(answers["homeserver"])
         client = _client(homeserver, user=answers["user"], config=config)
         try:
             response = await client.login(answers["password"], "Yabby")
@@ -113,6 +128,8 @@ class Matrix(Adapter):
             async with asyncio.timeout(wait / 1000 + 120):
                 news = self._ok(await client.sync(wait, _FILTER, since, full_state=first or None))
             await self._tend_keys()
+            if first:
+                await self._cross_sign()
             self._synced.set()
             self.link.report(None)
             for room, info in news.rooms.join.items() if since else ():  # else all of it is old
@@ -151,6 +168,28 @@ class Matrix(Adapter):
             self._ok(await client.keys_claim(client.get_users_for_key_claiming()))
         await client.send_to_device_messages()
 
+    async def _cross_sign(self) -> None:
+        client = self.client
+        try:
+            await signing.sign_device(client, self._request, Path(client.store_path))
+        except Refused as error:
+            key = client.olm.account.identity_keys["ed25519"]
+            text = (
+                f"The bot's Matrix device is not cross-signed: {error}. Clients that insist on it "
+                "will give it no keys in encrypted rooms. Sign in to Element as the bot and send "
+                f"`/verify {client.device_id} {key}`, or talk in a room without encryption."
+            )
+            self.link.hub.warn(text, f"unsigned:{client.device_id}")
+
+    async def _request(self, path: str, body: Json) -> Json:
+        """A call for which the library has no method."""
+        token = {"Authorization": f"Bearer {self.settings.token}"}
+        url = f"/_matrix/client/v3/{path}"
+        async with await self.client.send("POST", url, json.dumps(body), token) as response:
+            if response.status != 200:
+                raise Refused(f"the homeserver answers {response.status} to {path}")
+            return dict(await response.json())
+
     async def _since(self, room: str, timeline: Any, since: str) -> list[Any]:
         """A room's new events with any gap filled, but none from before the bot was invited."""
         events = list(timeline.events)
@@ -177,8 +216,11 @@ class Matrix(Adapter):
         if isinstance(event, nio.RoomMessage | nio.RoomEncryptedMedia):
             return dict(event.source["content"])
         source = getattr(event, "source", {})
-        if source.get("type") in _WRITTEN and source.get("content"):  # a redacted one has none
-            return {"msgtype": "unreadable"}
+        if content := source.get("content"):  # a redacted one has none
+            if source.get("type") in reading.OTHER_KINDS:
+                return {**content, "msgtype": source["type"]}
+            if source.get("type") == "m.room.message":
+                return {"msgtype": "malformed"}
         return {}
 
     async def _read(self, room: Any, event: Any) -> Incoming | None:
@@ -192,30 +234,31 @@ class Matrix(Adapter):
             user=sender,
             name=room.user_name(sender) or sender,
             direct=set(room.users) <= {me, sender},
+            sent=event.server_timestamp / 1000,
         )
         if (content := self._content(room.room_id, event)) is None:
             message.fault = UNREADABLE
             return message
         kind = content.get("msgtype")
-        relation = _mapping(content, "m.relates_to")
+        relation = reading.mapping(content, "m.relates_to")
         # A notice is another bot's, and an edit repeats what has been answered.
         if kind in (None, "m.notice") or relation.get("rel_type") == "m.replace":
             return None
-        text = str(content.get("body", ""))
         if relation.get("rel_type") == "m.thread":
             message.thread = str(relation.get("event_id", ""))
         if not relation.get("is_falling_back"):
-            message.replies_to = str(_mapping(relation, "m.in_reply_to").get("event_id", ""))
+            message.replies_to = str(reading.mapping(relation, "m.in_reply_to").get("event_id", ""))
         if message.replies_to:
-            text = re.sub(r"\A(?:>.*\n)+\n", "", text)  # older clients repeat the quote
             await self._add_quote(message)
-        if kind in _MEDIA:
-            name = str(content.get("filename") or text)
-            size = _mapping(content, "info").get("size")
-            source = _mapping(content, "file") or {"url": content.get("url")}
-            voice = "org.matrix.msc3245.voice" in content
-            message.files = [Attachment(name, source, size if isinstance(size, int) else 0, voice)]
-            text = "" if text == name else text
+        text = reading.words(content)
+        message.shared = reading.shared(content)
+        message.files[:0] = reading.files(content)
+        if kind in ("m.image", "m.video", "m.file"):  # files that were picked together come singly
+            message.album = "files"
+        # Few clients mark a forward (MSC2723).
+        if mark := next((key for key in _FORWARDED if key in content), None):
+            message.forwarded = True
+            message.origin = str(reading.mapping(content, mark).get("sender", ""))
         mentions = f"{text} {content.get('formatted_body')} {content.get('m.mentions')}"
         message.addressed |= me in mentions
         if not message.direct:
@@ -228,7 +271,9 @@ class Matrix(Adapter):
         with suppress(Refused):
             found = await self.client.room_get_event(message.chat, message.replies_to)
             quoted = self._ok(found).event
-            message.quote = str((self._content(message.chat, quoted) or {}).get("body", ""))
+            content = self._content(message.chat, quoted) or {}
+            message.quote = describe.lines(reading.words(content), reading.shared(content))
+            message.files = [file for file in reading.files(content) if not file.voice]
             message.addressed = getattr(quoted, "sender", None) == self.client.user_id
 
     async def direct_chat(self, user: str) -> str:
@@ -297,12 +342,6 @@ class Matrix(Adapter):
 
     async def typing(self, place: str, on: bool) -> None:
         self._ok(await self.client.room_typing(self.locate(place)[0], on))
-
-
-def _mapping(content: Json, key: str) -> Json:
-    """An event's content is whatever its sender liked."""
-    value = content.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def _text(part: Text) -> Json:

@@ -4,6 +4,7 @@ import asyncio
 import html
 import re
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,13 +16,15 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from assistant import network
 from assistant.core.messages import Json
-from gateways import cursors
+from gateways import cursors, describe, pieces
 from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_slack, utf16_length
 from gateways.markdown import Text, plain
 
 PING_SECONDS = 15.0
 WRITTEN = (None, "file_share", "thread_broadcast", "me_message")  # message subtypes
+CUT_FROM = 3000  # characters; Slack cuts a text of over 4,000 at a break before that
+_SHARED = {"is_share", "is_msg_unfurl"}
 _PASSING = (
     "ratelimited",
     "internal_error",
@@ -64,6 +67,8 @@ class Slack(Adapter):
         )
         self.web.proxy = None  # the session has it; the library's own choice ignores NO_PROXY
         self._quoted: set[str] = set()  # threads whose first message the model has been given
+        # By channel and sender: the thread and time of a text whose rest may follow.
+        self._cut: dict[tuple[str, str], tuple[str, float]] = {}
         me = await self.web.auth_test()
         if not self.settings.app_token:
             raise Refused("Socket Mode needs an app_token. Run `yabby gateway add slack`.")
@@ -158,10 +163,9 @@ class Slack(Adapter):
         text = event.get("text", "")
         thread = event.get("thread_ts", "")
         direct = chat[0] == "D"
-        shared = [
-            item.get("text", "") for item in event.get("attachments", []) if item.get("is_share")
-        ]
-        opens = "" if direct or thread else event["ts"]  # the answer goes in a thread under it
+        shares = [item for item in event.get("attachments", []) if item.keys() & _SHARED]
+        files = [file for holder in (event, *shares) for file in holder.get("files", [])]
+        opens = "" if direct or thread else self._thread_for(chat, event)
         places = [f"{chat}:{thread}" if thread else chat, *([f"{chat}:{opens}"] if opens else [])]
         return Incoming(
             id=f"{chat}:{event['ts']}",  # a mention comes as two events, each with an id of its own
@@ -172,18 +176,41 @@ class Slack(Adapter):
             direct=direct,
             addressed=f"<@{self.me}>" in text,
             text=_words(text.replace(f"<@{self.me}>", "")).strip(),
-            quote=_words("\n".join(shared)),
+            sent=float(event["ts"]),
+            cut="between words" if len(text) >= CUT_FROM else "",
+            shared="\n\n".join(map(self._share, shares)),
             files=[
                 Attachment(
                     file.get("name", "file"),
                     file.get("url_private", ""),
                     file.get("size", 0),
-                    voice=file.get("subtype") == "slack_audio",
+                    # Another's voice stays a file, or its words would count as the sender's.
+                    voice=file.get("subtype") == "slack_audio" and file in event.get("files", []),
                 )
-                for file in event.get("files", [])
+                for file in files
             ],
             positions=dict.fromkeys(places, str(event["ts"])),
         )
+
+    def _thread_for(self, chat: str, event: Json) -> str:
+        """The answer goes in a thread under the message, or under its first piece if it was cut."""
+        sender = chat, event["user"]
+        thread, sent = self._cut.pop(sender, ("", 0))
+        if not 0 <= float(event["ts"]) - sent <= pieces.TOGETHER:
+            thread = event["ts"]
+        if len(event.get("text", "")) >= CUT_FROM:
+            self._cut[sender] = thread, float(event["ts"])
+        return thread
+
+    def _share(self, item: Json) -> str:
+        """A message that was forwarded, or whose link Slack unfolded."""
+        about = [f"From {item.get('author_name') or 'someone'}"]
+        about += [f"in #{item['channel_name']}"] if item.get("channel_name") else []
+        if "ts" in item:
+            written = datetime.fromtimestamp(float(item["ts"]), self.link.runtime.settings.zone)
+            about.append(f"on {written:%a %Y-%m-%d %H:%M}")
+        text = _words(item.get("text") or item.get("fallback", ""))
+        return describe.lines(f"{' '.join(about)}:", text, item.get("from_url"))
 
     async def direct_chat(self, user: str) -> str:
         return str((await self.web.conversations_open(users=user))["channel"]["id"])

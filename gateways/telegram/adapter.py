@@ -23,10 +23,10 @@ from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.runtime import slash
 from gateways import access
-from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
+from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry
 from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
-from gateways.telegram import rich
+from gateways.telegram import reading
 
 POLL_SECONDS = 20
 POLL_GRACE = 5.0
@@ -36,9 +36,6 @@ PRIVACY_MODE = (
     "unless the bot is a group's admin, Telegram shows it replies there but no mentions; "
     "or disable /setprivacy at BotFather, then add it to the group again"
 )
-_MEDIA = {"document": "", "voice": ".ogg", "audio": ".mp3", "video": ".mp4", "video_note": ".mp4"}
-_MEDIA |= {"voice_note": ".ogg"}
-_UNREADABLE = ("story", "checklist", "dice", "game", "paid_media")
 # The fields of what Telegram itself puts in a chat, such as that a message was pinned.
 _NOTICE = re.compile(
     "^(pinned_message|forum_topic_|message_auto_delete|chat_background|write_access)"
@@ -51,7 +48,7 @@ class Unsupported(Refused):
 
 
 class Telegram(Adapter):
-    limit = 4096
+    limit = reading.LIMIT
     max_download = 20 * 2**20
     max_upload = 50 * 2**20
     typing_lasts = 5
@@ -184,13 +181,20 @@ class Telegram(Adapter):
             access.follow_group(self.link, str(chat["id"]), str(new))
         elif old := message.get("migrate_from_chat_id"):
             access.follow_group(self.link, str(old), str(chat["id"]))
-        text = _words(message)
-        files = _files(message)
+        text = reading.words(message)
+        shared = reading.shared(message)
+        files = reading.files(message)
+        unreadable = reading.unreadable(message)
+        # Whoever writes in the name of a group or channel is shown as a bot of Telegram's.
+        disguise = message.get("sender_chat") if sender.get("is_bot") else None
+        sender = disguise or sender
         if "id" not in sender or "id" not in chat or sender.get("is_bot"):
             return None
         direct = chat.get("type", "private" if chat["id"] == sender["id"] else "") == "private"
         # An empty direct message goes on, so that its sender hears that it could not be read.
-        if not (text or files) and (not direct or any(map(_NOTICE.search, message))):
+        if not (text or shared or files or unreadable) and (
+            not direct or any(map(_NOTICE.search, message))
+        ):
             return None
         mention = re.escape(f"@{self.me.get('username', 'bot')}") + r"\b"
         addressed = bool(re.search(mention, text, re.IGNORECASE))
@@ -199,19 +203,27 @@ class Telegram(Adapter):
         if "forum_topic_created" in quoted:  # everything in a topic "replies" to its start
             quoted = {}
         in_topic = message.get("is_topic_message")  # a mere reply has a thread id too
+        origin = message.get("forward_origin") or {"sender_user": message.get("via_bot")}
         return Incoming(
             id=f"{chat['id']}:{message.get('message_id')}:{update}",
             chat=str(chat["id"]),
             thread=str(message.get("message_thread_id") or "") if in_topic else "",
             user=str(sender["id"]),
-            name=sender.get("first_name") or "",
+            name=sender.get("first_name") or sender.get("title") or "",
+            anonymous=bool(disguise),
             direct=direct,
             addressed=addressed or quoted.get("from", {}).get("id", "") == self.me.get("id"),
+            sent=message.get("date", 0),
             text=text.strip(),
+            cut=reading.cut(message),
+            shared=shared,
+            unreadable=unreadable,
+            origin=reading.origin(origin),
+            origin_time=origin.get("date", 0),
             forwarded=bool(message.keys() & {"forward_origin", "forward_date", "via_bot"}),
-            quote=message.get("quote", {}).get("text") or _words(quoted),
+            quote=reading.quote(message, quoted),
             replies_to=str(quoted.get("message_id", "")),
-            files=files + [file for file in _files(quoted) if not file.voice],
+            files=files + [file for file in reading.files(quoted) if not file.voice],
             album=str(message.get("media_group_id") or ""),
         )
 
@@ -279,41 +291,3 @@ def _content(part: Text) -> Json:
     styled = any(run.styles for run in part)
     words: Json = {"text": to_html(part), "parse_mode": "HTML"} if styled else {"text": plain(part)}
     return words | {"link_preview_options": {"is_disabled": True}}
-
-
-def _words(message: Json) -> str:
-    entities = message.get("entities") or message.get("caption_entities") or []
-    lines = [message.get("text") or message.get("caption") or ""]
-    if blocks := message.get("rich_message"):
-        lines = [rich.flatten(blocks) or lines[0]]
-    lines += [f"[link: {entity['url']}]" for entity in entities if "url" in entity]
-    if place := message.get("location"):
-        lines.append(f"[location: {place.get('latitude')}, {place.get('longitude')}]")
-    if person := message.get("contact"):
-        lines.append(f"[contact: {person.get('first_name')}, {person.get('phone_number')}]")
-    if "sticker" in message:
-        lines.append(f"[sticker: {message['sticker'].get('emoji', '')}]")
-    if "poll" in message:
-        lines.append(f"[poll: {message['poll'].get('question', '')}]")
-    lines += [f"[{kind}, which cannot be shown]" for kind in _UNREADABLE if kind in message]
-    return "\n".join(lines).strip()
-
-
-def _files(message: Json) -> list[Attachment]:
-    blocks = rich.walk(message.get("rich_message"))
-    return [file for holder in (message, *blocks) for file in _attachments(holder)]
-
-
-def _attachments(message: Json) -> list[Attachment]:
-    """Those of a message, or of a block in a rich one."""
-    found = [(kind, suffix, message[kind]) for kind, suffix in _MEDIA.items() if kind in message]
-    found += [("photo", ".jpg", largest) for largest in (message.get("photo") or [])[-1:]]
-    return [
-        Attachment(
-            file.get("file_name") or kind + suffix,
-            file.get("file_id"),
-            file.get("file_size", 0),
-            voice=kind in ("voice", "voice_note", "video_note"),
-        )
-        for kind, suffix, file in found
-    ]

@@ -8,6 +8,7 @@ from textwrap import indent
 from typing import Any
 
 from assistant.core.messages import Json
+from gateways import describe
 
 _QUOTES = ("blockquote", "expandable_blockquote", "pullquote")
 
@@ -40,7 +41,7 @@ def _block(block: Json) -> str:
         _inline(block.get("credit")),
     ]
     if place := block.get("location"):
-        parts.insert(0, f"[location: {place.get('latitude')}, {place.get('longitude')}]")
+        parts.insert(0, describe.place(place.get("latitude"), place.get("longitude")))
     if kind == "animation":
         parts.insert(0, "[animation, which cannot be shown]")
     text = "\n".join(filter(None, parts))

@@ -11,6 +11,8 @@ from aiohttp import web
 
 from tests.harness import until
 
+WRITTEN = 1781524800  # when what is forwarded was written: noon UTC on 15 June 2026
+
 
 def units(text):
     return len(text.encode("utf-16-le")) // 2

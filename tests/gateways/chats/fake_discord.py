@@ -2,11 +2,13 @@
 
 import json
 import re
+import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from aiohttp import web
 
-from tests.gateways.chats.fake import Fake, Seen, fields, units
+from tests.gateways.chats.fake import WRITTEN, Fake, Seen, fields, units
 
 TOKEN, ME, GUILD, THREAD = "not-a-real-discord-token", "4242", "900", "902"
 _MARKUP = re.compile(
@@ -24,6 +26,10 @@ def person(id):
         "avatar": None,
         "bot": id == ME,
     }
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
 def reply(body, status=200, **headers):
@@ -61,7 +67,7 @@ class FakeDiscord(Fake):
         flags = {"tts": False, "mention_everyone": False, "pinned": False, "edited_timestamp": None}
         lists = {"mentions": [], "mention_roles": [], "attachments": [], "embeds": []}
         about = {"id": id, "channel_id": chat, "author": person(user), "type": 0}
-        return flags | lists | about | {"content": text, "timestamp": "2027-01-01T00:00:00+00:00"}
+        return flags | lists | about | {"content": text, "timestamp": stamp(time.time())}
 
     async def say(self, text, user=None, chat=None, mention=False, **more):
         user = user or self.owner
@@ -76,10 +82,20 @@ class FakeDiscord(Fake):
             message["flags"] = 8192 * ("voice" in more)
         if seen := more.get("quoting"):
             message["referenced_message"] = self.payload(seen.id, ME, seen.chat, seen.text)
+        message |= more.get("fields", {})
         if chat and not (mention or self.reads):
             message |= {"content": "", "attachments": []}
         self.history.append(message)  # where, as on Discord, it has no guild_id
         await self.dispatch("MESSAGE_CREATE", message | ({"guild_id": GUILD} if chat else {}))
+
+    async def forward(self, text, **shown):
+        """A snapshot has no author, and the message around it no content."""
+        snapshot = self.payload("5", ME, "801", text) | {"timestamp": stamp(WRITTEN)} | shown
+        for key in ("id", "author", "channel_id"):
+            del snapshot[key]
+        source = {"type": 1, "guild_id": "800", "channel_id": "801", "message_id": "5"}
+        fields = {"message_snapshots": [{"message": snapshot}], "message_reference": source}
+        await self.say("", fields=fields | {"flags": 1 << 14})
 
     async def redeliver(self):
         await self.dispatch("MESSAGE_CREATE", self.history[-1])

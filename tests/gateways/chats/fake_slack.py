@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from tests.gateways.chats.fake import Fake, Seen, fields
+from tests.gateways.chats.fake import WRITTEN, Fake, Seen, fields
 
 TOKEN, APP_TOKEN, ME = "xoxb-not-a-real-token", "xapp-not-a-real-token", "UBOT"
 
@@ -55,6 +55,12 @@ class FakeSlack(Fake):
 
     async def say(self, text, *who, **more):
         await self.deliver(self.event(text, *who, **more))
+
+    async def forward(self, text, comment="", **more):
+        """What is forwarded stands in `attachments`, and the comment in the same event."""
+        share = {"is_share": True, "is_msg_unfurl": True, "text": text, "ts": f"{WRITTEN}.000100"}
+        share |= {"author_name": "Ada", "channel_name": "harbour", **more}
+        await self.deliver(self.event(comment) | {"attachments": [share]})
 
     async def redeliver(self):
         await self.deliver(next(event for event in reversed(self.history) if "user" in event))

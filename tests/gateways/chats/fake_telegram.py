@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import time
 from contextlib import suppress
 from html.parser import HTMLParser
 
 from aiohttp import web
 
-from tests.gateways.chats.fake import Fake, Seen, fields, units
+from tests.gateways.chats.fake import WRITTEN, Fake, Seen, fields, units
 
 TOKEN = "4242:not-a-real-token"
 ME = {"id": 4242, "is_bot": True, "first_name": "Yabby", "username": "yabby_bot"}
@@ -86,7 +87,7 @@ class FakeTelegram(Fake):
         chat = chat or user
         message = {
             "message_id": next(self.ids),
-            "date": 1,
+            "date": int(time.time()),
             "from": {"id": int(user), "is_bot": False, "first_name": f"User {user}"},
             "chat": {"id": int(chat), "type": "private" if chat == user else "supergroup"},
         }
@@ -107,6 +108,12 @@ class FakeTelegram(Fake):
             quoted = {"message_id": int(seen.id), "text": seen.text, "from": ME}
             message["reply_to_message"] = quoted
         self.push(message=message | more)
+
+    async def forward(self, text, **more):
+        """A channel's post."""
+        channel = {"id": -1009, "type": "channel", "title": "Harbour News", "username": "harbour"}
+        origin = {"type": "channel", "chat": channel, "message_id": 5, "date": WRITTEN}
+        await self.say(text, forward_origin=origin, **more)
 
     async def redeliver(self):
         self.updates.append(self.history[-1])

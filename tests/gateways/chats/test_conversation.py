@@ -132,7 +132,7 @@ async def test_odd_updates_and_oversized_files_hold_up_nothing(yabby, model, tel
 async def test_what_cannot_be_shown_is_still_answered(yabby, model, telegram):
     await connect(yabby, telegram)
     model.will(says("<think>Thinking, and never done"))
-    await telegram.say("", story={"id": 3})
+    await telegram.say("Look", story={"id": 3})
     await telegram.wait("held no answer")
     assert "story" in heard(model)
 

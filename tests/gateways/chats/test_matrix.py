@@ -1,11 +1,16 @@
 """What is particular to Matrix, on a real server."""
 
 import asyncio
+import shutil
+import time
 
+import aiohttp
 import pytest
+from aiohttp import web
 
 from assistant.core.errors import UsageError
 from gateways.hub import Hub
+from tests.gateways.chats.fake import Fake
 from tests.gateways.chats.helpers import connect, heard, inbox, quiet, touches
 from tests.gateways.chats.synapse import PASSWORD
 from tests.harness import says, until
@@ -144,8 +149,89 @@ async def test_a_sticker_is_answered_and_a_reaction_is_not(yabby, model, start):
     sent = await owner.room_send(room, "m.sticker", sticker)
     reaction = {"rel_type": "m.annotation", "event_id": sent.event_id, "key": "👍"}
     await owner.room_send(room, "m.reaction", {"m.relates_to": reaction})
-    await matrix.say("Hello")
+    await owner.room_send(room, "m.room.message", {"msgtype": "org.example.hologram", "body": ""})
+    await matrix.wait("nothing that I can read")
     await matrix.wait("Done.")
-    answer, _ = matrix.texts()
-    assert "message" in answer
-    assert len(model.requests) == 1
+    await quiet(yabby)
+    assert len(matrix.texts()) == 2
+    assert "[sticker: Wave]" in heard(model)
+
+
+POLL = "org.matrix.msc3381.poll.start"
+TEXT = "org.matrix.msc1767.text"
+
+
+async def test_the_model_gets_what_the_owner_sees(yabby, model, start):
+    matrix = await encrypted(yabby, start)
+    poll = {"question": {TEXT: "Lunch?"}, "answers": [{"id": "a", TEXT: "Ramen"}]}
+    place = {"msgtype": "m.location", "body": "The Opera", "geo_uri": "geo:59.9,10.75;u=35"}
+    html = {"msgtype": "m.text", "format": "org.matrix.custom.html"}
+    link = 'See <a href="https://example.org/a">this</a> <del>today</del>'
+    typed = {"body": "In __init__ now", "formatted_body": "In <strong>init</strong> now"}
+    for kind, content, shown in [
+        (POLL, {POLL: poll}, "[poll: Lunch?]\\n- Ramen"),
+        (None, place, "[location: The Opera, 59.9, 10.75]"),
+        (None, html | {"body": "See this today", "formatted_body": link}, "org/a) ~~today~~"),
+        (None, html | typed, "In __init__ now"),
+    ]:
+        await matrix.clients[matrix.owner].room_send(
+            matrix.direct(matrix.owner), kind or "m.room.message", content, None, True
+        )
+        await until(lambda shown=shown: model.requests and shown in heard(model))
+
+
+async def test_files_sent_together_get_one_answer(yabby, model, start):
+    matrix = await start("matrix")
+    await connect(yabby, matrix)
+    yabby.frozen = time.time()
+    for name in ("a.txt", "b.txt"):
+        await matrix.say("", file=(name, b"words"))
+    await until(lambda: yabby.runtime.db.value("select count(*) from arrivals") == 2)
+    yabby.skew += 1
+    await matrix.wait("Done.")
+    assert len(model.requests) == 1 and "a.txt" in heard(model) and "b.txt" in heard(model)
+
+
+async def published_keys(matrix):
+    """What the owner's client is told of the bot. Synapse checks each signature that it takes."""
+    token = {"Authorization": f"Bearer {matrix.clients[matrix.owner].access_token}"}
+    async with aiohttp.ClientSession(headers=token) as web:
+        query = {"device_keys": {matrix.bot: []}}
+        return await (
+            await web.post(f"{matrix.url}/_matrix/client/v3/keys/query", json=query)
+        ).json()
+
+
+async def test_each_device_is_cross_signed_while_the_keys_are_kept(yabby, start):
+    matrix = await start("matrix")
+    login = {"name": "matrix", "homeserver": matrix.url, "user": matrix.bot, "password": PASSWORD}
+    await connect(yabby, matrix)
+    await yabby.close()
+    await yabby.call("gateways.add", **login)
+    await connect(yabby)
+    known = await published_keys(matrix)
+    [signer] = known["self_signing_keys"][matrix.bot]["keys"]
+    devices = known["device_keys"][matrix.bot].values()
+    assert [signer in device["signatures"][matrix.bot] for device in devices] == [True, True]
+    assert "cross-signed" not in inbox(yabby)
+    await yabby.close()
+    shutil.rmtree(yabby.home.root / "matrix")
+    await yabby.call("gateways.add", **login)
+    await connect(yabby)
+    await matrix.wait("not cross-signed")
+    assert (await published_keys(matrix))["master_keys"] == known["master_keys"]
+
+
+async def test_a_domain_may_name_its_homeserver(yabby, start):
+    matrix = await start("matrix")
+
+    async def delegate(request):
+        return web.json_response({"m.homeserver": {"base_url": f"{matrix.url}/"}})
+
+    domain = Fake()
+    domain.routes = lambda: [web.get("/.well-known/matrix/client", delegate)]
+    await domain.start()
+    login = {"name": "matrix", "user": matrix.bot, "password": PASSWORD}
+    await yabby.call("gateways.add", **login, homeserver=domain.url)
+    await domain.stop()
+    assert yabby.runtime.config.gateways.matrix.homeserver == matrix.url
