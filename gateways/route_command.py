@@ -76,7 +76,8 @@ def _changed(route: Route, words: str) -> Route:
     given = {"session": name} | given if name.strip() else given
     values = {key: value.strip(" ,\n\"'“”`") or None for key, value in given.items()}
     try:
-        return Route(**msgspec.structs.asdict(route) | values)
+        fields: dict[str, Any] = msgspec.structs.asdict(route) | values
+        return Route(**fields)
     except ValueError as error:
         raise UsageError(f"That cannot be: {error}.") from None
 
