@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from string import Template
 
+from assistant.context.workspace import PERSONA_MEMORY
 from assistant.file_imports import imports_of
 from assistant.files import with_tilde
 from assistant.permissions import credentials, envfiles, folders
@@ -147,7 +148,7 @@ class Places:
         return shared and not self.credential(path)
 
     def is_memory(self, path: Path) -> bool:
-        return within(path, self.memory, any_case=True)
+        return within(path, [*self.memory, _real(self.workspace / PERSONA_MEMORY)], any_case=True)
 
     def folder_of(self, path: Path) -> Path | None:
         """The folder to offer for it: one that is shared for reading stays the same folder."""

@@ -23,7 +23,7 @@ FOLDERS = ("agents", ".claude/agents")
 PROMPT_BYTES = 1500
 DEFAULT_STEPS = 40
 SEARCH_TOOLS = ["ToolSearch", "CallTool"]
-_IGNORED = ("hooks", "mcpServers", "memory", "isolation")
+_IGNORED = ("hooks", "mcpServers", "isolation")
 _FILE = re.compile(r"(?!\.|readme\.md).+\.(md|markdown|md\.txt|md\.rtf)", re.IGNORECASE)
 _LIMIT = re.compile(
     r"^[ \t]*(?i:(disallow\w*?.?)?tools?)(?: *[:=]| +[A-Z]\w*(?:,|$)).*", re.MULTILINE
@@ -144,6 +144,8 @@ def _read(front_matter: FrontMatter) -> Subagent:
         path=path,
         description=front_matter.text("description"),
         body=front_matter.body,
+        keeps_memory=plain_key(front_matter.text("memory"))
+        not in ("", "false", "no", "off", "none"),
         ignored=[key for key in _IGNORED if front_matter.has(key)],
         tools=front_matter.tools(limit) if limit else None,
         without=front_matter.tools_off(),
