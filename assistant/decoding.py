@@ -29,7 +29,7 @@ def to_text(data: bytes, errors: str = "replace", charset: str | None = None) ->
     gives way to text that is plainly UTF-8, which is often sent under an older label.
     """
     if charset and (data.isascii() or not _is_utf8(data)):
-        import webencodings
+        import webencodings  # type: ignore[import-untyped]
 
         if declared := webencodings.lookup(charset):
             return str(webencodings.decode(data, declared, errors)[0])

@@ -9,6 +9,7 @@ from email.errors import MessageError
 from email.header import decode_header
 from email.message import EmailMessage
 from html import unescape
+from typing import Any
 
 from assistant.decoding import to_text
 
@@ -31,15 +32,18 @@ class _Lenient(policy.EmailPolicy):
         return value
 
 
+_POLICY: Any = _Lenient()
+
+
 def parse(raw: bytes) -> EmailMessage:
     """Never fails, since anyone can send a message and one must not hold up the rest."""
     if not re.match(rb"[\w\r\n][^\0]", raw):  # saved by an editor, with a mark or as UTF-16
         raw = to_text(raw).lstrip().encode()
     try:
-        return message_from_bytes(raw, policy=_Lenient())
+        return message_from_bytes(raw, policy=_POLICY)
     except Exception:  # such as parts nested a thousand deep
         as_text = re.sub(rb"(?im)^content-", b"X-Content-", raw)
-        return message_from_bytes(as_text, policy=_Lenient())
+        return message_from_bytes(as_text, policy=_POLICY)
 
 
 def header(message: EmailMessage, name: str) -> str:

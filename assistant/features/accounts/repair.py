@@ -9,6 +9,7 @@ from icalendar import TypesFactory
 
 from assistant.decoding import to_text
 
+MAX_DEPTH = 20
 _PROPERTY = re.compile(r'([A-Za-z][\w-]*) ?((?:;(?:"[^"]*"|[^":])*+)?):(.*)', re.ASCII)
 _TEXTS = ("SUMMARY", "LOCATION", "DESCRIPTION")
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "EXDATE", "RDATE")
@@ -39,17 +40,18 @@ def repaired(text: str, *, only_events: bool) -> str:
 
 def _properties(text: str) -> list[Property]:
     """A line that is no property belongs to the one before it, or to nothing."""
-    found: list[Property] = []
-    for line in re.split(r"[\r\n]+", re.sub(r"[\r\n]++[ \t]", "", text)):
-        name, parameters, value = found[-1] if found else ("", "", "")
+    found: list[tuple[str, str, list[str]]] = []  # each value in pieces
+    unfolded = re.sub(r"\n[ \t]", "", re.sub(r"[\r\n]+", "\n", text))
+    for line in unfolded.split("\n"):
+        name, _, pieces = found[-1] if found else ("", "", [])
         parts = _PROPERTY.fullmatch(line)
         if parts and (name not in _TEXTS or _is_name(parts[1])):
-            found.append((parts[1].upper(), parts[2], parts[3]))
+            found.append((parts[1].upper(), parts[2], [parts[3]]))
         elif name in _TEXTS and line and not re.match(r"[A-Z-]+;", line):
-            found[-1] = name, parameters, f"{value}\\n{line}"
+            pieces.append(f"\\n{line}")
         elif name in ("RRULE", *_TIMES) and re.fullmatch(r"[A-Z\d,;=]+", line):
-            found[-1] = name, parameters, value + line
-    return found
+            pieces.append(line)
+    return [(name, parameters, "".join(pieces)) for name, parameters, pieces in found]
 
 
 def _is_name(word: str) -> bool:
@@ -74,6 +76,8 @@ def _nested(properties: Iterable[Property]) -> Iterator[tuple[list[str], Propert
             if component in ("VCALENDAR", *_TOP_LEVEL):
                 yield from close(0 if component == "VCALENDAR" else 1)
                 seen.clear()
+            if len(parents) == MAX_DEPTH:
+                raise ValueError(f"its parts are nested more than {MAX_DEPTH} deep")
             parents.append(component)
             yield parents, (name, "", component)
         elif name == "END":
@@ -94,17 +98,22 @@ def _value(name: str, value: str) -> str:
     if name in _TIMES:
         return ",".join(_time(one.strip()) for one in value.split(",") if one.strip())
     if name == "RRULE":
-        settings = re.findall(r"([\w-]+)=([^;]+)", "".join(value.upper().split()))
-        return ";".join(
-            f"{key}={_time(given) if key == 'UNTIL' else given.strip(',')}"
-            for key, given in settings
-            if not key.startswith("X-")
-        ) or value  # fmt: skip
+        return _rule(value) or value
     if name == "DURATION":  # P1H for PT1H
         return re.sub(r"^P(?=\d+H)", "PT", value.upper())
     if name == "SEQUENCE":
         return value if value.isdecimal() else ""
     return value
+
+
+def _rule(text: str) -> str:
+    """Without spaces, empty settings or a program's own."""
+    settings = re.findall(r"(?<![\w-])([\w-]+)=([^;]+)", "".join(text.upper().split()))
+    return ";".join(
+        f"{key}={_time(value) if key == 'UNTIL' else value.strip(',')}"
+        for key, value in settings
+        if not key.startswith("X-")
+    )
 
 
 def _time(text: str) -> str:
