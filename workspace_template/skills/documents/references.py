@@ -1,6 +1,7 @@
 """Inserting a row as a spreadsheet program does: whatever refers to the rows below follows them."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from openpyxl.descriptors.serialisable import Serialisable
@@ -12,6 +13,20 @@ from openpyxl.worksheet.merge import MergedCellRange
 
 AREA = re.compile(r"(\$?[A-Za-z]{0,3}\$?)(\d+)(?::(\$?[A-Za-z]{0,3}\$?)(\d+))?")
 LAST_ROW = 1_048_576
+
+
+def parts_of(whole: Any) -> Iterator[Any]:
+    """Each of openpyxl's objects in a tree of them, once."""
+    pending = [whole]
+    seen = set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, list | tuple):
+            pending += part
+        elif isinstance(part, Serialisable) and id(part) not in seen:
+            seen.add(id(part))
+            pending += vars(part).values()
+            yield part
 
 
 class Insertion:
@@ -26,8 +41,7 @@ class Insertion:
         for sheet in book.worksheets:
             self._update_formulas(sheet)
         for sheet in (*book.worksheets, *book.chartsheets):
-            for chart in sheet._charts:
-                self._update_chart([plot.series for plot in chart._charts])
+            self._update_charts(sheet._charts)
         for owner in (book, *book.worksheets):
             for name in owner.defined_names.values():
                 name.attr_text = self.formula(name.attr_text, None)
@@ -94,15 +108,12 @@ class Insertion:
                     source.ref, source.moved_by = self.area(source.ref), self
                 pivot.cache.refreshOnLoad = True
 
-    def _update_chart(self, part: Any) -> None:
+    def _update_charts(self, charts: list[Any]) -> None:
         """A series names its cells in `f`, some levels down, beside a copy of their values."""
-        if isinstance(part, Serialisable):
+        for part in parts_of([chart._charts for chart in charts]):
             if isinstance(getattr(part, "f", None), str):
                 part.f = self.formula(part.f, None)
                 part.numCache = part.strCache = None
-            part = list(vars(part).values())
-        for inner in part if isinstance(part, list | tuple) else ():
-            self._update_chart(inner)
 
     def _move_rows(self) -> None:
         sheet = self.sheet

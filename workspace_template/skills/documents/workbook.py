@@ -11,7 +11,7 @@ from typing import Any
 import formualizer
 import openpyxl
 from openpyxl.formula.translate import Translator
-from references import Insertion
+from references import Insertion, parts_of
 
 # What openpyxl may not write back, by a sign of it in a part's name or in its XML.
 FRAGILE = {
@@ -30,13 +30,27 @@ FRAGILE = {
     "drop-down lists from other sheets": rb"<x14:dataValidation ",
     "macros": rb"xl/vbaProject\.bin",
 }
+SWITCHES = (
+    *("delete", "overlay", "showLegendKey", "showVal", "showCatName", "showSerName"),
+    *("showPercent", "showBubbleSize"),
+)
 
 
 def load(path: str | Path) -> Any:
     path = Path(path).expanduser()
     book = openpyxl.load_workbook(path, rich_text=True, keep_vba=path.suffix.lower() == ".xlsm")
     book.loaded_from = path
+    for sheet in book.worksheets:
+        for table in (table for table in sheet.tables.values() if table.totalsRowCount):
+            _name_table_in_totals(sheet, table)
     return book
+
+
+def _name_table_in_totals(sheet: Any, table: Any) -> None:
+    """Some programs write `[Cost]` for `Costs[Cost]`, which only Excel can calculate."""
+    for cell in sheet[table.ref][-1]:
+        if isinstance(cell.value, str) and cell.value.startswith("=SUBTOTAL("):
+            cell.value = cell.value.replace(",[", f",{table.displayName}[", 1)
 
 
 def add_row(sheet: Any, after: int, values: dict[str, Any]) -> None:
@@ -61,6 +75,8 @@ def save(book: Any, path: str | Path) -> None:
     """Write it with each formula's result. The original is not replaced if it would lose a part."""
     path = Path(path).expanduser()
     book.calculation.fullCalcOnLoad = True
+    for sheet in (*book.worksheets, *book.chartsheets):
+        _spell_out_switches(sheet._charts)
     book.save(written := io.BytesIO())
     original = getattr(book, "loaded_from", None)
     if original and (lost := ", ".join(sorted(_features(original) - _features(written)))):
@@ -75,6 +91,14 @@ def save(book: Any, path: str | Path) -> None:
         draft.write_bytes(written.getvalue())
         _calculate(draft)
         path.write_bytes(draft.read_bytes())
+
+
+def _spell_out_switches(charts: list[Any]) -> None:
+    """A switch that is left out counts as on, which would hide axes and clutter labels."""
+    for part in parts_of([chart._charts for chart in charts]):
+        for name in SWITCHES:
+            if name in part.__elements__ and getattr(part, name) is None:
+                setattr(part, name, False)
 
 
 def _calculate(path: Path) -> None:
