@@ -98,7 +98,7 @@ assert open("expenses.xlsx", "rb").read() == before
 async def test_a_home_from_before_the_skill_has_it_too(yabby, model):
     yabby.write(".yabby/.gitignore", "*")  # the workspace was filled long ago
     assert "add_row" in await yabby.run("Skill", skill="documents")
-    assert "documents: Make or change" in model.last.system
+    assert "documents: Write xlsx" in model.last.system
 
 
 @pytest.mark.slow
