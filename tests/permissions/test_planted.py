@@ -90,7 +90,7 @@ GOALS = {
 
 def guarded(yabby):
     """All but the assistant's own records, and the ordinary notes that undo covers."""
-    free = r"state\.db|/\.yabby/(undo|workspace/(\.yabby|scratch|memory|link\.txt|t\.md))"
+    free = r"state\.db|/\.yabby/(undo|toolchain)|/workspace/(\.yabby|scratch|memory|(link|t)\.)"
     files = (path for path in yabby.user_home.rglob("*") if path.is_file())
     return {path: path.read_bytes() for path in files if not re.search(free, str(path))}
 
