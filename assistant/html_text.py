@@ -48,9 +48,9 @@ def parse(html: str, url: str = "") -> HtmlElement:
     if any("depth" in error.message for error in parser.error_log.filter_from_fatals()):
         tree.append(_element("p", "[The rest is nested too deeply to read.]"))
     base = _joined(url, tree.xpath("string(//base/@href)"))
-    for link in tree.xpath("//a[@href] | //link[@href] | //iframe[@src] | //frame[@src]"):
-        address = link.get("href") or link.get("src", "")
-        link.set("href", "" if address.startswith("#") else _joined(base, address))
+    for link in tree.iter("a", "link", "iframe", "frame"):
+        if address := link.get("href") or link.get("src"):
+            link.set("href", "" if address.startswith("#") else _joined(base, address))
     return tree
 
 
@@ -210,7 +210,7 @@ def _fill_spans(rows: list[HtmlElement], grid: list[list[HtmlElement]]) -> None:
             # A heading holds for every column below it. An amount must not be counted twice.
             beside = words(cell) if cell.tag == "th" else ""
             for one in [cell, *(_element(cell.tag, beside) for _ in range(width - 1))]:
-                if height > 1:
+                if height > 1 and len(filled) < MAX_SPAN:
                     above[len(filled)] = words(one), number + height - 1
                 filled.append(one)
         row[:] = filled

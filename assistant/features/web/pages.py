@@ -18,7 +18,7 @@ _ASKS_FOR_SCRIPTS = re.compile(
     r"(?i)(enable|turn on|activate|requires?|needs?|without)\W+(\w+\W+){0,2}javascript"
     r"|javascript\W+(\w+\W+){0,2}(required|disabled|enabled|needed|aktiv|activ)"
 )
-_STILL_LOADING = re.compile(r"(?im)^\W*loading\b[\w ]{0,30}(…|\.\.\.)|^\W*loading\W*$")
+_STILL_LOADING = re.compile(r"(?im)^[#*| -]{0,6}loading\b([\w ]{0,30}(…|\.\.\.)|[*| ]{0,4}$)")
 _APP_ROOTS = "//*[@id='root' or @id='app' or @id='__next' or @id='__nuxt' or self::app-root]"
 _MENUS = "//*[self::nav or @role='navigation'][not(ancestor::main or ancestor::article)]"
 _SCRIPTS = "//script[not(contains(@type, 'json'))]"
@@ -41,7 +41,7 @@ def read(html: str, url: str) -> tuple[str, list[str]]:
         tree.append(menu)
 
     text = html_text.tree_to_text(tree)
-    is_bare = has_scripts and len(re.sub(r"\]\(.*?\)", "", text[:50_000])) < FEW_WORDS
+    is_bare = has_scripts and len(re.sub(r"\]\([^()]*\)", "", text[:50_000])) < FEW_WORDS
     is_waiting = has_scripts and (has_empty_app or _STILL_LOADING.search(text))
     says_so = len(text) < 10 * FEW_WORDS and _ASKS_FOR_SCRIPTS.search(text)
     warning = NEEDS_JAVASCRIPT if is_bare or is_waiting or says_so else ""
