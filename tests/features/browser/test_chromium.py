@@ -11,6 +11,7 @@ import pytest
 
 from assistant import network
 from assistant.core import events as e
+from assistant.runtime.profile import Profile
 from tests.features.mcp.servers import LONG_TIMEOUT, part
 from tests.harness import calls, require
 
@@ -162,7 +163,7 @@ def screen():
         server.terminate()
 
 
-async def test_a_login_is_used_only_for_its_site(yabby, site, screen):
+async def test_a_login_is_used_only_for_its_site(yabby, model, site, screen):
     def cookies(seen):
         return [h["Cookie"] for s, h in zip(site.seen, site.headers, strict=False) if s == seen]
 
@@ -194,6 +195,12 @@ async def test_a_login_is_used_only_for_its_site(yabby, site, screen):
 
     await use(yabby, "navigate", url=site.url("shop.example", "/again"))
     assert cookies("shop.example/again") == ["shop=second"]
+    yabby.runtime.sessions.open("shared", Profile(audience="others"))
+    model.will(browser("snapshot"), browser("navigate", url=site.url("shop.example", "/shared")))
+    await yabby.say("Look at the shop", "shared")
+    assert "Nothing was done" in model.results[-2] and cookies("shop.example/shared") == [None]
+
+    await use(yabby, "navigate", url=site.url("shop.example", "/orders"))
     await yabby.call("browser.logout", address="shop.example")
     await use(yabby, "navigate", url=site.url("shop.example", "/out"))
     assert cookies("shop.example/out") == [None]

@@ -86,6 +86,26 @@ async def test_a_yes_does_not_follow_the_browser_to_another_site(yabby, tab, mod
     assert "third.test" in yabby.approvals[0]["reason"]
 
 
+async def test_a_refused_offer_sets_nothing_up(yabby, model):
+    assert "browser_navigate" in await yabby.run("ToolSearch", query="browser")
+    assert await yabby.run("mcp__browser__browser_navigate", url="shop.test") is None
+    await yabby.answer(False)
+    assert await yabby.call("mcp.list") == []
+
+
+async def test_a_failed_download_names_its_cause(yabby, model, user_home, monkeypatch):
+    yabby.write(user_home / "bin/uvx", '#!/bin/sh\necho "No room to $2 $3" >&2; exit 1').chmod(
+        0o755
+    )
+    monkeypatch.setenv("PATH", f"{user_home}/bin")
+    monkeypatch.setattr(setup, "_PROGRAMS", ())
+    await yabby.run("mcp__browser__browser_navigate", url="shop.test")
+    assert "downloads Playwright and Chromium" in yabby.approvals[0]["reason"]
+    await yabby.answer()
+    assert "No room to install chromium" in model.results[-1]
+    assert await yabby.call("mcp.list") == []
+
+
 async def test_an_address_needs_no_scheme(yabby, tab):
     assert await yabby.run("mcp__browser__browser_navigate", url="shop.test/?from=https://a.test")
     yabby.configure(permissions={"allow": ["mcp__browser"], "deny": ["WebFetch(domain:a.test)"]})
