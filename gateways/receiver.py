@@ -41,8 +41,6 @@ class Receiver:
         self.arrivals = arrivals
         self._workers: dict[str, asyncio.Task[None]] = {}  # one for each chat, to keep its order
         self._arrived = asyncio.Event()
-        # For each chat: the session, the sender and the time of the message that it queued last.
-        self._last_queued: dict[str, tuple[str, str, float]] = {}
 
     def store(self, link: Link, messages: Sequence[Incoming]) -> bool:
         """Whether anything was kept."""
@@ -118,22 +116,22 @@ class Receiver:
         while (link := self.hub.links.get(service(address))) and link.adapter:
             if not (oldest := self.arrivals.open(address, 1)):
                 break
-            with self._holding_the_comment(oldest[0]) as joins:
+            with self._holding_the_comment(link, oldest[0]) as joins:
                 if rows := await self._gather(link, address):
                     self._finish(rows, await self._try(link, rows, joins))
 
-    def _holding_the_comment(self, row: Arrival) -> AbstractContextManager[bool]:
+    def _holding_the_comment(self, link: Link, row: Arrival) -> AbstractContextManager[bool]:
         """Telegram sends a comment ahead of its forward, with no sign that one follows. So that no
         ordinary message has to wait, the comment's turn starts at once, and again with the forward.
         """
-        message = row.message
-        if message.forwarded and row.address in self._last_queued:
-            name, user, sent = self._last_queued[row.address]
-            session = self.runtime.sessions.find(name)
+        if row.message.forwarded and (before := self.arrivals.before(row)):
+            key, time = before
+            item = self.runtime.queue.find(key)
+            session = self.runtime.sessions.find(self.runtime.queue.session_of(item or 0) or "")
             turn = session and session.conversation.turn
-            asked_here = turn and turn.messages and turn.messages[-1].reply_to == row.address
-            just_before = user == message.user and message.sent - sent <= pieces.TOGETHER
-            if session and asked_here and just_before:
+            # Time without a connection does not count.
+            soon = row.time - max(time, link.changed_at) <= pieces.TOGETHER
+            if session and turn and soon and item in (message.item for message in turn.messages):
                 return session.held_for_more()
         return nullcontext(False)
 
@@ -219,7 +217,6 @@ class Receiver:
             if (reply := await self._command(session, message, address)) is not None:
                 return reply
         steers = role == "owner" or joins
-        self._last_queued[address] = session.name, parts[-1].user, parts[-1].sent
         if not any(part.files for part in parts):
             await session.submit(message, key=key, steers=steers)
             return None

@@ -54,6 +54,12 @@ class Arrivals:
         body = self.db.value(query, address)
         return msgspec.json.decode(body, type=Incoming) if body else None
 
+    def before(self, row: Arrival) -> tuple[str, float] | None:
+        """The key and time of the one before it in its chat, which may be done."""
+        query = "select key, time from arrivals where address = ? and id < ? order by id desc"
+        found = self.db.row(f"{query} limit 1", row.address, row.id)
+        return (found["key"], found["time"]) if found else None
+
     def mark_started(self, id: int) -> None:
         """So that a kill cannot make it take effect twice."""
         self.db.run("update arrivals set state = 'started' where id = ?", id)

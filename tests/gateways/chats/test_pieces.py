@@ -124,6 +124,21 @@ async def test_a_comment_does_not_wait_and_is_answered_with_its_forward(
         assert words in str(model.last.messages)
 
 
+async def test_a_comment_and_its_forward_stay_together_across_a_restart(yabby, model, telegram):
+    await connect(yabby, telegram)
+    model.otherwise = lambda request: (
+        says("It is.") if "ferry" in str(request.messages) else says("Is what true?", delay=20)
+    )
+    await telegram.say("Is this true?")
+    await until(lambda: model.requests)
+    await yabby.close()
+    await telegram.forward("The ferry is cancelled.")
+    yabby.skew += 60
+    await connect(yabby)
+    await answered(yabby, telegram, 2)
+    assert telegram.texts() == ["It is."]
+
+
 async def test_stop_ends_a_turn_that_waits_for_a_forward(yabby, model, telegram):
     await connect(yabby, telegram)
     model.will(says("Is what true?", delay=20))
