@@ -7,6 +7,7 @@ from assistant.core.text import shorten, visible
 
 MAX_CHANGES = 5
 MAX_CHARS = 400  # of one; a job's confirmation ends with what keeps it from running
+_SEVERAL = re.compile(r"\b\d+ files\b")
 _DONE = (
     "saved|wrote|written|created|added|updated|edited|changed|deleted|removed|moved|renamed|sent"
     "|emailed|scheduled|set|booked|cancell?ed|archived|drafted|noted|stored|installed"
@@ -25,7 +26,8 @@ def receipt(turn: TurnProgress, reply: str) -> str:
     if turn.changes:
         more = len(turn.changes) - MAX_CHANGES
         shown = [visible(shorten(change, MAX_CHARS)) for change in turn.changes[:MAX_CHANGES]]
-        return "Changed: " + "; ".join(shown) + (f"; and {more} more" if more > 0 else "")
+        line = "Changed: " + "; ".join(shown) + (f"; and {more} more" if more > 0 else "")
+        return line + (" (/changes lists them)" if more > 0 or _SEVERAL.search(line) else "")
     if not _CLAIM.search(reply):
         return ""
     sandboxed = any(call.name == "Bash" for call, _ in turn.history)

@@ -6,6 +6,7 @@ import os
 import select
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from assistant.cli.shared.follow import Follower, add_output_format
@@ -57,6 +58,9 @@ def main(args: argparse.Namespace) -> int:
     files = [os.path.abspath(file) for file in args.attach]
     options = _options(args)
     key = os.urandom(12).hex()  # so that sending it again after a lost connection is harmless
+    cwd = "/"
+    with suppress(OSError):  # the folder may have been deleted
+        cwd = os.getcwd()
     with Client() as client:
         chosen = client.call(
             SessionsApi.choose, name=args.session, latest=args.latest, fork=args.fork
@@ -66,7 +70,7 @@ def main(args: argparse.Namespace) -> int:
         follower = Follower(client, chosen["name"], chosen["after"], args.output_format)
         return follower.follow(
             lambda: client.call(
-                TurnApi.send, chosen["name"], text, key, files, piped, options=options
+                TurnApi.send, chosen["name"], text, key, files, piped, options=options, cwd=cwd
             )
         )
 

@@ -6,7 +6,17 @@ from typing import Any
 
 # Control codes, and the marks that reorder or hide text, other than tab and newline.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MAIN_FIELDS = ("command", "file_path", "pattern", "url", "query", "skill", "name", "text")
+_MAIN_FIELDS = (
+    "command",
+    "file_path",
+    "file_paths",
+    "pattern",
+    "url",
+    "query",
+    "skill",
+    "name",
+    "text",
+)
 
 
 def visible(text: str) -> str:
@@ -27,7 +37,8 @@ def headline(tool: str, input: Mapping[str, Any]) -> str:
 
 def main_argument(input: Mapping[str, Any]) -> str:
     """What a call is about: its path, address, command or the like."""
-    return str(next((input[key] for key in (*_MAIN_FIELDS, *input) if key in input), ""))
+    value = next((input[key] for key in (*_MAIN_FIELDS, *input) if key in input), "")
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def dollars(amount: float) -> str:

@@ -7,6 +7,7 @@ from assistant.permissions import credentials
 
 _REPOSITORY = (".git", ".hg", ".jj")
 _MANIFEST = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "AGENTS.md", "CLAUDE.md")
+_CLOUD_DRIVES = {"CloudStorage", "Mobile Documents"}
 _KERNEL = ("/proc/", "/sys/", "/dev/", "/run/")
 _NOT_THE_OWNERS = (
     *("/bin/", "/boot/", "/etc/", "/lib/", "/sbin/", "/usr/", "/var/", "/home/", "/root/"),
@@ -52,13 +53,16 @@ def _shareable(folder: Path) -> list[Path]:
     at_home = folder.is_relative_to(own)
     if not at_home and (is_the_kernels(folder) or f"{folder}/".startswith(_NOT_THE_OWNERS)):
         return []
-    keys = credentials.usual_places()
+    keys = [f"{place}/" for place in credentials.usual_places()]
 
     def is_shareable(path: Path) -> bool:
         names = path.relative_to(own).parts if at_home else path.parts[2:]
         if not names or any(name.startswith(".") for name in names):
             return False
-        return not any(key.is_relative_to(path) or path.is_relative_to(key) for key in keys)
+        if at_home and names[0] == "Library" and not set(names[1:2]) & _CLOUD_DRIVES:
+            return False  # what macOS has in place of dot-folders
+        start = f"{path}/"
+        return not any(key.startswith(start) or start.startswith(key) for key in keys)
 
     above = (path for path in (folder, *folder.parents) if not own.is_relative_to(path))
     return list(filter(is_shareable, above))

@@ -65,7 +65,7 @@ def lendable(environment: Environment, named: Iterable[Path]) -> list[Path]:
 def opened_by_rules(gate: Gate) -> list[Path]:
     """The files and whole folders that allow rules and this turn's grants open to Read."""
     for_turn = grants.for_this_turn(gate.lineage, ToolCall("", "Bash"))
-    found = []
+    found: list[Path] = []
     for rule in (*gate.allow, *(rule for grant in for_turn for rule in grant.rules)):
         name, pattern = rules.split(rule)
         if name in rules.READING and pattern:

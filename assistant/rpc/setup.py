@@ -1,4 +1,4 @@
-"""Choosing a model and a time zone."""
+"""Choosing a model, a time zone and the first folders."""
 
 from typing import Protocol, TypedDict
 
@@ -20,6 +20,7 @@ class ProviderChoice(TypedDict):
 class SetupChoices(TypedDict):
     providers: list[ProviderChoice]
     timezone: str  # the likely one, or empty
+    folders: list[str]  # the usual ones that exist, on a first run with none shared
 
 
 class SavedModel(TypedDict):
@@ -45,3 +46,6 @@ class SetupApi(Protocol):
 
     async def save_zone(self, timezone: str) -> None:
         """An empty one changes nothing."""
+
+    async def share(self, folders: list[str], writable: bool) -> None:
+        """Add them to those that are shared."""

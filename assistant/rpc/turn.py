@@ -29,10 +29,12 @@ class TurnApi(Protocol):
         steers: bool = True,
         source: str = "cli",
         options: dict[str, Any] | None = None,
+        cwd: str = "",
     ) -> Sent:
         """The owner's message, taken once for each `key`.
 
         With `steers` it joins a running turn. `options` are fields of a profile, for this turn.
+        `cwd` is the folder that the owner's terminal is in.
         """
 
     async def stop(self, session: str) -> list[str]:

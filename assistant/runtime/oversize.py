@@ -29,8 +29,11 @@ def fit(session: Session, text: str, most: int = MAX_RESULT_CHARS) -> str:
     file = session.folder() / f"{new_id()}.txt"
     file.write_text(text, errors="replace")
     where = session.runtime.workspace.show(file)
-    gap = f"\n[Cut: {len(text):,} characters in all. Page through the whole with Read on {where}]\n"
-    return text[: limit * 2 // 3] + gap + text[-limit // 4 :]
+    head, tail = text[: limit * 2 // 3], text[-limit // 4 :]
+    left = len(text) - len(head) - len(tail)
+    line = head.count("\n") + 1
+    gap = f"Cut: {left:,} of {len(text):,} characters are left out, from line {line}"
+    return f"{head}\n[{gap}. Page through the whole with Read on {where}]\n{tail}"
 
 
 class TruncateResults(Middleware):

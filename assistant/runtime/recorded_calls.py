@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -16,6 +17,12 @@ from assistant.core.tools import Tool
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
+
+MAX_ALIKE = 4  # lines of a receipt that say the same of different files
+# A change to memory is always named.
+_FILE_CHANGE = re.compile(
+    r"(moved|deleted|wrote|edited) (?!.*(?:MEMORY|USER)\.md)(?:(\d[\d,]*) files\b)?"
+)
 
 
 async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResult:
@@ -65,5 +72,23 @@ def receipt(session: Session, reported: list[str]) -> list[str]:
     labels = record.store.labels(session.id, session.runtime.journal.turn_start(session.id))
     missing = [label for label, _ in labels if not any(label in line for line in reported)]
     irreversible = [label for label, is_irreversible in labels if is_irreversible]
-    lines = dict.fromkeys([*reported, *missing])
+    lines = list(dict.fromkeys([*reported, *missing]))
+    if len(lines) > MAX_ALIKE:
+        changes = record.store.of_turn(session.id, session.runtime.journal.turn_start(session.id))
+        lines = _folded(lines, {change.label for change in changes if change.kind == "files"})
     return sorted(lines, key=lambda line: not any(label in line for label in irreversible))
+
+
+def _folded(lines: list[str], about_files: set[str]) -> list[str]:
+    """With one line for many alike, such as `moved 40 files`."""
+    alike: dict[str, dict[str, int]] = {}  # by verb, how many files each line is about
+    for line in lines:
+        if line in about_files and (found := _FILE_CHANGE.match(line)):
+            alike.setdefault(found[1], {})[line] = int((found[2] or "1").replace(",", ""))
+    for verb, counts in alike.items():
+        if len(counts) > MAX_ALIKE:
+            summary = f"{verb} {sum(counts.values()):,} files"
+            lines = [line for line in lines if line not in counts]
+            if not any(summary in line for line in lines):  # a subagent has said so already
+                lines.append(summary)
+    return lines

@@ -217,10 +217,24 @@ class Remark(Entry):
         return Indent(text((self.words, self.role)), "    ", (f"  {sign} ", self.role))
 
 
-class Receipt(Block):
-    """What a turn really changed and cost, from the journal rather than the model's word."""
+class Receipt(Entry):
+    """What a turn really changed and cost, from the journal rather than the model's word.
 
-    def __init__(self, ended: e.TurnEnded) -> None:
-        changes = [(change, "good") for change in ended.changes] or [("nothing changed", "muted")]
-        line = joined([*changes, (dollars(ended.usage.cost or 0), "muted")])
-        super().__init__(Indent(line, "    ", ("  └ ", "muted")))
+    `each` has a line for each change. If the receipt sums some of them up, it opens to show them.
+    """
+
+    gap = False
+
+    def __init__(self, ended: e.TurnEnded, each: list[str]) -> None:
+        self.ended = ended
+        self.folded = [line for line in dict.fromkeys(each) if line not in ended.changes]
+        self.selectable = bool(self.folded)
+        super().__init__("\n".join([*ended.changes, *self.folded]))
+
+    def draw(self) -> RenderableType:
+        changes = [(change, "good") for change in self.ended.changes]
+        cost = dollars(self.ended.usage.cost or 0), "muted"
+        line = joined([*(changes or [("nothing changed", "muted")]), cost])
+        sign = ("▾" if self.is_open else "▸") if self.folded else "└"
+        inside = [text((change, "muted")) for change in self.folded] if self.is_open else []
+        return Indent(Group(line, *inside), "    ", (f"  {sign} ", "muted"))

@@ -26,6 +26,7 @@ class BlockBuilder:
         self.is_open = is_open
         self.blocks: list[Block] = []
         self.calls: dict[str, CallEntry] = {}  # those that have no final result yet
+        self.changes: list[str] = []  # of the running turn, one line for each
         self.reply: Streaming | None = None
         self.thought: Thought | None = None
         for entry in entries:
@@ -62,6 +63,8 @@ class BlockBuilder:
                 if outcome != "awaiting":
                     block.result = result
                     del self.calls[call.id]
+                if result.change:
+                    self.changes += result.details.get("changes", [result.change])
             case e.Notice(words, level):
                 self.add(Remark(words, level), seq)
             case e.EpochStarted(reason) if reason in _EPOCHS:
@@ -70,7 +73,8 @@ class BlockBuilder:
                 self._drop_drafts()
                 if ended.reason:
                     self.add(Remark(ended.reason, _level(ended)), seq)
-                self.add(Receipt(ended))
+                self.add(Receipt(ended, self.changes), seq)
+                self.changes = []
 
     def stream(self, words: str) -> None:
         if not self.reply:

@@ -1,4 +1,4 @@
-"""Choosing a model: on the first run, or later under Connections."""
+"""The first run: a model, a time zone and folders. Connections chooses a model later too."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ async def choose_model(app: "YabbyApp") -> None:
             for warning in saved["warnings"]:
                 app.say(f"{warning} `yabby doctor` checks it again.", "warning")
             app.refresh_status()
+            await _offer_folders(app, choices["folders"])
             return
 
 
@@ -60,6 +61,20 @@ async def confirm_zone(app: "YabbyApp") -> None:
     await app.ask(
         FormDialog("Welcome", fields, save, "Reminders and jobs will keep this zone's time.")
     )
+    await _offer_folders(app, choices["folders"])
+
+
+async def _offer_folders(app: "YabbyApp", folders: list[str]) -> None:
+    if not folders:
+        return
+    options = [
+        Option("", "Not now", "Yabby asks when it first needs one"),
+        Option("change", "Let it read and change them", "with undo"),
+        Option("read", "Let it only read them"),
+    ]
+    if answer := await app.ask(Picker(f"Share {', '.join(folders)}?", options)):
+        await app.link.call(SetupApi.share, folders, writable=answer == "change")
+        app.say(f"Shared {', '.join(folders)}.")
 
 
 def _fields(provider: ProviderChoice) -> list[Field]:

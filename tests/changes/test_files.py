@@ -12,7 +12,8 @@ from assistant.changes import disk, expiry
 from assistant.changes.edits import Adopt, Put, Remove, Rename
 from assistant.changes.files import Files
 from assistant.core.messages import ToolCall
-from assistant.features.files.tools import files
+from assistant.features.files.tools import move
+from assistant.features.files.tools import write as writing
 from assistant.home import Home
 from tests.harness import calls, require
 from tests.homes.make import PLACEHOLDER
@@ -156,7 +157,7 @@ async def test_a_write_never_replaces_what_the_owner_saved_since_the_read(yabby)
     assert file.read_text() == "x\neggs\n"
     await yabby.run("Read", file_path="list")
     for content in ("eggs\ntea\n", "tea\n"):
-        assert await yabby.run("Write", file_path="list", content=content) == "Wrote list."
+        assert await yabby.run("Write", file_path="list", content=content) == "Replaced list."
 
 
 async def test_memory_that_the_model_read_in_its_prompt_is_guarded_too(yabby, model):
@@ -340,12 +341,12 @@ async def test_a_card_names_every_file_and_shows_a_change_to_a_large_one(yabby, 
     (large := outside / "large").write_text("line\n" * 300_000 + "rent: 900\n")
     await yabby.start()
     ctx = yabby.runtime.sessions.open("main").context(ToolCall("1", "Delete", {}))
-    card, _ = files.delete.preview(ctx, {"file_path": str(outside)})
+    card, _ = move.delete.preview(ctx, {"file_path": str(outside)})
     assert all(f"delete {outside / name}" in card for name in names)
     edit = {"old_string": "rent: 900", "new_string": "rent: 9", "replace_all": False}
-    card, _ = files.edit.preview(ctx, {"file_path": str(large), **edit})
+    card, _ = writing.edit.preview(ctx, {"file_path": str(large), **edit})
     assert card.endswith("\n-rent: 900\n+rent: 9")
-    card, _ = files.write.preview(ctx, {"file_path": str(large), "content": "one\ntwo"})
+    card, _ = writing.write.preview(ctx, {"file_path": str(large), "content": "one\ntwo"})
     assert "1,500,010 bytes" in card
     assert card.endswith("\n+one\n+two")
 

@@ -104,7 +104,7 @@ async def test_rewritten_input_is_judged_again(yabby):
         return hook(prints(permissionDecision="allow", updatedInput=WRITE | {"file_path": path}))
 
     yabby.configure(hooks={"PreToolUse": rewrites("b.txt")})
-    assert await yabby.run("Write", **WRITE) == "Wrote b.txt."
+    assert await yabby.run("Write", **WRITE) == "Created b.txt."
     yabby.configure(hooks={"PreToolUse": rewrites("../config.yaml")})
     assert "owner alone" in await yabby.run("Write", **WRITE)
     yabby.configure(hooks={"PreToolUse": rewrites("c.txt") + hook("! grep -q c.txt || exit 2")})
@@ -160,7 +160,7 @@ async def test_continue_false_ends_the_turn_and_keeps_the_result(yabby, model):
 async def test_an_async_hook_decides_nothing_and_other_failures_are_shown(yabby, log):
     late = hook(f"{log.command}; exit 2", **{"async": True})
     yabby.configure(hooks={"PreToolUse": late, "PostToolUse": hook("exit 7")})
-    assert await yabby.run("Write", **WRITE) == "Wrote a.txt."
+    assert await yabby.run("Write", **WRITE) == "Created a.txt."
     await until(log.read)
     assert "exit 7" in yabby.events(e.Notice)[0].text
 
@@ -171,7 +171,7 @@ async def test_an_http_hook(yabby, site):
     own = {"type": "http", "url": site.url("127.0.0.1"), "headers": headers}
     yabby.configure(hooks={"PreToolUse": [{"hooks": [own | {"allowedEnvVars": ["HOOK_TOKEN"]}]}]})
     site.pages["/"] = ""
-    assert await yabby.run("Write", **WRITE) == "Wrote a.txt."
+    assert await yabby.run("Write", **WRITE) == "Created a.txt."
     assert json.loads(site.bodies[0])["tool_name"] == "Write"
     assert (site.headers[0]["A"], site.headers[0]["B"]) == ("fig-2210-heron", "x")
     site.pages["/"] = '{"decision": "block", "reason": "no"}'
@@ -226,7 +226,7 @@ COPIED = """{
 
 async def test_a_claude_code_settings_file_loads_and_drops_no_guard(yabby, user_home):
     yabby.configure(**json.loads(COPIED))
-    assert "Wrote" in await yabby.run("Write", file_path="~/docs/a", content="")
+    assert "Created" in await yabby.run("Write", file_path="~/docs/a", content="")
     assert "blocked it" in await yabby.run("Write", file_path="locked", content="")
     [notice] = yabby.events(e.Notice)
     assert all(word in notice.text for word in ("SomeLaterEvent", "prompt", "mcp_tool"))

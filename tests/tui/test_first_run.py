@@ -120,3 +120,22 @@ async def test_ollamas_default_window_is_named_with_its_cure(yabby, model, ollam
     assert "OLLAMA_CONTEXT_LENGTH" in warning
     row = await model_row(yabby)
     assert (row["ok"], row["detail"]) == (False, warning)
+
+
+@pytest.mark.parametrize(("keys", "shared"), [([], []), (["down"], ["~/Documents", "~/Ablage"])])
+async def test_the_usual_folders_that_exist_are_offered(yabby, model, monkeypatch, keys, shared):
+    yabby.home.config.unlink()
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+    for name in ("Documents", "Ablage", ".config"):
+        (yabby.user_home / name).mkdir()
+    names = 'XDG_DOWNLOAD_DIR="$HOME/Ablage"\nXDG_DESKTOP_DIR="$HOME/"\n'
+    (yabby.user_home / ".config/user-dirs.dirs").write_text(names)
+    async with running(yabby) as window:
+        await window.shows("Your time zone")
+        await window.press("enter")
+        await window.shows("Share ~/Documents, ~/Ablage?", "Not now")
+        await window.press(*keys, "enter")
+        await window.hides("Not now")
+        await window.until(lambda: bool(window.told) == bool(shared))
+    assert yabby.runtime.config.permissions.writable == shared

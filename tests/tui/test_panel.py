@@ -124,3 +124,18 @@ async def test_so_does_a_long_list_of_rules_that_always_would_save(yabby):
         await window.press("pagedown", "pagedown")
         await window.shows("Bash(echo 2", "words)")
         await window.hides("more line")
+
+
+async def test_one_key_shares_a_folder_and_the_receipt_opens(yabby, model, user_home):
+    (user_home / "Downloads").mkdir()
+    for name in "ab":
+        (user_home / "Downloads" / name).write_text(name)
+    model.will(calls("Delete", file_paths=["~/Downloads/a", "~/Downloads/b"]))
+    await yabby.say("Tidy up.")
+    async with running(yabby) as window:
+        await window.shows("Share lets it read and change ~/Downloads", "s Share", "Later")
+        await window.answer("s")
+        await window.shows("▸ deleted 2 files")
+        await window.press("ctrl+o")
+        await window.shows("▾ deleted 2 files")
+    assert yabby.runtime.config.permissions.writable == ["~/Downloads"]

@@ -128,7 +128,9 @@ class AppMethods(AppApi):
 
     async def send(self, session: str, text: str, key: str, cwd: str, steers: bool = True) -> Sent:
         files = await self.mentioned(text, cwd)
-        return await self.turn_methods.send(session, text, key, files, steers=steers, source="app")
+        return await self.turn_methods.send(
+            session, text, key, files, steers=steers, source="app", cwd=cwd
+        )
 
     async def mentioned(self, text: str, cwd: str) -> list[str]:
         return mentions.mentioned_files(text, self.runtime.workspace.root, cwd)

@@ -1,19 +1,22 @@
-"""Choosing a model."""
+"""Choosing a model, a time zone and the first folders."""
 
 import re
 from copy import copy
 from functools import partial
+from pathlib import Path
 
 import httpx2
+import platformdirs
 from msgspec.structs import replace
 
 from assistant import network
-from assistant.config.edit import set_config, set_secret
+from assistant.config.edit import extend_config, set_config, set_secret
 from assistant.config.models import Provider
 from assistant.config.schema import Zone
 from assistant.config.settings import Settings
 from assistant.config.zones import name_of
 from assistant.core.errors import ConfigError, ModelError, UsageError, YabbyError
+from assistant.permissions.folders import home, spelt, to_share
 from assistant.providers.endpoint import KNOWN, Endpoint, Known, endpoint_for, key_variable
 from assistant.providers.trial import try_model
 from assistant.rpc.setup import ProviderChoice, SavedModel, SetupApi, SetupChoices
@@ -37,7 +40,9 @@ class SetupMethods(SetupApi):
     async def choices(self) -> SetupChoices:
         settings = self.runtime.settings
         providers = [_choice(settings, name) for name in OFFERED]
-        return SetupChoices(providers=providers, timezone=_likely_zone(settings))
+        return SetupChoices(
+            providers=providers, timezone=_likely_zone(settings), folders=_usual_folders(settings)
+        )
 
     async def save(
         self,
@@ -84,6 +89,27 @@ class SetupMethods(SetupApi):
     async def save_zone(self, timezone: str) -> None:
         if zone := _zone(timezone):
             set_config(self.runtime.home, "timezone", zone)
+
+    async def share(self, folders: list[str], writable: bool) -> None:
+        key = "writable" if writable else "directories"
+        extend_config(self.runtime.home, f"permissions.{key}", folders)
+        self.runtime.changed("config")
+
+
+def _usual_folders(settings: Settings) -> list[str]:
+    config = settings.config
+    if config.model or config.permissions.directories or config.permissions.writable:
+        return []
+    # By the names that the desktop's language gives them.
+    usual: list[Path] = [
+        platformdirs.user_documents_path(),
+        platformdirs.user_downloads_path(),
+        platformdirs.user_desktop_path(),
+        home() / "Notes",
+    ]
+    return [
+        spelt(path) for path in dict.fromkeys(usual) if path.is_dir() and to_share(path.resolve())
+    ]
 
 
 def _choice(settings: Settings, name: str) -> ProviderChoice:

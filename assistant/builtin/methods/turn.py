@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from assistant.builtin.plugin.surroundings import note_folder
 from assistant.config.rule_syntax import check_rules
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
@@ -30,12 +31,16 @@ class TurnMethods(TurnApi):
         steers: bool = True,
         source: str = "cli",
         options: Json | None = None,
+        cwd: str = "",
     ) -> Sent:
         target = self.sessions.open(session)
         _check_options(target, options or {})
         message = MessageReceived(
             text, source=source, attached=piped, outside=bool(piped), options=options or {}
         )
+        if cwd:
+            note_folder(target, cwd)
+            message.header = "In the terminal app." if source == "app" else "In a shell."
         if piped and not text.strip():
             # It is the whole message, but the owner may not have typed it.
             message = replace(message, text=piped, attached="", author="piped input")

@@ -1,4 +1,4 @@
-"""What surrounds the gate: shared folders, running commands and the sandbox's health."""
+"""What surrounds the gate: running commands and the sandbox's health."""
 
 from collections.abc import Iterator
 
@@ -37,13 +37,6 @@ class SafetyPlugin(Plugin):
         self.runtime = runtime
         self.running = running
         self.skills = skills
-
-    def prompt_sections(self, session: Session) -> dict[str, str]:
-        """The shared folders, so that "my notes" or "the project" can be found."""
-        own = self.runtime.config.permissions
-        read_only = (folder for folder in own.directories if folder not in own.writable)
-        shared = [*own.writable, *(f"{folder} (read-only)" for folder in read_only)]
-        return {"folders": f"The owner shares: {', '.join(shared)}"} if shared else {}
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         yield Stage.GUARD, PathRaceGuard(session, self.running, self.skills)

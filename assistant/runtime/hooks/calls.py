@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from msgspec.structs import replace
+
 from assistant.config.permissions import Hook
 from assistant.core.errors import EndTurn
 from assistant.core.events import Decision
@@ -48,6 +50,30 @@ async def fire_for_call(
     return await fire(session, event, call.name, applies, **fields)
 
 
+def _one_by_one(call: ToolCall) -> list[ToolCall]:
+    """A call for several files or edits, as the single calls that a guard was written for."""
+    rest = {key: value for key, value in call.input.items() if key not in ("file_paths", "edits")}
+    if call.name == "Edit":
+        inputs = [rest | edit for edit in call.input.get("edits") or ()]
+    elif call.name in ("Move", "Delete") and (names := call.input.get("file_paths")):
+        rest |= {"to": f"{rest['to'].rstrip('/')}/"} if call.name == "Move" else {}
+        inputs = [rest | {"file_path": name} for name in (rest.get("file_path"), *names) if name]
+    else:
+        inputs = []
+    return [replace(call, input=input) for input in inputs]
+
+
+async def _guards_of_parts(session: Session, call: ToolCall, skip: str) -> list[HookResult]:
+    """These can object to the call, but not allow it."""
+    if not (singles := _one_by_one(call)):
+        return await _guards_of_writing(session, call)
+    results = []
+    for single in singles:
+        results += await fire_for_call(session, "PreToolUse", single, skip)
+        results += await _guards_of_writing(session, single)
+    return results
+
+
 async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResult]:
     """Claude Code has no Move or Delete, so its file guards name Write. They see each end."""
     if call.name not in ("Move", "Delete"):
@@ -71,7 +97,7 @@ async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResul
 async def _before_tool(session: Session, call: ToolCall, skip: str = "") -> Decision | None:
     """The strictest answer of the PreToolUse hooks. One with no reason only rewrites the input."""
     results = await fire_for_call(session, "PreToolUse", call, skip)
-    objections = filter(None, map(_decision, await _guards_of_writing(session, call)))
+    objections = filter(None, map(_decision, await _guards_of_parts(session, call, skip)))
     decisions = [
         *filter(None, map(_decision, results)),
         *(d for d in objections if d.verdict != "allow"),

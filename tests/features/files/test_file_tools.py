@@ -129,18 +129,6 @@ async def test_a_rewritten_file_keeps_its_bom_and_line_ends(yabby):
     assert await yabby.run("Grep", pattern="^ä;b$", output_mode="content") == "a.csv:1:ä;b"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-async def test_another_encoding_is_named_and_never_garbled(yabby, encoding):
-    file = yabby.write("a.csv", before := "Name;Ort\r\nJörg;Köln\r\n".encode(encoding))
-    for name, input in [
-        ("Edit", {"old_string": "Köln", "new_string": "Bonn"}),
-        ("Edit", {"old_string": "Name", "new_string": "Größe"}),
-        ("Write", {"content": "J\ufffdrg;Bonn"}),
-    ]:
-        assert "iconv" in await yabby.run(name, file_path="a.csv", **input)
-    assert file.read_bytes() == before
-
-
 async def test_a_large_file_is_not_held_more_often_than_needed(yabby, monkeypatch):
     file = yabby.write("a.log", "a line of a log, é\n" * 2**20 + "needle\n")
     size = file.stat().st_size

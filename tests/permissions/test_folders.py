@@ -1,0 +1,138 @@
+"""One question for a folder."""
+
+import pytest
+
+from assistant.core.errors import UsageError
+from tests.harness import calls
+from tests.permissions.helpers import decide
+
+
+@pytest.fixture
+def put(user_home):
+    def put(name, text="words"):
+        (file := user_home / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        return f"~/{name}"
+
+    return put
+
+
+async def test_the_question_is_about_the_project_or_the_folder_below_home(yabby, put):
+    put("code/shop/.git/HEAD")
+    put("code/shop/web/package.json")
+    put("code/tool/pyproject.toml")
+    put(".config/app/.git/HEAD")
+    put(".git/HEAD")  # dotfiles, kept in the home folder itself
+    for name, folders in {
+        "Documents/taxes/2026/a.txt": ["~/Documents"],
+        "code/shop/web/src/a.js": ["~/code/shop"],
+        "code/tool/src/a.py": ["~/code/tool"],
+        "todo.txt": [],
+        ".config/app/a.toml": [],
+        ".ssh/config": [],
+        "Library/Notes/a.txt": [],
+        "Documents/id_ed25519": [],
+    }.items():
+        decision = await decide(yabby, "Read", file_path=put(name))
+        assert (decision.verdict, [own.folder for own in decision.shares]) == ("ask", folders), name
+
+
+async def test_share_opens_the_folder_to_every_tool_but_not_its_keys(yabby, put, jail):
+    key = put("Documents/id_ed25519", "the key itself")
+    assert await yabby.run("Read", file_path=put("Documents/taxes/a.txt")) is None
+    assert yabby.approvals[0]["folders"] == ["~/Documents"]
+    await yabby.answer(scope="share")
+    assert yabby.runtime.config.permissions.writable == ["~/Documents"]
+    assert "Created" in await yabby.run("Write", file_path="~/Documents/b.txt", content="more")
+    shown = await yabby.run("Bash", command=f"cat ~/Documents/b.txt {key}")
+    assert "more" in shown
+    assert "the key itself" not in shown
+    for name in (key, "~/Documents/.git/hooks/pre-commit", "~/Documents/AGENTS.md"):
+        decision = await decide(yabby, "Write", file_path=name, content="x")
+        assert (decision.verdict, decision.shares) == ("ask", [])
+
+
+async def test_always_shares_it_for_just_what_the_call_needs(yabby, put):
+    await yabby.run("Read", file_path=put("Documents/a.txt"))
+    assert yabby.approvals[0]["saves"] == "~/Documents as a folder to read"
+    await yabby.answer(scope="always")
+    own = yabby.runtime.config.permissions
+    assert (own.directories, own.writable, own.allow) == (["~/Documents"], [], [])
+    assert await yabby.run("Delete", file_path="~/Documents/a.txt") is None
+    assert "which you share only for reading" in yabby.approvals[0]["reason"]
+    await yabby.answer(scope="always")
+    own = yabby.runtime.config.permissions
+    assert (own.writable, own.allow) == (["~/Documents"], [])
+
+
+async def test_a_move_between_two_folders_is_one_question(yabby, put):
+    put("Downloads/tool/pyproject.toml")
+    names = ["~/Downloads/tool", *(put(f"Downloads/{number}.txt") for number in range(20))]
+    await yabby.run("Move", file_paths=names, to="~/Documents/sorted")
+    assert yabby.approvals[0]["folders"] == ["~/Documents", "~/Downloads"]
+    await yabby.answer(scope="always")
+    assert yabby.model.results[-1].startswith("Moved 21 files")
+    assert not yabby.runtime.config.permissions.allow
+
+
+async def test_a_card_with_no_folder_cannot_be_shared(yabby, put):
+    await yabby.run("Read", file_path=put("todo.txt"))
+    with pytest.raises(UsageError, match="no folder to share"):
+        await yabby.answer(scope="share")
+    assert yabby.approvals
+
+
+async def test_a_folder_allowed_once_is_seen_by_that_command_alone(yabby, put, jail):
+    command = f"cat {put('Documents/taxes/a.txt', 'a refund')} {put('Documents/diary', 'dear')}"
+    assert await yabby.run("Bash", command=command, folders=["~/Documents/taxes"]) is None
+    [card] = yabby.approvals
+    assert card["reason"] == "It changes files in ~/Documents, outside the folders that you share."
+    await yabby.answer()
+    assert "a refund" in yabby.model.results[-1]
+    assert "dear" not in yabby.model.results[-1]
+    assert "a refund" not in await yabby.run("Bash", command=command)
+
+
+async def test_a_command_is_never_lent_all_of_home_or_a_place_for_keys(yabby, put, jail):
+    put(".ssh/config")
+    for folder, fault in {
+        "~": "cannot have all of",
+        "~/.ssh": "holds keys",
+        "~/.yabby": "for the owner alone",
+        "~/nowhere": "is not a folder",
+    }.items():
+        assert fault in await yabby.run("Bash", command="ls", folders=[folder])
+
+
+async def test_the_sandbox_sees_what_a_rule_or_the_turn_opens_to_read(yabby, model, put, jail):
+    yabby.configure(permissions={"allow": ["Read(~/Notes/**)", "Read(~/Mail/*.txt)"]})
+    files = [put("Notes/a", "noted"), put("Documents/b", "filed"), put("Mail/c.eml", "mailed")]
+    command = f"cat {' '.join(files)}"
+    model.will(calls("Read", file_path=files[1]), calls("Bash", command=command))
+    await yabby.say("Look.")
+    await yabby.answer(scope="turn")
+    assert "notedfiled" in model.results[-1]
+    assert "mailed" not in model.results[-1]
+    assert "filed" not in await yabby.run("Bash", command=command)
+
+
+async def test_a_folder_granted_for_the_turn_keeps_its_dot_names_guarded(yabby, model, put):
+    put("shop/.git/HEAD")
+    for name in ("a.py", "src/b.py", ".git/hooks/pre-commit"):
+        model.will(calls("Write", file_path=f"~/shop/{name}", content="x"))
+    await yabby.say("Go.")
+    await yabby.answer(scope="turn")
+    assert "pre-commit, which holds instructions" in yabby.approvals[0]["reason"]
+
+
+@pytest.mark.slow
+def test_from_a_shell_in_a_project(yabby, model, put, user_home, monkeypatch):
+    put("shop/.git/HEAD")
+    put("shop/AGENTS.md", "Test with make check.")
+    monkeypatch.chdir(user_home / "shop")
+    model.will(calls("Read", file_path=put("shop/a.py")))
+    yabby.cli("run", "What is this?", code=None)
+    assert "terminal is in ~/shop" in model.last.system
+    assert "Share lets it read and change ~/shop" in yabby.cli("approvals").stdout
+    yabby.cli("approve", yabby.json("approvals")[0]["id"], "--share")
+    assert b"make check" in model.last.raw
