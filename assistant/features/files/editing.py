@@ -55,7 +55,7 @@ def rewritten(path: Path, content: str) -> bytes:
     old = _sample(path)
     codec = _codec(path, old)
     before = old.decode(codec, "replace")
-    if "\ufffd" in content and "\ufffd" in before and "\ufffd" not in old.decode(codec, "ignore"):
+    if "\ufffd" in content and before != old.decode(codec, "ignore"):
         raise ToolError(f"Each \ufffd would replace a byte of {path} that is no text. Use Edit.")
     text = _with_line_ends(content, before)
     if text and before.startswith("\ufeff"):
@@ -131,10 +131,19 @@ def _replace(content: bytes, replacement: Replacement) -> tuple[bytes, int]:
 
 def _sample(path: Path) -> bytes:
     """Enough of a file to tell its encoding: all of it, unless it is huge."""
-    if path.is_file() and path.stat().st_size > MAX_EDIT_BYTES:
-        head = current(path, SAMPLE_BYTES)
-        return head.rpartition(b"\n")[0] or head  # not cut within a character
-    return current(path)
+    is_huge = path.is_file() and path.stat().st_size > MAX_EDIT_BYTES
+    return current(path, 2 * SAMPLE_BYTES if is_huge else -1)
+
+
+def _telling_part(content: bytes) -> bytes:
+    """Of a large file, the first block that is not plain ASCII, up to its last whole character."""
+    if len(content) <= SAMPLE_BYTES:
+        return content
+    blocks = (content[at : at + SAMPLE_BYTES] for at in range(0, len(content), SAMPLE_BYTES))
+    at = next((number for number, block in enumerate(blocks) if not block.isascii()), 0)
+    part = content[at * SAMPLE_BYTES : (at + 2) * SAMPLE_BYTES]
+    is_cut = len(part) == 2 * SAMPLE_BYTES
+    return part.rstrip(bytes(range(0x80, 0x100))) if is_cut else part
 
 
 def _codec(path: Path, content: bytes) -> str:
@@ -142,9 +151,7 @@ def _codec(path: Path, content: bytes) -> str:
     if not content and path.suffix.lower() in _NEVER_TEXT:
         raise ToolError(f"Plain text is no valid {path.suffix} file. {_USE_A_LIBRARY}")
     marked = (codec for mark, codec in _MARKED.items() if content.startswith(mark))
-    is_plain = content.isascii() and b"\0" not in content  # spares a large file a copy
-    codec = next(marked, None) or ("utf-8" if is_plain else encoding_of(content))
-    codec = codecs.lookup(codec).name
+    codec = next(marked, None) or codecs.lookup(encoding_of(_telling_part(content))).name
     head = content[:SAMPLE_BYTES].decode(codec, "replace")
     if head.startswith("%PDF-") or _CONTROL.search(head):
         raise ToolError(f"{path} is not a text file, so it was left as it is. {_USE_A_LIBRARY}")
