@@ -45,7 +45,7 @@ def current(path: Path, most: int = -1) -> bytes:
     if not path.is_file():
         raise ToolError(f"{path} is not a regular file.")
     if most < 0 and path.stat().st_size > MAX_EDIT_BYTES:
-        raise ToolError(f"{path} is larger than {MAX_EDIT_BYTES >> 20} MB. Change it with Bash.")
+        raise ToolError(f"Edit takes files of up to {MAX_EDIT_BYTES >> 20} MB. Use Bash.")
     with path.open("rb") as file:
         return file.read(most)
 

@@ -21,8 +21,10 @@ from assistant.runtime.toolbox import Context
 MAX_ENTRIES = 5000  # of one call, with all in its folders: the gate judges each one
 
 
-def _named(ctx: Context, file_path: str | None, file_paths: Sequence[str] | None) -> list[Path]:
-    """As they are spelt, each once."""
+def _named(
+    ctx: Context, file_path: str | None, file_paths: Sequence[str] | None
+) -> dict[Path, Path]:
+    """How each is spelt, by where it really is."""
     names = [*filter(None, [file_path]), *(file_paths or ())]
     if not (names and all(names)):
         raise ToolError("Give file_path, or several in file_paths.")
@@ -32,7 +34,7 @@ def _named(ctx: Context, file_path: str | None, file_paths: Sequence[str] | None
     for path in named:
         if outer := next((folder for folder in path.parents if folder in named), None):
             raise ToolError(f"{path} is in {outer}, which is named too. Leave one out.")
-    return list(named.values())
+    return named
 
 
 def _trees(roots: Sequence[Path]) -> list[list[Path]]:
@@ -64,7 +66,7 @@ def _receipt(lines: list[str], summary: str) -> ToolResult:
 
 
 def _doomed(ctx: Context, input: Json) -> list[Path]:
-    return list(map(entry, _named(ctx, input.get("file_path"), input.get("file_paths"))))
+    return list(_named(ctx, input.get("file_path"), input.get("file_paths")))
 
 
 def _deletes(ctx: Context, input: Json) -> list[Need]:
@@ -82,7 +84,7 @@ async def delete(
     ctx: Context, file_path: str | None = None, file_paths: list[str] | None = None
 ) -> ToolResult:
     """Delete files or folders."""
-    paths = [existing(entry(path)) for path in _named(ctx, file_path, file_paths)]
+    paths = [existing(path) for path in _named(ctx, file_path, file_paths)]
     lines = [f"deleted {ctx.workspace.show(path)}" for path in paths]
     folder = ctx.workspace.show(Path(os.path.commonpath([path.parent for path in paths])))
     where = "" if folder in (".", "/") else f" in {folder}"
@@ -95,30 +97,35 @@ async def delete(
 # Moving
 
 
-def _ends(ctx: Context, input: Json) -> list[tuple[Path, Path]]:
-    """Each source and its target, as they are spelt."""
+def _ends(ctx: Context, input: Json) -> list[tuple[Rename, Rename]]:
+    """Each move as it really is, and as it is spelt."""
     sources = _named(ctx, input.get("file_path"), input.get("file_paths"))
     to = ctx.path(input["to"])
     into = input.get("file_paths") or input["to"].endswith("/")
-    if into or (to.is_dir() and entry(to) != entry(sources[0])):
-        return [(source, to / entry(source).name) for source in sources]
-    return [(sources[0], to)]
+    if into or (to.is_dir() and entry(to) not in sources):
+        folder = Path(os.path.realpath(to))
+        return [
+            (Rename(real, folder / real.name), Rename(spelt, to / real.name))
+            for real, spelt in sources.items()
+        ]
+    return [(Rename(real, entry(to)), Rename(spelt, to)) for real, spelt in sources.items()]
 
 
 def _renames(ctx: Context, input: Json) -> list[Rename]:
-    return [Rename(entry(source), entry(target)) for source, target in _ends(ctx, input)]
+    return [move for move, _ in _ends(ctx, input)]
 
 
 def _moves(ctx: Context, input: Json) -> list[Need]:
-    # The spelt paths too, so that the call fails if a link in them is swapped meanwhile.
     needs: list[Need] = []
-    for source, target in _ends(ctx, input):
-        needs += [_leaves(source), Writes(target, itself=True)]
-    moves = _renames(ctx, input)
+    ends = _ends(ctx, input)
+    for move, spelt in ends:
+        if spelt != move:  # so that the call fails if a link in it is swapped meanwhile
+            needs += [_leaves(spelt.source), Writes(spelt.path, itself=True)]
+    moves = [move for move, _ in ends]
     trees = _trees([move.source for move in moves])
     for move, paths in zip(moves, trees, strict=True):
-        needs += map(_leaves, paths)
-        needs += (Writes(move.path / path.relative_to(move.source), itself=True) for path in paths)
+        for path in paths:
+            needs += [_leaves(path), Writes(move.path / path.relative_to(move.source), itself=True)]
     if any(os.path.islink(path) for paths in trees for path in paths):
         # In its new place, it could be read as a note.
         needs.append(Asks("It moves a link, which may lead anywhere.", always=False))
