@@ -39,7 +39,7 @@ _RENAMED: dict[str, tuple[str, Parameters]] = {
 }
 
 _INSTEAD = {
-    "browser": "ToolSearch finds the browser's tools, once the owner ran `yabby mcp add browser`.",
+    "browser": "ToolSearch finds the browser's tools.",
     "session_status": "The time is at the head of each message, and Manual tells the set-up.",
     "heartbeat_respond": "Just answer, with HEARTBEAT_OK if there is nothing to say.",
     "ask_user": "Ask in your answer.",

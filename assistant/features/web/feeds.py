@@ -120,7 +120,7 @@ def _written_time(entry: Any) -> str:
 
 def _time(entry: Any, zone: tzinfo | None) -> datetime | None:
     """None unless it is certain. feedparser would take any zone that it does not know for UTC."""
-    written = _written_time(entry)[:100]
+    written = shorten(_written_time(entry))
     if not _WHOLE_DATE.search(written):
         return None
     # dateutil would read GMT+2 as POSIX does: two hours behind.
