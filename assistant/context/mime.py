@@ -9,7 +9,7 @@ from email.errors import MessageError
 from email.header import decode_header
 from email.message import EmailMessage
 from html import unescape
-from typing import Any
+from typing import cast
 
 from assistant.decoding import to_text
 
@@ -32,7 +32,7 @@ class _Lenient(policy.EmailPolicy):
         return value
 
 
-_POLICY: Any = _Lenient()
+_POLICY = cast("policy.Policy[EmailMessage]", _Lenient())
 
 
 def parse(raw: bytes) -> EmailMessage:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from assistant.core.events import Notice
 from assistant.features.mcp import questions
 from assistant.features.mcp.arguments import fit
-from tests.features.mcp.servers import LONG_TIMEOUT, offer, serving, stdio
+from tests.features.mcp.servers import LONG_TIMEOUT, offer, part, serving, stdio
 from tests.harness import until
 
 pytestmark = pytest.mark.slow
@@ -128,3 +128,14 @@ def test_an_argument_is_changed_only_to_fit(schema, given, sent):
     }
     whole = {"type": "object", "properties": {"x": schema}, "$defs": {"Page": page}}
     assert json.dumps(fit({"x": given}, whole)) == json.dumps({"x": sent})
+
+
+async def test_the_reference_server_gets_its_answer(yabby, model):
+    entry = {"command": part("node_modules/.bin/mcp-server-everything"), "args": ["stdio"]}
+    yabby.configure(mcpServers={"all": entry | {"start_timeout": LONG_TIMEOUT}})
+    await yabby.run("mcp__all__trigger-elicitation-request")
+    await yabby.answer()
+    id = re.search(r'"id": "(\w+)"', model.results[-1])[1]
+    assert await yabby.run("McpAnswer", id=id, values={"name": "Kim"}) is None
+    await yabby.answer()
+    assert "Name: Kim" in model.results[-1]
