@@ -47,8 +47,8 @@ class Workspace:
 
     def create(self, *, ours: bool) -> None:
         """Fill a new workspace from the template. One that was set up elsewhere is left alone."""
-        has_rules = self._path("AGENTS.md").exists()
-        if not ours and (has_rules or self._path("SOUL.md").exists()):
+        has_rules = self.path_of("AGENTS.md").exists()
+        if not ours and (has_rules or self.path_of("SOUL.md").exists()):
             return
         if self.scratch.with_name(".yabby").exists():
             return
@@ -76,12 +76,12 @@ class Workspace:
             name: f'<file name="{name}">\n{text}\n</file>' for name, text in texts.items() if text
         }
 
-    def _path(self, name: str) -> Path:
+    def path_of(self, name: str) -> Path:
         path = self.root / name
         return self.root / "CLAUDE.md" if name == "AGENTS.md" and not path.exists() else path
 
     def _text(self, name: str) -> str:
-        path = self._path(name)
+        path = self.path_of(name)
         now = stamp(path)
         if name not in self._read or self._read[name][0] != now:
             self.oversized.discard(name)

@@ -13,6 +13,7 @@ from assistant.core.middleware import Middleware
 from assistant.core.turn import Turn
 from assistant.permissions import privacy
 from assistant.runtime import structured
+from assistant.runtime.imports import Imports
 
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
@@ -40,6 +41,8 @@ def parts(session: Session) -> dict[str, str]:
         found = {"basics": BASICS}
         names = PROMPT_FILES if profile.files is None else profile.files
         found |= runtime.workspace.prompt_parts(privacy.prompt_files(session, names))
+        if "@" in found.get("AGENTS.md", ""):
+            found |= runtime.service(Imports).parts(session, runtime.workspace.path_of("AGENTS.md"))
         for plugin in runtime.plugins:
             found |= plugin.prompt_sections(session)
     found["instructions"] = profile.instructions or ""

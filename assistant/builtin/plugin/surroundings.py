@@ -10,6 +10,7 @@ from assistant.files import Stamp, read_note, stamp
 from assistant.permissions import folders
 from assistant.permissions.gate import Gate
 from assistant.permissions.places import PROJECT_FILES, within
+from assistant.runtime.imports import Imports
 from assistant.runtime.plugin import Plugin
 from assistant.runtime.prompt import PROJECT_INSTRUCTIONS
 from assistant.runtime.runtime import Runtime
@@ -72,7 +73,9 @@ def _project(session: Session, folder: Path) -> dict[str, str]:
     file = next(filter(os.path.isfile, (folder / own for own in PROJECT_FILES)), None)
     if file and gate.places.is_readable(Path(os.path.realpath(file))) and gate.can_read(file):
         text = _instructions(file, stamp(file))
-        sections[PROJECT_INSTRUCTIONS] = f'<file name="{name}/{file.name}">\n{text}\n</file>'
+        imported = session.runtime.service(Imports).parts(session, file) if "@" in text else {}
+        own = f'<file name="{name}/{file.name}">\n{text}\n</file>'
+        sections[PROJECT_INSTRUCTIONS] = "\n".join([own, *imported.values()])
     return sections
 
 
