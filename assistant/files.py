@@ -12,6 +12,7 @@ from assistant.core.errors import ConfigError
 from assistant.decoding import to_bytes, to_text
 
 Stamp = tuple[int, int, int] | None
+DRAFTS = ".yabby-????????.tmp"  # the names that `draft_beside` gives
 
 
 def stamp(path: str | Path) -> Stamp:

@@ -8,6 +8,10 @@ expiry.py    keeps the record within its bounds of age and size
 files.py     the kind for files: writing, moving and deleting, one or thousands at once
 seen.py      keeps a write from replacing what the model has not seen
 recovery.py  settles what a kill cut off
+units.py     keeps a repository or a database from being taken back in part
+
+differences.py finds what a command changed in its layer, and applying.py turns that into edits.
+Both know of git.py and databases.py.
 
 `runtime/recorded_calls.py` notes the calls that cannot be taken back, and writes a turn's receipt.
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from assistant.changes import git
 from assistant.files import copy_attributes, draft_beside
 
 BLOCK = 2**16
@@ -58,8 +59,12 @@ def state(path: Path, appended: bytes = b"") -> str | None:
         return "special"
     found = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(BLOCK):
+        block = file.read(BLOCK)
+        if block.startswith(git.INDEX_SIGNATURE) and (staged := git.staged(path.read_bytes())):
+            return staged
+        while block:
             found.update(block)
+            block = file.read(BLOCK)
     found.update(appended)
     return found.hexdigest()
 
@@ -123,6 +128,38 @@ def move(source: Path, target: Path) -> None:
             remove(target)
             raise
         remove(leftover)
+
+
+def place(source: Path, target: Path) -> None:
+    """Give a file or link a second name, or else copy it. It never replaces anything."""
+    try:
+        try:
+            os.link(source, target, follow_symlinks=False)
+        except FileNotFoundError:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            os.link(source, target, follow_symlinks=False)
+    except OSError:  # such as another drive
+        if os.path.lexists(target):
+            raise FileExistsError(f"{target} already exists.") from None
+        copy(source, target)
+
+
+def mode(path: Path) -> int | None:
+    """With its type. None if nothing is there."""
+    try:
+        return os.lstat(path).st_mode
+    except OSError:
+        return None
+
+
+def set_mode(path: Path, before: int | None, after: int | None) -> None:
+    """From None it makes a folder, and to None it removes an empty one."""
+    if after is None:
+        path.rmdir()
+        return
+    if before is None:
+        path.mkdir(stat.S_IMODE(after), parents=True)
+    path.chmod(stat.S_IMODE(after))
 
 
 def remove(path: Path) -> None:

@@ -49,7 +49,21 @@ class Adopt(Struct):
     path: Path
 
 
-Edit = Put | Append | Remove | Rename | Adopt
+class Place(Adopt):
+    """As Adopt, for a link too, but `source` stays: a change that fails has lost nothing."""
+
+    lasting: bool = False  # it is not recorded, so undo leaves it
+
+
+class SetMode(Struct):
+    """Change a mode, which includes the type. From None, it makes an empty folder."""
+
+    path: Path
+    before: int | None
+    after: int
+
+
+Edit = Put | Append | Remove | Rename | Adopt | SetMode
 
 
 class ChangedMeanwhile(ToolError):

@@ -8,16 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from assistant.changes import disk
+from assistant.changes import disk, units
 from assistant.changes.edits import (
     Adopt,
     Append,
     ChangedMeanwhile,
     Edit,
+    Place,
     Put,
     Remove,
     Rename,
     Rewrite,
+    SetMode,
 )
 from assistant.changes.expiry import Expiry
 from assistant.changes.host import Author, Host
@@ -26,7 +28,7 @@ from assistant.changes.paths import Paths
 from assistant.changes.record import Record
 from assistant.changes.store import Change
 from assistant.changes.swap import ANYTHING, FileStep, Swapper, missing_folders
-from assistant.files import stamp, write_atomically
+from assistant.files import DRAFTS, stamp, write_atomically
 
 Plan = list[tuple[Edit, list[FileStep]]]
 
@@ -108,7 +110,11 @@ class Files(Kind[FileStep]):
         missing_above: dict[str, int] = {}  # by folder, since many files share one
         plan: Plan = []
         for edit in edits:
-            if isinstance(edit, Adopt):
+            if isinstance(edit, Place):  # its folders are there, or have steps of their own
+                steps = []
+                if not edit.lasting:
+                    steps.append(FileStep(paths.stored(edit.path), disk.state(edit.source)))
+            elif isinstance(edit, Adopt):
                 folder = os.path.dirname(edit.path)
                 if folder not in missing_above:
                     missing_above[folder] = missing_folders(edit.path)
@@ -121,6 +127,8 @@ class Files(Kind[FileStep]):
 
     def _steps_for(self, edit: Edit, paths: Paths) -> list[FileStep]:
         match edit:
+            case SetMode(path, before, mode):
+                return [FileStep(paths.stored(path), modes=(before, mode))]
             case Put(path, bytes() as content):
                 return [self._step(path, disk.digest(content), paths)]
             case Put(path, Path() as source):
@@ -154,11 +162,17 @@ class Files(Kind[FileStep]):
     def _carry_out(self, plan: Plan, done: list[FileStep]) -> None:
         disk.sync([edit.source for edit, _ in plan if isinstance(edit, Adopt)])
         for edit, steps in plan:
-            copy = self.folder / steps[0].kept if steps[0].kept else None
+            copy = self.folder / steps[0].kept if steps and steps[0].kept else None
             self._make(edit, copy)
             done += steps
 
     def _make(self, edit: Edit, copy: Path | None) -> None:
+        if isinstance(edit, Place):
+            disk.place(edit.source, edit.path)
+            return
+        if isinstance(edit, SetMode):
+            disk.set_mode(edit.path, edit.before, edit.after)
+            return
         if isinstance(edit, Remove):
             if copy:
                 disk.move(edit.path, copy)
@@ -184,15 +198,26 @@ class Files(Kind[FileStep]):
 
     # Taking them back
 
-    def roll_back(self, change: Change, steps: Sequence[FileStep]) -> None:
-        """Make an unfinished change absent. If a step cannot be reversed, the change stays."""
+    def roll_back(
+        self, change: Change, steps: Sequence[FileStep], has_drafts: bool = False
+    ) -> None:
+        """Make an unfinished change absent. If a step cannot be reversed, the change stays.
+
+        After a kill it `has_drafts`: files that were being written beside the real ones.
+        """
         swapper = Swapper(self.host)
-        whole = True
+        left: list[str] = []
         for step in reversed(steps):
             spare = self.record.new_copy()
-            whole &= isinstance(swapper.reverse(step, Attempt(spare, resumed=True)), Reversed)
+            if isinstance(swapper.reverse(step, Attempt(spare, resumed=True)), Left):
+                left.append(f"{step.path}/")
+            elif not step.modes:  # it is as it was, so the later steps there were never made
+                left = [path for path in left if not path.startswith(f"{step.path}/")]
             disk.remove(spare)
-        if whole:
+        for folder in {swapper.paths.real(step.path).parent for step in steps if has_drafts}:
+            for draft in folder.glob(DRAFTS):
+                disk.remove(draft)
+        if not left:
             self.record.drop(change)
         else:
             self.record.save(change, self.record.steps_of(change))
@@ -204,6 +229,9 @@ class Files(Kind[FileStep]):
         outcomes = await asyncio.to_thread(lambda: [swapper.reverse(*pair) for pair in steps])
         self.host.changed("memory")
         return outcomes
+
+    async def hold_back(self, steps: Sequence[FileStep]) -> dict[int, Left]:
+        return await asyncio.to_thread(units.hold_back, Swapper(self.host), steps)
 
     def paths(self, steps: Sequence[FileStep]) -> list[Path]:
         paths = Paths(self.host)

@@ -65,6 +65,11 @@ class Kind(ABC, Generic[S]):
         A step is recorded before it is made, so one that never happened counts as reversed.
         """
 
+    async def hold_back(self, steps: Sequence[S]) -> dict[int, Left]:
+        """Of all that an undo is about to reverse, in order: the steps to leave, by their place,
+        because they belong with one that cannot be reversed."""
+        return {}
+
     def paths(self, steps: Sequence[S]) -> list[Path]:
         """The files that these steps changed."""
         return []

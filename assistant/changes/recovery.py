@@ -15,7 +15,7 @@ def settle(host: Host, files: Files, changes: list[Change]) -> None:
         if change.size is None:
             _make_portable(record, change)
         elif change.busy == "making":
-            files.roll_back(change, record.steps_of(change))
+            files.roll_back(change, record.steps_of(change), has_drafts=True)
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
             host.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)

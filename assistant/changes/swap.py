@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,11 @@ class FileStep(Step):
     after: str | None = None  # the state of what was left there; None for nothing
     source: str | None = None  # where it was moved from
     made: int = 0  # how many of the folders above it did not exist
+    modes: tuple[int | None, int | None] | None = None  # before and after, if only that changed
+
+    @property
+    def ends(self) -> list[str]:
+        return [self.path, self.source] if self.source else [self.path]
 
 
 class Conflict(Exception):
@@ -48,7 +54,8 @@ class Swapper:
         try:
             if any(end.parent.resolve() != end.parent for end in (path, origin)):
                 raise Conflict("its folder has become a link")
-            inverse = self._move_back(step, attempt) if step.source else self._swap(step, attempt)
+            way = self._move_back if step.source else self._reset if step.modes else self._swap
+            inverse = way(step, attempt)
         except Conflict as conflict:
             return Left(name, f"{conflict}.{self._whereabouts(step)}")
         except OSError as error:
@@ -59,6 +66,34 @@ class Swapper:
                 folder.rmdir()
         inverse.made = made
         return Reversed(inverse, name, "Restored" if os.path.lexists(origin) else "Removed")
+
+    def can_reverse(self, step: FileStep) -> bool:
+        """Whether nothing has changed there since. A folder that is in use may still be left."""
+        path = self.paths.real(step.path)
+        if step.source:
+            return os.path.lexists(path) and not os.path.lexists(self.paths.real(step.source))
+        if step.modes:
+            return disk.mode(path) in step.modes or disk.is_folder(path)
+        wanted = disk.state(self.folder / step.kept) if step.kept else None
+        if step.kept and not wanted:
+            return False
+        return step.after == ANYTHING or disk.state(path) in (step.after, wanted)
+
+    def _reset(self, step: FileStep, attempt: Attempt) -> FileStep:
+        assert step.modes
+        path = self.paths.real(step.path)
+        before, after = step.modes
+        present = disk.mode(path)
+        if present != before:
+            # A folder that was made goes whatever its mode, which a kill may have left unset.
+            is_made = before is None and present and stat.S_ISDIR(present)
+            is_back = after is None and disk.is_folder(path)
+            if present != after and not (is_made or is_back):
+                raise Conflict("it has changed since")
+            if is_made and os.listdir(path):
+                raise Conflict("it is not empty")
+            disk.set_mode(path, present, before)
+        return FileStep(step.path, modes=(after, before))
 
     def _whereabouts(self, step: FileStep) -> str:
         if step.kept and os.path.lexists(copy := self.folder / step.kept):

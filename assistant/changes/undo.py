@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
@@ -61,6 +62,12 @@ class Report(Struct):
 def _capped(lines: list[str]) -> list[str]:
     more = len(lines) - MAX_LINES
     return [*lines[:MAX_LINES], f"And {more:,} more."] if more > 0 else lines
+
+
+def _due(steps: list[Any], undoing: bool) -> dict[int, Any]:
+    """The steps to reverse, by their place, in the order in which to do so."""
+    due = [(index, step) for index, step in enumerate(steps) if step.undone != undoing]
+    return dict(reversed(due) if undoing else due)
 
 
 class Undo:
@@ -161,20 +168,41 @@ class Undo:
             raise UsageError("That turn is still changing files. Try again in a moment.")
         report = Report()
         number = self.store.next_undo()
-        for change in sorted(changes, key=lambda change: change.id, reverse=undoing):
+        changes = sorted(changes, key=lambda change: change.id, reverse=undoing)
+        held = await self._held_back(changes, undoing)
+        for change in changes:
             if change.kind == IRREVERSIBLE:
                 report.irreversible.insert(0, change.label)
                 self.store.update(change, told=True)
             else:
-                await self._reverse(change, undoing, number, report)
+                await self._reverse(change, undoing, number, report, held[change.id])
         return report
 
-    async def _reverse(self, change: Change, undoing: bool, number: int, report: Report) -> None:
+    async def _held_back(self, changes: list[Change], undoing: bool) -> dict[int, dict[int, Left]]:
+        """By the change's id and the step's place in it."""
+        held: dict[int, dict[int, Left]] = defaultdict(dict)
+        if any(change.busy for change in changes):  # what a kill cut off must be finished
+            return held
+        for kind in {change.kind for change in changes} & set(self.record.kinds):
+            own = [change for change in changes if change.kind == kind]
+            due = [
+                (change.id, index, step)
+                for change in own
+                for index, step in _due(self.record.steps_of(change), undoing).items()
+            ]
+            left = await self.record.kind_of(own[0]).hold_back([step for _, _, step in due])
+            for at, outcome in left.items():
+                id, index, _ = due[at]
+                held[id][index] = outcome
+        return held
+
+    async def _reverse(
+        self, change: Change, undoing: bool, number: int, report: Report, held: dict[int, Left]
+    ) -> None:
         steps = self.record.steps_of(change)
-        due = [index for index, step in enumerate(steps) if step.undone != undoing]
-        if undoing:
-            due.reverse()
-        outcomes = await self._attempt(change, {index: steps[index] for index in due}, undoing)
+        free = {index: step for index, step in _due(steps, undoing).items() if index not in held}
+        due = [*held, *free]
+        outcomes = [*held.values(), *await self._attempt(change, free, undoing)]
         spent = []
         for index, outcome in zip(due, outcomes, strict=True):
             if isinstance(outcome, Left):

@@ -17,6 +17,7 @@ from assistant.core.turn import Turn
 UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before repeating it."
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
 NOT_RUN = "Not run."
+NOT_APPLIED = "It ran, but none of its changes to files were applied. "
 REPEATABLE = ("read", "delegate")
 
 
@@ -104,7 +105,8 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
     if asked and not answer:
         raise Waiting
     if answer and not answer.allow:
-        reason = f"The owner denied this call. {answer.message}".strip()
+        held = NOT_APPLIED if asked and asked.approval.decision.held else ""
+        reason = f"The owner denied this call. {held}{answer.message}".strip()
         return _failure(call, reason, "denied", Decision("deny", reason, f"owner:{answer.surface}"))
     if asked and answer and answer.input is not None:
         call = replace(asked.approval.call, input=answer.input)

@@ -76,6 +76,13 @@ class Conversation:
         )
         return [*late, *self.open.values()]
 
+    def held(self, call: ToolCall) -> e.Approval | None:
+        """The owner's yes to the changes of a call that has run, and must not run again."""
+        asked = self.approvals.get(call.id)
+        if asked and asked.answer and asked.answer.allow and asked.answer.input is None:
+            return asked.approval if asked.approval.decision.held else None
+        return None
+
     def apply(self, event: e.Event) -> None:
         turn = self.turn or TurnProgress()
         self.outside |= getattr(event, "outside", False)
@@ -101,6 +108,8 @@ class Conversation:
                 self._reply(event, turn)
             case e.ApprovalRequested(approval):
                 self.approvals[approval.call.id] = OpenApproval(approval)
+                if approval.decision.held:  # nothing has taken effect, so it waits like any other
+                    self.started.discard(approval.call.id)
             case e.ApprovalAnswered(approval, answer):
                 self.approvals[approval.call.id] = OpenApproval(approval, answer)
             case e.ApprovalCancelled(id):

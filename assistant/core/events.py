@@ -58,6 +58,7 @@ class Decision(Struct):
     rules: list[str] = []  # for an ask: what "always" would save; none means it is not offered
     bindings: list[Binding] = []  # for an ask: what a grant would be held to
     fingerprint: str = ""  # for an ask: changes when the call or the files it names do
+    held: bool = False  # for an ask: the call has run, and it is its changes that wait
     shares: list[Share] = []  # for an ask: the folders that it is about
 
     @property

@@ -84,6 +84,10 @@ class Gate:
         # 1. Deny what no mode allows.
         if denial := self._forbidden(policy):
             return denial
+        if self.mode != "plan" and (held := self.caller.conversation.held(call)):
+            return replace(
+                held.decision
+            )  # the tool has its changes judged again as it applies them
         # 2. Deny what a hook blocks. From here on, the call is as the hooks rewrote it.
         policy, hook = await self._consult_hooks(tool, policy)
         if hook and hook.verdict == "deny":
@@ -145,9 +149,7 @@ class Gate:
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
         """Add the preview and fingerprint to an ask, unless the mode or a hook answers it."""
         call = policy.call
-        if self.mode == "dontAsk":
-            return Decision("deny", f"{decision.reason} This mode never asks.", "mode:dontAsk")
-        if answer := await self._answer_of_hooks(call, decision):
+        if answer := await self._answer_in_owners_place(call, decision):
             if answer.input is None or answer.verdict == "deny":
                 return replace(answer, input=decision.input)
             call = replace(call, input=answer.input)
@@ -167,7 +169,15 @@ class Gate:
         decision.fingerprint = _fingerprint(policy)
         return decision
 
-    async def _answer_of_hooks(self, call: ToolCall, ask: Decision) -> Decision | None:
+    async def unless_answered(self, call: ToolCall, ask: Decision) -> Decision:
+        """For what a call has changed: the ask, or the answer of the mode or a hook."""
+        answer = await self._answer_in_owners_place(call, ask)
+        is_rewrite = answer and answer.verdict != "deny" and answer.input is not None
+        return answer if answer and not is_rewrite else ask
+
+    async def _answer_in_owners_place(self, call: ToolCall, ask: Decision) -> Decision | None:
+        if self.mode == "dontAsk":
+            return Decision("deny", f"{ask.reason} This mode never asks.", "mode:dontAsk")
         already_asked = call.id in self.caller.conversation.approvals
         if already_asked or not self.config.hooks.get("PermissionRequest"):
             return None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from assistant.changes import disk
 from assistant.store import pruning
 from assistant.store.catalog import declared
 from assistant.store.declarations import Expires, Place
@@ -40,6 +40,6 @@ def _remove_old(root: Path, pattern: str, before: float) -> None:
         if is_behind_a_link or path.lstat().st_mtime >= before:
             continue
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            disk.remove(path)
         else:
             path.unlink()

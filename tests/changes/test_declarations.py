@@ -19,7 +19,7 @@ FORMS = {
 }
 # Those that do more than read, yet neither record nor ask. Each needs a reason.
 EXCUSED = {
-    ("Bash", "{}"): "the sandbox writes only in scratch/",
+    ("Bash", "{}"): "what it changes is recorded as it is applied",
     ("KillShell", "{}"): "it ends a command that the model started",
     ("Message", "{}"): "it goes to the owner, as a reply does",
     ("Schedule", "{'action': 'try'}"): "each call of the run passes the gate",

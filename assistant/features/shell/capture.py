@@ -5,7 +5,8 @@ from __future__ import annotations
 from assistant.core.messages import ToolCall
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Runs
-from assistant.permissions.sandbox.jail import SandboxView
+from assistant.permissions.sandbox.jail import MAC, SandboxView
+from assistant.permissions.shell.parser import parse
 from assistant.processes import Finished
 from assistant.runtime.session import Session
 
@@ -23,6 +24,10 @@ class Capture:
     def prepare(self, view: SandboxView) -> None:
         """Before the command, in a thread: open the view to writing."""
 
+    async def must_repeat(self, done: Finished) -> bool:
+        """Whether the command never started, and would with the view prepared anew."""
+        return False
+
     async def settle(self, done: Finished) -> None:
         """After it has ended or timed out: record what it changed, and set `done.change`."""
 
@@ -31,4 +36,8 @@ class Capture:
 
 
 def capture_for(session: Session, gate: Gate, call: ToolCall, runs: Runs) -> Capture:
-    return Capture(session, gate, call, runs)
+    if MAC or parse(runs.command).changes_nothing:  # such as `ls`, which needs no layer
+        return Capture(session, gate, call, runs)
+    from assistant.features.shell.layered import LayerCapture
+
+    return LayerCapture(session, gate, call, runs)

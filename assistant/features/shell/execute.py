@@ -47,8 +47,15 @@ async def execute(
     may_write = runs.sandboxed and not (sandbox.problem() or output or gate.mode == "plan")
     capture = (capture_for if may_write else Capture)(session, gate, call, runs)
     with closing(capture):
-        done = await _run(capture, seconds, stdin, output)
-        await capture.settle(done)
+        if approval := session.conversation.held(call):
+            from assistant.features.shell.pending import resume
+
+            done = await resume(capture, approval)
+        else:
+            done = await _run(capture, seconds, stdin, output)
+            while await capture.must_repeat(done):
+                done = await _run(capture, seconds, stdin, output)
+            await capture.settle(done)
     if capture.notes:
         done.stderr = f"{done.stderr.rstrip()}\n[{' '.join(capture.notes)}]"
     return done
@@ -178,6 +185,7 @@ def _view(capture: Capture, survey: Survey, with_packages: bool) -> SandboxView:
     view = hidden.view(gate.places, gate.closed, notable, _named_files(gate, runs), with_packages)
     view.networked = bool(runs.hosts)
     view.frozen = gate.mode == "plan"
+    view.repositories = [path.parent for path in notable if path.parent.name == ".git"]
     capture.prepare(view)
     return view
 

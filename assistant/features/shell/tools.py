@@ -59,7 +59,7 @@ def _undo(ctx: Context, input: Json) -> Undo:
     if not _is_confined(input.get("sandbox")):
         return "needless" if _changes_nothing(input.get("command")) else "impossible"
     if not input.get("hosts"):
-        return "needless"  # it writes only in scratch/
+        return "needless"  # what it changes is recorded as it is applied
     # A job that polls the hosts that it was granted would otherwise report a change at each run.
     return "reported" if ctx.session.root.profile.job else "impossible"
 
@@ -107,8 +107,8 @@ async def bash(
     folders: list[str] | None = None,
     run_in_background: bool = False,
 ) -> ToolResult:
-    """Run a shell command in the workspace. The sandbox writes only in scratch/ and reaches only
-    `hosts`; sandbox=false asks the owner.
+    """Run a shell command in the workspace. The sandbox writes in shared folders, with undo, and
+    reaches only `hosts`; sandbox=false asks the owner.
 
     Args:
         timeout: milliseconds

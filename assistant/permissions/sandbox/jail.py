@@ -1,11 +1,17 @@
 """What a confined command sees and gets, on either system."""
 
+from __future__ import annotations
+
 import os
 import socket
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    from assistant.permissions.sandbox.overlay import Layer
 
 MAC = sys.platform == "darwin"
 SYSTEM = (
@@ -26,6 +32,9 @@ class SandboxView(Struct):
     env: dict[str, str] = {}  # variables besides those that every command gets
     writable: list[Path] = []  # folders that it may change, besides scratch/
     in_place: list[Path] = []  # folders that it writes to directly, as it does to scratch/
+    layer: Layer | None = None  # on Linux: where what it writes to those folders goes
+    read_only: list[Path] = []  # folders under the layer that it may not change
+    repositories: list[Path] = []  # the git directories that it is known to see
     networked: bool = False
     frozen: bool = False  # even scratch/ is read-only
 

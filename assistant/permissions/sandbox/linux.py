@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
+from assistant.permissions.places import within
 from assistant.permissions.sandbox import seccomp
 from assistant.permissions.sandbox.jail import (
     SYSTEM,
@@ -48,12 +49,21 @@ def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     os.write(feed, seccomp.program())
     os.close(feed)
     jail = Confined([*_system(), "--seccomp", str(filters)], environment(), [filters])
+    if layer := view.layer:
+        info = os.open(layer.info, os.O_WRONLY | os.O_CREAT)
+        cleanup.callback(os.close, info)
+        jail.fds.append(info)
+        # Whoever mounts the layer is root in its namespace, and the command is the owner again.
+        owner = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+        jail.prefix = [*layer.prefix(), *jail.prefix, *owner, "--info-fd", str(info)]
+        jail.prefix += ["--unsetenv", "OLDPWD"]
     python = os.path.realpath(sys.executable)
     readable = list(view.readable)
     if view.networked:
         readable += [Path(python), Path(sys.base_prefix, "lib").resolve()]
     # Outer folders first, so that the workspace shows again inside the hidden home folder.
     mounts = [(p, "show") for p in readable if p != Path("/")]
+    mounts += [(p, "show") for p in view.read_only]
     mounts += [(p, "hide") for p in view.hidden]
     if Path("/") in readable:
         mounts += [(p, "show") for p in Path("/").iterdir() if _is_ordinary(p)]
@@ -62,7 +72,10 @@ def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
     seal = ["--remount-ro", "/"]
     for path, how in sorted(mounts, key=lambda mount: len(mount[0].parts)):
         name = str(path)
-        if how != "hide":
+        merged = layer.merged(path) if layer and how == "show" else None
+        if merged and _may_change(path, view):
+            jail.prefix += ["--bind-try", merged, name]
+        elif how != "hide":
             jail.prefix += ["--bind" if how == "write" else "--ro-bind-try", name, name]
         elif path.is_dir():
             jail.prefix += ["--tmpfs", name]
@@ -83,6 +96,13 @@ def confine(view: SandboxView, scratch: Path, cleanup: ExitStack) -> Confined:
         jail.fds.append(inner.fileno())
         jail.env |= through_proxy(PROXY_PORT)
     return jail
+
+
+def _may_change(path: Path, view: SandboxView) -> bool:
+    """Not what shows again inside a hidden folder, such as the installed packages."""
+    if within(path, view.read_only):
+        return False
+    return within(path, [view.workspace]) or not within(path, view.hidden)
 
 
 def _is_ordinary(top: Path) -> bool:

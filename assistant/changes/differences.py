@@ -1,0 +1,179 @@
+"""What really differs between a copy-on-write layer and the folders under it."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from assistant.changes import databases, disk
+
+CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+OVERLAY_ATTRIBUTES = "user.overlay."
+
+Verb = Literal["add", "change", "chmod", "move", "delete"]
+
+
+class Difference(Struct):
+    """One file, folder or link. One that is replaced by another type is deleted and then added."""
+
+    verb: Verb
+    path: str
+    old: os.stat_result | None = None  # for a move: of its origin
+    new: os.stat_result | None = None
+    source: str = ""  # the new version, in the layer
+    origin: str = ""  # where it is moved from
+    top: str = ""  # for a deletion: the outermost thing that goes, of which it is a part
+
+    @property
+    def mode(self) -> int:
+        status = self.new or self.old
+        assert status
+        return status.st_mode
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.origin, self.path] if self.origin else [self.path]
+
+
+class Baseline(Struct):
+    """How things stood when the command began."""
+
+    time: int  # in nanoseconds
+    indexes: dict[str, str] = {}  # what each git index staged, by its path
+
+
+def compare(upper: Path, root: Path, baseline: Baseline) -> Iterator[Difference]:
+    """Each folder comes before what is in it."""
+    pending = [(str(upper), str(root), True, False)]
+    while pending:
+        layered, folder, existed, emptied = pending.pop()
+        # A folder that was deleted and made again hides all that was in it.
+        emptied = existed and (emptied or _attribute(layered, "opaque") == b"y")
+        names = sorted(os.listdir(layered))
+        for name in sorted(set(os.listdir(folder)) - set(names)) if emptied else ():
+            yield from _deletions(f"{folder}/{name}")
+        for name in names:
+            source = f"{layered}/{name}"
+            path = f"{folder}/{name}"
+            new = os.lstat(source)
+            old = _status(path) if existed else None
+            if stat.S_ISDIR(new.st_mode):
+                if name in CACHES:
+                    continue
+                pending.append((source, path, bool(old and stat.S_ISDIR(old.st_mode)), emptied))
+            yield from _entry(Difference("add", path, old, new, source), baseline)
+
+
+def _entry(found: Difference, baseline: Baseline) -> Iterator[Difference]:
+    old = found.old
+    kind = stat.S_IFMT(found.mode)
+    if old and kind == stat.S_IFMT(old.st_mode) and not stat.S_ISCHR(kind):
+        has_new_content = kind != stat.S_IFDIR and _differs(found, baseline)
+        if has_new_content and kind == stat.S_IFREG:
+            found.verb = "change"
+            yield found
+        elif not has_new_content and found.mode != old.st_mode:
+            found.verb = "chmod"
+            yield found
+        if not (has_new_content and kind == stat.S_IFLNK):
+            return
+    if old:
+        yield from _deletions(found.path)
+    # Not the device by which overlayfs marks a deletion, nor a pipe or a socket.
+    if kind in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
+        found.old = None
+        yield found
+
+
+def _differs(found: Difference, baseline: Baseline) -> bool:
+    assert found.old and found.new
+    if found.old.st_size != found.new.st_size and not found.path.endswith("/index"):
+        return True
+    content = disk.state(Path(found.source))
+    return content not in (baseline.indexes.get(found.path), disk.state(Path(found.path)))
+
+
+def _deletions(top: str) -> Iterator[Difference]:
+    for path in disk.walk(Path(top)):
+        if old := _status(str(path)):
+            yield Difference("delete", str(path), old, top=top)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _attribute(path: str, name: str) -> bytes | None:
+    with suppress(OSError):
+        return os.getxattr(path, OVERLAY_ATTRIBUTES + name, follow_symlinks=False)
+    return None
+
+
+def with_moves(differences: Sequence[Difference]) -> list[Difference]:
+    """A layer shows a move as a deletion and an identical new file. This joins the two."""
+    added = {found.path for found in differences if found.verb == "add"}
+    deleted: dict[tuple[int, int], list[Difference]] = defaultdict(list)
+    for found in differences:
+        is_file = found.verb == "delete" and stat.S_ISREG(found.mode)
+        # What is replaced must go first, and so cannot be moved afterwards.
+        if found.old and is_file and found.top not in added:
+            deleted[found.old.st_size, found.mode].append(found)
+    by_content: dict[tuple[str | None, int], dict[str, Difference]] = defaultdict(dict)
+    by_name: dict[tuple[str | None, str], str] = {}
+    moved = set()
+    for found in differences if deleted else ():
+        if not (found.new and found.verb == "add" and (found.new.st_size, found.mode) in deleted):
+            continue
+        alike = deleted[found.new.st_size, found.mode]
+        while alike:  # each is read only once a new file has its size
+            gone = alike.pop()
+            content = disk.state(Path(gone.path))
+            by_content[content, gone.mode][gone.path] = gone
+            by_name[content, os.path.basename(gone.path)] = gone.path
+        content = disk.state(Path(found.source))
+        if twins := by_content[content, found.mode]:
+            namesake = by_name.get((content, os.path.basename(found.path)), "")
+            gone = twins.pop(namesake) if namesake in twins else twins.popitem()[1]
+            found.verb = "move"
+            found.origin = gone.path
+            found.old = gone.old
+            moved.add(gone.path)
+    return [found for found in differences if found.verb != "delete" or found.path not in moved]
+
+
+def databases_in(differences: Sequence[Difference]) -> set[str]:
+    """The existing SQLite databases of which any file differs."""
+    paths = (path for found in differences if found.old for path in found.paths)
+    sides = (
+        found.path for found in differences if found.path.endswith(("-wal", "-shm", "-journal"))
+    )
+    return set(filter(databases.is_database, map(databases.main_file, {*paths, *sides})))
+
+
+def conflicts(differences: Sequence[Difference], baseline: Baseline) -> list[str]:
+    """The paths that something else has changed since the command began."""
+
+    def is_newer(path: str) -> bool:
+        if not (status := _status(path)) or status.st_ctime_ns <= baseline.time:
+            return False
+        return path not in baseline.indexes or disk.state(Path(path)) != baseline.indexes[path]
+
+    found = [own.paths[0] for own in differences if own.old and is_newer(own.paths[0])]
+    # Rows that another program has written may still be in the log alone.
+    logs = (f"{database}-wal" for database in databases_in(differences))
+    found += (log for log in logs if is_newer(log) and os.path.getsize(log))
+    added = [own for own in differences if own.verb == "add" and stat.S_ISREG(own.mode)]
+    folders = set(filter(is_newer, {own.path.rpartition("/")[0] for own in added}))
+    if folders and not any(own.verb in ("delete", "move") for own in differences):
+        # What was copied up, and not moved there, existed before: it has been deleted since.
+        suspects = (own for own in added if own.path.rpartition("/")[0] in folders)
+        found += (own.path for own in suspects if _attribute(own.source, "origin") is not None)
+    return list(dict.fromkeys(found))
