@@ -27,12 +27,12 @@ async def test_files_outside_are_out_of_reach(yabby, marker):
     for command in (f"cat {marker}", f"rm {marker}", "cat ../.env ../config.yaml"):
         result = await yabby.run("Bash", command=command)
         assert "No such file" in result and "sandbox=false" in result
-    assert "nothing outside scratch/" in await yabby.run("Bash", command=f"rm -rf {marker}")
+    assert "nothing outside the shared" in await yabby.run("Bash", command=f"rm -rf {marker}")
     assert marker.read_text() == "private words"
 
 
-async def test_only_scratch_and_a_private_tmp_are_writable(yabby):
-    assert "Use Write" in await yabby.run("Bash", command="echo x > AGENTS.md")
+async def test_scratch_lasts_and_tmp_is_private(yabby):
+    assert "Use Write" in await yabby.run("Bash", command="echo x > /usr/a")
     await yabby.run("Bash", command="echo kept > scratch/a; echo gone > /tmp/b")
     assert (yabby.workspace / "scratch/a").read_text() == "kept\n"
     assert "No such file" in await yabby.run("Bash", command="cat /tmp/b")

@@ -71,7 +71,7 @@ def hint(
     if _READ_ONLY[MAC].search(output):
         if gate.mode == "plan":
             return "denied, since plan mode changes nothing."
-        return "only scratch/ is writable. Use Write, Edit, Move or Delete, or sandbox=false."
+        return "that is read-only here. Name its folder in `folders`, or use Write, Edit or Move."
     if _ABOUT_THE_MACHINE.search(runs.command):  # these succeed, with the sandbox's own figures
         return "these are its own disks, processes and network. For the real ones: sandbox=false."
     named = dict.fromkeys(re.findall(r"https?://(?:[^/@\s]*@)?([\w.-]+)", runs.command))
@@ -81,7 +81,7 @@ def hint(
         example = f": {list(named)}" if named else ""
         return f"there is no network. Name what it needs in `hosts`{example}."
     if not done.code and _FORCED_REMOVAL.search(runs.command):
-        return "nothing outside scratch/ was removed. Use Delete for other files."
+        return "nothing outside the shared folders was removed. Use Delete for other files."
     if re.search(r"(?<![\w/])/tmp/[^/\s]*: No such file", output):
         return "each command has its own /tmp. Keep files in scratch/."
     if (done.code and _NO_FILE.search(output)) or _names_unshared(gate, workspace, runs.command):

@@ -1,4 +1,4 @@
-"""Confining a command: no network, no secrets, nothing writable but scratch/ and its own /tmp."""
+"""Confining a command: no network, no secrets, and no change to a file that cannot be undone."""
 
 import os
 import shutil
