@@ -60,9 +60,14 @@ class Events:
         return int(self.db.value(query, session) or 0)
 
     def for_transcript(self, session: int, limit: int, before: int | None) -> list[HistoryEntry]:
-        """The newest that are shown, oldest first, ready to send. Images and prompts are empty."""
+        """The newest that are shown, oldest first, ready to send. Prompts are empty.
+
+        So are images, but for one blank that stands for those of a tool's result.
+        """
         query = """select id, time, json_replace(body,
-                '$.images', json('[]'), '$.result.images', json('[]'),
+                '$.images', json('[]'),
+                '$.result.images', json(iif(json_array_length(body, '$.result.images'),
+                    '[{"type": "image", "media_type": "", "data": ""}]', '[]')),
                 '$.parts', json('{}'), '$.tools', json('[]'), '$.messages', json('[]'))
             from events where session = ? and rewound = 0 and id < ?
             and type not in ('note_added', 'marked') order by id desc limit ?"""

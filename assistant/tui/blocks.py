@@ -7,7 +7,7 @@ import msgspec
 from rich.console import Console, Group, RenderableType
 
 from assistant.core import events as e
-from assistant.core.messages import ToolCall, ToolResult
+from assistant.core.messages import Image, ToolCall, ToolResult
 from assistant.core.text import counted, dollars, headline, shorten
 from assistant.rpc.app import DelegatedCall
 from assistant.tui import prose
@@ -147,6 +147,10 @@ class CallEntry(Entry):
         return (self._diff or self.result.text) if self.result else self.words
 
     @property
+    def pictures(self) -> list[Image]:
+        return self.result.images if self.result else []
+
+    @property
     def _diff(self) -> str:
         return str(self.result.details.get("diff", "")) if self.result else ""
 
@@ -192,6 +196,12 @@ class CallEntry(Entry):
         elif self.result and (self.is_open or self._failed):
             output, more = cut(self.result.text.strip(), OPEN_LINES if self.is_open else 4)
             parts += [text((output, "bad" if self._failed else "muted")), *more]
+        if self.pictures and self.pictures[0].data:  # those from earlier are loaded when opened
+            from assistant.tui.picture import Picture
+
+            parts += map(Picture, self.pictures if self.is_open else self.pictures[:1])
+        if self.pictures:
+            parts.append(text(("Picture · Tab, ↑ to here, then o to open", "muted")))
         return Indent(Group(self.head(), Indent(Group(*parts), ("│ ", "line"))))
 
     def _input(self) -> RenderableType:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from rich.console import Group
 from textual.binding import Binding
 
-from assistant.core.events import TurnEnded
+from assistant.core.events import ToolFinished, TurnEnded
 from assistant.rpc.app import AppApi
+from assistant.rpc.sessions import SessionsApi
 from assistant.tui.draw import Indent, facts, text
 from assistant.tui.parts import InApp
 from assistant.tui.sheet import Block, Sheet
-from assistant.tui.updates import Update
+from assistant.tui.updates import Update, decode
 
 if TYPE_CHECKING:
-    from assistant.tui.blocks import Entry
+    from assistant.tui.blocks import CallEntry, Entry
     from assistant.tui.fold import BlockBuilder
 
 PAGE = 50  # events
@@ -30,6 +31,7 @@ class Transcript(InApp, Sheet):
         Binding("enter", "fold", "Open or fold", id="message.fold"),
         Binding("c", "copy", "Copy", id="message.copy"),
         Binding("e", "edit", "Edit and fork", id="message.edit"),
+        Binding("o", "open_pictures", "Open its picture", show=False, id="message.picture"),
         Binding("escape", "leave", "Back to the input", id="message.leave"),
     ]
     FOCUS_ON_CLICK = False
@@ -237,6 +239,31 @@ class Transcript(InApp, Sheet):
             self.yabby.attempt(self.yabby.chat.fork_at(entry.seq, entry.words))
         else:
             self.yabby.say("Move to one of your messages to edit it.")
+
+    def action_open_pictures(self) -> None:
+        from assistant.tui.blocks import CallEntry
+
+        if isinstance(entry := self._chosen, CallEntry) and entry.pictures:
+            self.yabby.attempt(self._open_pictures(entry))
+        else:
+            self.yabby.say("Move to a picture to open it.")
+
+    async def _open_pictures(self, entry: CallEntry) -> None:
+        from assistant.tui.picture import open_in_viewer
+
+        after = entry.seq - 1
+        while not entry.pictures[0].data:  # a page of the transcript comes without them
+            page = await self.yabby.link.call(SessionsApi.history, self._session, after, 5)
+            if not page:
+                return
+            for event in (decode(one).event for one in page):
+                if isinstance(event, ToolFinished) and event.call.id == entry.call.id:
+                    entry.result = event.result if event.result.images else entry.result
+            after = page[-1]["seq"]
+        entry.drawn = None
+        self.lay_out()
+        for picture in entry.pictures:
+            await asyncio.to_thread(open_in_viewer, picture)
 
     def action_leave(self) -> None:
         self.follow()
