@@ -1,1 +1,1 @@
-"""What the model is told: the workspace files, and files handed to it."""
+"""What the model is told: the workspace files, and the text of mail."""

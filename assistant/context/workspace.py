@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from assistant.context.media import UNREADABLE
 from assistant.files import Stamp, read_note, stamp, with_tilde
 
 TEMPLATE = Path(__file__).parents[2] / "workspace_template"
@@ -91,7 +90,7 @@ class Workspace:
 
     def _load(self, name: str, path: Path) -> str:
         text = read_note(path, MAX_FILE_CHARS * 100)
-        if UNREADABLE in text:
+        if "\N{REPLACEMENT CHARACTER}" in text:
             self.garbled.add(name)
         text = without_comments(re.sub(_SUPERSEDED, "", text)).strip()
         if len(text) <= MAX_FILE_CHARS:

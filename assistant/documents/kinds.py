@@ -22,8 +22,8 @@ _SIGNATURES: dict[Kind, bytes] = {
     rb"|\0...ftypM4[AB]|\xff[\xe3\xf1\xf2\xf3\xf9\xfa\xfb]",
 }
 _HEADER_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w-]+:.*\n(?:[ \t].*\n)*)+)")
-# A draft that someone typed has none of these, and stays text that can be edited.
-_SENT = re.compile(rb"(?im)^(received|return-path|delivered-to|message-id|mime-version):")
+# A draft that someone typed, or YAML, has none of these, and stays text that can be edited.
+_SENT = re.compile(rb"(?m)^(Received|Return-Path|Delivered-To|Message-I[Dd]|M(IME|ime)-Version):")
 
 
 def kind_of(data: bytes) -> Kind:
@@ -33,7 +33,8 @@ def kind_of(data: bytes) -> Kind:
             return kind
     if re.search(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}", head[:1024]):  # after a server's stray output
         return "pdf"
-    if (headers := _HEADER_LINES.match(head)) and _SENT.search(headers[1]):
+    headers = _HEADER_LINES.match(head.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    if headers and _SENT.search(headers[1]):
         return "mail"
     if b"\0" in head and not encoding_of(head).lower().startswith(("utf-16", "utf-32")):
         return "text" if _is_padded_text(head) else "binary"

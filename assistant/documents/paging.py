@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TextIO
 
-from assistant.documents.marks import GAP, MAX_PICTURES, scanned_page
+from assistant.documents.marks import MAX_PICTURES, scanned_page
 
 PAGE_LINES, PAGE_CHARS, LINE_CHARS = 2000, 25_000, 2000
 
@@ -36,6 +36,6 @@ def page(lines: Iterator[str], offset: int, limit: int) -> tuple[str, list[int]]
             break
         if scan:
             scans.append(scan)
-        shown.append(f"{number}\t" + line.removeprefix(GAP).removesuffix("\n"))
+        shown.append(f"{number}\t" + line.removesuffix("\n"))
         size += len(shown[-1]) + 1
     return "\n".join(shown), scans

@@ -99,6 +99,8 @@ class Reader:
         if not page:
             empty = "The file is empty."
             return ToolResult(empty if offset == 1 else f"The file has fewer than {offset} lines.")
+        if kind != "text":
+            page = page.replace(GAP, "")
         if _UNREADABLE in page:
             page += f"\n[Each {_UNREADABLE} is a character that could not be read.]"
         images = self.look(path, scans).images if scans and kind == "pdf" else []

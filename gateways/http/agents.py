@@ -1,5 +1,7 @@
 """A2A: other agents hand Yabby a task. They are guests, with no private memory, files or tools."""
 
+import asyncio
+
 import msgspec
 from a2a import types as a2a
 from a2a.helpers import get_message_text, new_task_from_user_message, new_text_part
@@ -19,7 +21,7 @@ from assistant.core.events import MessageReceived, TurnEnded
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.version import __version__
-from gateways.http import wire
+from gateways.http import agent_files, wire
 from gateways.routing import spoken
 
 PER_MINUTE = 60  # requests of all guests
@@ -40,7 +42,7 @@ def card(url: str) -> a2a.AgentCard:
         "capabilities": {"streaming": True},
         "securitySchemes": {"token": {"httpAuthSecurityScheme": {"scheme": "bearer"}}},
         "securityRequirements": [{"schemes": {"token": {}}}],
-        "defaultInputModes": ["text/plain"],
+        "defaultInputModes": ["text/plain", "application/json", "application/pdf", "image/*"],
         "defaultOutputModes": ["text/plain"],
         "skills": [{"id": "chat", "name": "Chat", "description": about, "tags": ["chat"]}],
     }
@@ -50,7 +52,8 @@ def card(url: str) -> a2a.AgentCard:
 
 def _key(message: a2a.Message) -> str:
     """With the text, so that guessing another guest's id reveals nothing."""
-    return f"a2a:{wire.digest(message.message_id, get_message_text(message))}"
+    text = get_message_text(agent_files.without_contents(message))
+    return f"a2a:{wire.digest(message.message_id, text)}"
 
 
 def _session_name(context_id: str | None) -> str:
@@ -74,8 +77,12 @@ class GuestExecutor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         runtime = self.runtime
         text = context.get_user_input()
-        if not context.message or not text.strip():
-            raise InvalidParamsError("The message has no text.")
+        files = agent_files.others(context.message) if context.message else []
+        if not context.message or not (text.strip() or files):
+            raise InvalidParamsError("The message is empty.")
+        if len(text) > agent_files.MAX_CHARS or len(files) > agent_files.MAX_FILES:
+            limit = f"{agent_files.MAX_CHARS:,} characters and {agent_files.MAX_FILES} files"
+            raise InvalidParamsError(f"The limit for a message is {limit}.")
         task = context.current_task or new_task_from_user_message(context.message)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         try:
@@ -85,6 +92,7 @@ class GuestExecutor(AgentExecutor):
                 profile = Profile(kind="a2a", guest=True, label="another agent")
                 session = runtime.sessions.open(_session_name(task.context_id), profile)
                 message = MessageReceived(text, source="a2a", author="another agent", outside=True)
+                await asyncio.to_thread(agent_files.attach, files, message)
                 item = await session.submit(message, key=key, steers=False)
             if not context.current_task:
                 await event_queue.enqueue_event(task)
@@ -119,6 +127,10 @@ class StoredTasks(TaskStore):
             self._followed.discard(task.id)
         session = self.runtime.sessions.find(_session_name(task.context_id))
         fields = MessageToDict(task) | {"session": session and session.id}  # it is deleted with it
+        if task.history:
+            fields["history"] = [
+                MessageToDict(agent_files.without_contents(m)) for m in task.history
+            ]
         self.db.put(f"a2a-task:{task.id}", msgspec.Raw(self.runtime.storable(fields)))
 
     async def get(self, task_id: str, context: ServerCallContext) -> a2a.Task | None:

@@ -24,7 +24,7 @@ from gateways.http import chat, hooks, wire, workflows
 
 CARD = "/.well-known/agent-card.json"
 MAX_BODY = 30 * 2**20
-MAX_GUEST_BODY = 100_000
+MAX_GUEST_BODY = 5 * 2**20
 
 
 class TokenCheck:

@@ -1,25 +1,32 @@
 """What a client sends in OpenAI's chat protocol."""
 
-import base64
-import io
 from typing import Literal
 
 from msgspec import Struct
-from starlette.exceptions import HTTPException
 
-from assistant.context.media import load_image
-from assistant.core.errors import ToolError
-from assistant.core.messages import Image, Json
+from assistant.core.messages import Json
 
 
 class ImageUrl(Struct):
     url: str
 
 
+class File(Struct):
+    filename: str | None = None
+    file_data: str | None = None
+
+
+class InputAudio(Struct):
+    data: str
+    format: str = "wav"
+
+
 class ContentPart(Struct):
     type: str
     text: str = ""
     image_url: ImageUrl | None = None
+    file: File | None = None
+    input_audio: InputAudio | None = None
 
 
 class ChatMessage(Struct):
@@ -31,6 +38,10 @@ class ChatMessage(Struct):
         if isinstance(self.content, str):
             return [ContentPart("text", self.content)]
         return self.content or []
+
+    @property
+    def attachments(self) -> list[ContentPart]:
+        return [part for part in self.parts if part.type != "text"]
 
     @property
     def text(self) -> str:
@@ -58,13 +69,3 @@ class ChatRequest(Struct):
     stream: bool | None = False
     stream_options: Json | None = None
     response_format: ResponseFormat | None = None
-
-
-def read_image(part: ContentPart) -> Image:
-    if not (part.image_url and part.image_url.url.startswith("data:")):
-        given = "a link to one" if part.image_url else part.type
-        raise HTTPException(400, f"A part is text or a picture as a data: URL, not {given}.")
-    try:
-        return load_image(io.BytesIO(base64.b64decode(part.image_url.url.partition(",")[2])))
-    except (ToolError, ValueError) as error:
-        raise HTTPException(400, str(error)) from None

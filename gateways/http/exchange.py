@@ -4,8 +4,6 @@ A client sends the whole conversation each time. If that is what Yabby last answ
 goes on, with its tool results and its cached prompt. Otherwise a new one starts from the text.
 """
 
-import asyncio
-
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -18,10 +16,9 @@ from assistant.runtime import slash
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.structured import checker
-from gateways.http import wire
-from gateways.http.chat_request import ChatRequest, read_image
+from gateways.http import attachments, wire
+from gateways.http.chat_request import ChatRequest, ContentPart
 
-MAX_IMAGES = 20
 _SYSTEM = ("system", "developer")
 
 
@@ -44,12 +41,13 @@ class Exchange:
         runtime = self.runtime
         key = self._key()
         if not (item := runtime.queue.find(key)):
-            message = await self._message()
+            message = self._message()
             self.session = self._open(message, key)
             self.command_reply = await self._command(message, key)
             if self.command_reply is not None:
                 return
-            item = await self.session.submit(message, key=key, steers=False)
+            async with attachments.saved(self._attachments(message)) as files:
+                item = await self.session.submit(message, files=files, key=key, steers=False)
         self.item = item
         self.session = wire.session_of(runtime, item)
         self.id = f"chatcmpl-{item}"
@@ -73,22 +71,23 @@ class Exchange:
             raise HTTPException(422, "This Idempotency-Key was used for other messages.")
         return key
 
-    async def _message(self) -> e.MessageReceived:
+    def _message(self) -> e.MessageReceived:
         last = self.messages[-1] if self.messages else None
         if not last or last.role != "user":
             raise HTTPException(400, "The last message must be the user's.")
-        others = [part for part in last.parts if part.type != "text"]
-        if len(others) > MAX_IMAGES:
-            raise HTTPException(400, f"The limit is {MAX_IMAGES} pictures in a message.")
-        images = [await asyncio.to_thread(read_image, part) for part in others]
-        if not (last.text or images):
+        attachments.check(last.attachments)
+        if not (last.text or last.attachments):
             raise HTTPException(400, "The message is empty.")
         if self.schema is not None:
             checker(self.schema)  # a bad one is the request's fault, not the turn's
         options: Json = {} if self.schema is None else {"output_schema": self.schema}
-        return e.MessageReceived(
-            last.text, source="http", images=images, outside=bool(images), options=options
-        )
+        return e.MessageReceived(last.text, source="http", options=options)
+
+    def _attachments(self, message: e.MessageReceived) -> list[ContentPart]:
+        """A session that starts from the earlier messages gets their newest files too."""
+        messages = self.messages if message.attached else self.messages[-1:]
+        parts = [part for one in messages for part in one.attachments]
+        return list(filter(attachments.is_readable, parts))[-attachments.MAX_FILES :]
 
     def _open(self, message: e.MessageReceived, key: str | None) -> Session:
         sessions = self.runtime.sessions

@@ -10,6 +10,7 @@ from lxml import etree
 from assistant.core.errors import ToolError
 from assistant.core.text import counted
 from assistant.decoding import to_text
+from assistant.documents.marks import GAP
 
 
 def xml_in(archive: ZipFile, name: str) -> etree._Element:
@@ -30,7 +31,7 @@ def links_of(archive: ZipFile, part: str) -> dict[str, str]:
 
 def listing(archive: ZipFile) -> Iterator[str]:
     files = [entry for entry in archive.infolist() if not entry.is_dir()]
-    yield f"A zip archive of {counted(len(files), 'file')}. Unpack it to read them."
+    yield f"{GAP}A zip archive of {counted(len(files), 'file')}. Unpack it to read them."
     for entry in files:
         year, month, day = entry.date_time[:3]
         name = " ".join(entry.filename.splitlines())

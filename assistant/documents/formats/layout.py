@@ -7,13 +7,14 @@ that a figure stays under its heading, on later pages too.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 
 POINTS_PER_CHARACTER = 5
 MAX_INDENT = 400  # characters
 CELL_GAP = 0.75  # a wider gap, in heights of the text, is not a space between words
 MIN_COLUMN_LINES = 3
+_FIRST_WITHOUT_SPACES = "\u0e00"  # from Thai on, scripts may not put spaces between words
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
 
@@ -66,7 +67,26 @@ def _rows(cells: list[Piece]) -> list[Row]:
             rows[-1].append(cell)
         else:
             rows.append([cell])
-    return [_joined(sorted(row, key=lambda cell: cell.left)) for row in rows]
+    return [_unjustified(_joined(sorted(row, key=lambda cell: cell.left))) for row in rows]
+
+
+def _unjustified(row: Row) -> Row:
+    """Justified text has wide spaces too, but equal ones between words of unequal width."""
+    gaps = [after.left - cell.right for cell, after in pairwise(row)]
+    at = len(gaps)
+    while at > 0:
+        last, at = at, at - 1
+        while at > 0 and abs(gaps[at - 1] - gaps[last - 1]) < 0.5:
+            at -= 1
+        words = row[at : last + 1]
+        widths = {round(word.right - word.left) for word in words}
+        is_narrow = gaps[last - 1] < 3 * (words[0].bottom - words[0].top)
+        are_words = all(" " not in word.text for word in words)
+        has_letters = sum(word.text[0].isalpha() for word in words) > len(words) / 2
+        if len(widths) > 2 and is_narrow and are_words and has_letters:
+            text = " ".join(word.text for word in words)
+            row[at : last + 1] = [replace(words[0], text=text, right=words[-1].right)]
+    return row
 
 
 def _lines(rows: list[Row]) -> Iterator[str]:
@@ -84,7 +104,7 @@ def _lines(rows: list[Row]) -> Iterator[str]:
 
 def _prose_columns(rows: list[Row]) -> tuple[int, int, float] | None:
     """The first row, the row after the last and the gutter of text that is set in columns."""
-    starts = sorted(int(cell.left) - 1 for row in rows for cell in row if _is_prose(cell))
+    starts = sorted(int(cell.left) - 1 for row in rows for cell in row)
     gutters = [x for x, same in groupby(starts) if len(list(same)) >= MIN_COLUMN_LINES - 1]
     for gutter in gutters:
         end = 0
@@ -97,24 +117,33 @@ def _prose_columns(rows: list[Row]) -> tuple[int, int, float] | None:
 
 
 def _is_prose(cell: Piece) -> bool:
-    return cell.right - cell.left > 7 * (cell.bottom - cell.top)
+    has_words = cell.text.count(" ") >= 2 or cell.text[0] >= _FIRST_WITHOUT_SPACES
+    return has_words and cell.right - cell.left > 7 * (cell.bottom - cell.top)
+
+
+def _runs_on(line: str) -> bool:
+    """Whether it may start in the middle of a sentence."""
+    return line[0].isalpha() and not line[0].isupper()
 
 
 def _is_set_in_columns(rows: list[Row], gutter: float) -> bool:
-    """A table has short cells, or long ones that differ in length; prose fills its lines."""
-    left = [side for row in rows if (side := [cell for cell in row if cell.left < gutter])]
-    right = [side for row in rows if (side := [cell for cell in row if cell.left >= gutter])]
+    """Unlike a table's cells, prose fills columns of like width and runs from line to line."""
+    left = [part for row in rows if (part := [cell for cell in row if cell.left < gutter])]
+    right = [part for row in rows if (part := [cell for cell in row if cell.left >= gutter])]
     if min(len(left), len(right)) < MIN_COLUMN_LINES:
         return False
-    widths = []
-    for side in (left, right):
-        cells = [cell for row in side for cell in row]
-        prose = [cell.right - cell.left for cell in cells if _is_prose(cell)]
-        with_figures = sum(len(row) > 1 and not all(map(_is_prose, row)) for row in side)
-        if len(prose) < len(side) / 2 or with_figures > len(side) / 2:
-            return False
-        widths.append(median(prose))
-    return min(widths) > 0.6 * max(widths)
+    narrow, wide = sorted(map(_width_of_prose, (left, right)))
+    return narrow > 0.6 * wide
+
+
+def _width_of_prose(rows: list[Row]) -> float:
+    """Of a usual line, or 0 if the rows are not prose. A line may start with a clause's number."""
+    widths = [cell.right - cell.left for row in rows for cell in row if _is_prose(cell)]
+    with_figures = sum(not all(map(_is_prose, row[1:])) for row in rows)
+    running_on = sum(_runs_on(row[0].text) for row in rows)
+    count = len(rows)
+    is_prose = len(widths) >= 0.6 * count and with_figures <= count / 4 <= running_on
+    return median(widths) if is_prose else 0
 
 
 def _placed(rows: list[Row]) -> Iterator[str]:

@@ -23,14 +23,17 @@ def from_outlook(file: BinaryIO) -> Iterator[str]:
 
     message = Message.load(file)
     recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in message.recipients)
+    sender = mime.parse(f"From: {message.sender or ''}".encode())  # its name may be encoded
     headers = {
-        "From": message.sender,
+        "From": mime.header(sender, "From"),
         "Recipients": recipients,
         "Date": message.sent_date,
         "Subject": message.subject,
     }
     yield from (f"{name}: {' '.join(str(text).split())}" for name, text in headers.items() if text)
-    files = [(one.file_name or "a message", one.file_bytes) for one in message.attachments]
+    files = [
+        (one.file_name or "an enclosed message", one.file_bytes) for one in message.attachments
+    ]
     for name, data in files:
         yield f"Attachment: {name} ({f'{len(data):,} bytes' if data else 'not read'})"
     html = message.html_body
@@ -44,6 +47,6 @@ def _attached(files: Iterable[tuple[str, bytes]]) -> Iterator[str]:
             yield f"\n--- attachment {name} ---"
             try:
                 for text in text_of(io.BytesIO(data)):
-                    yield text.replace(GAP, f"{GAP}[Not shown; save the attachment to see it.] ")
+                    yield text.replace(f"{GAP}--- page", f"{GAP}[Not shown:] --- page")
             except Exception as error:  # a bad one must not hide the others
                 yield f"{GAP}[It could not be read: {error}]"

@@ -19,6 +19,7 @@ FEW_CHARACTERS = 200  # a scan may carry this much text, such as the scanning ap
 _HYPHEN = "\ufffe"  # as PDFium gives one at the end of a line
 _WORD = re.compile(rf"[^\s{_HYPHEN}]+{_HYPHEN}?")
 _GARBLED = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # from a font with no Unicode
+_BULLET = re.compile("(?m)^( *)[\uf000-\uf0ff](?= )")  # as Word sets one, in a symbol font
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", _HYPHEN: "-"})
 _MARKUP = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
@@ -86,7 +87,8 @@ class _Page:
             heading += f' (has pictures: Read with pages="{self.number}" shows it)'
         body = "\n".join([*arrange(pieces), *self.notes]).translate(_LIGATURES)
         body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return f"{heading}\n{_GARBLED.sub('•', body)}".rstrip()
+        body = _GARBLED.sub("\ufffd", _BULLET.sub(r"\1•", body))
+        return f"{heading}\n{body}".rstrip()
 
     def _turns(self, at: int) -> float:
         """By how many right angles a character is turned."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import BinaryIO
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from assistant.core.errors import ToolError
 from assistant.documents.marks import MAX_PICTURES
@@ -84,7 +84,7 @@ def _open(file: BinaryIO) -> Image.Image:
     Image.MAX_IMAGE_PIXELS = None  # its limit is below a phone's 200 megapixels
     try:
         picture = Image.open(file)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ToolError("It is a damaged picture, which cannot be read.") from None
     if picture.width * picture.height > MAX_PIXELS:
         raise ToolError(f"It is a picture of over {MAX_PIXELS // 10**6} megapixels, the limit.")

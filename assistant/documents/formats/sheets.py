@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import unescape
 from itertools import islice
 from typing import BinaryIO
@@ -17,6 +17,8 @@ from assistant.documents.formats.archives import links_of, xml_in
 _ROWS_AT_ONCE = 500
 # As a library leaves a formula that no spreadsheet program has calculated yet.
 _NO_VALUE = re.compile(rb"<f\b[^>]*>([^<]+)</f>(?:<v\s*/>|<v></v>)?</c>")
+# Some write a 0 instead, and ask for the workbook to be calculated when it is opened.
+_NO_VALUE_OR_0 = re.compile(rb"<f\b[^>]*>([^<]+)</f>(?:<v\s*/>|<v>0?</v>)?</c>")
 
 Formulas = dict[int, dict[int, str]]  # by row and column, from 0
 
@@ -28,6 +30,8 @@ def text_of(file: BinaryIO, archive: ZipFile | None) -> Iterator[str]:
     except calamine.PasswordError:
         raise ToolError(LOCKED) from None
     parts = _parts(archive) if archive else {}
+    is_stale = archive and parts and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    no_value = _NO_VALUE_OR_0 if is_stale else _NO_VALUE
     if len(book.sheet_names) > 1:
         yield f"Sheets: {', '.join(book.sheet_names)}"
     for about in book.sheets_metadata:
@@ -37,7 +41,7 @@ def text_of(file: BinaryIO, archive: ZipFile | None) -> Iterator[str]:
             continue
         sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
         part = parts.get(about.name)
-        formulas = _uncalculated(archive.read(part)) if archive and part else {}
+        formulas = _uncalculated(archive.read(part), no_value) if archive and part else {}
         last_row, last_column = sheet.end or (-1, -1)
         height = max([last_row, *formulas]) + 1
         width = max([last_column, *(max(row) for row in formulas.values())]) + 1
@@ -54,12 +58,14 @@ def text_of(file: BinaryIO, archive: ZipFile | None) -> Iterator[str]:
 
 def _rows(sheet: calamine.CalamineSheet, formulas: Formulas, height: int) -> Iterator[str]:
     margin = [""] * (sheet.start[1] if sheet.start else 0)
-    values = sheet.iter_rows(preserve_errors=True) if sheet.start else iter(())
+    values: Iterator[Sequence[object]] = iter(())
+    if sheet.start:
+        values = sheet.iter_rows(preserve_errors=True)
     for number in range(height):
         cells = margin + [_shown(value) for value in next(values, ())]
         for column, formula in formulas.get(number, {}).items():
             cells += [""] * (column + 1 - len(cells))
-            cells[column] = cells[column] or _shown(f"={formula} (not calculated)")
+            cells[column] = _shown(f"={formula} (not calculated)")
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -83,9 +89,9 @@ def _letters(column: int) -> str:
     return "" if column < 0 else _letters(column // 26 - 1) + chr(ord("A") + column % 26)
 
 
-def _uncalculated(sheet: bytes) -> Formulas:
+def _uncalculated(sheet: bytes, no_value: re.Pattern[bytes]) -> Formulas:
     formulas: Formulas = {}
-    for found in _NO_VALUE.finditer(sheet):
+    for found in no_value.finditer(sheet):
         tag = sheet[sheet.rfind(b"<c", 0, found.start()) : found.start()]
         is_empty_text = b't="str"' in tag and b"<v" in found[0]
         if (cell := re.search(rb'\br="([A-Z]+)(\d+)"', tag)) and not is_empty_text:

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import io
 import json
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -11,10 +10,10 @@ from typing import Any
 from mcp import Client, types
 from mcp.shared.exceptions import MCPError
 
-from assistant.context.media import load_image
 from assistant.core.errors import ToolError, YabbyError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
+from assistant.documents.reader import read_bytes
 from assistant.features.mcp.server import RemotePrompt, RemoteTool, ServerListing
 
 MAX_LISTED = 5000  # tools, and as many prompts
@@ -159,11 +158,13 @@ async def _convert(blocks: Iterable[Any]) -> ToolResult:
             lines.append(content.text)
         elif isinstance(content, types.ResourceLink):
             lines.append(f"{content.name}: {content.uri}")
-        elif isinstance(content, types.ImageContent) or "image/" in (content.mime_type or ""):
+        elif isinstance(content, types.ImageContent | types.BlobResourceContents):
             data = content.data if isinstance(content, types.ImageContent) else content.blob
             try:
-                file = io.BytesIO(base64.b64decode(data))
-                images.append(await asyncio.to_thread(load_image, file))
+                read = await asyncio.to_thread(read_bytes, base64.b64decode(data))
+                images += read.images
+                if not (isinstance(content, types.ImageContent) and len(read.images) == 1):
+                    lines.append(read.text)
             except (ToolError, ValueError) as error:
                 lines.append(f"[{error}]")
         else:

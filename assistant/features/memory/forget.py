@@ -111,6 +111,9 @@ class Forgetting:
 
         sweep.visited += await self.recall.files()
         left = await asyncio.to_thread(sweep.what_is_left)
+        for path in await self.recall.documents_holding(in_history):
+            if (line := f"It is still in {self.runtime.workspace.show(path)}.") not in left:
+                left.append(line)
         database = self.runtime.home.database
         if rows.left:
             tables = ", ".join(sorted(rows.left))

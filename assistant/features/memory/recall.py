@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 
 from assistant.core.errors import UsageError, YabbyError
-from assistant.core.text import how_to_install
+from assistant.core.text import counted, how_to_install
+from assistant.documents.reader import Reader
 from assistant.features.cost.spending import Spending
 from assistant.features.memory.api import Passage
 from assistant.features.memory.config import MemoryConfig
 from assistant.features.memory.provenance import Provenance
 from assistant.features.memory.ranking import rank
-from assistant.features.memory.sources import Sources, walk
+from assistant.features.memory.sources import Sources, is_document, walk
 from assistant.features.memory.store.index import SHIFT, Document, Index, IndexedLine
 from assistant.permissions.gate import Gate
 from assistant.permissions.privacy import may_use_memory
@@ -59,6 +60,7 @@ class Recall:
         self.path = runtime.home.root / "index.db"
         self._index: Index | None = None
         self._vectors: Vectors | None = None
+        self._indexing: asyncio.Task[None] | None = None
         self._lock = threading.Lock()  # not asyncio's: a stopped turn leaves its thread running
 
     async def search(self, session: Session, query: str) -> Found:
@@ -78,6 +80,8 @@ class Recall:
 
         def work(index: Index) -> list[Passage]:
             index.update(sources, self._stopping)
+            if index.unread:
+                remarks.append(f"({counted(index.unread, 'document')} still to be indexed.)")
             similar = {}
             try:
                 if vectors:
@@ -91,6 +95,8 @@ class Recall:
 
         await self._prune()
         passages = await self._run(work)
+        if self._index and self._index.unread and (not self._indexing or self._indexing.done()):
+            self._indexing = runtime.spawn(self.refresh())
         for passage in passages:
             passage["lines"] = self.provenance.labelled(passage["lines"])
         return Found(passages, " ".join(remarks))
@@ -100,7 +106,13 @@ class Recall:
         sources = self._sources()
         vectors = self._embeddings()
         await self._prune()
-        await self._run(lambda index: index.update(sources, self._stopping))
+
+        def update(index: Index) -> int:
+            index.update(sources, self._stopping)
+            return index.unread
+
+        while await self._run(update) and not self._stopping():
+            pass  # a search can come between
         while vectors:  # a little at a time, so that a search can come between
             if not await self._run(partial(vectors.update, stopping=self._stopping)):
                 break
@@ -109,6 +121,16 @@ class Recall:
         """Those that are searched."""
         found = await asyncio.to_thread(sorted, walk(self._sources()))
         return [Path(path) for path, _ in found]
+
+    async def documents_holding(self, eraser: Eraser) -> list[Path]:
+        """Of those that have been indexed. They are the owner's, and are never changed."""
+
+        def work(index: Index) -> list[Path]:
+            lines = (line for line in index.lines_like(eraser.hint) if eraser.finds(line.text))
+            paths = {index.document(line.id >> SHIFT).path for line in lines}
+            return sorted(Path(path) for path in paths if path and is_document(path))
+
+        return await self._run(work) if self.path.exists() else []
 
     async def erase(self, events: list[int], eraser: Eraser) -> None:
         """Follow the notes and `events`, out of which a phrase has been taken."""
@@ -147,7 +169,8 @@ class Recall:
         root = settings.workspace
         names = settings.of(MemoryConfig).memory.folders
         folders = [(root / Path(name).expanduser()).resolve() for name in names]
-        return Sources(root, folders, settings.home.root, settings.zone, self.runtime.secrets.mask)
+        mask, reader = self.runtime.secrets.mask, self.runtime.service(Reader)
+        return Sources(root, folders, settings.home.root, settings.zone, mask, reader)
 
     def _embeddings(self) -> Vectors | None:
         if not (name := self.runtime.settings.of(MemoryConfig).memory.embeddings):

@@ -1,21 +1,33 @@
-"""What is searched: the notes on disk, and what was said in chats, as single lines."""
+"""What is searched: notes and documents on disk, and what was said in chats, as single lines."""
 
 import os
 import re
 import textwrap
+import time
 from collections.abc import Callable, Iterator
 from datetime import date, tzinfo
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from assistant.core import events as e
+from assistant.core.errors import ToolError
+from assistant.files import read_note
 from assistant.store.journal_reader import ChatEvent, Speech
+
+if TYPE_CHECKING:
+    from assistant.documents.reader import Reader
 
 MAX_LINE = 700  # characters; a longer line is indexed in pieces
 MAX_FILE_BYTES = 5 * 2**20
 MAX_MESSAGE_CHARS = 50_000
 SUFFIXES = (".md", ".markdown", ".txt", ".org", ".rst")
+# Opening every file to see what it is would slow each search, so documents are found by name.
+DOCUMENTS = (
+    *(".pdf", ".docx", ".doc", ".odt", ".rtf", ".epub", ".eml", ".msg"),
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp"),
+)
 SKIPPED = ("scratch", "skills", "agents")  # of the workspace: working files and instructions
 
 
@@ -25,6 +37,27 @@ class Sources(msgspec.Struct):
     home: Path  # left out, even where a folder holds it
     zone: tzinfo
     mask: Callable[[str], str]
+    reader: "Reader"
+
+
+def is_document(path: str) -> bool:
+    return path.lower().endswith(DOCUMENTS)
+
+
+def text_of(path: str, sources: Sources, deadline: float) -> str:
+    """Empty if it cannot be read. Raises TimeoutError if a document is not parsed by `deadline`."""
+    if is_document(path) and time.monotonic() > deadline:
+        raise TimeoutError
+    try:
+        if not is_document(path):
+            return read_note(path, MAX_FILE_BYTES)
+        with sources.reader.open(path, deadline) as (_, file):
+            text = file.read(MAX_FILE_BYTES)
+    except TimeoutError:
+        raise
+    except (OSError, ToolError):
+        return ""
+    return re.sub(r"(?m)^\f?--- (page|slide) \d.*| {2,}", " ", text)  # no words of its own
 
 
 def spoken_lines(said: ChatEvent) -> list[str]:
@@ -67,7 +100,7 @@ def day_in_name(path: str) -> date | None:
 
 
 def walk(sources: Sources) -> Iterator[tuple[str, str]]:
-    """Each note's path, and a stamp that changes with it. Links are followed only within reach."""
+    """Each file's path, and a stamp that changes with it. Links are followed only within reach."""
     roots = [sources.workspace, *sources.folders]
     skipped = {str(sources.workspace / name) for name in SKIPPED} | {str(sources.home)}
     folders = list(map(str, roots))
@@ -89,7 +122,7 @@ def walk(sources: Sources) -> Iterator[tuple[str, str]]:
                 if entry.is_dir(follow_symlinks=False):
                     if entry.path not in skipped and name != "node_modules":
                         folders.append(entry.path)
-                elif name.lower().endswith(SUFFIXES) and entry.is_file():
+                elif name.lower().endswith(SUFFIXES + DOCUMENTS) and entry.is_file():
                     real = entry.is_symlink() and Path(entry.path).resolve()
                     if not real or any(map(real.is_relative_to, roots)):
                         status = entry.stat()

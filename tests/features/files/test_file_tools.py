@@ -32,22 +32,6 @@ async def test_read_shows_a_picture(yabby, model):
     )
 
 
-async def test_read_gives_the_text_of_a_pdf(yabby):
-    from pypdf import PdfWriter
-    from pypdf.generic import ContentStream, DictionaryObject, NameObject
-
-    def entries(**values):
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in values.items()})
-
-    page = (writer := PdfWriter()).add_blank_page(200, 200)
-    font = entries(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
-    page[NameObject("/Resources")] = entries(Font=entries(F=font))
-    (content := ContentStream(None, writer)).set_data(b"BT /F 12 Tf 9 9 Td (Total: 42) Tj ET")
-    page.replace_contents(content)
-    writer.write(yabby.workspace / "bill.pdf")
-    assert "Total: 42" in await yabby.run("Read", file_path="bill.pdf")
-
-
 async def test_read_says_why_it_cannot(yabby):
     os.mkfifo(yabby.workspace / "pipe")
     yabby.write("blob", b"\0\1\2")

@@ -73,7 +73,7 @@ async def test_a_task_outlives_a_restart_and_can_be_cancelled(yabby, connect, mo
 
 async def test_guests_have_a_limit_of_size_and_rate(http, model):
     guest = {"Authorization": "Bearer guest-token-1"}
-    assert (await http.post("/a2a", content=b" " * 100_001, headers=guest)).status_code == 413
+    assert (await http.post("/a2a", content=b" " * 6_000_000, headers=guest)).status_code == 413
     answers = [await http.post("/a2a", json={}, headers=guest) for _ in range(61)]
     assert (answers[0].status_code, answers[-1].status_code) == (200, 429)
     assert 0 < int(answers[-1].headers["Retry-After"]) <= 60

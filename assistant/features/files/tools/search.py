@@ -122,7 +122,7 @@ def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
     try:
         lines.extend(islice(found, most + 1))
     except TimeoutError:
-        lines.append(f"[Stopped after {MAX_SECONDS} s. Narrow the search.]")
+        lines.append(f"[Stopped after {MAX_SECONDS} s. Narrow the search, or repeat it.]")
     if len(lines) > most:
         lines[-1] = "[There are more. Narrow the search.]"
     return ToolResult("\n".join(lines) or "Nothing found.", outside=bool(lines))

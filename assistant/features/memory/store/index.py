@@ -5,6 +5,7 @@ Nothing in it is original, so it is rebuilt whenever it is damaged or of another
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -15,18 +16,18 @@ import msgspec
 from assistant.context.workspace import without_comments
 from assistant.features.memory import words
 from assistant.features.memory.sources import (
-    MAX_FILE_BYTES,
     Sources,
     day_in_name,
     searchable_lines,
     spoken_lines,
+    text_of,
     walk,
 )
-from assistant.files import read_note
 from assistant.store.journal_reader import JournalReader
 
 VERSION = 3
 SHIFT = 20  # a line's id is its document's id, then this many bits for its place there
+DOCUMENT_SECONDS = 3  # that one update may spend on parsing
 BATCH = 5000  # events in one write
 
 _SCHEMA = f"""
@@ -80,6 +81,7 @@ class Index:
         self.journal = JournalReader(self.db, journal)
         known = self.db.execute("select path, stamp from documents where path is not null")
         self._stamps: dict[str, str] = dict(known)
+        self.unread = 0  # documents for which the last update had no time
 
     def value(self, sql: str, *values: object) -> int:
         row = self.db.execute(sql, values).fetchone()
@@ -156,13 +158,20 @@ class Index:
         while not stopping() and self._read_events(sources):
             pass
         found = dict(walk(sources))
+        self.unread = 0
+        deadline = time.monotonic() + DOCUMENT_SECONDS
         if found == self._stamps:
             return
         with self.db:
             for path in self._stamps.keys() - found.keys():
                 self._drop("path = ?", path)
             for path, stamp in sorted(found.items() - self._stamps.items()):
-                self._read_file(path, stamp, sources)
+                try:
+                    self._read_file(path, stamp, sources, deadline)
+                except TimeoutError:
+                    self._drop("path = ?", path)
+                    del found[path]
+                    self.unread += 1
         self._stamps = found
 
     def prune(self, session: int) -> None:
@@ -196,12 +205,11 @@ class Index:
         for (id,) in self.db.execute(delete, values).fetchall():
             self.db.execute("delete from lines where id between ? and ?", span(id))
 
-    def _read_file(self, path: str, stamp: str, sources: Sources) -> None:
+    def _read_file(self, path: str, stamp: str, sources: Sources, deadline: float) -> None:
+        text = text_of(path, sources, deadline)
         try:
-            text = read_note(path, MAX_FILE_BYTES)
             changed = datetime.fromtimestamp(os.stat(path).st_mtime, sources.zone)
         except OSError:
-            text = ""
             changed = datetime.now(sources.zone)
         lines = searchable_lines(sources.mask(without_comments(text)))[: 1 << SHIFT]
         id = self.value(
