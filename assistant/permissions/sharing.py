@@ -12,7 +12,7 @@ from assistant.core.events import Share
 from assistant.core.messages import ToolCall
 from assistant.permissions import folders, grants, rules
 from assistant.permissions.caller import Environment
-from assistant.permissions.needs import Reads, Writes
+from assistant.permissions.needs import Reads, Writes, entry
 from assistant.permissions.places import Places, within
 
 if TYPE_CHECKING:
@@ -47,11 +47,17 @@ def offers(policy: Policy, asked: Sequence[rules.Subject]) -> list[Share]:
 
 def lendable(environment: Environment, named: Iterable[Path]) -> list[Path]:
     """The folders that a command names, where they really are, apart from the workspace."""
-    found = list(dict.fromkeys(Path(os.path.realpath(path)) for path in named))
-    if not found:
+    if not (named := list(named)):
         return []
     places = Places(environment)
-    found = [folder for folder in found if not within(folder, [places.workspace])]
+    # A link in scratch/ could be swapped between the gate's look and the command's start.
+    steady = (
+        path
+        for path in named
+        if not any(within(entry(part), [places.scratch]) for part in (path, *path.parents))
+    )
+    real = dict.fromkeys(Path(os.path.realpath(path)) for path in steady)
+    found = [folder for folder in real if not within(folder, [places.workspace])]
     for folder in (folder for folder in found if not within(folder, places.writable)):
         if not folder.is_dir():
             raise ToolError(f"{folder} is not a folder. In `folders`, name one that exists.")

@@ -104,6 +104,12 @@ async def test_a_command_is_never_lent_all_of_home_or_a_place_for_keys(yabby, pu
         assert fault in await yabby.run("Bash", command="ls", folders=[folder])
 
 
+async def test_a_link_in_scratch_lends_nothing(yabby, put, user_home, jail):
+    command = f"cat {put('Documents/diary', 'dear')}"
+    yabby.write("scratch/a", "").with_name("link").symlink_to(user_home / "Documents")
+    assert "No such file" in await yabby.run("Bash", command=command, folders=["scratch/link"])
+
+
 async def test_the_sandbox_sees_what_a_rule_or_the_turn_opens_to_read(yabby, model, put, jail):
     yabby.configure(permissions={"allow": ["Read(~/Notes/**)", "Read(~/Mail/*.txt)"]})
     files = [put("Notes/a", "noted"), put("Documents/b", "filed"), put("Mail/c.eml", "mailed")]
