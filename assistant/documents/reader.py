@@ -130,7 +130,7 @@ class Reader:
 
     def _text(self, file: BinaryIO, kind: Kind, deadline: float | None) -> TextIO:
         if kind == "text":
-            return io.TextIOWrapper(file, _encoding(file), "replace")
+            return io.TextIOWrapper(file, encoding_of_file(file), "replace")
         return io.TextIOWrapper(self.cache.open(file, deadline), "utf-8", "replace")
 
 
@@ -141,7 +141,7 @@ def _open(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-def _encoding(file: BinaryIO) -> str:
+def encoding_of_file(file: BinaryIO) -> str:
     """Judged by the first stretch that is not plain ASCII, so that no large file is read whole."""
     file.seek(0)
     sample = file.read(_BLOCK)

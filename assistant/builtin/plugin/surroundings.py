@@ -43,7 +43,7 @@ class SurroundingsPlugin(Plugin):
         shared = [*own.writable, *(f"{folder} (read-only)" for folder in read_only)]
         chats = [name for plugin in self.runtime.plugins for name in plugin.chat_services()]
         sections = {
-            "system": f"This is {_system()}. You may use paths in ~/, the owner's home.",
+            "system": f"This is {_system()}. You may use ~/, the owner's home.",
             "folders": f"The owner shares: {', '.join(shared)}" if shared else "",
             "chats": f"Connected chats: {', '.join(chats)}" if chats else "",
         }

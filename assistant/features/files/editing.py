@@ -10,10 +10,12 @@ from unicodedata import normalize
 from msgspec import Struct
 
 from assistant.core.errors import ToolError
-from assistant.decoding import encoding_of, to_bytes
+from assistant.decoding import to_bytes
+from assistant.documents.kinds import kind_of
+from assistant.documents.reader import encoding_of_file
 
 MAX_EDIT_BYTES = 128 * 2**20  # the old and the new content are both in memory
-SAMPLE_BYTES = 2**16
+SAMPLE_BYTES = 2**20
 
 _LINE_END = re.compile(rb"(?>\r\n|\r|\n)")
 # Codecs that keep the mark as a character, so that the byte order stays. UTF-32's begins as 16's.
@@ -24,7 +26,6 @@ _MARKED = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
-_CONTROL = re.compile("[\0-\x06\x10-\x19]")  # no text has these; a log may have ESC or BEL
 _NEVER_TEXT = {
     *(".doc", ".docx", ".xls", ".xlsx", ".xlsm", ".ppt", ".pptx", ".odt", ".ods", ".odp"),
     *(".pdf", ".epub", ".zip", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic"),
@@ -132,30 +133,17 @@ def _replace(content: bytes, replacement: Replacement) -> tuple[bytes, int]:
 def _sample(path: Path) -> bytes:
     """Enough of a file to tell its encoding: all of it, unless it is huge."""
     is_huge = path.is_file() and path.stat().st_size > MAX_EDIT_BYTES
-    return current(path, 2 * SAMPLE_BYTES if is_huge else -1)
-
-
-def _telling_part(content: bytes) -> bytes:
-    """Of a large file, the first block that is not plain ASCII, up to its last whole character."""
-    if len(content) <= SAMPLE_BYTES:
-        return content
-    blocks = (content[at : at + SAMPLE_BYTES] for at in range(0, len(content), SAMPLE_BYTES))
-    at = next((number for number, block in enumerate(blocks) if not block.isascii()), 0)
-    part = content[at * SAMPLE_BYTES : (at + 2) * SAMPLE_BYTES]
-    is_cut = len(part) == 2 * SAMPLE_BYTES
-    return part.rstrip(bytes(range(0x80, 0x100))) if is_cut else part
+    return current(path, SAMPLE_BYTES if is_huge else -1)
 
 
 def _codec(path: Path, content: bytes) -> str:
     """The one that gives these bytes back. Raises if they are no text, or never could be."""
     if not content and path.suffix.lower() in _NEVER_TEXT:
         raise ToolError(f"Plain text is no valid {path.suffix} file. {_USE_A_LIBRARY}")
-    marked = (codec for mark, codec in _MARKED.items() if content.startswith(mark))
-    codec = next(marked, None) or codecs.lookup(encoding_of(_telling_part(content))).name
-    head = content[:SAMPLE_BYTES].decode(codec, "replace")
-    if head.startswith("%PDF-") or _CONTROL.search(head):
+    if kind_of(content) != "text":
         raise ToolError(f"{path} is not a text file, so it was left as it is. {_USE_A_LIBRARY}")
-    return codec
+    marked = (codec for mark, codec in _MARKED.items() if content.startswith(mark))
+    return next(marked, None) or codecs.lookup(encoding_of_file(io.BytesIO(content))).name
 
 
 def _encode(path: Path, text: str, codec: str) -> bytes:

@@ -170,7 +170,7 @@ async def move(
     file_paths: list[str] | None = None,
     replace: bool = False,
 ) -> ToolResult:
-    """Move or rename a file or folder, or move file_paths into the folder `to`."""
+    """Move or rename a file or folder; file_paths go into `to`."""
     moves = _renames(ctx, {"to": to, "file_path": file_path, "file_paths": file_paths})
     show = ctx.workspace.show
     edits: list[Edit] = []

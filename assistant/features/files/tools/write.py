@@ -142,7 +142,7 @@ def _real(path: Path) -> Path:
 
 @tool("Write", effect="local", undo="recorded", needs=_writes, preview=_preview)
 async def write(ctx: Context, file_path: str, content: str, append: bool = False) -> ToolResult:
-    """Create a text file, replace one whole, or append lines.
+    """Create a text file, or replace one whole.
 
     Args:
         file_path: the name as given, such as notes.txt
