@@ -103,6 +103,8 @@ class Reader:
             page = page.replace(GAP, "")
         if _UNREADABLE in page:
             page += f"\n[Each {_UNREADABLE} is a character that could not be read.]"
+        if kind == "pdf" and offset == 1:
+            page += '\n[To see pages as pictures, Read with pages="1-3".]'
         images = self.look(path, scans).images if scans and kind == "pdf" else []
         return ToolResult(page, images=images, outside=True)
 

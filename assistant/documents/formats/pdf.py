@@ -56,14 +56,13 @@ def text_of(file: BinaryIO) -> Iterator[str]:
         except pdfium.PdfiumError:
             yield f"{GAP}[Page {index + 1} is damaged.]"
             continue
-        yield _Page(page, index + 1).as_text(heading)
+        yield _Page(page).as_text(heading)
         page.close()
 
 
 class _Page:
-    def __init__(self, page: pdfium.PdfPage, number: int) -> None:
+    def __init__(self, page: pdfium.PdfPage) -> None:
         self.page = page
-        self.number = number
         self.characters = page.get_textpage()
         count = self.characters.count_chars()
         self.text: str = self.characters.get_text_range(errors="replace")
@@ -84,7 +83,7 @@ class _Page:
         if is_garbled or has_none or (pictures > 0.3 and len(self.text) < FEW_CHARACTERS):
             heading = f"{GAP}{heading} (a scan or picture)"
         elif pictures > 0.05:
-            heading += f' (has pictures: Read with pages="{self.number}" shows it)'
+            heading += " (has pictures)"
         body = "\n".join([*arrange(pieces), *self.notes]).translate(_LIGATURES)
         body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         body = _GARBLED.sub("\ufffd", _BULLET.sub(r"\1•", body))
