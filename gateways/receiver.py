@@ -126,8 +126,8 @@ class Receiver:
         """
         if row.message.forwarded and (before := self.arrivals.before(row)):
             key, time = before
-            item = self.runtime.queue.find(key)
-            session = self.runtime.sessions.find(self.runtime.queue.session_of(item or 0) or "")
+            item = self.runtime.queue.find(key) or 0
+            session = self.runtime.sessions.find(self.runtime.queue.session_of(item) or "")
             turn = session and session.conversation.turn
             # Time without a connection does not count.
             soon = row.time - max(time, link.changed_at) <= pieces.TOGETHER
