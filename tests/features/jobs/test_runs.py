@@ -105,6 +105,20 @@ async def test_trying_a_job_finds_the_grants_that_it_needs(yabby, jobs, model):
     assert await jobs.statuses("a") == ["ok", "ok"]
 
 
+async def test_always_gives_a_folder_to_that_job_alone(yabby, jobs, model, user_home, jail):
+    yabby.write(user_home / "Documents/a.txt", "first")
+    yabby.write(user_home / "Documents/in/b.txt", "second")
+    look = calls("Bash", command="cat ~/Documents/in/b.txt")
+    jobs.write("a", every="1h")
+    await jobs.start()
+    model.will(calls("Read", file_path="~/Documents/a.txt"), look)
+    await jobs.run("a")
+    await yabby.answer(scope="always")
+    assert model.results[-1] == "second"
+    assert "Documents" not in yabby.home.config.read_text()
+    assert "No such file" in await yabby.run("Bash", command="cat ~/Documents/in/b.txt")
+
+
 async def test_a_job_that_needs_approval_waits_and_stops_nothing(yabby, jobs, model):
     model.otherwise = lambda request: says("Hi") if request.tool_results else unsandboxed("touch m")
     jobs.write("asks", cron="0 * * * *")
