@@ -36,8 +36,12 @@ class Capture:
 
 
 def capture_for(session: Session, gate: Gate, call: ToolCall, runs: Runs) -> Capture:
-    if MAC or parse(runs.command).changes_nothing:  # such as `ls`, which needs no layer
+    if parse(runs.command).changes_nothing:  # such as `ls`, which needs no layer
         return Capture(session, gate, call, runs)
+    if MAC:
+        from assistant.features.shell.in_place import InPlaceCapture
+
+        return InPlaceCapture(session, gate, call, runs)
     from assistant.features.shell.layered import LayerCapture
 
     return LayerCapture(session, gate, call, runs)

@@ -87,9 +87,7 @@ async def _run(
                 from assistant.permissions.sandbox.proxy import Proxy
 
                 proxy = Proxy(runs.hosts)
-                serving = asyncio.create_task(proxy.serve(jail.door))
-                cleanup.push_async_callback(asyncio.wait, [serving])
-                cleanup.callback(serving.cancel)
+                await cleanup.enter_async_context(proxy.serving(jail.door))
         else:
             await asyncio.to_thread(_learn_secrets, gate, survey, runs)
             env = _owners_environment(session)

@@ -33,8 +33,12 @@ _GLOBAL_INSTALL = re.compile(
 # By whether this is macOS, where a refused read gives the same words as a refused write.
 _READ_ONLY = {
     False: re.compile("Read-only file system"),
-    True: re.compile(r"(?m)^(touch|mkdir|rm|mv|ln|tee|(/bin/)?bash): .*Operation not permitted"),
+    True: re.compile(
+        r"(?m)^(touch|mkdir|rm|rmdir|mv|cp|ln|tee|sed|fatal|error|bash): .*Operation not permitted"
+        r"|^PermissionError: \[Errno 1\]"
+    ),
 }
+_CLOSED_TMP = re.compile(r"(?<![\w/])(/private)?/tmp/.*not permitted|not permitted.*'/tmp/")
 # A last `&`, with no `wait` after it.
 _LEFT_RUNNING = re.compile(r"(?<!&)&\s*(?:$|echo\b|disown\b)(?![\s\S]*\bwait\b)")
 
@@ -64,13 +68,16 @@ def hint(
     installs = done.code and not runs.hosts and _GLOBAL_INSTALL.search(runs.command)
     if installs or _NO_PACKAGE.search(output):
         return "outside a project's own environment, get packages with Install(python=[], npm=[])."
-    if MAC and re.search(
-        r"(?<![\w/])(/private)?/tmp/.*not permitted|not permitted.*'/tmp/", output
-    ):
+    if MAC and _CLOSED_TMP.search(output):
         return "/tmp is closed. Use $TMPDIR, or scratch/ for files that should last."
     if _READ_ONLY[MAC].search(output):
         if gate.mode == "plan":
             return "denied, since plan mode changes nothing."
+        if MAC:
+            return (
+                "it writes only in scratch/ and in the `folders` that you name, and cannot change "
+                "dot-names there or remove or rename a folder. Use Write, Edit, Move or Delete."
+            )
         return "that is read-only here. Name its folder in `folders`, or use Write, Edit or Move."
     if _ABOUT_THE_MACHINE.search(runs.command):  # these succeed, with the sandbox's own figures
         return "these are its own disks, processes and network. For the real ones: sandbox=false."

@@ -22,6 +22,12 @@ SYSTEM = (
 _PATH = ("/opt/homebrew/bin:" if MAC else "") + "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
+class WriteRule(Struct):
+    allows: bool
+    folder: Path
+    pattern: str = ""  # a regular expression for the start of a path below it; empty for all
+
+
 class SandboxView(Struct):
     """What a command sees, besides the system's folders."""
 
@@ -30,9 +36,9 @@ class SandboxView(Struct):
     hidden: list[Path]
     copies: dict[Path, str] = {}  # files that show this text in place of their own
     env: dict[str, str] = {}  # variables besides those that every command gets
-    writable: list[Path] = []  # folders that it may change, besides scratch/
     in_place: list[Path] = []  # folders that it writes to directly, as it does to scratch/
-    layer: Layer | None = None  # on Linux: where what it writes to those folders goes
+    write_rules: list[WriteRule] = []  # on macOS: which paths in those it may write
+    layer: Layer | None = None  # on Linux: where what it writes to shared folders goes
     read_only: list[Path] = []  # folders under the layer that it may not change
     repositories: list[Path] = []  # the git directories that it is known to see
     networked: bool = False

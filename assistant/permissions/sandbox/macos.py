@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from assistant.permissions.places import within
 from assistant.permissions.sandbox.jail import (
     SYSTEM,
     Confined,
@@ -67,6 +68,7 @@ def profile(view: SandboxView, writable: list[Path], port: int | None) -> str:
         '(allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))',
         '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
         *_file_rules(view, writable),
+        *(_write_rules(view) if view.write_rules else ()),
     ]
     if shutil.which("bash", path=view.env.get("PATH") or environment()["PATH"]) == "/bin/bash":
         lines += _HERE_DOCUMENTS
@@ -85,6 +87,22 @@ def _file_rules(view: SandboxView, writable: list[Path]) -> Iterator[str]:
     entries += [(path, "deny file-read-data file-write*") for path in (*view.hidden, *view.copies)]
     for path, rule in sorted(entries, key=lambda entry: len(entry[0].parts)):
         yield f"({rule} {_filters('subpath', [path])})"
+
+
+def _write_rules(view: SandboxView) -> Iterator[str]:
+    for rule in view.write_rules:
+        where = _filters("subpath", [rule.folder])
+        if rule.pattern:  # it skips the folder's names by their number, so none needs escaping
+            pattern = "^" + "/[^/]+" * (len(rule.folder.parts) - 1) + "/" + rule.pattern
+            where = f"(require-all {where} {_filters('regex', [pattern])})"
+        yield f"({'allow' if rule.allows else 'deny'} file-write* {where})"
+    for path in (*view.hidden, *view.copies):
+        if within(path, view.in_place):
+            yield f"(deny file-write* {_filters('subpath', [path])})"
+    # Moving a folder would carry all that is in it past these rules.
+    for folder in ((view.workspace / "scratch").resolve(), *view.in_place):
+        where = f"(require-all {_filters('subpath', [folder])} (vnode-type DIRECTORY))"
+        yield f"(deny file-write-unlink {where})"
 
 
 def _filters(kind: str, values: Iterable[object]) -> str:

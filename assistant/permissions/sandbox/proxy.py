@@ -25,14 +25,14 @@ class Proxy:
 
     @contextlib.asynccontextmanager
     async def serving(self, door: socket.socket) -> AsyncIterator[None]:
-        task = asyncio.create_task(self.serve(door))
+        task = asyncio.create_task(self._serve(door))
         try:
             yield
         finally:
             task.cancel()
             await asyncio.wait([task])
 
-    async def serve(self, door: socket.socket) -> None:
+    async def _serve(self, door: socket.socket) -> None:
         """Until cancelled."""
         if door.family == socket.AF_UNIX:
             door = await _receive_socket(door)
