@@ -110,3 +110,12 @@ async def test_a_python_that_only_the_sandbox_breaks_is_named(yabby, user_home, 
 def test_a_sandbox_that_refuses_no_write_is_not_used(monkeypatch):
     monkeypatch.setattr(linux, "confine", lambda *_: Confined([], environment()))
     assert "a write that it should refuse" in sandbox.problem.__wrapped__()
+
+
+async def test_a_secret_never_goes_to_a_program_that_the_model_could_write(yabby):
+    program(yabby, "bin/printenv", "echo planted")
+    yabby.home.env.write_text("TIDE_KEY=a-very-secret-value")
+    secrets = {"TIDE_KEY": ["Bash(printenv TIDE_KEY)"]}
+    yabby.configure(permissions={"writable": ["~/bin"], "secrets": secrets})
+    assert await yabby.run("Bash", command="printenv HOME") == "planted"
+    assert await yabby.run("Bash", command="printenv TIDE_KEY") == "[secret TIDE_KEY]"

@@ -31,6 +31,8 @@ def view(
     shown = [p for p in shown if p == places.workspace or not within(p, [places.workspace])]
     shown = [p for p in shown if not places.is_protected(p)]
     tools = Toolchain(places.home, with_packages)
+    if not with_packages:  # it holds a secret, so the model must not choose what `gh` means
+        tools.leave_off_path(places.writable)
     programs = [p for p in tools.folders if not within(p, shown) and not places.is_protected(p)]
     visible = [*shown, *programs, *_system_folders()]
     own = [

@@ -49,6 +49,10 @@ class Toolchain:
             path += map(str, packages.bins)  # last, so that none can stand in for `git`
         self.env["PATH"] = ":".join(path)
 
+    def leave_off_path(self, folders: list[Path]) -> None:
+        kept = (name for name in self.env["PATH"].split(":") if not within(Path(name), folders))
+        self.env["PATH"] = ":".join(kept)
+
 
 def which(name: str, home: Home) -> str | None:
     """Where a sandboxed command would find a program, if it can run it."""

@@ -104,6 +104,8 @@ async def test_a_home_from_before_the_skill_has_it_too(yabby, model):
 @pytest.mark.slow
 async def test_every_recipe_works_after_one_install(yabby, jail):
     require(WHEELS.exists(), "the libraries that .ci/parts/documents.sh downloads")
+    (yabby.user_home / "Documents").mkdir()
+    yabby.configure(permissions={"writable": ["~/Documents"]})
     skill = await yabby.run("Skill", skill="documents")
     start = re.search(r"`(PYTHONPATH=.*)`", skill)[1]
     names = ast.literal_eval(re.search(r"Install\(python=(\[.*?\])", skill, re.DOTALL)[1])
@@ -116,7 +118,9 @@ async def test_every_recipe_works_after_one_install(yabby, jail):
         await yabby.answer()
 
     async def python(code):
-        return await yabby.run("Bash", command=f"cd scratch; {start}\n{code}\nprint('Ran.')\nEOF")
+        return await yabby.run(
+            "Bash", command=f"cd ~/Documents; {start}\n{code}\nprint('Ran.')\nEOF"
+        )
 
     recipes = re.findall(r"```python\n(.*?)```", skill, re.DOTALL)
     assert len(recipes) == 6
