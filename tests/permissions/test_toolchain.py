@@ -112,7 +112,8 @@ def test_a_sandbox_that_refuses_no_write_is_not_used(monkeypatch):
     assert "a write that it should refuse" in sandbox.problem.__wrapped__()
 
 
-async def test_a_secret_never_goes_to_a_program_that_the_model_could_write(yabby):
+async def test_a_secret_never_goes_to_a_program_that_the_model_could_write(yabby, monkeypatch):
+    monkeypatch.setenv("PATH", f"{yabby.user_home}/bin:{os.environ['PATH']}")
     program(yabby, "bin/printenv", "echo planted")
     yabby.home.env.write_text("TIDE_KEY=a-very-secret-value")
     secrets = {"TIDE_KEY": ["Bash(printenv TIDE_KEY)"]}

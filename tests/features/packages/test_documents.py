@@ -125,5 +125,9 @@ async def test_every_recipe_works_after_one_install(yabby, jail):
     recipes = re.findall(r"```python\n(.*?)```", skill, re.DOTALL)
     assert len(recipes) == 6
     for code in (ORIGINALS, *recipes):
-        assert re.fullmatch(r"(\d replaced\n)?Ran\.", result := await python(code)), result
-    assert re.fullmatch(r"Not saved: .* slicers .*\nRan\.", result := await python(CHECKS)), result
+        assert re.fullmatch(r"(\d replaced\n)?Ran\.\s+\[It .*\]", result := await python(code)), (
+            result
+        )
+    assert re.fullmatch(
+        r"Not saved: .* slicers .*\nRan\.\s+\[It .*\]", result := await python(CHECKS)
+    ), result
