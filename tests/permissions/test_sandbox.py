@@ -32,7 +32,7 @@ async def test_files_outside_are_out_of_reach(yabby, marker):
 
 
 async def test_scratch_lasts_and_tmp_is_private(yabby):
-    assert "Use Write" in await yabby.run("Bash", command="echo x > /usr/a")
+    assert "read-only here" in await yabby.run("Bash", command="echo x > /usr/a")
     await yabby.run("Bash", command="echo kept > scratch/a; echo gone > /tmp/b")
     assert (yabby.workspace / "scratch/a").read_text() == "kept\n"
     assert "No such file" in await yabby.run("Bash", command="cat /tmp/b")
