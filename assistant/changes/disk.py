@@ -14,6 +14,7 @@ from assistant.changes import git
 from assistant.files import copy_attributes, draft_beside
 
 BLOCK = 2**16
+FEW_FILES = 16
 
 
 def digest(content: bytes) -> str:
@@ -93,9 +94,17 @@ def _copy_file(source: str | Path, target: str | Path) -> None:
 
 
 def sync(files: Sequence[Path]) -> None:
-    """Put many files on the disk, with one wait for each drive rather than for each file."""
-    if not files:
+    """Put files on the disk. A few do not wait for all else that the drive has to write."""
+    if len(files) > FEW_FILES:
+        sync_drives(files)
         return
+    for path in filter(is_file, files):
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+
+
+def sync_drives(files: Sequence[Path]) -> None:
+    """Put many files on the disk, with one wait for each drive rather than for each file."""
     if sys.platform == "linux":
         import ctypes
 
@@ -167,7 +176,10 @@ def remove(path: Path) -> None:
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()
         return
-    for folder in filter(is_folder, walk(path)):
+    folders = [str(path)]
+    for folder in folders:  # it grows as they are listed
         with suppress(OSError):
-            folder.chmod(0o700)  # a read-only folder does not give up its files
+            os.chmod(folder, 0o700)  # a read-only folder does not give up its files
+        with suppress(OSError), os.scandir(folder) as entries:
+            folders += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
     shutil.rmtree(path, ignore_errors=True)

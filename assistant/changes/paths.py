@@ -8,6 +8,9 @@ from pathlib import Path
 
 from assistant.changes.host import Host
 
+_NOT_TEXT = re.compile("[\udc80-\udcff]")
+_ESCAPED = re.compile("\0(....)")
+
 
 class Paths:
     def __init__(self, host: Host) -> None:
@@ -19,6 +22,8 @@ class Paths:
 
     def stored(self, path: Path) -> str:
         text = str(path)  # comparing text is many times quicker than `relative_to`
+        # A name's bytes that are not text cannot stand in JSON. No path holds a NUL.
+        text = _NOT_TEXT.sub(lambda byte: f"\0{ord(byte[0]):x}", text)
         for name, base in self._bases.items():
             prefix = str(base).rstrip("/") + "/"
             if text.startswith(prefix) or text == str(base):
@@ -26,6 +31,7 @@ class Paths:
         return text
 
     def real(self, stored: str) -> Path:
+        stored = _ESCAPED.sub(lambda byte: chr(int(byte[1], 16)), stored)
         name, _, rest = stored.partition("/")
         return self._bases[name] / rest if name else Path(stored)
 

@@ -44,7 +44,10 @@ class Swapper:
     def __init__(self, host: Host) -> None:
         self.paths = Paths(host)
         self.folder = copies_folder(host)
-        self.show = host.workspace.show
+        self.workspace = host.workspace
+
+    def show(self, path: Path) -> str:
+        return self.workspace.show(path).encode(errors="replace").decode()
 
     def reverse(self, step: FileStep, attempt: Attempt) -> Reversed[FileStep] | Left:
         path = self.paths.real(step.path)

@@ -101,7 +101,7 @@ class Undo:
         if change.kind not in self.record.kinds:
             return []
         paths = self.record.kind_of(change).paths(self.record.steps_of(change))
-        return [self.host.workspace.show(path) for path in paths]
+        return [self.host.workspace.show(path).encode(errors="replace").decode() for path in paths]
 
     async def last_turn(self, session: Author | None = None, skip: bool = False) -> Report:
         """Take back the newest turn that changed anything: of one session, or of any."""

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from assistant.changes import git
+from assistant.changes import disk, git
 from assistant.changes.differences import Baseline
 from assistant.core.messages import ToolCall
 from assistant.core.turn import new_id
@@ -57,16 +57,27 @@ class LayerCapture(Capture):
             if root == view.workspace or not within(root, set(shared) - {root})
         ]
         if roots:
-            view.layer = self.layer = overlay.Layer(self.layers.folder / new_id(), roots)
+            self.layer = overlay.Layer(self.layers.folder / new_id(), roots, self._bases(roots))
+            view.layer = self.layer
             self.layer.create()
             self._hold_indexes(view, roots)
             self.began = time.time_ns()
+
+    def _bases(self, roots: list[Path]) -> list[Path]:
+        """Each mount takes time, so where it can, one over `~` serves all the folders in there."""
+        home = Path.home().resolve()
+        own = [p for p in roots if within(p, [home]) and p.stat().st_gid == os.getgid()]
+        is_nested = any(within(root, set(roots) - {root}) for root in roots)
+        if len(own) < 2 or is_nested or self.layers.obstacle(home):
+            return roots
+        return [home, *(root for root in roots if root not in own)]
 
     def _guard_repositories(self, view: SandboxView, shared: list[Path]) -> list[Path]:
         """`git commit -a` would record a hidden file as deleted, and a masked one with masks."""
         closed = []
         for path in (*view.hidden, *view.copies):
-            if within(path, shared) and (tree := git.repository_tracking(path)):
+            tree = git.repository_tracking(path) if within(path, shared) else None
+            if tree and within(tree, shared):  # any other cannot be changed, and must not be shown
                 closed.append(tree / ".git" if path in view.copies else tree)
                 self.read_only[closed[-1]] = f"git tracks {path}, which commands may not see"
                 self.exposing[tree] = path
@@ -83,14 +94,21 @@ class LayerCapture(Capture):
     async def must_repeat(self, done: Finished) -> bool:
         if not (self.layer and done.code) or self.layer.has_started():
             return False
-        has_found = await asyncio.to_thread(self.layers.find_obstacles, self.layer.roots)
+        has_found = await asyncio.to_thread(self.layers.find_obstacles, self.layer.bases)
         self.close()
         return has_found
 
     async def settle(self, done: Finished) -> None:
         self._explain(done)
-        if not (layer := self.layer) or layer.is_empty():
+        if not (layer := self.layer):
             return
+        if not layer.is_empty():
+            await self._settle_changes(layer, done)
+        if not self._is_kept:
+            self.layer = None
+            await asyncio.to_thread(disk.remove, layer.folder)
+
+    async def _settle_changes(self, layer: overlay.Layer, done: Finished) -> None:
         if done.code is None:
             self.notes.append("It was cut off, so none of its changes to files were applied.")
             return
@@ -110,9 +128,7 @@ class LayerCapture(Capture):
         layer.wait_until_still()
         baseline = Baseline(self.began)
         for path, file in self._indexes.items():
-            inside = (root for root in layer.roots if within(Path(path), [root]))
-            copies = (layer.upper(root) / os.path.relpath(path, root) for root in inside)
-            if any(map(os.path.lexists, copies)) and (staged := git.staged(file.read())):
+            if os.path.lexists(layer.upper(Path(path))) and (staged := git.staged(file.read())):
                 baseline.indexes[path] = staged
         return baseline
 

@@ -34,6 +34,7 @@ class Held(Struct):
     """All that it takes to finish a call whose changes wait, even after a restart."""
 
     roots: list[str]
+    bases: list[str]
     baseline: Baseline
     done: Finished
 
@@ -45,10 +46,11 @@ async def resume(capture: Capture, approval: Approval) -> Finished:
     if not (folder / _HELD).exists():
         raise ToolError("The command ran, but its changes are no longer kept. None was applied.")
     held = msgspec.json.decode((folder / _HELD).read_bytes(), type=Held)
-    pending = Pending(capture, Layer(folder, list(map(Path, held.roots))), held.baseline)
+    layer = Layer(folder, list(map(Path, held.roots)), list(map(Path, held.bases)))
+    pending = Pending(capture, layer, held.baseline)
     await pending.settle(held.done, approved=approval.decision.fingerprint)
     if not pending.is_kept:
-        layers.discard(approval.id)
+        await asyncio.to_thread(disk.remove, folder)
     return held.done
 
 
@@ -106,7 +108,8 @@ class Pending:
     def _compare(self) -> list[Difference]:
         found: list[Difference] = []
         for root in self.layer.roots:
-            found += differences.compare(self.layer.upper(root), root, self.baseline)
+            if (upper := self.layer.upper(root)).exists():
+                found += differences.compare(upper, root, self.baseline)
         return differences.with_moves(self._without_idle_databases(found))
 
     def _without_idle_databases(self, found: list[Difference]) -> list[Difference]:
@@ -140,9 +143,11 @@ class Pending:
         decision.language = "diff"
         decision.fingerprint = _fingerprint(review.differences)
         decision.held = True
-        held = Held(list(map(str, self.layer.roots)), self.baseline, done)
+        held = Held(
+            list(map(str, self.layer.roots)), list(map(str, self.layer.bases)), self.baseline, done
+        )
         (self.layer.folder / _HELD).write_bytes(msgspec.json.encode(held))
-        await asyncio.to_thread(disk.sync, [self.layer.folder / _HELD])
+        await asyncio.to_thread(disk.sync_drives, [self.layer.folder / _HELD])
         outside = self.session.conversation.outside
         approval = Approval(self.layer.folder.name, self.capture.call, decision, outside=outside)
         self.session.record(ApprovalRequested(approval))

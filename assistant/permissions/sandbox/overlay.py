@@ -14,12 +14,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from assistant.permissions.places import within
 from assistant.permissions.rules import relative
 
 END_SECONDS = 30  # for the last of a sandbox's processes to go
 # Without `volatile`, the end of each command would wait until the whole drive had been synced.
 _MOUNT = (
-    "layer {0}.merged overlay "
+    "layer {0}.work overlay "  # over its own working folder, which spares making another
     "lowerdir={0}.lower,upperdir={0},workdir={0}.work,userxattr,volatile 0 0\n"
 )
 _MOUNT_AND_RUN = 'cd "$1" && "$0" --no-mtab --all --fstab fstab && shift && exec "$@"'
@@ -47,26 +48,36 @@ def _mount() -> str:
 
 
 class Layer:
-    """In `folder`, what a command writes to the first of `roots` lands in `0/`, and so on."""
+    """A command may change `roots`. Each of them is or lies in one of `bases`, which are mounted.
 
-    def __init__(self, folder: Path, roots: Sequence[Path]) -> None:
+    In `folder`, what it writes below the first base lands in `0/`, and so on.
+    """
+
+    def __init__(self, folder: Path, roots: Sequence[Path], bases: Sequence[Path]) -> None:
         self.folder = folder
         self.roots = list(roots)
+        self.bases = list(bases)
         self.info = folder / "info"  # bubblewrap writes it as it starts the command
 
-    def upper(self, root: Path) -> Path:
-        return self.folder / str(self.roots.index(root))
+    def upper(self, path: Path) -> Path:
+        """Where the command's version of a path is, if it has one."""
+        return Path(self._inside(path, ""))
+
+    def _inside(self, path: Path, suffix: str) -> str:
+        below = ((relative(str(path), str(base)), at) for at, base in enumerate(self.bases))
+        _, rest, at = min((len(rest), rest, at) for rest, at in below if rest is not None)
+        return f"{self.folder}/{at}{suffix}/{rest}".rstrip("/")
 
     def create(self) -> None:
         self.folder.parent.mkdir(0o700, exist_ok=True)
         self.folder.mkdir()
-        for root in self.roots:
-            upper = self.upper(root)
-            for suffix in ("", ".work", ".merged"):
+        for base in self.bases:
+            upper = self.upper(base)
+            for suffix in ("", ".work"):
                 os.mkdir(f"{upper}{suffix}")
-            upper.chmod(stat.S_IMODE(root.stat().st_mode) | stat.S_IRWXU)
-            os.symlink(root, f"{upper}.lower")  # so that no name needs escaping
-        (self.folder / "fstab").write_text("".join(map(_MOUNT.format, range(len(self.roots)))))
+            upper.chmod(stat.S_IMODE(base.stat().st_mode) | stat.S_IRWXU)
+            os.symlink(base, f"{upper}.lower")  # so that no name needs escaping
+        (self.folder / "fstab").write_text("".join(map(_MOUNT.format, range(len(self.bases)))))
 
     def prefix(self) -> list[str]:
         """Put in front of a command, these mount the layer and then become that command."""
@@ -74,16 +85,13 @@ class Layer:
 
     def merged(self, path: Path) -> str | None:
         """Where that command finds a path with the layer over it; None if none is."""
-        for root in sorted(self.roots, key=lambda root: -len(root.parts)):
-            if (rest := relative(str(path), str(root))) is not None:
-                return f"{self.upper(root)}.merged/{rest}".rstrip("/")
-        return None
+        return self._inside(path, ".work") if within(path, self.roots) else None
 
     def has_started(self) -> bool:
         return self.info.stat().st_size > 0
 
     def is_empty(self) -> bool:
-        return not any(os.listdir(self.upper(root)) for root in self.roots)
+        return not any(os.listdir(self.upper(base)) for base in self.bases)
 
     def wait_until_still(self) -> None:
         """bubblewrap ends just before what the command left running, which could still write."""
@@ -100,7 +108,7 @@ class Layer:
 
 def obstacle(root: Path, trial: Path) -> str | None:
     """Why no layer can lie over a folder; None if one can. The caller removes `trial`."""
-    layer = Layer(trial, [root])
+    layer = Layer(trial, [root], [root])
     layer.create()
     done = subprocess.run([*layer.prefix(), "true"], capture_output=True, text=True)
     if not done.returncode:

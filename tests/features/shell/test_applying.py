@@ -6,13 +6,14 @@ import os
 import random
 import subprocess
 import sys
+import sysconfig
 import threading
 
 import pytest
 
 from assistant.permissions.sandbox import overlay
 from tests.features.shell.kit import bash, plainly, share, tree
-from tests.harness import Yabby, until
+from tests.harness import Yabby, require, until
 
 pytestmark = pytest.mark.usefixtures("jail")
 
@@ -28,7 +29,13 @@ def random_script(draw):
 
     forms = [
         *("echo {n} > {p}", "echo {n} >> {p}", ": > {p}", "mkdir -p {p}", "rm -rf {p}", "rm {p}"),
-        *("mv {p} {q}", "mv {p} {q}", "cp -r {p} {q}", "ln -sfn {name} {p}", "rmdir {p}"),
+        *(
+            "mv {p} {q}",
+            "mv {p} {q}",
+            "cp -r {p} t; mv t {q}; rm -rf t",
+            "ln -sfn {name} {p}",
+            "rmdir {p}",
+        ),
         *("chmod 7{m} {p}", "rm -rf {p}; mkdir {p}", "sed -i s/o/0/ {p}", "touch {p}"),
     ]
     return "\n".join(
@@ -99,10 +106,10 @@ async def test_odd_names_and_read_only_folders(yabby):
     plainly(work, "mkdir old; echo 1 > old/f; chmod 555 old")
     before = tree(work)
     yabby.configure(permissions={"writable": [str(work)]})
-    command = """cd ~/a,*; echo 1 > $'x\\ny'; mkdir ro; echo 2 > ro/f; chmod 444 ro/f; chmod 555 ro
+    command = """cd ~/a,*; echo 1 > $'x\\n\\xe9'; mkdir ro; echo 2 > ro/f; chmod 444 ro/f; chmod 555 ro
     chmod u+w old; rm -r old"""
     await yabby.run("Bash", command=command)
-    assert sorted(tree(work)) == ["ro", "ro/f", "x\ny"]
+    assert sorted(tree(work)) == ["ro", "ro/f", "x\n\udce9"]
     assert tree(work)["ro"][0] == "0o40555"
     await yabby.say("/undo")
     assert tree(work) == before
@@ -140,7 +147,7 @@ async def test_what_the_owner_does_meanwhile_survives(yabby, model, command, mea
     (scratch / "go").touch()
     assert "None of its changes to files were applied. Something else changed" in await turn
     assert tree(work) == owners
-    [kept] = (yabby.home.root / "layers").glob("*/1/other")
+    [kept] = (yabby.home.root / "layers").glob("*/0/work/other")
     assert kept.read_text() == "kept\n"
 
 
@@ -158,7 +165,7 @@ async def test_a_full_disk_applies_nothing_and_keeps_what_was_written(yabby, mon
     assert "None of its changes to files were applied" in result
     assert "No space left on device" in result
     assert tree(work) == before
-    assert [path.read_text() for path in (yabby.home.root / "layers").glob("*/1/n")] == ["1\n"]
+    assert [path.read_text() for path in (yabby.home.root / "layers").glob("*/0/work/n")] == ["1\n"]
 
 
 @pytest.mark.slow
@@ -218,14 +225,14 @@ async def test_it_works_where_only_bubblewrap_may_have_a_namespace(yabby, monkey
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run without root")
 def test_it_works_without_root():
+    """Root's own Python may lie where no other user can run it."""
+    python = "/usr/bin/python{}.{}".format(*sys.version_info)
+    python = python if sys.base_prefix.startswith(("/root/", "/home/")) else sys.executable
+    require(os.path.exists(python), f"{python}, which another user can run")
+    packages = sysconfig.get_path("purelib")
+    start = f"import site; site.addsitedir({packages!r}); import pytest; exit(pytest.main())"
+    chosen = "(random and 0) or odd or only_real or only_bubblewrap or forty"
+    words = [python, "-c", start, "-q", "-p", "no:cacheprovider", __file__, "-k", chosen]
     nobody = {"user": 65534, "group": 65534, "extra_groups": []}
-    words = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
-    try:
-        is_open = not subprocess.run([*words[:3], "--version"], **nobody).returncode
-    except PermissionError:
-        is_open = False
-    if not is_open:
-        pytest.skip("another user cannot run this Python")
-    chosen = ["-k", "(random and 0) or odd or only_real or only_bubblewrap or forty"]
-    done = subprocess.run([*words, *chosen], **nobody, capture_output=True, text=True)
+    done = subprocess.run(words, **nobody, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.features.jobs.conftest import jobs  # noqa: F401 (a fixture)
 from tests.features.shell.kit import bash, plainly, share, tree
+from tests.features.workflows import kit as workflows
 from tests.harness import calls, says, until
 from tests.permissions.helpers import hook, script
 
@@ -66,6 +68,27 @@ async def test_a_subagents_changes_wait_and_belong_to_its_parents_turn(yabby, mo
     assert ran(yabby) == 1
     await yabby.say("/undo")
     assert not (yabby.workspace / "note.txt").exists()
+
+
+async def test_a_jobs_changes_wait_across_a_restart(yabby, model, jobs):  # noqa: F811
+    jobs.write("tidy", every="1h")
+    model.will(calls("Bash", command=COUNTED))
+    await jobs.start()
+    await jobs.jump("2027-03-01T01:00Z")
+    await jobs.start()
+    await yabby.answer()
+    await until((yabby.workspace / "note.txt").exists)
+    assert ran(yabby) == 1
+
+
+async def test_a_workflow_nodes_changes_wait_and_its_output_is_kept(yabby):
+    run = await workflows.run(yabby, workflows.node("tidy", "topic", run=COUNTED))
+    await yabby.restart()
+    await yabby.answer()
+    run = await workflows.wait(yabby, run)
+    assert "printed" in str(run)
+    assert (yabby.workspace / "note.txt").exists()
+    assert ran(yabby) == 1
 
 
 @pytest.mark.parametrize(

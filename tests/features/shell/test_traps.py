@@ -131,3 +131,26 @@ def test_a_folder_with_a_drive_inside_stays_read_only_and_the_rest_work(yabby, m
     assert f"another drive is mounted inside it, at {drive}" in model.results[-1]
     assert (yabby.workspace / "b").exists()
     assert (yabby.workspace / "scratch/count").read_text() == "ran\n"
+
+
+async def test_a_repository_around_a_shared_folder_is_not_shown(yabby):
+    work = share(yabby, deny=["Read(~/work/hidden)"])
+    plainly(yabby.user_home, "git init -q; echo figures | tee tax work/hidden; git add work")
+    assert "figures" not in await bash(yabby, "cat ~/tax hidden; touch new")
+    assert (work / "new").exists()
+
+
+@pytest.mark.slow
+async def test_a_rebase_and_a_venv_work(yabby):
+    repository(work := share(yabby))
+    branch = f"git switch -qc side; {FIX}; git switch -q main; touch b; git add b"
+    rebase = f"{branch}; {GIT} commit -qm Second; {GIT} rebase -q main side; {GIT} stash -q"
+    assert await bash(yabby, rebase) is not None, yabby.approvals[0]["reason"]
+    assert subjects(work) == ["Fix", "Second", "First"]
+    assert await bash(yabby, "python3 -m venv --without-pip .venv") is None
+    await yabby.answer()
+    assert "/work/.venv" in await bash(yabby, ".venv/bin/python -c 'import sys; print(sys.prefix)'")
+    for _ in range(2):
+        assert "Left" not in await yabby.say("/undo")
+    assert subjects(work) == ["First"]
+    assert not (work / ".venv").exists()
