@@ -106,8 +106,8 @@ async def test_odd_names_and_read_only_folders(yabby):
     plainly(work, "mkdir old; echo 1 > old/f; chmod 555 old")
     before = tree(work)
     yabby.configure(permissions={"writable": [str(work)]})
-    command = """cd ~/a,*; echo 1 > $'x\\n\\xe9'; mkdir ro; echo 2 > ro/f; chmod 444 ro/f; chmod 555 ro
-    chmod u+w old; rm -r old"""
+    command = """cd ~/a,*; echo 1 > $'x\\n\\xe9'; mkdir ro; echo 2 > ro/f; chmod 444 ro/f
+    chmod 555 ro; chmod u+w old; rm -r old"""
     await yabby.run("Bash", command=command)
     assert sorted(tree(work)) == ["ro", "ro/f", "x\n\udce9"]
     assert tree(work)["ro"][0] == "0o40555"
