@@ -11,7 +11,6 @@ TEMPLATE = Path(__file__).parents[2] / "workspace_template"
 # Used from here and never copied, so that every home has it, with each release's scripts.
 DOCUMENTS_SKILL = TEMPLATE / "skills/documents"
 PROMPT_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", "MEMORY.md")
-PERSONA_MEMORY = "memory/personas"  # a file for each persona that keeps its own MEMORY.md
 MAX_FILE_CHARS = 20_000
 # OpenClaw keeps an outdated entry in place, under a comment that says so.
 _SUPERSEDED = (

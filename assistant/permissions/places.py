@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from string import Template
 
-from assistant.context.workspace import PERSONA_MEMORY
 from assistant.file_imports import imports_of
 from assistant.files import with_tilde
 from assistant.permissions import credentials, envfiles, folders
@@ -18,6 +17,7 @@ from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
 
 MEMORY = ("MEMORY.md", "USER.md")
+PERSONA_MEMORY = "memory/personas"  # a file for each persona that keeps its own MEMORY.md
 _FILES = ("AGENTS.md", "CLAUDE.md", "SOUL.md", "IDENTITY.md", "TOOLS.md", "HEARTBEAT.md")
 _FOLDERS = ("skills", "agents", "workflows")
 PROJECT_FILES = ("AGENTS.md", "CLAUDE.md")

@@ -4,8 +4,8 @@ from hashlib import sha256
 
 from msgspec.structs import asdict, replace
 
-from assistant.context.workspace import PERSONA_MEMORY
 from assistant.features.agents.catalog import AgentCatalog, profile_for
+from assistant.permissions.places import PERSONA_MEMORY
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 
