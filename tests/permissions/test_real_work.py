@@ -89,7 +89,7 @@ async def test_a_folder_allowed_once_is_changed_by_that_command_alone(yabby, use
     assert await yabby.run("Bash", command=command, folders=["~/Downloads"]) is None
     await yabby.answer()
     assert (file.read_text(), yabby.approvals) == ("one\ntwo\n", [])
-    assert "No such file" in await yabby.run("Bash", command=command)
+    assert "`folders`" in await yabby.run("Bash", command=command)
     assert file.read_text() == "one\ntwo\n"
     await yabby.say("/undo")
     assert file.read_text() == "one\n"

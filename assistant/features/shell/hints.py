@@ -92,7 +92,7 @@ def hint(
     if re.search(r"(?<![\w/])/tmp/[^/\s]*: No such file", output):
         return "each command has its own /tmp. Keep files in scratch/."
     if (done.code and _NO_FILE.search(output)) or _names_unshared(gate, workspace, runs.command):
-        return "only shared and system folders are visible. For others, use Read or sandbox=false."
+        return "only shared and system folders are visible. Name any other in `folders`."
     if _LEFT_RUNNING.search(runs.command):
         return "what it left running was ended. Use run_in_background."
     return None
