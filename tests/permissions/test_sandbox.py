@@ -26,7 +26,7 @@ async def test_files_outside_are_out_of_reach(yabby, marker):
     yabby.home.env.write_text("NOTE=more private words")
     for command in (f"cat {marker}", f"rm {marker}", "cat ../.env ../config.yaml"):
         result = await yabby.run("Bash", command=command)
-        assert "No such file" in result and "sandbox=false" in result
+        assert "No such file" in result and "`folders`" in result
     assert "nothing outside the shared" in await yabby.run("Bash", command=f"rm -rf {marker}")
     assert marker.read_text() == "private words"
 
