@@ -256,7 +256,10 @@ async def test_a_command_passes_the_gate_like_a_bash_call(yabby):
 
     yabby.configure(permissions={"deny": ["Bash(echo:*)"]})
     assert "Bash(echo:*)" in (await run(yabby, merge("")))["detail"]
-    assert ending(await run(yabby, node("a", run="touch outside"))) == ("blocked", "node_failed")
+    assert ending(await run(yabby, node("a", run="touch /usr/outside"))) == (
+        "blocked",
+        "node_failed",
+    )
     assert merges(yabby) == 1
 
 
