@@ -15,6 +15,10 @@ _RUNS_AS_OWNER = stat.S_ISUID | stat.S_ISGID
 def edits_for(differences: Sequence[Difference]) -> list[Edit]:
     """In an order in which each can be made, and in whose reverse each can be taken back."""
     added = {found.path for found in differences if found.verb in ("add", "move")}
+    # Folders that files are moved out of go entry by entry. Others go whole, which is quicker.
+    origins = {os.path.dirname(found.origin) for found in differences if found.origin}
+    vacated = {*origins, *(str(folder) for own in origins for folder in Path(own).parents)}
+    emptied: list[Edit] = []
     unlock: list[Edit] = []  # folders must take changes, whatever mode they have or get
     clear: list[Edit] = []
     folders: list[Edit] = []
@@ -31,7 +35,9 @@ def edits_for(differences: Sequence[Difference]) -> list[Edit]:
         if found.verb == "delete":
             if is_folder and mode != unlocked:
                 unlock.append(SetMode(path, mode, unlocked))
-            if found.path == found.top:
+            if found.path in vacated:
+                emptied.insert(0, SetMode(path, unlocked, None))
+            elif found.path == found.top or os.path.dirname(found.path) in vacated:
                 (clear if found.path in added else removals).append(Remove(path))
         elif found.verb == "move":
             files.append(Rename(Path(found.origin), path))
@@ -49,7 +55,7 @@ def edits_for(differences: Sequence[Difference]) -> list[Edit]:
                 rewrites.append(Rewrite(path, Path(found.source), read))
             if mode != before:
                 rewrites.append(SetMode(path, before, mode & ~_RUNS_AS_OWNER))
-    return [*unlock, *clear, *folders, *files, *rewrites, *removals, *modes]
+    return [*unlock, *clear, *folders, *files, *rewrites, *removals, *emptied, *modes]
 
 
 def _is_git_object(path: str) -> bool:

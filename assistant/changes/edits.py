@@ -56,11 +56,11 @@ class Place(Adopt):
 
 
 class SetMode(Struct):
-    """Change a mode, which includes the type. From None, it makes an empty folder."""
+    """Change a mode, which includes the type. None stands for an empty folder's absence."""
 
     path: Path
     before: int | None
-    after: int
+    after: int | None
 
 
 Edit = Put | Append | Remove | Rename | Adopt | SetMode

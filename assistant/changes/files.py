@@ -198,13 +198,14 @@ class Files(Kind[FileStep]):
 
     # Taking them back
 
-    def roll_back(
-        self, change: Change, steps: Sequence[FileStep], has_drafts: bool = False
-    ) -> None:
-        """Make an unfinished change absent. If a step cannot be reversed, the change stays.
+    def remove_drafts(self, steps: Sequence[FileStep]) -> None:
+        """After a kill: the files that were being written beside the real ones."""
+        for folder in {path.parent for path in self.paths(steps)}:
+            for draft in folder.glob(DRAFTS):
+                disk.remove(draft)
 
-        After a kill it `has_drafts`: files that were being written beside the real ones.
-        """
+    def roll_back(self, change: Change, steps: Sequence[FileStep]) -> None:
+        """Make an unfinished change absent. If a step cannot be reversed, the change stays."""
         swapper = Swapper(self.host)
         left: list[str] = []
         for step in reversed(steps):
@@ -214,9 +215,6 @@ class Files(Kind[FileStep]):
             elif not step.modes:  # it is as it was, so the later steps there were never made
                 left = [path for path in left if not path.startswith(f"{step.path}/")]
             disk.remove(spare)
-        for folder in {swapper.paths.real(step.path).parent for step in steps if has_drafts}:
-            for draft in folder.glob(DRAFTS):
-                disk.remove(draft)
         if not left:
             self.record.drop(change)
         else:

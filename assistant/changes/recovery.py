@@ -12,10 +12,12 @@ from assistant.changes.store import Change
 def settle(host: Host, files: Files, changes: list[Change]) -> None:
     record = files.record
     for change in changes:
+        if change.busy and change.kind == files.name:
+            files.remove_drafts(record.steps_of(change))
         if change.size is None:
             _make_portable(record, change)
         elif change.busy == "making":
-            files.roll_back(change, record.steps_of(change), has_drafts=True)
+            files.roll_back(change, record.steps_of(change))
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
             host.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)

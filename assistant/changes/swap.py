@@ -87,7 +87,8 @@ class Swapper:
         path = self.paths.real(step.path)
         before, after = step.modes
         present = disk.mode(path)
-        if present != before:
+        is_replaced = attempt.resumed and before is None and not disk.is_folder(path)
+        if present != before and not is_replaced:
             # A folder that was made goes whatever its mode, which a kill may have left unset.
             is_made = before is None and present and stat.S_ISDIR(present)
             is_back = after is None and disk.is_folder(path)
@@ -127,6 +128,10 @@ class Swapper:
         copy = self.folder / step.kept if step.kept else None
         if not attempt.resumed:
             disk.remove(spare)  # a kill may have left one from an earlier undo
+        elif not copy and step.after and disk.state(spare) == step.after != disk.state(path):
+            return FileStep(
+                step.path, kept=spare.name
+            )  # done, and the next step may have filled it
         present = disk.state(path)
         wanted = disk.state(copy) if copy else None
         if copy and not wanted:

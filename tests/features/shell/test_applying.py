@@ -199,11 +199,12 @@ async def test_a_kill_at_any_write_leaves_the_change_whole_or_absent(
         for name in ("link", "rename", "replace", "mkdir", "rmdir", "chmod", "fsync"):
             patch.setattr(os, name, then_copy(getattr(os, name)))
         await bash(yabby, EVERY_SORT)
-    copy_home()
-    after = tree(work)
+        copy_home()
+        after, applying = tree(work), len(homes)
+        await yabby.say("/undo")
     assert len({str(tree(home / "work")) for home in homes}) > 12
     outcomes = []
-    for home in homes:
+    for home in homes[:applying]:
         monkeypatch.setenv("HOME", str(home))
         restarted = Yabby(home, model)
         await restarted.start()
@@ -212,6 +213,13 @@ async def test_a_kill_at_any_write_leaves_the_change_whole_or_absent(
         assert tree(home / "work") == (after if is_recorded else before)
         outcomes.append(is_recorded)
     assert outcomes[-1] and not outcomes[0]
+    for home in homes[applying:]:  # an undo that was cut off is finished by the next
+        monkeypatch.setenv("HOME", str(home))
+        restarted = Yabby(home, model)
+        for word, expected in [("/undo", before), ("/redo", after)]:
+            reply = await restarted.say(word)
+            assert tree(home / "work") == expected, reply
+        await restarted.close()
 
 
 async def test_it_works_where_only_bubblewrap_may_have_a_namespace(yabby, monkeypatch):
