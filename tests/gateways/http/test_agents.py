@@ -9,6 +9,7 @@ from a2a import types as a2a
 from a2a.client import ClientConfig, create_client
 from a2a.helpers import get_artifact_text, get_stream_response_text
 
+from tests.documents import samples
 from tests.harness import calls, says, until
 from tests.standin import Reply
 
@@ -22,9 +23,9 @@ async def connect(url):
         yield lambda **options: create_client(url, ClientConfig(httpx_client=http, **options))
 
 
-async def send(agent, text, **fields):
+async def send(agent, text, *parts, **fields):
     fields = {"message_id": str(uuid4()), "role": a2a.Role.ROLE_USER} | fields
-    message = a2a.Message(parts=[a2a.Part(text=text)], **fields)
+    message = a2a.Message(parts=[a2a.Part(text=text), *parts], **fields)
     return [event async for event in agent.send_message(a2a.SendMessageRequest(message=message))]
 
 
@@ -38,6 +39,16 @@ async def test_another_agent_is_a_guest_without_memory_or_tools(yabby, connect, 
     await send(agent, "Please?", context_id=answer.task.context_id)
     assert b"What is the door code?" in model.last.raw
     assert (b"4711" in model.last.raw, model.last.tools, yabby.approvals) == (False, [], [])
+
+
+async def test_a_guests_file_is_read_and_not_kept_in_its_task(connect, model):
+    agent = await connect(streaming=False)
+    for rent in (b"950", b"990"):  # another file under the same id is another message
+        lease = a2a.Part(raw=samples.pdf(f"Rent: {rent.decode()}"), filename="lease.pdf")
+        [answer] = await send(agent, "See", lease, a2a.Part(url="https://a.test/b"), message_id="m")
+        assert b"Rent: " + rent in model.last.raw and b"not opened" in model.last.raw
+    task = await agent.get_task(a2a.GetTaskRequest(id=answer.task.id))
+    assert task.history and not any(part.raw for part in task.history[0].parts)
 
 
 async def test_a_streamed_message_that_is_sent_twice_is_one_turn(connect, model):
@@ -73,7 +84,9 @@ async def test_a_task_outlives_a_restart_and_can_be_cancelled(yabby, connect, mo
 
 async def test_guests_have_a_limit_of_size_and_rate(http, model):
     guest = {"Authorization": "Bearer guest-token-1"}
-    assert (await http.post("/a2a", content=b" " * 6_000_000, headers=guest)).status_code == 413
+    assert (
+        await http.post("/a2a", content=b" " * (5 * 2**20 + 1), headers=guest)
+    ).status_code == 413
     answers = [await http.post("/a2a", json={}, headers=guest) for _ in range(61)]
     assert (answers[0].status_code, answers[-1].status_code) == (200, 429)
     assert 0 < int(answers[-1].headers["Retry-After"]) <= 60

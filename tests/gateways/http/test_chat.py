@@ -13,6 +13,7 @@ from PIL import Image
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
 from assistant.permissions import sandbox
+from tests.documents import samples
 from tests.harness import calls, free_port, require, says, until
 from tests.standin import Call, Reply
 
@@ -133,6 +134,16 @@ async def test_pictures_commands_and_named_sessions(yabby, client, http, model):
     body = {"messages": [user("Which word?")]}
     await http.post("/v1/chat/completions", json=body, headers={"X-Yabby-Session": "main"})
     assert b"plum" in model.last.raw
+
+
+async def test_a_file_part_is_read_also_from_an_earlier_message(client, model):
+    encoded = base64.b64encode(samples.pdf("Rent: 950")).decode()
+    file = {"filename": "../lease.pdf", "file_data": f"data:application/pdf;base64,{encoded}"}
+    first = user([{"type": "file", "file": file}])
+    await ask(client, first)
+    assert b"Rent: 950" in model.last.raw
+    await ask(client, first, {"role": "assistant", "content": "Edited."}, user("How much?"))
+    assert b"Rent: 950" in model.last.raw
 
 
 @pytest.mark.parametrize(
