@@ -13,7 +13,7 @@ import time
 import psutil
 
 from benchmarks.kit import heading, row
-from tests.gateways.chats.conftest import FAKES
+from tests.gateways.chats.conftest import FAKES, LINKED
 from tests.gateways.chats.helpers import configure, until_connected
 from tests.gateways.chats.soak import FAULTS, soak
 from tests.harness import Model, Yabby, says, until
@@ -72,11 +72,11 @@ async def trouble(yabby, service):
 
 async def main(words):
     measure = {"soak": trouble, "idle": idle}[words[0]] if words else latency
-    names = words[1:] or (["telegram"] if words else FAKES)
+    names = words[1:] or (["telegram"] if words else FAKES | LINKED)
     heading()
     for name in names:
         with tempfile.TemporaryDirectory() as home, Model() as model:
-            yabby, service = Yabby(home, model), await FAKES[name]().start()
+            yabby, service = Yabby(home, model), await (FAKES | LINKED)[name]().start()
             try:
                 await measure(yabby, service)
             finally:

@@ -43,6 +43,8 @@ def role(access: ChatSettings, message: Incoming) -> Literal["owner", "guest"] |
 
 def grant(link: Link, message: Incoming) -> bool:
     """Act on a pairing code, or on the owner's /allow in a group. False for any other message."""
+    if link.service.is_linked:  # its owner is the number, and no code makes a guest one
+        return False
     runtime = link.runtime
     own_words = "" if message.forwarded else message.text.strip()
     try:

@@ -20,11 +20,23 @@ class GatewayRow(TypedDict):
     detail: str
     steps: list[str]  # what the owner must do to set it up
     fields: list[SetupField]  # and what `add` then needs
+    linked: bool  # whether `link` sets it up instead
 
 
 class AddedChat(TypedDict):
     bot: str
     paired: bool
+
+
+class LinkStep(TypedDict):
+    qr: str  # a code to scan, drawn with blocks where it is light
+    account: str  # or, at the end, the number that was linked
+
+
+class GroupRow(TypedDict):
+    id: str
+    name: str
+    listed: bool
 
 
 class AddedHttp(TypedDict):
@@ -52,6 +64,12 @@ class GatewaysApi(Protocol):
 
     async def add(self, /, name: str, **values: str) -> AddedChat:
         """Check the values with the service, and only then save them."""
+
+    async def link(self, name: str, start: bool) -> LinkStep:
+        """The next step in linking a device to the owner's number. The last one saves it."""
+
+    async def groups(self, name: str) -> list[GroupRow]:
+        """The groups that a linked number is in."""
 
     async def add_http(self) -> AddedHttp:
         """Switch the HTTP gateway on, with a new token unless it has one."""

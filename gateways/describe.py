@@ -13,6 +13,10 @@ def poll(question: str, options: Iterable[tuple[str, int | None]]) -> str:
     return "\n".join([f"[poll: {question}]", *lines])
 
 
+def contact(*details: str | None) -> str:
+    return f"[contact: {', '.join(filter(None, details))}]"
+
+
 def sticker(name: str) -> str:
     return f"[sticker: {name}]"
 

@@ -3,5 +3,12 @@ from assistant.manifest import Feature
 FEATURE = Feature(
     commands={"gateway": "cli", "pair": "cli_pair"},
     methods={"gateways": "methods"},
-    gateways={"telegram": "telegram", "discord": "discord", "slack": "slack", "matrix": "matrix"},
+    gateways={
+        "telegram": "telegram",
+        "discord": "discord",
+        "slack": "slack",
+        "matrix": "matrix",
+        "signal": "signal",
+        "whatsapp": "whatsapp",
+    },
 )

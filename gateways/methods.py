@@ -10,10 +10,21 @@ from assistant.core.errors import UsageError
 from assistant.runtime.runtime import Runtime
 from gateways import pairing, setup
 from gateways.adapter import Refused
-from gateways.api import AddedChat, AddedHttp, GatewayRow, GatewaysApi, PairedAccount, PairingOffer
+from gateways.api import (
+    AddedChat,
+    AddedHttp,
+    GatewayRow,
+    GatewaysApi,
+    GroupRow,
+    LinkStep,
+    PairedAccount,
+    PairingOffer,
+)
 from gateways.config import Gateways, gateways_of
 from gateways.hub import Hub
 from gateways.link import Link, load_adapter
+from gateways.linked.adapter import LinkedAdapter
+from gateways.linked.linking import Linking
 from gateways.service import ChatService
 
 
@@ -21,6 +32,7 @@ class GatewaysMethods(GatewaysApi):
     def __init__(self, runtime: Runtime, hub: Hub) -> None:
         self.runtime = runtime
         self.hub = hub
+        self._linkings: dict[str, tuple[Linking, asyncio.Task[None]]] = {}
 
     @property
     def _config(self) -> Gateways:
@@ -37,6 +49,7 @@ class GatewaysMethods(GatewaysApi):
             "owner": section.owner if section else [],
             "ok": False,
             "detail": "not set up",
+            "linked": service.is_linked,
             "steps": list(service.steps),
             "fields": [
                 {"key": question.key, "label": question.label, "secret": question.secret}
@@ -54,6 +67,8 @@ class GatewaysMethods(GatewaysApi):
         service = self._config.services.get(name)
         if not service:
             raise UsageError(f"The chat gateways are {', '.join(self._config.services)}.")
+        if service.is_linked:
+            raise UsageError(f"Run `yabby gateway add {name}` in a terminal, to scan its QR code.")
         values = setup.checked(name, service, values)
         if "token" not in values:
             adapter = await load_adapter(service)
@@ -69,6 +84,32 @@ class GatewaysMethods(GatewaysApi):
         setup.save(self.runtime.home, name, service, values)
         return {"bot": link.bot, "paired": bool(self._config.chats()[name].owner)}
 
+    async def link(self, name: str, start: bool) -> LinkStep:
+        if start or name not in self._linkings:
+            adapter = await load_adapter(self._linked_service(name))
+            assert issubclass(adapter, LinkedAdapter)
+            if name in self._linkings:
+                self._linkings[name][1].cancel()
+            linking = Linking(self.runtime.home, name, adapter)
+            self._linkings[name] = linking, self.runtime.spawn(linking.run())
+        return await self._linkings[name][0].next_step()
+
+    async def groups(self, name: str) -> list[GroupRow]:
+        self._linked_service(name)
+        link = self.hub.links.get(name)
+        if not link or not isinstance(link.adapter, LinkedAdapter):
+            raise UsageError(f"{name} is not connected. `yabby gateway list` says why.")
+        async with link.calling(link.adapter):
+            names = await link.adapter.groups()
+        listed = link.access.groups
+        return [{"id": id, "name": title, "listed": id in listed} for id, title in names.items()]
+
+    def _linked_service(self, name: str) -> ChatService:
+        linked = {name: it for name, it in self._config.services.items() if it.is_linked}
+        if name not in linked:
+            raise UsageError(f"That is for {' and '.join(linked)}, which use your own number.")
+        return linked[name]
+
     async def add_http(self) -> AddedHttp:
         is_new = self._config.http is None
         if is_new:
@@ -82,6 +123,11 @@ class GatewaysMethods(GatewaysApi):
         chats = self._config.chats()
         if not chats:
             raise UsageError("No chat gateway is set up. Start with `yabby gateway add telegram`.")
+        chats = {
+            name: it for name, it in chats.items() if not self._config.services[name].is_linked
+        }
+        if not chats:
+            raise UsageError("A linked device needs no pairing. Write in your chat with yourself.")
         connected = self.hub.links
         links = {name: self._config.services[name].pairing_link for name in chats}
         return {

@@ -1,10 +1,10 @@
 """How a chat service is declared. This loads with the settings, so it imports little.
 
-A manifest names the module that holds the declaration, as in `gateways={"signal": "signal"}`:
+A manifest names the module that holds the declaration, as in `gateways={"zulip": "zulip"}`:
 
-    SERVICE = ChatService(settings=SignalSettings, adapter="my_package.signal_adapter:Signal")
+    SERVICE = ChatService(settings=ZulipSettings, adapter="my_package.zulip_adapter:Zulip")
 
-`gateways.signal` in config.yaml, `yabby gateway add signal`, pairing and cards follow from that.
+`gateways.zulip` in config.yaml, `yabby gateway add zulip`, pairing and cards follow from that.
 """
 
 import re
@@ -74,6 +74,7 @@ class ChatService(Struct, kw_only=True):
     steps: Sequence[str] = ()  # what the owner must do before answering the questions
     questions: Sequence[SetupQuestion] = (SetupQuestion("token", "Bot token"),)
     needs_token: bool = True
+    is_linked: bool = False  # a device on the owner's own number, set up by a QR code: see linked/
     extra: str = ""  # the extra of Yabby's own package that installs the adapter's library
     pairing_link: str = ""  # an address that sends `{code}` to `{bot}`, if there is one
 

@@ -35,5 +35,9 @@ STORES: list[Store] = [
     StateKeys("a2a-task:", holds="json_fields", bound=Expires(30), session="value ->> 'session'"),
     StateKeys("http:", holds="json_values", bound=Expires(30)),  # replies to slash commands
     StateKeys("http-thread:", bound=Expires(90)),
+    # A linked device's keys change with each message, so an old copy would be of no use.
+    Place("signal", backup="never", bound=Limited("one device's keys")),
+    Place("signal/*/attachments/*", backup="never", bound=Expires(7)),
+    Place("whatsapp", backup="never", bound=Limited("one device's keys")),
     Place("matrix", backup="with_secrets", bound=Limited("one store of keys")),
 ]

@@ -40,6 +40,11 @@ class GatewaysSection(ConnectionsSection):
         ]
 
     async def _add_gateway(self, gateway: GatewayRow) -> None:
+        if gateway["linked"]:  # its QR code needs more rows than a dialog has
+            command = text((f"yabby gateway add {gateway['name']}", "key"))
+            words = text("Run this in a terminal, and scan the code that it shows:")
+            await self.view.yabby.ask(NoticeDialog("Link your number", words, command))
+            return
         fields = [
             Field(field["key"], field["label"], secret=field["secret"])
             for field in gateway["fields"]

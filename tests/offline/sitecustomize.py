@@ -10,6 +10,8 @@ LOCAL = (None, "", "localhost", "::1", "0.0.0.0", "::")
 
 
 def refuse_other_hosts(event, arguments):
+    if event == "ctypes.dlopen" and "neonize-" in str(arguments[0]):
+        raise OSError("tests may not load neonize's Go library, whose sockets nothing here sees")
     if event in ("socket.getaddrinfo", "socket.gethostbyname"):
         host = arguments[0]
     elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):

@@ -291,3 +291,10 @@ async def test_a_broken_file_shows_its_cause_in_the_list(yabby):
     async with running(yabby, size=(80, 24)) as window:
         assert re.search(r"✗ aa +aa.yaml:\d", await window.visit("workflows"))
         assert re.search(r"✗ bad +bad.md:\d", await window.visit("jobs"))
+
+
+async def test_a_linked_gateway_names_the_command_that_shows_its_code(yabby):
+    async with running(yabby) as window:
+        await window.visit("connections")
+        await window.pick("n", ("Add a conn", "signal"))
+        await window.shows("Link your number", "yabby gateway add signal")

@@ -35,6 +35,8 @@ def owners(importer: Importer, service: str) -> list[str]:
 
 
 def _bring(importer: Importer, name: str, theirs: Json) -> None:
+    if name in ("signal", "whatsapp"):
+        raise ConfigError(f"Yabby needs a link of its own. Run `yabby gateway add {name}`.")
     if name not in SERVICES:
         raise ConfigError(f"Yabby has gateways for {', '.join(SERVICES)}.")
     key = SERVICES[name][0]

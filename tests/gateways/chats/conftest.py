@@ -1,16 +1,20 @@
-"""`service` is each chat service in turn, `fake` each that can be made to misbehave."""
+"""`service` is each bot in turn, `fake` each that can misbehave, `linked` each linked device."""
 
 import time
 
 import pytest
 
 from tests.gateways.chats.fake_discord import FakeDiscord
+from tests.gateways.chats.fake_signal import FakeSignal
 from tests.gateways.chats.fake_slack import FakeSlack
 from tests.gateways.chats.fake_telegram import FakeTelegram
+from tests.gateways.chats.fake_whatsapp import FakeWhatsApp
 from tests.gateways.chats.synapse import RealMatrix, synapse
 from tests.gateways.chats.typist import Typist
 
 FAKES = {"telegram": FakeTelegram, "discord": FakeDiscord, "slack": FakeSlack}
+BOTS = [*FAKES, "matrix"]
+LINKED = {"signal": FakeSignal, "whatsapp": FakeWhatsApp}  # on the owner's own number
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +50,7 @@ async def start(request, yabby, tmp_path):
             url = request.getfixturevalue("homeserver")
             started.append(await RealMatrix(url, tmp_path, **options).start(others))
         else:
-            started.append(await FAKES[name]().start())
+            started.append(await (FAKES | LINKED)[name]().start())
         return started[-1]
 
     yield start
@@ -56,7 +60,7 @@ async def start(request, yabby, tmp_path):
     assert not any(service.refusals for service in started)
 
 
-@pytest.fixture(params=[*FAKES, "matrix"])
+@pytest.fixture(params=BOTS)
 async def service(request, start):
     return await start(request.param, others="crowd" in request.fixturenames)
 
@@ -68,6 +72,11 @@ def crowd():
 
 @pytest.fixture(params=FAKES)
 async def fake(request, start):
+    return await start(request.param)
+
+
+@pytest.fixture(params=LINKED)
+async def linked(request, start):
     return await start(request.param)
 
 

@@ -40,13 +40,16 @@ class Seen:
 class Service:
     """`owner`, `guest` and `stranger` are user ids; `group` is a chat that all three are in."""
 
-    has_buttons = has_typing = True
+    has_buttons = has_typing = has_links = True
     never_repeats = False
 
     def __init__(self):
         self.messages = []
         self.typing = []
         self.remarks = []  # what those who pressed a button were told
+
+    def prepare(self, home):
+        """Put in the home folder what setting the service up leaves there."""
 
     def chat(self, chat=None):
         return [seen for seen in self.messages if seen.chat == (chat or self.direct(self.owner))]

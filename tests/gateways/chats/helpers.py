@@ -9,6 +9,8 @@ from tests.harness import calls, until
 
 
 def configure(yabby, *services, voice=None, **settings):
+    for service in services:
+        service.prepare(yabby.home)
     sections = {s.name: s.config | {"owner": [s.owner]} | settings for s in services}
     yabby.configure(gateways=sections | ({"voice": voice} if voice else {}))
 

@@ -6,10 +6,18 @@ import pytest
 
 from assistant.core.errors import UsageError
 from gateways import access
+from tests.gateways.chats.conftest import BOTS, LINKED
 from tests.gateways.chats.helpers import connect, heard, inbox, photo, quiet, touches
 from tests.harness import says, until, wait_for
 
 pytestmark = pytest.mark.slow
+# On the owner's own number there is no token, pairing or draft: see test_own_number.py.
+bots_only = pytest.mark.parametrize("service", BOTS, indirect=True)
+
+
+@pytest.fixture(params=[*BOTS, *LINKED])
+async def service(request, start):
+    return await start(request.param, others="crowd" in request.fixturenames)
 
 
 async def test_the_owner_talks_in_the_same_conversation_as_the_terminal(yabby, model, service):
@@ -33,6 +41,7 @@ async def test_the_owner_talks_in_the_same_conversation_as_the_terminal(yabby, m
     assert "heron" not in str(stored) and "word" not in str(stored)
 
 
+@bots_only
 async def test_a_stranger_gets_one_hint_and_can_pair_only_with_the_code(
     yabby, model, service, crowd
 ):
@@ -51,6 +60,7 @@ async def test_a_stranger_gets_one_hint_and_can_pair_only_with_the_code(
     await service.wait("Done.", chat)
 
 
+@bots_only
 async def test_groups_and_guests_get_nothing_private(yabby, model, service, crowd):
     yabby.write("MEMORY.md", "The marker is plum-otter.")
     await connect(yabby, service, guests=[service.guest])
@@ -93,6 +103,7 @@ async def test_a_card_survives_a_restart_and_shows_its_answer(yabby, model, serv
     assert not card.buttons
 
 
+@bots_only
 async def test_only_the_owner_answers_a_card_in_a_shared_chat(
     yabby, model, service, crowd, user_home
 ):
@@ -117,7 +128,8 @@ async def test_a_long_reply_arrives_whole_in_valid_parts(yabby, model, service):
     model.will(says(f"{prose}\n\n```python\n{code}\n```\n\nThe end."))
     await service.say("Go")
     await service.wait("The end.")
-    shown = f"{prose.replace('[the docs](https://example.org/a_b)', 'the docs')} {code} The end."
+    link = "the docs" if service.has_links else "the docs (https://example.org/a_b)"
+    shown = f"{prose.replace('[the docs](https://example.org/a_b)', link)} {code} The end."
     assert " ".join(service.texts()).split() == shown.split()
     blocks = [text for seen in service.chat() for style, text in seen.styled if style == "pre"]
     assert len(blocks) > 1
@@ -134,6 +146,7 @@ async def test_literal_text_stays_as_it_is(yabby, model, service):
     assert ("bold", "bold") in seen.styled
 
 
+@bots_only
 async def test_a_reply_streams_by_edits_without_its_reasoning(yabby, typist, service):
     await connect(yabby, service)
     await service.say("Go")
@@ -199,6 +212,7 @@ async def test_only_what_came_during_downtime_is_answered(yabby, model, service)
     assert sorted(missed, key=prompt.index) == missed
 
 
+@bots_only
 async def test_a_wrong_token_is_refused_and_a_right_one_saved_as_a_secret(yabby, service):
     with pytest.raises(UsageError, match=r"rejects (the|a) token"):
         await yabby.call("gateways.add", name=service.name, **service.config | {"token": "1:wrong"})

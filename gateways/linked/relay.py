@@ -1,0 +1,88 @@
+"""Runs a service's program, and keeps what it receives until Yabby has stored it.
+
+signal-cli and whatsmeow acknowledge a message before they hand it over, so one that was in a pipe
+when Yabby was killed would be lost. This process outlives Yabby for as long as the program does,
+and writes each message to a file in the spool. All other lines of JSON-RPC pass straight through.
+
+Run as `python relay.py SPOOL PROGRAM...`. It uses the standard library alone, to stay small.
+"""
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from threading import Lock, Thread
+
+LAST_WORDS = 10  # seconds that the program has to end, once Yabby is gone
+_writing = Lock()
+
+
+def _pass_on(line: bytes) -> None:
+    with _writing, suppress(BrokenPipeError):
+        sys.stdout.buffer.write(line)
+        sys.stdout.buffer.flush()
+
+
+def _notify(method: str, text: str = "") -> None:
+    _pass_on(json.dumps({"method": method, "params": {"text": text}}).encode() + b"\n")
+
+
+def _pass_requests(program: "subprocess.Popen[bytes]") -> None:
+    assert program.stdin
+    with suppress(BrokenPipeError), program.stdin:
+        for line in sys.stdin.buffer:
+            program.stdin.write(line)
+            program.stdin.flush()
+    time.sleep(LAST_WORDS)
+    program.kill()
+
+
+def _pass_log(program: "subprocess.Popen[bytes]") -> None:
+    for line in program.stderr or ():
+        _notify("log", line.decode(errors="replace"))
+
+
+def _keep(line: bytes, file: Path) -> None:
+    unfinished = file.with_suffix(".part")
+    while True:
+        try:
+            unfinished.write_bytes(line)
+            unfinished.rename(file)
+            return
+        except FileNotFoundError:  # the device was replaced
+            return
+        except OSError:  # the disk is full, and the program waits with us
+            time.sleep(1)
+
+
+def main(spool: Path, command: list[str]) -> int:
+    os.umask(0o077)
+    spool.mkdir(exist_ok=True)
+    fcntl.flock(os.open(spool, os.O_RDONLY), fcntl.LOCK_EX)  # an earlier relay may be ending
+    numbers = count(max((int(file.stem) for file in spool.glob("*.json")), default=0) + 1)
+    pipe = subprocess.PIPE
+    program = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+    Thread(target=_pass_requests, args=[program], daemon=True).start()
+    (logging := Thread(target=_pass_log, args=[program], daemon=True)).start()
+    for line in program.stdout or ():
+        try:
+            method = json.loads(line).get("method")
+        except (ValueError, AttributeError):
+            _notify("log", line.decode(errors="replace"))
+            continue
+        if method == "receive":
+            _keep(line, spool / f"{next(numbers):012}.json")
+            _notify("spooled")
+        else:
+            _pass_on(line)
+    logging.join(1)
+    return program.wait()
+
+
+if __name__ == "__main__":
+    os._exit(main(Path(sys.argv[1]), sys.argv[2:]))  # a thread may still be reading
