@@ -20,7 +20,7 @@ from assistant.files import stamp
 from assistant.permissions import privacy, rules
 from assistant.permissions.caller import Caller
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
+from assistant.permissions.needs import OWNER_ONLY, Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
 from assistant.permissions.secrets import MASK
 
@@ -181,7 +181,8 @@ class Gate:
         already_asked = call.id in self.caller.conversation.approvals
         if already_asked or not self.config.hooks.get("PermissionRequest"):
             return None
-        return await self.caller.call_hooks.before_asking(call, ask)
+        answer = await self.caller.call_hooks.before_asking(call, ask)
+        return None if answer and answer.verdict != "deny" and ask.by == OWNER_ONLY else answer
 
     def _show_script(self, path: Path) -> str:
         from assistant.permissions.shell.loads import text_of

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+# A decision's `by` for a question that only the owner's answer to that very call settles.
+OWNER_ONLY = "owner-only"
+
 
 class Reads(Struct, dict=True):
     path: Path
@@ -53,6 +56,12 @@ class Asks(Struct):
     reason: str
     always: bool = True  # whether a standing rule may be offered for it
     rule: str | None = None  # the one to offer; by default the tool's name
+
+
+class AlwaysAsks(Asks):
+    """No rule, mode, hook or grant allows it, nor does a yes to the whole card that it is on."""
+
+    always: bool = False
 
 
 Need = Reads | Writes | Runs | Fetches | Free | Asks

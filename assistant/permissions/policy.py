@@ -13,7 +13,7 @@ from assistant.core.messages import ToolCall
 from assistant.permissions import grants, privacy, reasons, rules, sandbox, sharing
 from assistant.permissions.defaults import default
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import Fetches, Need, Reads, Runs, Writes
+from assistant.permissions.needs import OWNER_ONLY, AlwaysAsks, Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
 from assistant.permissions.scope import SAME_CALL, Scope
@@ -169,6 +169,8 @@ class Policy:
     def weigh(self, hook: Decision | None) -> Decision:
         """`hook` is a hook's ask or allow. The call is allowed only if all that it requires is."""
         forced_asks = list(self._must_ask(hook))
+        if own := [need.reason for need in self.needs if isinstance(need, AlwaysAsks)]:
+            return Decision("ask", " ".join([*own, *(a.reason for a in forced_asks)]), OWNER_ONLY)
         if self.gate.mode == "bypassPermissions" and not forced_asks:
             return Decision("allow", "Permissions are bypassed.", "mode:bypassPermissions")
         decisions = [self._allowed(s, hook) or default(self, s) for s in self.required]
