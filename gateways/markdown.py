@@ -1,13 +1,14 @@
 """Markdown, parsed once into runs of styled text that every service can show."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.tree import SyntaxTreeNode as Node
 from msgspec import Struct
+from rich.cells import cell_len
+
+from assistant.markdown import as_models_write
 
 # A kind (bold, italic, strike, code, pre, link or quote), with a link's address or a language.
 Style = tuple[str, str]
@@ -21,39 +22,8 @@ MAX_MARKS = 5000  # brackets and table cells, which take long to read
 MAX_LINK = 800  # a longer address stays text, which can be split
 
 _KINDS = {"strong": "bold", "em": "italic", "s": "strike"}
-_WINDOWS_PATH = r"(?:(?<=\b[A-Za-z]:)\\|\\\\(?=\w))[^\s*`\]]*"
-_GLOB = r"\*\*/\*|(?<=/)\*\*/|(?<=/)\*(?!\*)|(?<![\w*])\*(?=\.\w)"
-_PATH = re.compile(f"{_WINDOWS_PATH}|{_GLOB}")
-_CJK = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
-
-
-def _path(state: StateInline, silent: bool) -> bool:
-    """The backslashes and stars in a path are no markup."""
-    if found := _PATH.match(state.src, state.pos, state.posMax):
-        state.pending += "" if silent else found[0]
-        state.pos = found.end()
-    return bool(found)
-
-
-def _emphasis(state: StateInline, silent: bool) -> bool:
-    """CommonMark wants a blank outside a star that touches punctuation. Chinese has no blanks."""
-    start = state.pos
-    known = len(state.delimiters)
-    if not emphasis.tokenize(state, silent):
-        return False
-    before = state.src[start - 1 : start]
-    after = state.src[state.pos : state.pos + 1]
-    if state.src[start] == "*" and _CJK.search(before + after):
-        for star in state.delimiters[known:]:
-            star.open = bool(after.strip())
-            star.close = bool(before.strip())
-    return True
-
-
 # HTML and link definitions stay the text that they are, rather than vanish.
-_parser = MarkdownIt("js-default").disable("reference")
-_parser.inline.ruler.before("escape", "path", _path)
-_parser.inline.ruler.at("emphasis", _emphasis)
+_parser = MarkdownIt("js-default").disable("reference").use(as_models_write)
 
 
 class TextRun(Struct, frozen=True):
@@ -167,5 +137,10 @@ def _table(node: Node) -> str:
         for section in node.children
         for row in section.children
     ]
-    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
-    return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    widths = [min(max(map(cell_len, column)), 40) for column in zip(*rows, strict=True)]
+    return "\n".join(" | ".join(map(_padded, row, widths)).rstrip() for row in rows)
+
+
+def _padded(cell: str, width: int) -> str:
+    """A Chinese character or an emoji is two columns wide."""
+    return cell + " " * (width - cell_len(cell))

@@ -15,13 +15,14 @@ from rich.table import Table
 from rich.text import Text
 
 from assistant.core.text import visible
+from assistant.markdown import as_models_write
 from assistant.tui.draw import Indent, text
 
 MAX_FORMATTED_CHARS = 60_000  # more would hold up the keyboard, so it is shown plain
 MAX_OPEN_LINES = 5  # of a streaming list or code block, drawn again at every frame
 # With HTML off, `List<int>` stays text.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
-_PARSER.disable("image")
+_PARSER.disable("image").use(as_models_write)
 _ROLES = [
     (Token.Comment, "aside"),
     (Token.Keyword, "accent"),
