@@ -43,10 +43,17 @@ async def latency(yabby, service):
     configure(yabby, service)
     await asyncio.to_thread(yabby.start_daemon)
     await until_connected(yabby)
-    for name, reply in REPLIES.items():
+
+    async def measure(name, reply):
         taken = await shares(yabby, service, reply)
         median, slow = statistics.median(taken), statistics.quantiles(taken, n=10)[-1]
         row(f"{service.name}: {name}, ms", f"{median:.1f} (90 %: {slow:.1f})", "25")
+
+    for name, reply in REPLIES.items():
+        await measure(name, reply)
+    yabby.write("agents/coach.md", "---\ndescription: Trains\nmemory: true\n---\nYou are a coach.")
+    configure(yabby, service, routes=[{"chat": service.owner, "agent": "coach"}])
+    await measure("a short reply from a persona", REPLIES["a short reply"])
 
 
 async def idle(yabby, service):
