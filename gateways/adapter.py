@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct
@@ -37,6 +39,18 @@ class Attachment(Struct):
     source: Any  # what the adapter needs to fetch it, as JSON
     size: int = 0
     voice: bool = False
+
+
+class VoiceNote(Struct):
+    audio: bytes  # Opus in an Ogg file, which every service takes
+    seconds: float
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "voice-note.ogg")
+            file.write_bytes(self.audio)
+            yield file
 
 
 class Incoming(Struct, kw_only=True):
@@ -145,6 +159,11 @@ class Adapter(ABC):
 
     @abstractmethod
     async def download(self, source: Any) -> bytes: ...
+
+    async def send_voice(self, place: str, note: VoiceNote, key: str) -> None:
+        """Where bots cannot send voice notes as such, it goes as a sound file."""
+        with note.as_file() as file:
+            await self.send_file(place, file, key)
 
     async def find(self, place: str, key: str) -> str | None:
         """The id of the message sent with that key, where only the chat's history can tell."""

@@ -16,13 +16,18 @@ class Voice(Section):
     # default: whisper/base with the `voice` extra, else openai/gpt-transcribe if you use OpenAI
     model: str | None = None
     language: str | None = None  # such as en; default: detected
+    # piper/VOICE to speak on this machine, or PROVIDER/NAME on OpenAI's protocol;
+    # default: piper/en_US-ljspeech-medium with the `speech` extra, unless `language` is another
+    speaker: str | None = None
+    speaker_voice: str = "alloy"  # which of a provider's voices
+    answer_aloud: bool = True  # a voice note of yours is answered with one, beside the text
 
 
 class Gateways(Section):
     services: ClassVar[dict[str, ChatService]] = {}  # all that are declared, set up or not
 
     http: Http | None = None
-    voice: Voice = field(default_factory=Voice)  # how voice notes become text
+    voice: Voice = field(default_factory=Voice)  # hearing and speaking
 
     def section_of(self, name: str) -> ChatSettings | None:
         """A chat service's settings, if it is set up. It may be switched off."""

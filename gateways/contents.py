@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 from assistant.core.errors import YabbyError
 from assistant.core.events import MessageReceived
 from assistant.core.text import shorten
-from gateways import describe, voice
+from gateways import describe
 from gateways.adapter import Attachment, Incoming, Refused
+from gateways.voice import hearing
 
 if TYPE_CHECKING:
     from gateways.link import Link
@@ -63,6 +64,7 @@ def _add_speech(link: Link, message: MessageReceived, part: Incoming, words: str
         _forward(link, message, part, words)
     else:
         message.text = describe.lines(message.text, words)
+        message.transcribed = True
 
 
 async def fetch(
@@ -77,7 +79,7 @@ async def fetch(
         try:
             await asyncio.to_thread(path.write_bytes, await _download(link, file))
             if file.voice:
-                _add_speech(link, message, part, await voice.transcribe(link.runtime, path))
+                _add_speech(link, message, part, await hearing.transcribe(link.runtime, path))
                 message.header += " Transcribed from speech."
             else:
                 files.append(path)

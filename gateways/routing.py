@@ -5,10 +5,12 @@ import re
 from collections.abc import Container
 
 from assistant.core import events as e
+from assistant.core.text import MEDIA_LINE, without_media_lines
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from gateways.config import gateways_of
 from gateways.receipts import receipt
+from gateways.voice.speaking import speaker
 
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 # A workspace that came from OpenClaw teaches the model these.
@@ -16,7 +18,7 @@ _MARKERS = re.compile(r"\[\[\s*(?:reply_to_current|reply_to:[^\]\n]*|audio_as_vo
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
 
 
-def spoken(text: str) -> str:
+def shown(text: str) -> str:
     """A reply without the reasoning that some models put first, or markers for a gateway."""
     return _MARKERS.sub("", _THOUGHT.sub("", text)).strip("\n")
 
@@ -48,11 +50,14 @@ class Router:
         match event:
             case e.ModelReplied(reply):
                 # Every reply, not just the turn's last: a second message may have joined the turn.
-                text = spoken(reply.text)
-                if reply.text.strip() and not (text.strip() or reply.calls):
+                text = shown(without_media_lines(reply.text))
+                attaches = MEDIA_LINE.search(reply.text)
+                if reply.text.strip() and not (text.strip() or reply.calls or attaches):
                     text = "⚠️ The model's reply held no answer."
                 if not (text.strip() in _SILENCE and session.profile.guest):
                     self._say(session, text, last=not reply.calls)
+                if text.strip() and not reply.calls:
+                    self._answer_aloud(session, text)
             case e.Notice(text, level) if level != "info" and not session.profile.guest:
                 self._say(session, f"⚠️ {text}")
             case e.TurnEnded():
@@ -74,6 +79,15 @@ class Router:
             body = {"text": text, "note": receipt(turn, text) if turn else ""}
             if address not in skip and (text.strip() or body["note"]):
                 self.outbox.add(address, body, kind="reply")
+
+    def _answer_aloud(self, session: Session, text: str) -> None:
+        """In each chat where the owner's latest message was a voice note."""
+        turn = session.conversation.turn
+        latest = {m.reply_to: m for m in turn.messages if m.author == "owner"} if turn else {}
+        settings = gateways_of(self.runtime.settings).voice
+        for address, message in latest.items():
+            if address and message.transcribed and settings.answer_aloud and speaker(settings):
+                self.outbox.add(address, {"text": text}, kind="voice")
 
     def _end(self, session: Session, ended: e.TurnEnded) -> None:
         if ended.status != "done":

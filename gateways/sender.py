@@ -171,6 +171,8 @@ class Sender:
     def _give_up(self, row: OutboxRow, cause: str) -> None:
         body = json.loads(row["body"])
         what = body.get("text") or " ".join(body.get("files", [])) or "An approval card."
+        if row["kind"] == "voice":
+            what = "A voice note. Its words were sent as text."
         with self.runtime.db.atomic():
             self.outbox.settle(row["id"], cause)
             if self._writer and row["kind"] == "reply":  # or a later reply would land far up

@@ -15,14 +15,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json
+from assistant.core.text import without_media_lines
 from assistant.core.turn import new_id
 from assistant.rpc.approvals import Card
 from assistant.store.outbox import OutboxRow
 from gateways import cards
-from gateways.adapter import Buttons, Refused, Retry
+from gateways.adapter import Buttons, Refused, Retry, VoiceNote
 from gateways.markdown import ITALIC, Text, TextRun, parse, plain
-from gateways.routing import spoken
+from gateways.routing import shown
 from gateways.split import split
+from gateways.voice import speaking
 
 if TYPE_CHECKING:
     from gateways.link import Link
@@ -43,12 +45,15 @@ class Writer:
         # Stored, so that after a kill the whole reply still replaces what was shown of it.
         self._draft_key = f"gateways.draft.{address}"
         self._shown: Text | None = []  # None once this reply's drafts have failed
+        self._spoken: dict[str, VoiceNote] = {}  # so that a second attempt is not paid for again
 
     async def deliver(self, row: OutboxRow) -> None:
         """Send what is left of an outbox row."""
         body = json.loads(row["body"])
         if row["kind"] == "verdict":
             await self._update_card(body)
+        elif row["kind"] == "voice":
+            await self._send_voice(row, speaking.words_of(body["text"]))
         elif row["kind"] == "card":
             card = self._card(body["approval"])
             if card and card["state"] == "waiting":
@@ -126,6 +131,17 @@ class Writer:
             await self.adapter.send_file(self.place, file, _key(row, number))
         await self.runtime.db.save(partial(self.runtime.outbox.advance, row["id"], number, None))
 
+    async def _send_voice(self, row: OutboxRow, words: str) -> None:
+        if not words:
+            return
+        if words not in self._spoken:
+            try:
+                self._spoken = {words: await speaking.speak(self.runtime, words)}
+            except YabbyError as error:
+                raise Refused(str(error)) from None
+        async with self._rate_limited(600):
+            await self.adapter.send_voice(self.place, self._spoken[words], _key(row, 1))
+
     def _card(self, approval: str) -> Card | None:
         with suppress(UsageError):  # its session was deleted
             return self.runtime.approvals.card(approval)
@@ -151,7 +167,8 @@ class Writer:
         if must_wait or self._shown is None or not self.adapter.can_edit:
             return
         # The last word may be half of a tag or a secret.
-        text = re.sub(r"[!-~]{1,200}\Z", "", spoken(so_far)[: self.adapter.limit * 2])
+        start = shown(without_media_lines(so_far))[: self.adapter.limit * 2]
+        text = re.sub(r"[!-~]{1,200}\Z", "", start)
         part = next(self._parts(self.runtime.secrets.mask(text), room=10), None)
         if not part or part == self._shown:
             return

@@ -120,6 +120,7 @@ class MessageReceived(Event):
     attached: str = ""  # for the model, after the text: files, a quote, a hook's context
     images: list[Image] = []
     outside: bool = False
+    transcribed: bool = False  # `text` was spoken
     reply_to: str | None = None  # the outbox address that wants the answer
     options: Json = {}  # fields of the session's profile, for this turn only
 

@@ -6,6 +6,8 @@ from typing import Any
 
 # Control codes, and the marks that reorder or hide text, other than tab and newline.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# OpenClaw's way to attach a file. The path may be in quotes or backticks.
+MEDIA_LINE = re.compile(r"""(?m)^ *MEDIA: *[`"']?(?!https?:)([^\s`"'].*?)[`"']? *$\n?""")
 _MAIN_FIELDS = (
     "command",
     "file_path",
@@ -22,6 +24,10 @@ _MAIN_FIELDS = (
 def visible(text: str) -> str:
     """Spell out what a terminal would otherwise obey."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def without_media_lines(text: str) -> str:
+    return MEDIA_LINE.sub("", text)
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from yarl import URL
 from assistant import network
 from assistant.core.messages import Json
 from gateways import cursors
-from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry
+from gateways.adapter import Adapter, Attachment, Buttons, Incoming, Refused, Retry, VoiceNote
 from gateways.dialects import to_discord, utf16_length
 from gateways.discord import reading
 from gateways.markdown import Text
@@ -34,6 +35,7 @@ NO_CONTENT = (
     "in a server, Discord shows the bot only messages that ping it, unless you switch on "
     "Message Content Intent in the developer portal and restart Yabby"
 )
+_EVEN_WAVEFORM = b64encode(bytes([96] * 64)).decode()  # Discord requires one, only to draw it
 _BUTTON_STYLES = {"Allow once": 3, "Deny": 4}
 
 
@@ -211,10 +213,16 @@ class Discord(Adapter):
         await self._call("PATCH", f"/messages/{int(message)}", place, json=_content(part, ()))
 
     async def send_file(self, place: str, file: Path, key: str) -> None:
-        form = [
-            {"name": "payload_json", "value": json.dumps({"nonce": key, "enforce_nonce": True})},
-            {"name": "files[0]", "value": file.read_bytes(), "filename": file.name},
-        ]
+        await self._upload(place, {"value": file.read_bytes(), "filename": file.name}, {}, key)
+
+    async def send_voice(self, place: str, note: VoiceNote, key: str) -> None:
+        file = {"value": note.audio, "filename": "voice-message.ogg", "content_type": "audio/ogg"}
+        about = {"id": 0, "duration_secs": note.seconds, "waveform": _EVEN_WAVEFORM}
+        await self._upload(place, file, {"flags": VOICE_NOTE, "attachments": [about]}, key)
+
+    async def _upload(self, place: str, file: Json, message: Json, key: str) -> None:
+        payload = json.dumps(message | {"nonce": key, "enforce_nonce": True})
+        form = [{"name": "payload_json", "value": payload}, {"name": "files[0]", **file}]
         await self._call("POST", "/messages", place, form=form)
 
     async def download(self, source: str) -> bytes:

@@ -22,7 +22,7 @@ from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.version import __version__
 from gateways.http import agent_files, wire
-from gateways.routing import spoken
+from gateways.routing import shown
 
 PER_MINUTE = 60  # requests of all guests
 FAILED = "This could not be answered. The owner has been told why."
@@ -63,7 +63,7 @@ def _session_name(context_id: str | None) -> str:
 def _answer(runtime: Runtime, ended: TurnEnded) -> str | None:
     """The cause of a failure may name the owner's settings, so it is for the owner alone."""
     if ended.status == "done":
-        return spoken(ended.text)
+        return shown(ended.text)
     key = f"a2a-failed:{ended.status}:{runtime.now() // 86400}"
     if ended.status != "stopped":
         runtime.notify_owner(f"A task from another agent failed. {ended.reason}", "a2a", key=key)

@@ -17,7 +17,7 @@ from assistant import network
 from assistant.core.errors import UsageError
 from assistant.core.messages import Json
 from gateways import describe
-from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry
+from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry, VoiceNote
 from gateways.dialects import to_html
 from gateways.markdown import Text, plain
 from gateways.matrix import reading, signing
@@ -316,21 +316,29 @@ class Matrix(Adapter):
         await self._post(place, content, None)
 
     async def send_file(self, place: str, file: Path, key: str) -> None:
-        await self._synced.wait()
         data = await asyncio.to_thread(file.read_bytes)
         kind = mimetypes.guess_type(file)[0] or "application/octet-stream"
+        content = await self._upload(place, data, file.name, kind)
+        msgtype = "m.image" if kind.startswith("image/") else "m.file"
+        await self._post(place, content | {"msgtype": msgtype}, key)
+
+    async def send_voice(self, place: str, note: VoiceNote, key: str) -> None:
+        content = await self._upload(place, note.audio, "voice-note.ogg", "audio/ogg")
+        length = {"duration": round(note.seconds * 1000)}
+        content["info"] |= length
+        as_voice = {"org.matrix.msc3245.voice": {}, "org.matrix.msc1767.audio": length}
+        await self._post(place, content | as_voice | {"msgtype": "m.audio"}, key)
+
+    async def _upload(self, place: str, data: bytes, name: str, kind: str) -> Json:
+        """Gives the part of a message that names the file."""
+        await self._synced.wait()
         secret = self.locate(place)[0] in self.client.encrypted_rooms
-        name = None if secret else file.name
         upload, keys = await self.client.upload(
-            io.BytesIO(data), kind, name, secret, None, len(data)
+            io.BytesIO(data), kind, None if secret else name, secret, None, len(data)
         )
         where = {"url": self._ok(upload).content_uri}
-        content = {
-            "msgtype": "m.image" if kind.startswith("image/") else "m.file",
-            "body": file.name,
-            "info": {"mimetype": kind, "size": len(data)},
-        }
-        await self._post(place, content | ({"file": where | keys} if secret else where), key)
+        content = {"body": name, "info": {"mimetype": kind, "size": len(data)}}
+        return content | ({"file": where | keys} if secret else where)
 
     async def download(self, source: Json) -> bytes:
         data: bytes = self._ok(await self.client.download(source["url"])).body

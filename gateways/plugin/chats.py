@@ -1,10 +1,12 @@
 """Chat gateways. None of their code is loaded until one is configured or written to."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from assistant.core import events as e
+from assistant.core.middleware import Middleware
 from assistant.rpc.health import Health
-from assistant.runtime.plugin import Plugin
+from assistant.runtime.plugin import Plugin, Stage
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from gateways.audience import is_owners_chat
@@ -36,14 +38,20 @@ class GatewaysPlugin(Plugin):
 
             self.runtime.service(Router).route(session, event)
 
+    def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
+        if gateways_of(self.runtime.settings).chats():
+            from gateways.media_lines import MediaLines
+
+            yield Stage.EXTEND, MediaLines(session)
+
     def on_outbox_item(self) -> None:
         if not self._is_paired():
             self.runtime.outbox.settle_all("owner")  # the inbox has them
 
     async def transcribe(self, file: Path) -> str:
-        from gateways import voice
+        from gateways.voice import hearing
 
-        return await voice.transcribe(self.runtime, file)
+        return await hearing.transcribe(self.runtime, file)
 
     async def check(self) -> list[Health]:
         if self.runtime.is_daemon:

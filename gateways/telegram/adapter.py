@@ -23,7 +23,7 @@ from assistant.core.errors import YabbyError
 from assistant.core.messages import Json
 from assistant.runtime import slash
 from gateways import access
-from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry
+from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry, VoiceNote
 from gateways.dialects import to_html, utf16_length
 from gateways.markdown import Text, plain
 from gateways.telegram import reading
@@ -263,6 +263,11 @@ class Telegram(Adapter):
                 await self._call("sendPhoto", 300, photo=upload, **where)
                 return
         await self._call("sendDocument", 300, document=upload, **where)
+
+    async def send_voice(self, place: str, note: VoiceNote, key: str) -> None:
+        voice = InputFile(note.audio, "voice-note.ogg")
+        seconds = round(note.seconds)
+        await self._call("sendVoice", 300, voice=voice, duration=seconds, **self._where(place))
 
     async def download(self, source: str) -> bytes:
         found = await self._call("getFile", file_id=source)

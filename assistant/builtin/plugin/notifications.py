@@ -26,6 +26,8 @@ class Notifications(Plugin):
 
         to          an address, or `inbox` for no chat
         files       paths to send with it
+        caption     what a chat gets in place of the text
+        voice       a chat also gets it as a voice note
         urgent      it does not wait for the quiet hours to end
         for_others  it may go to a chat that is not the owner's
         silent      it stays in the inbox: no chat, and no desktop notification
@@ -38,8 +40,12 @@ class Notifications(Plugin):
         if not options.get("for_others") and audience_of(runtime, address) == "others":
             address = "owner"
         if address != "inbox":
-            body = {"text": text, "files": [str(file) for file in options.get("files", ())]}
+            files = [str(file) for file in options.get("files", ())]
+            body = {"text": options.get("caption", text), "files": files}
             runtime.outbox.add(address, body, key=f"inbox:{id}", not_before=held_until)
+            if options.get("voice"):
+                key = f"inbox:{id}:voice"
+                runtime.outbox.add(address, body, kind="voice", key=key, not_before=held_until)
         if not runtime.config.notifications.desktop:
             return
         if command := _desktop_command(f"Yabby: {source}", visible(shorten(text, 200))):

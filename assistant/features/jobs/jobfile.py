@@ -46,6 +46,7 @@ class Keys(Section):
     inputs: dict[str, str] = {}  # for a workflow
     gate: Command | None = None
     deliver: str = "owner"  # an outbox address, or `inbox` for no chat
+    voice: bool = False  # a chat also gets its result as a voice note
     session: str = "main"  # the conversation that its results join
     allow: list[Grant] = []
     missed: Grace | None = None

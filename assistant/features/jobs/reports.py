@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from assistant.core.text import counted
+from assistant.core.text import counted, without_media_lines
 from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.store import JobStore, RunStore, StoredRun
@@ -59,7 +59,15 @@ class Reports:
         if run.late:
             text = f"(Late: this was due {self._due_time(run)}.)\n\n{text}"
         urgent = bool(job and job.keys.kind == "reminder")
-        self.send(run.job, text, result_key(run), urgent=urgent, for_others=self.is_for_others(run))
+        self.send(
+            run.job,
+            text,
+            result_key(run),
+            urgent=urgent,
+            for_others=self.is_for_others(run),
+            caption=self.runtime.mask_secrets(without_media_lines(text)),
+            voice=bool(job and job.keys.voice),
+        )
 
     def is_for_others(self, run: StoredRun) -> bool:
         """Whether a run's result may go to a group.

@@ -175,7 +175,12 @@ class FakeDiscord(Fake):
                 return reply(later[: min(int(given["limit"]), 100)][::-1])
             case ["POST", "channels", chat, "messages"] if file := given.get("files[0]"):
                 content = file.filename, file.file.read()
-                self.messages.append(Seen(str(next(self.ids)), chat, file=content))
+                self.messages.append(seen := Seen(str(next(self.ids)), chat, file=content))
+                if (payload := json.loads(given["payload_json"])).get("flags", 0) & 8192:
+                    [about] = payload["attachments"]
+                    if not (file.content_type.startswith("audio/") and about["waveform"]):
+                        return self.refuse("Voice messages must have supporting metadata")
+                    seen.seconds = about["duration_secs"]
             case [_, "channels", chat, "messages", *id]:
                 return self.message(request, chat, given, *id)
             case ["POST", "channels", chat, "typing"]:

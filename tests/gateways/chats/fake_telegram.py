@@ -160,9 +160,10 @@ class FakeTelegram(Fake):
                 answer = self.message(request, given)
                 await self.answering.wait()
                 return answer
-            case "sendDocument" | "sendPhoto":
+            case "sendDocument" | "sendPhoto" | "sendVoice":
                 file = given[method[4:].lower()]
                 seen = self.add(given, file=(file.filename, file.file.read()))
+                seen.seconds = float(given.get("duration", 0))
                 return self.ok({"message_id": int(seen.id)})
             case "getFile":
                 return self.ok({"file_path": given["file_id"]})

@@ -170,6 +170,8 @@ class RealMatrix(Service):
             next(s for s in self.messages if s.id == relation["event_id"]).edit(text, styled)
             return
         seen = Seen(event.event_id, room, relation.get("event_id", ""), text, styled)
+        if "org.matrix.msc3245.voice" in content:
+            seen.seconds = content["info"]["duration"] / 1000
         if content["msgtype"] != "m.text":
             data = (await client.download(event.url)).body
             if self.encrypted:

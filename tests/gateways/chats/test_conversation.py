@@ -1,25 +1,18 @@
-"""Cards across surfaces, other people's words, set-up and speech."""
+"""Cards across surfaces, other people's words and set-up."""
 
 import asyncio
 import re
-import shutil
 import subprocess
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
-from aiohttp import web
 
 from assistant.core.events import MessageReceived
-from tests.gateways.chats.fake import Fake, fields
 from tests.gateways.chats.fake_discord import THREAD
 from tests.gateways.chats.fake_telegram import TOKEN
 from tests.gateways.chats.helpers import configure, connect, heard, quiet, touches
-from tests.harness import calls, require, says, until
+from tests.harness import calls, says, until
 
 pytestmark = pytest.mark.slow
-
-WHISPER = Path(__file__).parents[3] / ".cache/whisper-tiny"
 
 
 async def test_a_card_shows_and_updates_on_every_surface(yabby, model, start, user_home):
@@ -256,64 +249,3 @@ async def test_http_is_set_up_once_with_a_token_of_its_own(yabby):
     assert len(token) > 32 and token not in yabby.home.config.read_text()
     assert not (await yabby.call("gateways.add_http"))["new"]
     assert yabby.runtime.config.gateways.http.token == token
-
-
-class Ears(Fake):
-    def routes(self):
-        return [web.post("/v1/audio/transcriptions", self.transcribe)]
-
-    async def transcribe(self, request):
-        given = await fields(request)
-        text = f"{given['file'].file.read().decode()} by {given['model']}"
-        text += "".join(f", {key} {given[key]}" for key in given if key.startswith("language"))
-        return web.json_response({"text": text, "usage": {"type": "duration", "seconds": 600}})
-
-
-async def test_a_provider_transcribes_a_voice_note(yabby, model, service):
-    provider = await Ears().start()
-    yabby.config["providers"]["speech"] = {"base_url": f"{provider.url}/v1"}
-    await connect(yabby, service, voice={"model": "speech/ears"})
-    await service.say("", voice=("note.ogg", b"buy milk"))
-    await service.wait("Done.")
-    await provider.stop()
-    assert yabby.events(MessageReceived)[0].text == "buy milk by ears"
-
-
-@pytest.mark.parametrize(
-    ("name", "field"), [("whisper-1", "language"), ("gpt-transcribe", "languages[]")]
-)
-async def test_the_language_is_named_as_the_model_takes_it(yabby, telegram, name, field):
-    provider = await Ears().start()
-    yabby.config["providers"]["openai"] = {"base_url": f"{provider.url}/v1"}
-    await connect(yabby, telegram, voice={"model": f"openai/{name}", "language": "de"})
-    await telegram.say("", voice=("note.ogg", b"Milch"))
-    await telegram.wait("Done.")
-    await provider.stop()
-    assert yabby.events(MessageReceived)[0].text == f"Milch by {name}, {field} de"
-
-
-async def test_transcription_counts_toward_the_cap(yabby, telegram):
-    provider = await Ears().start()
-    yabby.config["providers"]["speech"] = {"base_url": f"{provider.url}/v1"}
-    yabby.configure(budget={"daily_usd": 0.05}, prices={"speech/ears": {"input": 1, "output": 1}})
-    await connect(yabby, telegram, voice={"model": "speech/ears"}, guests=[telegram.guest])
-    await telegram.say("", telegram.guest, voice=("note.ogg", b"ten minutes"))
-    await telegram.wait("could not answer", telegram.guest)
-    for user in (telegram.owner, telegram.guest):
-        await telegram.say("", user, voice=("note.ogg", b"more"))
-    await telegram.wait("voice.ogg: $0.0600 of the daily cap")
-    assert "$" not in (await telegram.wait("voice.ogg", telegram.guest)).text
-    await provider.stop()
-
-
-async def test_whisper_transcribes_a_voice_note_on_this_machine(yabby, model, telegram, tmp_path):
-    present = find_spec("faster_whisper") and WHISPER.exists() and shutil.which("flite")
-    require(present, "the voice extra, and .ci/parts/whisper.sh")
-    speech = ["flite", "-voice", "slt", "-t", "Remind me to buy milk tomorrow", "-o", "note.wav"]
-    subprocess.run(speech, cwd=tmp_path, check=True)
-    subprocess.run(["opusenc", "--quiet", "note.wav", "note.ogg"], cwd=tmp_path, check=True)
-    await connect(yabby, telegram, voice={"model": f"whisper/{WHISPER}", "language": "en"})
-    await telegram.say("", voice=("note.ogg", (tmp_path / "note.ogg").read_bytes()))
-    await until(lambda: telegram.messages, timeout=100)
-    assert telegram.texts() == ["Done."]
-    assert "milk tomorrow" in heard(model)

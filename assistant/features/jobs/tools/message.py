@@ -35,12 +35,17 @@ def _message_undo(ctx: Context, input: Json) -> Undo:
 
 @tool("Message", undo=_message_undo, needs=_message_needs, preview=_message_preview, listed=False)
 async def message(
-    ctx: Context, text: str, to: str | None = None, files: list[str] | None = None
+    ctx: Context,
+    text: str,
+    to: str | None = None,
+    files: list[str] | None = None,
+    voice: bool = False,
 ) -> ToolResult:
     """Send a message or files to the owner's inbox and chat, or to another chat.
 
     Args:
         to: default: the owner. A gateway such as telegram, or GATEWAY:CHAT for someone else
+        voice: also say the text in a voice note
     """
     if not (text.strip() or files):
         raise ToolError("There is nothing to send.")
@@ -51,9 +56,12 @@ async def message(
     if to and to != "inbox" and not is_set_up(runtime, to):
         raise ToolError(f"{to} is no chat that is set up. Leave out `to` to reach the owner.")
     kept = [await asyncio.to_thread(_keep, ctx, ctx.path(file)) for file in files or ()]
+    caption = runtime.mask_secrets(text)
     job = ctx.session.root.profile.job
     if to and not is_the_owner(ctx, to):
-        runtime.outbox.add(to, {"text": runtime.secrets.mask(text), "files": kept})
+        runtime.outbox.add(to, body := {"text": caption, "files": kept})
+        if voice:
+            runtime.outbox.add(to, body, kind="voice")
         return ToolResult(f"Queued for {to}.", change=f"sent a message to {to}")
     runtime.notify_owner(
         "\n".join([text, *(f"File: {ctx.path(file)}" for file in files or ())]).strip(),
@@ -61,6 +69,8 @@ async def message(
         session=origin["session"] or "main",
         to=to or origin["deliver"],
         files=kept,
+        caption=caption,
+        voice=voice,
         urgent=not job,  # the owner is here
     )
     return ToolResult("Sent to the owner.")

@@ -29,6 +29,7 @@ _SCHEMA = {
         "action": {"enum": list(ACTIONS)},
         **dict.fromkeys(["name", "text", "cron", "every", "at"], _TEXT),
         "kind": {"enum": ["reminder", "prompt", "command"]},
+        "voice": {"type": "boolean"},
         "allow": {"type": "array", "items": _TEXT},
     },
     "required": ["action"],

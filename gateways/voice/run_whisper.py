@@ -1,4 +1,4 @@
-"""`python -m gateways.whisper MODEL FILE LANGUAGE` prints the words spoken in a file."""
+"""`python -m gateways.voice.run_whisper MODEL FILE LANGUAGE` prints the words spoken in a file."""
 
 import os
 import sys

@@ -1,0 +1,1 @@
+"""Voice notes: hearing them, and speaking."""

@@ -1,0 +1,28 @@
+"""OpenClaw's `MEDIA:` lines attach files, but only those that may be read unasked."""
+
+from tests.gateways.chats.helpers import connect, quiet
+from tests.harness import says
+
+
+async def test_the_file_is_sent_in_place_of_its_path(yabby, model, telegram):
+    yabby.write(yabby.workspace / "my report.txt", "figures")
+    await connect(yabby, telegram)
+    model.will(says(f"Here it is.\nMEDIA:{yabby.workspace}/my report.txt"))
+    await telegram.say("Send the report")
+    await telegram.wait("Here it is.")
+    await quiet(yabby)
+    assert [seen.file or seen.text for seen in telegram.chat()] == [
+        "Here it is.",
+        ("my report.txt", b"figures"),
+    ]
+    assert len(model.requests) == 1
+
+
+async def test_a_file_that_needs_a_question_is_not_sent(yabby, model, telegram, user_home):
+    yabby.write(user_home / "Documents/diary.txt", "private")
+    await connect(yabby, telegram)
+    model.will(says("MEDIA: `~/Documents/diary.txt`"))
+    await telegram.say("Hello")
+    await telegram.wait("~/Documents/diary.txt was not attached")
+    await quiet(yabby)
+    assert not any(seen.file for seen in telegram.chat())
