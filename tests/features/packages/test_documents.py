@@ -93,6 +93,7 @@ except SystemExit as refusal:
     print(refusal)
 assert open("expenses.xlsx", "rb").read() == before
 """
+LINES = Path(__file__).with_name("ledger.py").read_text()
 
 
 async def test_a_home_from_before_the_skill_has_it_too(yabby, model):
@@ -131,3 +132,4 @@ async def test_every_recipe_works_after_one_install(yabby, jail):
     assert re.fullmatch(
         r"Not saved: .* slicers .*\nRan\.\s+\[It .*\]", result := await python(CHECKS)
     ), result
+    assert (result := await python(LINES)).startswith("Ran."), result

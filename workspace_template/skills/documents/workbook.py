@@ -4,14 +4,12 @@ import io
 import re
 import tempfile
 import zipfile
-from copy import copy
 from pathlib import Path
 from typing import Any
 
 import formualizer
 import openpyxl
-from openpyxl.formula.translate import Translator
-from references import Insertion, parts_of
+from references import parts_of
 
 # What openpyxl may not write back, by a sign of it in a part's name or in its XML.
 FRAGILE = {
@@ -51,24 +49,6 @@ def _name_table_in_totals(sheet: Any, table: Any) -> None:
     for cell in sheet[table.ref][-1]:
         if isinstance(cell.value, str) and cell.value.startswith("=SUBTOTAL("):
             cell.value = cell.value.replace(",[", f",{table.displayName}[", 1)
-
-
-def add_row(sheet: Any, after: int, values: dict[str, Any]) -> None:
-    """Insert a row like row `after` below it, with `values` by column letter."""
-    Insertion(sheet, after).apply()
-    sheet.row_dimensions[after + 1].height = sheet.row_dimensions[after].height
-    for above in sheet[after]:
-        cell = sheet.cell(after + 1, above.column)
-        cell._style = copy(above._style)
-        if above.data_type == "f" and isinstance(above.value, str):
-            cell.value = Translator(above.value, above.coordinate).translate_formula(
-                cell.coordinate
-            )
-    for column, value in values.items():
-        cell = sheet[f"{column}{after + 1}"]
-        cell.value = value
-        if isinstance(value, str):
-            cell.data_type = "s"  # a receipt's text is never a formula
 
 
 def save(book: Any, path: str | Path) -> None:
