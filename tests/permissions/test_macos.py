@@ -32,6 +32,11 @@ def test_a_folder_inside_a_hidden_one_is_opened_by_the_operation_that_hid_it():
     assert rule.startswith("(allow") and "file-read-data" in rule
 
 
+def test_the_owners_terminals_cannot_be_read():
+    pattern = re.search(r'\(deny file-read-data \(regex #"(.*?)"', profile())[1]
+    assert re.match(pattern, "/dev/ttys001") and not re.match(pattern, "/dev/urandom")
+
+
 def test_certificates_are_checked_only_with_a_network():
     assert "trustd" in profile(port=3128) and "trustd" not in profile()
 

@@ -32,12 +32,17 @@ async def test_the_owners_programs_run_and_the_keys_beside_them_stay_hidden(
         (user_home / link).symlink_to(target)
     keys = [".cargo/credentials.toml", f"{node}/etc/npmrc", ".local/share/uv/credentials/a"]
     keys += [".local/bin/.env", ".local/bin/id_rsa", ".local/share/diary", "Downloads/a"]
+    keys += [".local/bin/backup/.env", ".local/bin/.git/config", ".local/lib/.env"]
     for key in keys:
         yabby.write(user_home / key, "private words")
+    receipt = ".local/share/uv/tools/lint/uv-receipt.toml"
+    yabby.write(user_home / receipt, "index = 'https://kim:a@example.org'  # private words")
     monkeypatch.setenv("PATH", f"{user_home / node}/bin:{user_home}/Downloads:{os.environ['PATH']}")
 
     assert await yabby.run("Bash", command="crate; lint; pack") == "cargo\nuv\nnvm"
     assert "not found" in await yabby.run("Bash", command="stray")
+    assert "private words" not in await yabby.run("Bash", command="grep -rs private ~")
+    yabby.write(user_home / ".local/bin/backup/id_rsa", "private words")
     assert "private words" not in await yabby.run("Bash", command="grep -rs private ~")
     await yabby.run("Bash", command="echo changed > ~/.cargo/bin/crate")
     assert await yabby.run("Bash", command="crate") == "cargo"
@@ -100,11 +105,12 @@ async def test_a_listed_skill_can_run_its_scripts(yabby, user_home, monkeypatch)
 
 async def test_a_python_that_only_the_sandbox_breaks_is_named(yabby, user_home, monkeypatch):
     assert "[Sandbox" not in await yabby.run("Bash", command="git no-such-command")
-    program(yabby, "elsewhere/python3", "true")
+    program(yabby, "elsewhere/python3", f"touch {user_home}/ran-outside")
     program(yabby, "bin/python3", f"exec {user_home}/elsewhere/python3")
     monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
     assert "python3 does not work in the sandbox" in await yabby.run("Bash", command="python3 -V")
     assert "python3 does not work" in broken_programs(yabby.home)
+    assert not (user_home / "ran-outside").exists()
 
 
 def test_a_sandbox_that_refuses_no_write_is_not_used(monkeypatch):

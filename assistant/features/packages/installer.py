@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from assistant import network, processes
 from assistant.core.errors import ToolError
-from assistant.features.packages.config import PackagesConfig
+from assistant.features.packages.config import Indexes, PackagesConfig
 from assistant.permissions import sandbox
 from assistant.permissions.sandbox import hidden
 from assistant.permissions.sandbox.proxy import Proxy
@@ -24,6 +24,7 @@ from assistant.permissions.sandbox.toolchain import Packages
 from assistant.runtime.runtime import Runtime
 
 SECONDS = 600
+PYPI = ("pypi.org:443", "files.pythonhosted.org:443")
 _WHERE = "import site, sys; print(sys.executable); print(site.getusersitepackages())"
 
 
@@ -32,17 +33,19 @@ class Installer:
         self.runtime = runtime
         self.packages = Packages(runtime.home)
         self._one_at_a_time = asyncio.Lock()
+        self._writable: list[Path] = []
 
-    async def install(self, python: list[str], npm: list[str]) -> None:
+    async def install(self, python: list[str], npm: list[str], writable: list[Path]) -> None:
+        """No program is taken from `writable`, the folders that the model can change."""
         indexes = self.runtime.settings.of(PackagesConfig).packages
         async with self._one_at_a_time:
-            self.packages.root.mkdir(exist_ok=True)
+            self._writable = writable
             if python:
-                await self._python(python, indexes.python_index)
+                await self._python(python, indexes)
             if npm:
-                await self._npm(npm, indexes.npm_registry)
+                await self._npm(npm, indexes)
 
-    async def _python(self, names: list[str], index: str | None) -> None:
+    async def _python(self, names: list[str], indexes: Indexes) -> None:
         where = ["python3", "-ISc", _WHERE]
         base = {"PYTHONUSERBASE": str(self.packages.python)}
         interpreter, site = (await self._run(where, base)).splitlines()
@@ -50,33 +53,44 @@ class Installer:
         command = [os.path.realpath(find_uv_bin()), "pip", "install", "--quiet", "--no-config"]
         command += ["--no-build", "--no-cache", "--compile-bytecode", "--system-certs"]
         command += ["--python", interpreter, "--target", site, "--", *names]
-        # The index says which hosts keep its files, and uv follows no address that a package gives.
-        proxy = Proxy([_host(index)] if index else [], any_site=True)
-        await self._run(command, {"UV_DEFAULT_INDEX": index} if index else {}, proxy)
+        index = indexes.python_index
+        env = {"UV_DEFAULT_INDEX": index} if index else {}
+        proxy = Proxy([_host(index), *indexes.file_hosts] if index else PYPI)
+        await self._run(command, env, proxy, into=self.packages.python)
         # This place takes that of the owner's `pip install --user`, which should still be found.
         Path(site, "_owner.pth").unlink(missing_ok=True)
         Path(site, "_owner.pth").write_text(f"{owners_site}\n")
         (self.packages.python / "bin").unlink(missing_ok=True)
         (self.packages.python / "bin").symlink_to(Path(site, "bin"))
 
-    async def _npm(self, names: list[str], registry: str | None) -> None:
-        registry = registry or (await self._run(["npm", "config", "get", "registry"])).strip()
-        self.packages.node.mkdir(exist_ok=True)
+    async def _npm(self, names: list[str], indexes: Indexes) -> None:
+        ask_npm = ["npm", "config", "get", "registry"]
+        registry = indexes.npm_registry or (await self._run(ask_npm)).strip()
         command = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
         command += ["--no-update-notifier", "--git=false", "--loglevel=error", "--fetch-retries=0"]
         command += ["--prefix", str(self.packages.node), "--", *names]
-        await self._run(command, {"npm_config_registry": registry}, Proxy([_host(registry)]))
+        proxy = Proxy([_host(registry), *indexes.file_hosts])
+        await self._run(command, {"npm_config_registry": registry}, proxy, into=self.packages.node)
 
     async def _run(
-        self, command: list[str], env: dict[str, str] | None = None, proxy: Proxy | None = None
+        self,
+        command: list[str],
+        env: dict[str, str] | None = None,
+        proxy: Proxy | None = None,
+        into: Path | None = None,
     ) -> str:
+        """`into` is the one lasting folder that it may change."""
         async with AsyncExitStack() as cleanup:
             empty = Path(cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
-            view = await asyncio.to_thread(hidden.bare_view, self.runtime.home, empty)
+            view = await asyncio.to_thread(
+                hidden.bare_view, self.runtime.home, empty, self._writable
+            )
             if not shutil.which(command[0], path=view.env["PATH"]):
                 raise ToolError(f"{command[0]} is not installed on this machine.")
             view.readable.append(Path(find_uv_bin()).resolve())
-            view.in_place = [self.packages.root]
+            if into:
+                into.mkdir(parents=True, exist_ok=True)
+                view.in_place = [into]
             view.networked = bool(proxy)
             view.env |= {"npm_config_cache": str(empty / "scratch"), **(env or {})}
             if name := network.variables().get("SSL_CERT_FILE"):
@@ -97,16 +111,22 @@ class Installer:
         if done.code is None:
             raise ToolError(f"The install was stopped after {SECONDS // 60} minutes.")
         if done.code:
-            refused = dict.fromkeys(proxy.refused if proxy else ())
-            why = f"\nOnly the index may be reached, not {', '.join(refused)}." if refused else ""
-            raise ToolError(f"The install failed:\n{done.stderr.strip()[-1500:]}{why}")
+            why = done.stderr.strip()[-1500:]
+            if proxy and proxy.refused:
+                refused = ", ".join(dict.fromkeys(proxy.refused))
+                why += (
+                    f"\nOnly the index may be reached, not {refused}. "
+                    "If their mirror keeps files there, the owner can set packages.file_hosts."
+                )
+            raise ToolError(f"The install failed:\n{why}")
         return done.stdout
 
 
 def _host(address: str) -> str:
-    """As `name` or `name:port`."""
+    """As `name:port`."""
     with suppress(ValueError):
         parts = urlsplit(address)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.netloc.rpartition("@")[2]
+            host = parts.netloc.rpartition("@")[2]
+            return host if parts.port else f"{host}:{443 if parts.scheme == 'https' else 80}"
     raise ToolError("An index under `packages` in config.yaml must look like https://HOST/PATH.")

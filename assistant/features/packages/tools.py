@@ -7,6 +7,7 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.core.tools import tool
 from assistant.permissions import sandbox
+from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Need
 from assistant.runtime.toolbox import Context
 
@@ -52,6 +53,6 @@ async def install(
     from assistant.features.packages.installer import Installer
 
     installer = ctx.runtime.service(Installer)
-    await installer.install(python or [], npm or [])
+    await installer.install(python or [], npm or [], Gate(ctx.session).places.writable)
     names = ", ".join([*(python or ()), *(npm or ())])
     return ToolResult(f"Installed {names}.", change=f"installed {shorten(names, 80)}")

@@ -54,10 +54,11 @@ def view(
     return SandboxView(places.workspace, [*shown, *tools.own], outer, copies, env=tools.env)
 
 
-def bare_view(home: Home, workspace: Path) -> SandboxView:
+def bare_view(home: Home, workspace: Path, off_path: Sequence[Path] = ()) -> SandboxView:
     """Programs and an empty `workspace`: none of the owner's files, and no installed package."""
     tools = Toolchain(home, with_packages=False)
-    hidden = [*tools.programs.keys, *_private_system_files()]
+    tools.leave_off_path(list(off_path))
+    hidden = _outermost([*tools.programs.keys, *_private_system_files()], workspace)
     shown = [workspace, *tools.folders]
     return SandboxView(workspace, shown, hidden, env={"PATH": tools.env["PATH"]})
 

@@ -68,6 +68,8 @@ def profile(view: SandboxView, writable: list[Path], port: int | None) -> str:
         '(allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))',
         '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
         *_file_rules(view, writable),
+        # /dev holds the owner's terminals too, and a reader would get what they type.
+        '(deny file-read-data (regex #"^/dev/(tty|pty|cu[.])"))',
         *(_write_rules(view) if view.write_rules else ()),
     ]
     if shutil.which("bash", path=view.env.get("PATH") or environment()["PATH"]) == "/bin/bash":

@@ -5,16 +5,17 @@ hold code are shown.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 
-from assistant.files import stamp
+from assistant.files import Stamp, stamp
 from assistant.permissions import credentials, envfiles
 from assistant.permissions.places import within
 from assistant.permissions.sandbox.jail import MAC, SYSTEM, environment
@@ -32,24 +33,36 @@ _INSTALLED = (
     *(".bun/install/global", ".tool-versions"),
 )
 
+# Installers note there which index a program came from, at times with its password.
+_RECEIPTS = ("*/uv-receipt.toml", "*/pipx_metadata.json", "*/pip.conf", "node_modules/npm/npmrc")
+_LOGIN = re.compile(rb"://[^/\s@]+@|_auth|_password")
+_GLOBAL_NPMRC = ("/opt/homebrew/etc/npmrc", "/usr/local/etc/npmrc")
+MAX_SUBFOLDERS = 20  # of a bin folder, those that are searched for keys; any more are hidden
+
 
 class Programs(Struct):
     path: list[str]  # the sandbox's PATH
     bins: list[Path]  # its folders that are not the system's
     support: list[Path]  # the libraries and interpreters that their programs load
     keys: list[Path]  # credentials and private data that lie among the programs
+    stamps: dict[str, Stamp]  # of the folders that were searched
+
+
+_found: dict[tuple[str, ...], Programs] = {}
 
 
 def find() -> Programs:
     """Cheap enough for every command: it looks again only when a folder has changed."""
     home = os.path.expanduser("~")
     named = (*os.environ.get("PATH", "").split(":"), *map(os.path.expanduser, _USUAL))
-    return _find(home, named, tuple(map(stamp, named)))
+    known = _found.get((home, *named))
+    if not known or any(stamp(folder) != was for folder, was in known.stamps.items()):
+        known = _found[home, *named] = _find(home, named)
+    return known
 
 
-@lru_cache(maxsize=1)
-def _find(home_name: str, named: tuple[str, ...], stamps: object) -> Programs:
-    """`stamps` only renews the cache."""
+def _find(home_name: str, named: tuple[str, ...]) -> Programs:
+    stamps = {name: stamp(name) for name in named}
     home = Path(home_name).resolve()
     system = list(map(Path, SYSTEM))
     searched = [Path(name).resolve() for name in named if os.path.isabs(name)]
@@ -70,9 +83,12 @@ def _find(home_name: str, named: tuple[str, ...], stamps: object) -> Programs:
             beside = _BESIDE_SHIMS if folder.name == "shims" else _BESIDE_BIN
             support += (folder.parent / name for name in beside)
     support = [p for p in dict.fromkeys(support) if os.path.exists(p) and not p.is_symlink()]
-    keys = [key for folder in bins for key in _keys_in(folder)]
+    keys = [key for folder in bins for key in _keys_below(folder, stamps)]
+    keys += (key for folder in support for key in _keys_in(folder))
+    receipts = [file for folder in support for name in _RECEIPTS for file in folder.glob(name)]
+    keys += filter(_holds_login, (*receipts, *map(Path, _GLOBAL_NPMRC)))
     keys += filter(os.path.isdir, map(Path, _HOMEBREW_DATA if MAC else ()))
-    return Programs(list(dict.fromkeys(path)), bins, support, keys)
+    return Programs(list(dict.fromkeys(path)), bins, support, keys, stamps)
 
 
 @cache
@@ -93,6 +109,25 @@ def _is_bin(folder: Path) -> bool:
     return not os.path.exists(folder.with_name("pyvenv.cfg")) and not (
         credentials.usual_place_of(folder) or credentials.recognise(folder)
     )
+
+
+def _keys_below(bin_folder: Path, stamps: dict[str, Stamp]) -> list[Path]:
+    """A folder of scripts often has subfolders, and a `.git` whose history holds anything."""
+    keys = []
+    for number, (folder, subfolders, _) in enumerate(os.walk(bin_folder)):
+        if number > MAX_SUBFOLDERS or os.path.basename(folder).startswith("."):
+            keys.append(Path(folder))
+            subfolders.clear()
+        else:
+            stamps[folder] = stamp(folder)
+            keys += _keys_in(Path(folder))
+    return keys
+
+
+def _holds_login(file: Path) -> bool:
+    with suppress(OSError):
+        return not file.is_symlink() and bool(_LOGIN.search(file.read_bytes()))
+    return False
 
 
 def _keys_in(folder: Path) -> list[Path]:

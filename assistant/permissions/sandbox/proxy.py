@@ -16,9 +16,7 @@ CONNECT_SECONDS = 15
 
 
 class Proxy:
-    def __init__(self, hosts: Sequence[str], any_site: bool = False) -> None:
-        """`any_site` also opens HTTPS to every named host, for a program that we vouch for."""
-        self.any_site = any_site
+    def __init__(self, hosts: Sequence[str]) -> None:
         self.allowed = {(host_of(host), urlsplit(f"//{host}").port) for host in hosts}
         self.refused: list[str] = []
         self._clients: set[asyncio.Task[None]] = set()
@@ -84,8 +82,7 @@ class Proxy:
     async def _connect(
         self, host: str, port: int
     ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        is_site = self.any_site and port == 443 and not addresses.is_plainly_private(host)
-        if not is_site and not self.allowed & {(host, None), (host, port)}:
+        if not self.allowed & {(host, None), (host, port)}:
             self.refused.append(host)
             raise PermissionError(f"The sandbox may not reach {host}.")
         failure: OSError = PermissionError(f"{host} leads to this machine, which was not allowed.")

@@ -1,7 +1,9 @@
+import os
 import shutil
 
 import pytest
 
+from assistant.permissions import addresses
 from tests.features.packages.index import serving, tarball
 from tests.harness import require
 
@@ -84,6 +86,35 @@ async def test_npm_packages_can_be_required_and_run_and_their_scripts_never_run(
         index.npm("astray", {}, dependencies={"sun": f"{other.url}/sun.tgz"})
         assert "The install failed" in await yabby.run("Install", npm=["astray"])
         assert other.seen == []
+
+
+async def test_files_come_from_no_other_host_unless_the_owner_names_it(yabby, index, monkeypatch):
+    looked_up = []
+    resolve = addresses.resolve
+
+    async def loopback_only(host):
+        looked_up.append(host)
+        return await resolve(host) if host == "127.0.0.1" else []
+
+    monkeypatch.setattr(addresses, "resolve", loopback_only)
+    wheel = "moon-1.0-py3-none-any.whl"
+    index.pages["/simple/moon/"] = "text/html", f'<a href="https://far.test/{wheel}">a</a>'.encode()
+    assert "not far.test" in await yabby.run("Install", python=["moon"])
+    assert "far.test" not in looked_up
+    with serving() as files:
+        files.wheel("moon", "1.0", {"moon.py": ""})
+        link = f'<a href="{files.url}/files/{wheel}">a</a>'
+        index.pages["/simple/moon/"] = "text/html", link.encode()
+        hosts = [files.url.removeprefix("http://")]
+        yabby.configure(packages={"python_index": f"{index.url}/simple", "file_hosts": hosts})
+        assert await yabby.run("Install", python=["moon"]) == "Installed moon."
+
+
+async def test_an_install_runs_no_program_that_the_model_could_write(yabby, index, monkeypatch):
+    yabby.write(yabby.user_home / "bin/python3", "#!/bin/sh\nexit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{yabby.user_home}/bin:{os.environ['PATH']}")
+    yabby.configure(permissions={"allow": ["Install"], "writable": ["~/bin"]})
+    assert await yabby.run("Install", python=["tides"]) == "Installed tides."
 
 
 async def test_only_names_are_taken(yabby, index):
