@@ -58,7 +58,7 @@ class AccountsApi(Protocol):
     async def list_(self, kind: AccountKind) -> list[AccountInfo]:
         """The accounts of one kind."""
 
-    async def begin(self, client: OAuthSettings) -> PendingSignIn:
+    async def begin(self, client: OAuthSettings, by_code: bool = False) -> PendingSignIn:
         """Start an OAuth sign-in. Show its `link` and any `code`, then pass it to `add`."""
 
     async def add(

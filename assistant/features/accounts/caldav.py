@@ -17,7 +17,7 @@ import httpx2
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import CalendarAccount
 from assistant.features.accounts.errors import AccountError
-from assistant.features.accounts.http_client import HttpClient, open_client
+from assistant.features.accounts.http_client import FEED_AGENT, HttpClient, open_client
 from assistant.features.accounts.repair import calendar_text
 
 NAMES = {"d": "DAV:", "c": "urn:ietf:params:xml:ns:caldav"}
@@ -48,6 +48,8 @@ async def connect(account: CalendarAccount, secret: str) -> AsyncIterator["Dav"]
     elif secret:
         login = {"auth": (account.user or "", secret)}
     async with open_client(account.server, private=bool(login), **login) as client:
+        if account.feed:
+            client.client.headers["User-Agent"] = FEED_AGENT
         yield Dav(client)
 
 

@@ -96,18 +96,14 @@ class Calendars:
         async with self.connect(name) as dav:
             if account.feed:
                 files = [(EventSource(name), await feed(dav))]
+                problems: list[str] = []
             else:
                 calendars = await self._calendars(
                     dav, name, [calendar_name] if calendar_name else account.only
                 )
-                wider = span[0] - DAY, span[1] + DAY  # the server's days are not the owner's
-                lists = await asyncio.gather(*(dav.between(c, *wider) for c in calendars.values()))
-                files = [
-                    (EventSource(name, title, url), text)
-                    for title, some in zip(calendars, lists, strict=True)
-                    for url, text in some
-                ]
-        return await asyncio.to_thread(_read_files, files, span)
+                files, problems = await _files_of(dav, name, calendars, span)
+        found, unreadable = await asyncio.to_thread(_read_files, files, span)
+        return found, problems + unreadable
 
     async def agenda(self, start: str, end: str, query: str, calendar: str) -> str:
         now = self.now
@@ -212,6 +208,27 @@ class Calendars:
             choices = ", ".join(f"{name}/{one}" for one in calendars)
             raise ToolError(f"Say which calendar: {choices}.")
         return next(iter(calendars.values()))
+
+
+async def _files_of(
+    dav: Dav, account: str, calendars: dict[str, str], span: Span
+) -> tuple[list[tuple[EventSource, str]], list[str]]:
+    """A calendar that is refused, as one that shows only busy times is, hides no other."""
+    wider = span[0] - DAY, span[1] + DAY  # the server's days are not the owner's
+    problems = []
+
+    async def read(title: str) -> list[tuple[EventSource, str]]:
+        try:
+            found = await dav.between(calendars[title], *wider)
+        except caldav.DavRefusal as error:
+            problems.append(f"The calendar {account}/{title} cannot be read: {error}")
+            return []
+        return [(EventSource(account, title, url), text) for url, text in found]
+
+    lists = await asyncio.gather(*map(read, calendars))
+    if len(problems) == len(calendars):
+        raise ToolError("\n".join(problems))
+    return [file for files in lists for file in files], problems
 
 
 def _read_files(files: list[tuple[EventSource, str]], span: Span) -> EventsAndProblems:

@@ -17,7 +17,7 @@ from assistant.features.accounts.api import (
     OAuthSettings,
     PendingSignIn,
 )
-from assistant.features.accounts.providers import PROVIDERS, REGISTERING, provider_of
+from assistant.features.accounts.providers import PROVIDERS, provider_of, why_impossible
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,13 +51,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def mail(args: argparse.Namespace) -> None:
     """Add a mail account, or sign in to it again."""
     address = args.address or _prompt("Mail address")
-    provider = args.provider or provider_of(address)
+    provider = args.provider or provider_of(address, args.imap)
     imap = args.imap
     smtp = args.smtp
     if provider:
         imap = imap or PROVIDERS[provider].imap
         smtp = smtp or PROVIDERS[provider].smtp
     elif not imap:
+        _refuse_if_impossible("mail", address)
         imap = _prompt("IMAP server (--imap)")
         smtp = smtp or _prompt("SMTP server (--smtp)")
     settings = AccountSettings(address=address)
@@ -81,9 +82,11 @@ def calendar(args: argparse.Namespace) -> None:
     url = args.url or (provider and PROVIDERS[provider].caldav.format(address=quote(address)))
     if provider and not url:
         raise UsageError(
-            "Outlook has no CalDAV. Publish the calendar in its settings, and give the ICS link "
-            "with --feed."
+            "Outlook has no CalDAV, so Yabby can read its calendar but not change it. Publish the "
+            "calendar in its settings, and give the ICS link with --feed."
         )
+    if not url:
+        _refuse_if_impossible("calendar", address)
     url = url or _prompt("CalDAV address (--url)")
     _add(args, "calendar", provider, address, {"url": url, "user": address})
 
@@ -101,6 +104,11 @@ def remove(args: argparse.Namespace) -> None:
     say(f"Removed {args.name}.")
 
 
+def _refuse_if_impossible(kind: AccountKind, address: str) -> None:
+    if reason := why_impossible(kind, address):
+        raise UsageError(reason)
+
+
 def _add(
     args: argparse.Namespace,
     kind: AccountKind,
@@ -112,13 +120,17 @@ def _add(
     site = host.split(".")[-2:][0]  # "example" for mail.example.com
     name = (args.name or _name(kind, address, provider or site)).lower()
     known = PROVIDERS.get(provider or "")
+    if known and kind in known.limits:
+        remark(f"{known.limits[kind]}\n")
     if known and (kind == "mail" or kind not in known.oauth):
         remark(known.advice)
     sign_in = None
     pasted = ""
     if known and kind in known.oauth:
+        if not args.client_id:
+            remark(known.registering)
         settings["oauth"] = _oauth_client(args, known.oauth[kind])
-        sign_in = ask(AccountsApi.begin, settings["oauth"])
+        sign_in = ask(AccountsApi.begin, settings["oauth"], known.by_code)
         pasted = _guide_through(sign_in)
     elif address:
         password = _prompt("Password", secret=True)
@@ -143,8 +155,6 @@ def _name(kind: AccountKind, address: str, preferred: str) -> str:
 
 
 def _oauth_client(args: argparse.Namespace, provider: OAuthProvider) -> OAuthSettings:
-    if not args.client_id:
-        remark(REGISTERING[provider])
     client = OAuthSettings(provider=provider, client_id=args.client_id or _prompt("Client id"))
     if provider == "google":
         client["client_secret"] = _prompt("Client secret", secret=True)
@@ -159,7 +169,7 @@ def _guide_through(sign_in: PendingSignIn) -> str:
     if sign_in["code"]:
         remark(f"and type {sign_in['code']}. Waiting for that.")
         return ""
-    remark("and agree. The browser then fails to load a page at 127.0.0.1; copy its address.")
+    remark("and agree. The browser then fails to load a page; copy that page's address.")
     return _prompt("Address")
 
 

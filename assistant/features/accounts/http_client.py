@@ -6,13 +6,15 @@ from typing import Any
 
 import httpx2
 
-from assistant import network
+from assistant import __version__, network
 from assistant.config.hosts import THIS_MACHINE
 from assistant.download import read_body
 from assistant.features.accounts.config import WebServer
 from assistant.features.accounts.errors import TIMEOUT, AccountError
 
 MAX_REDIRECTS = 5
+# Outlook answers 500 for a published calendar unless the client looks like a browser that it knows.
+FEED_AGENT = f"Mozilla/5.0 (X11; Linux x86_64) Chrome/139.0.0.0 Yabby/{__version__}"
 
 
 class HttpClient:

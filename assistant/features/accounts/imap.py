@@ -14,7 +14,7 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 from imapclient.imapclient import _literal
 from msgspec import Struct
 
-from assistant import network
+from assistant import __version__, network
 from assistant.context import mime
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
@@ -115,9 +115,16 @@ class Mailbox:
                 self.client.login(user, secret)
             else:
                 self.client.plain_login(user, secret)
+            self._introduce()
         except BaseException:
             self.close()
             raise
+
+    def _introduce(self) -> None:
+        """Some servers, such as NetEase's, open no folder until the client has named itself."""
+        if self.client.has_capability("ID"):
+            with suppress(IMAPClientError):  # a connection that broke fails the next command too
+                self.client.id_({"name": "Yabby", "version": __version__})
 
     def close(self) -> None:
         with suppress(OSError):

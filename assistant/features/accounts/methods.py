@@ -25,6 +25,12 @@ from assistant.runtime.runtime import Runtime
 
 T = TypeVar("T")
 
+GOOGLE_LEAVES_OUT = (
+    "Google may leave out calendars that others share with you, and their events then count as "
+    "free time. Tick them at https://calendar.google.com/calendar/syncselect, or add each with "
+    "--feed."
+)
+
 
 class AccountsMethods(AccountsApi):
     def __init__(self, runtime: Runtime, accounts: Accounts) -> None:
@@ -42,8 +48,8 @@ class AccountsMethods(AccountsApi):
             for name, one in config.calendars.items()
         ]
 
-    async def begin(self, client: OAuthSettings) -> PendingSignIn:
-        return await oauth.begin(_parse(client, OAuth))
+    async def begin(self, client: OAuthSettings, by_code: bool = False) -> PendingSignIn:
+        return await oauth.begin(_parse(client, OAuth), by_code)
 
     async def add(
         self,
@@ -73,9 +79,18 @@ class AccountsMethods(AccountsApi):
         old_mail = self.accounts.config.mail.get(name) if kind == "mail" else None
         if old_mail and old_mail.name and old_mail.address == settings["address"]:
             settings.setdefault("name", _literal(old_mail.name))
+        if report.cannot_send:
+            # A server that has worked stays, since the fault may pass.
+            if not (
+                old_mail and isinstance(account, MailAccount) and old_mail.smtp == account.smtp
+            ):
+                del settings["smtp"]
+            text += " Yabby can still save drafts. Once that is mended, connect the account again."
         if report.calendars:
             default = self._choose_calendars(name, settings, report.calendars)
             text += f" New events go to {default}."
+            if account.oauth and account.oauth.provider == "google":
+                text += f" {GOOGLE_LEAVES_OUT}"
         self._move_secrets_to_dotenv(kind, name, settings)
         set_config(self.runtime.home, [CONFIG_KEYS[kind], name], settings)
         return text

@@ -1,7 +1,8 @@
 """Signing in to Google or Microsoft from a machine that has no browser.
 
-Microsoft shows a code to type on any device. Google's device flow does not cover calendars, so
-there the owner opens a link anywhere and pastes back the address at which it ends.
+The owner opens a link anywhere, and pastes back the address at which it ends. Only Outlook.com
+shows a code to type instead: Google's device flow does not cover calendars, and Microsoft 365's
+security defaults block it.
 """
 
 import asyncio
@@ -30,7 +31,9 @@ SCOPES = {
     "https://outlook.office.com/SMTP.Send",
 }
 GOOGLE_CONSENT = "https://accounts.google.com/o/oauth2/v2/auth"
-REDIRECT = "http://127.0.0.1:8469"  # nothing listens; the browser's address bar shows the code
+# Nothing listens there; the browser's address bar shows the code. Microsoft's portal takes plain
+# http only for `localhost`, and then for any port.
+REDIRECTS = {"google": "http://127.0.0.1:8469", "microsoft": "http://localhost:8469"}
 
 
 class Tokens(Struct):
@@ -39,9 +42,9 @@ class Tokens(Struct):
     expires_in: float = 3600
 
 
-async def begin(oauth: OAuth) -> PendingSignIn:
+async def begin(oauth: OAuth, by_code: bool) -> PendingSignIn:
     scope = SCOPES[oauth.provider]
-    if oauth.provider == "microsoft":
+    if by_code:
         reply = _accepted(await _post(oauth, "devicecode", scope=scope), "device_code")
         return PendingSignIn(
             link=reply["verification_uri"],
@@ -56,17 +59,22 @@ async def begin(oauth: OAuth) -> PendingSignIn:
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest())
     query = {
         "client_id": oauth.client_id,
-        "redirect_uri": REDIRECT,
+        "redirect_uri": REDIRECTS[oauth.provider],
         "response_type": "code",
         "scope": scope,
-        "access_type": "offline",
-        "prompt": "consent",  # or a second sign-in brings no refresh token
         "state": state,
         "code_challenge": challenge.decode().rstrip("="),
         "code_challenge_method": "S256",
     }
+    if oauth.provider == "google":
+        page = GOOGLE_CONSENT
+        # Without `consent`, a second sign-in brings no refresh token.
+        query |= {"access_type": "offline", "prompt": "consent"}
+    else:
+        page = f"{_authority(oauth).rstrip('/')}/authorize"
+        query |= {"response_mode": "query", "prompt": "select_account"}
     return PendingSignIn(
-        link=f"{GOOGLE_CONSENT}?{urlencode(query)}",
+        link=f"{page}?{urlencode(query)}",
         proof=verifier,
         code="",
         state=state,
@@ -104,17 +112,22 @@ async def _await_code(oauth: OAuth, sign_in: PendingSignIn) -> Json:
 
 
 async def _exchange_code(oauth: OAuth, sign_in: PendingSignIn, pasted: str) -> Json:
+    redirect = REDIRECTS[oauth.provider]
     answer = dict(parse_qsl(urlsplit(pasted.strip()).query))
     if "error" in answer:
         return answer
     if "code" not in answer or answer.get("state") != sign_in["state"]:
-        raise AccountError(f"Paste the whole address from this sign-in. It starts {REDIRECT}.")
-    proof = {"code": answer["code"], "code_verifier": sign_in["proof"], "redirect_uri": REDIRECT}
+        raise AccountError(f"Paste the whole address from this sign-in. It starts {redirect}.")
+    proof = {"code": answer["code"], "code_verifier": sign_in["proof"], "redirect_uri": redirect}
     return await _post(oauth, "token", grant_type="authorization_code", **proof)
 
 
+def _authority(oauth: OAuth) -> WebServer:
+    return oauth.authority or AUTHORITIES[oauth.provider]
+
+
 async def _post(oauth: OAuth, endpoint: str, **form: str) -> Json:
-    server = oauth.authority or AUTHORITIES[oauth.provider]
+    server = _authority(oauth)
     form["client_id"] = oauth.client_id
     if oauth.client_secret:
         form["client_secret"] = oauth.client_secret

@@ -43,7 +43,10 @@ class AccountsPlugin(Plugin):
         config = self.runtime.settings.of(AccountsConfig)
         lines = []
         if config.mail and session.profile.offers("MailSearch"):
-            names = ", ".join(f"{name} ({one.address})" for name, one in config.mail.items())
+            names = ", ".join(
+                f"{name} ({one.address}{'' if one.smtp else '; cannot send, only draft'})"
+                for name, one in config.mail.items()
+            )
             lines.append(f"Accounts for MailSearch: {names}")
         if config.calendars and session.profile.offers("CalendarList"):
             names = ", ".join(config.calendars)

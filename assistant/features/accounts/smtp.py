@@ -13,6 +13,7 @@ from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.errors import TIMEOUT, AccountError
 
+CANNOT_SEND = "This account has no `smtp` server, so it cannot send. MailDraft saves a draft."
 FILES_SENT_MAIL = (".gmail.com", ".office365.com", ".outlook.com")  # these keep a copy themselves
 
 
@@ -28,7 +29,7 @@ class _SecureClient(smtplib.SMTP_SSL, _Client):
 @contextmanager
 def connect(account: MailAccount, secret: str) -> Iterator[smtplib.SMTP]:
     if not (server := account.smtp):
-        raise ToolError("This account has no `smtp` server, so it cannot send.")
+        raise ToolError(CANNOT_SEND)
     # The name that we give for ourselves ends up in every message, so it is not the machine's.
     options: dict[str, Any] = {"local_hostname": "[127.0.0.1]", "timeout": TIMEOUT}
     try:

@@ -1,10 +1,13 @@
 import base64
+import imaplib
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import pytest
+from aiosmtpd.smtp import AuthResult
 
 from assistant.core.errors import YabbyError
+from assistant.features.accounts.providers import provider_of
 from tests.features.accounts.servers import AFAR, PASSWORD, Issuer, ics, website
 from tests.standin import Call, Reply
 
@@ -105,6 +108,7 @@ async def test_google_signs_in_by_a_pasted_address(yabby, diary):
         issuer.challenge = query["code_challenge"]
         out, err = process.communicate(f"{query['redirect_uri']}/?state={query['state']}&code=4/a")
         assert "Connected gmail" in out, err
+        assert "calendars that others share" in out
         assert "Dentist" in await yabby.run("CalendarList", start="2030-03-04")
     assert "client-secret" not in yabby.home.config.read_text()
 
@@ -117,3 +121,107 @@ async def test_an_address_from_another_sign_in_is_refused(yabby):
         with pytest.raises(YabbyError, match="from this sign-in"):
             await yabby.call("accounts.add", **account, sign_in=sign_in, pasted="/?state=x&code=a")
     assert not issuer.issued
+
+
+async def test_an_account_that_cannot_send_is_saved_and_says_so(yabby, postbox, smtp):
+    async def disabled(server, arguments):
+        await server.push("535 5.7.139 SmtpClientAuthentication is disabled for the Tenant.")
+        return AuthResult(success=False, handled=True)
+
+    async def connect():
+        settings = postbox.login | {"smtp": smtp.url}
+        return await yabby.call("accounts.add", kind="mail", name="work", settings=settings)
+
+    postbox.arrives("Lunch?")
+    smtp.auth_PLAIN = smtp.auth_LOGIN = disabled
+    said = await connect()
+    assert "cannot send" in said and "disabled for the Tenant" in said
+    assert "Lunch?" in await yabby.run("MailSearch")
+    assert "cannot send" in yabby.model.last.system
+    [row] = await yabby.call("accounts.check")
+    assert row["ok"] and "cannot send" in row["detail"]
+
+    del smtp.auth_PLAIN, smtp.auth_LOGIN
+    assert "answers too" in await connect()
+    smtp.auth_PLAIN = smtp.auth_LOGIN = disabled
+    assert "cannot send" in await connect()
+    assert smtp.url in yabby.home.config.read_text()
+    assert [row["ok"] for row in await yabby.call("accounts.check")] == [False]
+
+
+def test_microsoft_365_signs_in_without_the_device_flow(yabby, postbox, smtp):
+    with website(issuer := Issuer()) as url:
+        words = ["connect", "mail", postbox.address, "--provider", "microsoft365"]
+        words += ["--imap", f"imap://127.0.0.1:{postbox.port}", "--smtp", smtp.url]
+        process = yabby.spawn(*words, "--client-id", "app", "--authority", url, stdin=-1)
+        link = next(line for line in process.stderr if f"{url}/authorize?" in line)
+        query = dict(parse_qsl(urlsplit(link.strip()).query))
+        issuer.challenge = query["code_challenge"]
+        assert urlsplit(query["redirect_uri"]).hostname == "localhost"
+        out, err = process.communicate(f"{query['redirect_uri']}/?code=0.A&state={query['state']}")
+    assert "Connected microsoft365" in out, err
+    assert not issuer.polls
+
+
+@pytest.mark.parametrize(
+    ("kind", "address", "limit"),
+    [
+        ("mail", "kim@hotmail.fr", "payment card"),
+        ("calendar", "kim@gmail.com", "7 days"),
+        ("mail", "kim@proton.me", "Bridge"),
+    ],
+)
+def test_a_providers_limits_come_before_any_question(yabby, kind, address, limit):
+    assert limit in yabby.cli("connect", kind, address, input="", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("address", "imap", "provider"),
+    [
+        ("kim@Live.co.uk", None, "outlook"),
+        ("kim@outlook.com.br", None, "outlook"),
+        ("kim@live.example.org", None, None),
+        ("kim@live.io", "mail.example.org", None),
+        ("kim@work.example", "imaps://outlook.office365.com:993", "microsoft365"),
+    ],
+)
+def test_microsoft_is_known_in_every_country(address, imap, provider):
+    assert provider_of(address, imap) == provider
+
+
+async def test_a_feed_that_answers_only_browsers_is_read(yabby):
+    def outlook(request, body):
+        agent = request.headers["User-Agent"]
+        if agent.startswith("Mozilla/5.0 (") and "Chrome/" in agent:
+            return 200, ics("UID:a|SUMMARY:Review|DTSTART:20300304T100000Z").encode()
+        return 500, b""
+
+    with website(outlook) as url:
+        await yabby.call("accounts.add", kind="calendar", name="a", settings={"feed": url})
+        assert "Review" in await yabby.run("CalendarList", start="2030-03-04")
+
+
+async def test_a_calendar_that_is_refused_hides_no_other(yabby, diary):
+    def server(request, body):
+        if request.command == "REPORT" and "boss" in request.path.lower():
+            return 403, b""
+        headers = {name: request.headers[name] for name in ("Authorization", "Depth")}
+        url = diary.url + request.path
+        reply = httpx2.request(request.command, url, headers=headers, content=body, verify=False)
+        return reply.status_code, reply.content
+
+    diary.has("a", "SUMMARY:Dentist|DTSTART:20300304T100000Z|DURATION:PT1H")
+    diary.make("Boss")
+    with website(server) as url:
+        yabby.configure(calendars={"mine": diary.settings | {"url": url}})
+        listing = await yabby.run("CalendarList", start="2030-03-04")
+        assert "Dentist" in listing and "mine/Boss cannot be read" in listing
+        assert "may be taken" in await yabby.run("CalendarFree", start="2030-03-04")
+
+
+async def test_yabby_names_itself_between_the_login_and_the_first_folder(yabby, inbox, monkeypatch):
+    sent, send = [], imaplib.IMAP4.send
+    monkeypatch.setattr(imaplib.IMAP4, "send", lambda *call: sent.append(call[1]) or send(*call))
+    await yabby.run("MailSearch")
+    talk = b"".join(sent)
+    assert talk.index(b" LOGIN ") < talk.index(b' ID ("name" "Yabby" ') < talk.index(b" EXAMINE ")
