@@ -24,7 +24,12 @@ def edit_config(home: Home, path: str | Sequence[str], change: Callable[[Any], A
 
     Nothing is written unless the file is valid both before and after.
     """
-    before = Settings(home)
+    save_config(edited(Settings(home), path, change))
+
+
+def edited(before: Settings, path: str | Sequence[str], change: Callable[[Any], Any]) -> Settings:
+    """The settings as `edit_config` would leave them. Nothing is written."""
+    home = before.home
     text = before.reader.tidied()
     yaml = _styled_like(text)
     root = load_for_editing(yaml, text, home.config)
@@ -44,10 +49,28 @@ def edit_config(home: Home, path: str | Sequence[str], change: Callable[[Any], A
     else:
         holder[last] = value
     yaml.dump(root, output := io.StringIO())
-    edited = preamble + (output.getvalue() if root else "")
-    if len(warnings := Settings(home, edited).warnings) > len(before.warnings):
-        raise UsageError(warnings[-1])
-    write_atomically(home.config, as_saved(home.config, edited), 0o600)
+    after = Settings(home, preamble + (output.getvalue() if root else ""))
+    if len(after.warnings) > len(before.warnings):
+        raise UsageError(after.warnings[-1])
+    return after
+
+
+def save_config(settings: Settings) -> None:
+    file = settings.home.config
+    write_atomically(file, as_saved(file, settings.text), 0o600)
+
+
+def is_setting(settings: Settings, path: str) -> bool:
+    """Whether config.yaml may have this dotted key."""
+    kind: Any = settings.schema
+    for key in path.split("."):
+        if type(None) in get_args(kind):
+            kind = get_args(kind)[0]
+        is_section = isinstance(kind, type) and issubclass(kind, Section)
+        if is_section and plain_key(key) not in section_fields(kind):
+            return False
+        _, kind = _as_spelt({}, key, kind)
+    return True
 
 
 def load_for_editing(yaml: YAML, text: str, path: Path) -> Any:

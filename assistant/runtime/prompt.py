@@ -76,6 +76,12 @@ def _key(session: Session) -> str:
     ).decode()
 
 
+def _lacks_tools(session: Session, epoch: EpochStarted) -> bool:
+    """Whether more tools are listed now, as when an account has been connected."""
+    known = {spec.name for spec in epoch.tools}
+    return any(tool.name not in known for tool in session.runtime.tools.listed(session))
+
+
 class PromptBuilder(Middleware):
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -99,7 +105,10 @@ class PromptBuilder(Middleware):
             for name in conversation.parts | now
             if now.get(name, "") != conversation.parts.get(name, "")
         }
-        if changed:
+        if changed and _lacks_tools(session, conversation.epoch):
+            start_epoch(session, "settings")
+            self._warn(changed)
+        elif changed:
             notes = (
                 _change(name, conversation.parts.get(name, ""), new)
                 for name, new in changed.items()

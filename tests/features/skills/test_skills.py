@@ -303,11 +303,15 @@ async def test_a_hidden_tool_is_found_and_called_without_changing_the_list(yabby
     assert "itself" in await yabby.run("CallTool", name="CallTool")
 
 
-async def test_the_tools_of_an_account_added_during_a_conversation_are_found(yabby):
+async def test_the_tools_of_an_account_added_during_a_conversation_appear_at_once(yabby, model):
     await yabby.say("Hi")
     account = {"address": "me@example.com", "imap": "imap://127.0.0.1", "password": "hush-hush"}
     yabby.configure(mail={"home": account})
-    assert '"unread"' in await yabby.run("ToolSearch", query="select:MailSearch")
+    await yabby.say("And now?")
+    before, after = ([tool["name"] for tool in request.tools] for request in model.requests)
+    assert "MailSearch" not in before
+    assert "MailSearch" in after
+    assert b'"Hi"' in model.last.raw
 
 
 def test_every_tool_that_we_name_exists():

@@ -1,0 +1,1 @@
+"""Letting the model propose changes to the owner's preferences in config.yaml."""

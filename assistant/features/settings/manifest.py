@@ -1,0 +1,3 @@
+from assistant.manifest import Feature
+
+FEATURE = Feature(undoes={"settings": "undo"})

@@ -1,0 +1,46 @@
+"""The Settings tool. The editor of config.yaml is slow to load, so it is imported on use."""
+
+from typing import TYPE_CHECKING, Any
+
+from assistant.core.messages import Json, ToolResult
+from assistant.core.tools import tool
+from assistant.features.settings.preferences import PREFERENCES
+from assistant.permissions.needs import AlwaysAsks, Need
+from assistant.runtime.toolbox import Context
+
+if TYPE_CHECKING:
+    from assistant.features.settings.proposal import Proposal
+
+DESCRIPTION = (
+    "Change preferences in config.yaml, such as the time zone, quiet hours (22:00-07:00), model or "
+    "spending limit. The owner approves the diff. set maps dotted keys to values, or to null for "
+    f"the default. Keys: {', '.join(PREFERENCES)}. For any other key it gives the owner's command."
+)
+
+
+def _proposal(ctx: Context, values: Json) -> "Proposal":
+    from assistant.features.settings.proposal import Proposal
+
+    return Proposal(ctx.runtime, values)
+
+
+def _needs(ctx: Context, input: Json) -> list[Need]:
+    _proposal(ctx, input["set"])  # the owner is not asked about what cannot be done
+    return [AlwaysAsks("It changes your settings.")]
+
+
+@tool(
+    "Settings",
+    description=DESCRIPTION,
+    effect="local",
+    undo="recorded",
+    needs=_needs,
+    preview=lambda ctx, input: (_proposal(ctx, input["set"]).diff(), "diff"),
+    listed=False,
+)
+async def settings(ctx: Context, set: dict[str, Any]) -> ToolResult:
+    from assistant.features.settings.undo import SettingChanges
+
+    proposal = _proposal(ctx, set)
+    ctx.runtime.service(SettingChanges).apply(proposal, ctx.session)
+    return ToolResult(f"In force now: {proposal.summary()}.", change=proposal.summary())
