@@ -49,7 +49,8 @@ def check_guards(config: Config, servers: list[str], entered: Iterable[TypedValu
     """Raises ConfigError for a rule or a hook's matcher that names no tool."""
     for entry in entered:
         if entry.form is forms.GUARD:
-            _check_tool(tool_of(entry.value), entry, config, servers)
+            if tool_of(entry.value).lower() != "calendar":  # a rule for the tools that change one
+                _check_tool(tool_of(entry.value), entry, config, servers)
         elif entry.form is MATCHER and entry.where.split(".")[1] in CALL_EVENTS:
             _check_matcher(entry, config, servers)
 

@@ -27,6 +27,7 @@ _NEVER_MATCHES = [
     (("bash",), r"^[\w *-]+, +[a-z]", _ONE_EACH),
     (("bash",), r"[：＊]\*?$", "has a wide colon or star; write :*"),
     (("bash",), r":\* +\S", "has :* before its end; write a plain * there"),
+    (("mailsend",), r"^to:.*@.*[,;| ].*@", _ONE_EACH),
     (("webfetch",), r"^[^/]*(\w[,|; ]|=)", "names no single domain; write domain:example.com"),
 ]
 

@@ -184,16 +184,24 @@ def _leaves(message: EmailMessage) -> Iterator[EmailMessage]:
             yield part
 
 
-def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
-    """Each with a name that is safe as a file's."""
+def files(message: EmailMessage) -> list[tuple[str, str, bytes]]:
+    """The attachments as they were sent: the name, type and content of each."""
     found = []
     for part in _leaves(message):
         kind = part.get_content_type()
         name = _filename(part)
         if name or not _is_text(part):
             name = name or f"attachment{mimetypes.guess_extension(kind) or ''}"
-            found.append((re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip("."), _content(part)))
+            found.append((name, kind, _content(part)))
     return found
+
+
+def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
+    """Each with a name that is safe as a file's."""
+    return [
+        (re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip("."), content)
+        for name, _, content in files(message)
+    ]
 
 
 def calendar(message: EmailMessage) -> tuple[bytes, str | None] | None:

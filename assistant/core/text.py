@@ -8,6 +8,7 @@ from typing import Any
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # OpenClaw's way to attach a file. The path may be in quotes or backticks.
 MEDIA_LINE = re.compile(r"""(?m)^ *MEDIA: *[`"']?(?!https?:)([^\s`"'].*?)[`"']? *$\n?""")
+_IDS = re.compile(r"(?:[0-9a-f]{10}(?:, )?)+")  # of mail and events: nothing to the owner
 _MAIN_FIELDS = (
     "command",
     "file_path",
@@ -43,8 +44,11 @@ def headline(tool: str, input: Mapping[str, Any]) -> str:
 
 def main_argument(input: Mapping[str, Any]) -> str:
     """What a call is about: its path, address, command or the like."""
-    value = next((input[key] for key in (*_MAIN_FIELDS, *input) if key in input), "")
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    for value in (input[key] for key in (*_MAIN_FIELDS, *input) if key in input):
+        text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        if not _IDS.fullmatch(text):
+            return text
+    return ""
 
 
 def dollars(amount: float) -> str:

@@ -31,6 +31,7 @@ class Tool:
 
     `needs(ctx, input)` tells the gate what a call would touch; without it every call asks.
     `preview(ctx, input)` gives the (text, language) that the owner is asked to approve.
+    `warnings(ctx, input)` gives sentences that join the reason, if the owner is asked.
     With a ready-made `schema`, the function gets the input as keywords, unchecked.
     """
 
@@ -43,6 +44,7 @@ class Tool:
         undo: Undo | Callable[[Any, Json], Undo] | None = None,  # by default, from the effect
         needs: Callable[[Any, Json], Sequence[Any]] | None = None,
         preview: Callable[[Any, Json], tuple[str, str] | Awaitable[tuple[str, str]]] | None = None,
+        warnings: Callable[[Any, Json], Awaitable[list[str]]] | None = None,
         listed: bool = True,  # whether it is in the prompt
         description: str | None = None,
         schema: Json | None = None,
@@ -53,6 +55,7 @@ class Tool:
         self.name = name or function.__name__
         self.needs = needs
         self.preview = preview
+        self.warnings = warnings
         self.listed = listed
         self._effect = effect
         self._description = description

@@ -166,6 +166,8 @@ class Gate:
         decision.preview += "".join(self._show_script(path) for path in policy.scripts())
         if policy.scripts() and policy.loads.is_cut:
             decision.reason += " It may run more files than those shown."
+        if tool.warnings:
+            decision.reason = " ".join([decision.reason, *await tool.warnings(ctx, input)])
         decision.fingerprint = _fingerprint(policy)
         return decision
 

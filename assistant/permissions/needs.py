@@ -56,6 +56,7 @@ class Asks(Struct):
     reason: str
     always: bool = True  # whether a standing rule may be offered for it
     rule: str | None = None  # the one to offer; by default the tool's name
+    aliases: list[str] = []  # other rules that name the same recipient or calendar
 
 
 class AlwaysAsks(Asks):

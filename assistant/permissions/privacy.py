@@ -17,7 +17,7 @@ REFUSAL = (
 )
 # These show the owner's accounts and jobs, in their results or their errors.
 PRIVATE_TOOLS = (
-    *("MailSearch", "MailRead", "MailFile", "MailDelete"),
+    *("MailSearch", "MailRead", "MailFile", "MailDelete", "MailAddress", "MailRsvp"),
     *("CalendarList", "CalendarFree", "CalendarChange"),
     "Schedule",
 )

@@ -25,6 +25,8 @@ READING = ("read", "glob", "grep")
 _BETWEEN = "\x1f"  # unlike a space, it is in no word: `git "log x"` is not `git log`
 _ALIASES = {"task": "agent", "multiedit": "edit", "notebookedit": "edit"}
 _NAMED_BY = {"agent": "subagent_type", "skill": "skill"}
+# These name whom or what a call reaches, whichever tool makes it.
+_TARGET_RULES = ("mailsend", "calendar")
 
 
 @lru_cache(maxsize=1024)
@@ -45,6 +47,12 @@ def names_tool(rule: str, tool: str) -> bool:
 def matches(rule: str, call: ToolCall, subject: Subject, workspace: Path, allowing: bool) -> bool:
     name, pattern = split(rule)
     own = names_tool(rule, call.name)
+    if isinstance(subject, Asks) and split(subject.rule or "")[0] in _TARGET_RULES:
+        if _matches_target(rule, subject, allowing):
+            return True
+        # A rule for adding events is none for sending the invitations.
+        if allowing and (pattern or split(subject.rule or "")[0] == "mailsend"):
+            return False
     if not pattern:
         if allowing and "*" in name and not re.match(r"mcp__[^*]+__", name):
             return False
@@ -79,6 +87,32 @@ def matches(rule: str, call: ToolCall, subject: Subject, workspace: Path, allowi
         and not allowing
         and any(fnmatchcase(str(value), pattern) for value in call.input.values())
     )
+
+
+# Recipients and calendars
+
+
+def _matches_target(rule: str, need: Asks, allowing: bool) -> bool:
+    """A pattern allows only what "always" could be offered for, and guards all the rest too."""
+    name, pattern = split(rule)
+    kind = split(need.rule or "")[0]
+    if not (name == kind if allowing else names_tool(rule, kind)):
+        return False
+    if not pattern:
+        return kind == "mailsend" or need.always or not allowing
+    if allowing and not need.always:
+        return False
+    pattern = pattern.lower()
+    targets = [split(one)[1].lower() for one in (need.rule or "", *need.aliases)]
+    if kind == "mailsend":
+        pattern = re.sub(r"^to: *", "", pattern)
+        pattern = re.sub(r"^@", "*@", pattern)
+        targets = [target.removeprefix("to:") for target in targets]
+    elif not allowing:  # an account's name stands for any of its calendars
+        account = targets[0].partition("/")[0]
+        if pattern == account or (account == targets[0] and pattern.startswith(f"{account}/")):
+            return True
+    return any(fnmatchcase(target, re.sub(r"[?[]", r"[\g<0>]", pattern)) for target in targets)
 
 
 # Commands
