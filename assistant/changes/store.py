@@ -10,6 +10,9 @@ from assistant.store.database import Database
 
 IRREVERSIBLE = "irreversible"  # the kind of a change that has no steps
 Busy = Literal["making", "reversing"]
+# True of the changes of the session ?1 and of the tasks that it started; of all, if that is null.
+_OF_SESSION = """(?1 is null or session = ?1
+    or session in (select id from sessions where profile ->> 'started_by' = ?1))"""
 
 
 class Change(Struct):
@@ -63,7 +66,7 @@ class ChangeStore:
         return next(iter(self._select("id = ?", id)), None)
 
     def newest(self, session: int | None, limit: int) -> list[Change]:
-        return self._select("?1 is null or session = ?1 order by id desc limit ?2", session, limit)
+        return self._select(f"{_OF_SESSION} order by id desc limit ?2", session, limit)
 
     def newest_standing(self, label: str) -> int | None:
         """The id of the last change with this label that has not been undone."""
@@ -97,16 +100,16 @@ class ChangeStore:
 
     def turns_to_undo(self, session: int | None) -> Iterator[list[Change]]:
         """What still stands of each turn, newest turn first."""
-        query = """select session, turn from changes
-            where not undone and session is not null and (?1 is null or session = ?1)
+        query = f"""select session, turn from changes
+            where not undone and session is not null and {_OF_SESSION}
             and not (kind = ?2 and told) group by session, turn order by max(id) desc"""
         for own, turn in self.db.run(query, session, IRREVERSIBLE).fetchall():
             yield [change for change in self.of_turn(own, turn) if not change.undone]
 
     def undos_to_redo(self, session: int | None) -> Iterator[list[Change]]:
         """What each undo took back, newest undo first."""
-        query = """select distinct undo from changes
-            where undo is not null and (?1 is null or session = ?1) order by undo desc"""
+        query = f"""select distinct undo from changes
+            where undo is not null and {_OF_SESSION} order by undo desc"""
         for (undo,) in self.db.run(query, session).fetchall():
             yield self._select("undo = ?", undo)
 

@@ -54,6 +54,8 @@ def _background_work(session: Session) -> str | None:
     profile = session.root.stored_profile
     if profile.job:
         return f"job {profile.job}"
+    if profile.kind == "task":
+        return session.root.name.replace("-", " ")
     return (profile.label or "workflow") if profile.kind == "workflow" else None
 
 

@@ -33,6 +33,7 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     output_schema: Json | None = None  # what its answers must fit; see TurnEnded.output
     auto_named: bool = False  # nobody named it, as for one `yabby run`, so nobody goes back to it
     parent: str | None = None  # the session that waits for this one
+    started_by: int | None = None  # the id of the conversation that began it, and does not wait
     job: str | None = None  # the job that its spending counts against
     data: Json = {}  # for features, each under its own key
 

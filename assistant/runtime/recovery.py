@@ -78,7 +78,9 @@ async def resume_turns(runtime: Runtime) -> None:
 async def _give_up(session: Session, why: str) -> None:
     runtime = session.runtime
     name = session.name
-    if (turn := session.conversation.turn) and not session.parent:
+    # A subagent's end reaches its parent, and a task's is delivered.
+    is_reported = session.parent or session.stored_profile.started_by
+    if (turn := session.conversation.turn) and not is_reported:
         task = f" Its task: {shorten(turn.messages[-1].text, 300)}" if turn.messages else ""
         offer = f'\n\nTo go on with it: `yabby run --session {name} "go on"`'
         runtime.notify_owner(

@@ -29,8 +29,13 @@ class Decisions:
     def mentioning(
         self, session: int, word: str, tools: Sequence[str]
     ) -> Iterator[e.MessageReceived | e.ToolFinished]:
-        """The messages, and the results of these tools, that may hold a word. Newest first."""
-        query = """select body from events where session = ? and rewound = 0 and body like ?
+        """The messages, and the results of these tools, that may hold a word. Newest first.
+
+        For a background task, those of the conversation that started it count too.
+        """
+        query = """select body from events
+            where session in (?1, (select profile ->> 'started_by' from sessions where id = ?1))
+            and rewound = 0 and body like ?
             and (type = 'message_received' or type = 'tool_finished'
             and body ->> '$.call.name' in (select value from json_each(?))) order by id desc"""
         for (body,) in self.db.run(query, session, f"%{word}%", encode(tools).decode()):

@@ -16,9 +16,11 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
+def actions(
+    parser: argparse.ArgumentParser, required: bool = True
+) -> Callable[..., argparse.ArgumentParser]:
     """For a command group: each `add(function)` makes a subcommand, which `args.run(args)` runs."""
-    group = parser.add_subparsers(required=True, metavar="ACTION")
+    group = parser.add_subparsers(required=required, metavar="ACTION")
 
     def add(function: Callable[[argparse.Namespace], object]) -> argparse.ArgumentParser:
         text = function.__doc__

@@ -24,7 +24,7 @@ _slots: WeakKeyDictionary[Session, asyncio.Semaphore] = WeakKeyDictionary()
 async def delegate(ctx: Context, agent: Subagent, prompt: str, skill: str = "") -> ToolResult:
     """Safe to repeat: the same call finds the same session, wherever that has got to."""
     parent = ctx.session
-    name = _child_name(parent, ctx.call.id)
+    name = child_name(parent, ctx.call.id)
     if not prompt.strip():
         raise ToolError("Give the agent a prompt: it sees nothing of this conversation.")
     async with _slots.setdefault(parent, asyncio.Semaphore(MAX_AT_ONCE)):
@@ -38,7 +38,7 @@ async def delegate(ctx: Context, agent: Subagent, prompt: str, skill: str = "") 
     return _result(child, ended)
 
 
-def _child_name(parent: Session, call: str) -> str:
+def child_name(parent: Session, call: str) -> str:
     """By the event that started the call, since some servers use a call's id again."""
     starts = parent.runtime.service(Events).newest_first(parent.id, e.ToolStarted)
     seq = next((start.seq for start in starts if start.event.call.id == call), None)
@@ -100,7 +100,7 @@ def pass_on_late_answer(session: Session, event: e.TurnEnded | e.ToolFinished) -
         call = session.stored_profile.data.get("call")
         if parent and call and call not in parent.conversation.started:
             _pass_on(parent, session, event)
-    elif child := runtime.sessions.find(_child_name(session, event.call.id)):
+    elif child := runtime.sessions.find(child_name(session, event.call.id)):
         # It may have ended between the parent's giving up and now.
         ended = runtime.ending(runtime.queue.find(child.name))
         if ended:

@@ -1,4 +1,4 @@
-"""Subagents: their list in the prompt, and answers that come late."""
+"""Subagents: their list in the prompt, answers that come late, and the results of tasks."""
 
 from collections.abc import Iterable
 
@@ -32,6 +32,9 @@ class AgentsPlugin(Plugin):
                 if not agent.reason:
                     yield Searchable("Agent", agent.name, agent.description)
 
+    def tools_awaiting_setup(self) -> Iterable[str]:
+        return ["Tasks"]  # starting a task tells the model of it
+
     def set_persona(self, session: Session, agent: str | None, model: str | None) -> bool:
         handoff.set_persona(session, agent, model)
         return True
@@ -50,5 +53,12 @@ class AgentsPlugin(Plugin):
         match event:
             case e.TurnEnded() if session.stored_profile.kind == "subagent":
                 pass_on_late_answer(session, event)
+            case e.TurnEnded() if session.stored_profile.kind == "task":
+                from assistant.features.agents.progress import Progress
+
+                session.runtime.service(Progress).deliver(session, event, seq)
             case e.ToolFinished(outcome="awaiting"):
                 pass_on_late_answer(session, event)
+            case e.MessageReceived() | e.ToolStarted() | e.TurnPaused():
+                if session.stored_profile.kind == "task":
+                    session.runtime.changed("tasks")

@@ -1,9 +1,12 @@
-"""Handing the conversation to a subagent, and taking it back."""
+"""Handing the conversation to a subagent and taking it back, and following background tasks."""
+
+from msgspec.structs import replace
 
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.events import MessageReceived
 from assistant.features.agents import handoff
 from assistant.features.agents.catalog import AgentCatalog, profile_for
+from assistant.features.agents.tools import TASKS_LISTED
 from assistant.runtime.session import Session
 from assistant.runtime.slash import command
 
@@ -34,3 +37,26 @@ def agent(session: Session, text: str, message: MessageReceived) -> str | None:
         raise UsageError(str(error)) from None
     handoff.hand_over(session, theirs)
     return None if rest else f"`{theirs.data['agent']}` has the conversation until `/agent back`."
+
+
+@command("tasks", "[show|send|stop ID]")
+async def tasks(session: Session, text: str, message: MessageReceived) -> str:
+    """List the background tasks, or show one, send it a message or stop it."""
+    from assistant.features.agents.progress import Progress
+    from assistant.features.agents.tasks import Tasks
+
+    progress = session.runtime.service(Progress)
+    control = session.runtime.service(Tasks)
+    action, *rest = text.split(maxsplit=2) or ["list"]
+    match [action.lower(), *rest]:
+        case ["list"]:
+            return progress.summary(TASKS_LISTED)
+        case ["show", id]:
+            return progress.details(progress.find(id))["text"]
+        case ["send", id, words]:
+            # With no address to reply to, or the chat would hear each of the task's steps.
+            steering = replace(message, text=words, reply_to=None, options={})
+            return await control.send(progress.find(id), steering)
+        case ["stop", id]:
+            return await control.stop(progress.find(id))
+    raise UsageError("Use /tasks, /tasks show ID, /tasks send ID TEXT or /tasks stop ID.")

@@ -1,25 +1,75 @@
-"""Handing work to subagents."""
+"""Handing work to subagents, and following those in the background."""
 
 import asyncio
 from importlib import import_module
+from typing import Literal
 
 from msgspec.structs import replace
 
 from assistant.core.messages import Json, ToolCall, ToolResult
-from assistant.core.tools import Tool, tool
+from assistant.core.tools import Effect, Tool, tool
 from assistant.features.agents.catalog import GENERAL, AgentCatalog
 from assistant.features.agents.delegate import delegate
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.session import Session
 from assistant.runtime.toolbox import Context
 
+TASKS_LISTED = 10
+
 
 @tool("Agent", effect="delegate", needs=lambda ctx, input: [Free("Its calls pass the gate too.")])
-async def agent(ctx: Context, prompt: str, subagent_type: str = "") -> ToolResult:
+async def agent(
+    ctx: Context, prompt: str, subagent_type: str = "", run_in_background: bool = False
+) -> ToolResult:
     """Give a whole task to a subagent that sees only the prompt. Calls run in parallel."""
-    return await delegate(
-        ctx, ctx.runtime.service(AgentCatalog).get(subagent_type or GENERAL), prompt
-    )
+    found = ctx.runtime.service(AgentCatalog).get(subagent_type or GENERAL)
+    if not run_in_background:
+        return await delegate(ctx, found, prompt)
+    from assistant.features.agents.tasks import Tasks
+
+    return await ctx.runtime.service(Tasks).start(ctx, found, prompt)
+
+
+def _tasks_effect(input: Json) -> Effect:
+    return "local" if input.get("action") in ("send", "stop") else "read"
+
+
+def _tasks_needs(ctx: Context, input: Json) -> list[Need]:
+    from assistant.features.agents.progress import Progress
+    from assistant.features.agents.tasks import limits_of
+
+    if input["action"] == "send":
+        task = ctx.runtime.service(Progress).find(input["id"], ctx.session)
+        if task.stored_profile.data["task"]["limits"] != limits_of(ctx.session.profile):
+            reason = "The task was started with other permissions than this turn has."
+            return [Asks(reason, always=False)]
+    return [Free("The task's own calls pass the gate.")]
+
+
+@tool("Tasks", effect=_tasks_effect, undo="needless", needs=_tasks_needs, listed=False)
+async def tasks(
+    ctx: Context,
+    action: Literal["list", "show", "send", "stop"] = "list",
+    id: str = "",
+    text: str = "",
+) -> ToolResult:
+    """List this conversation's background tasks, show one's progress or result, send it `text`
+    to steer or continue it, or stop it. Agent with run_in_background starts one."""
+    from assistant.features.agents.progress import Progress
+    from assistant.features.agents.tasks import Tasks
+
+    chat = ctx.session
+    progress = ctx.runtime.service(Progress)
+    control = ctx.runtime.service(Tasks)
+    if action == "list":
+        names = (one["session"] for one in progress.listing(TASKS_LISTED, chat))
+        outside = any(ctx.runtime.sessions.get(name).conversation.outside for name in names)
+        return ToolResult(progress.summary(TASKS_LISTED, chat), outside=outside)
+    task = progress.find(id, chat)
+    if action == "send":
+        return ToolResult(await control.send(task, control.message_from(chat, task, text)))
+    said = await control.stop(task) if action == "stop" else progress.details(task)["text"]
+    return ToolResult(said, outside=task.conversation.outside)
 
 
 async def resolve_agent(session: Session, call: ToolCall) -> tuple[Tool, ToolCall] | None:

@@ -40,6 +40,7 @@ class News:
     broken: Sequence[AnyRow] = ()
     # The kind and name of each `Health` fault that a row of `broken` already shows.
     explained: set[tuple[str, str]] = field(default_factory=set)
+    under_way: Sequence[AnyRow] = ()
     upcoming: Sequence[AnyRow] = ()  # soonest first
     tiles: Sequence[tuple[str, Part]] = ()
     beside_chat: Sequence[Group] = ()  # shown there in place of the tiles

@@ -90,6 +90,7 @@ class Today(View):
         return [
             Group("Waiting for you", waiting, "Nothing. Esc goes to the chat."),
             Group("Broken", broken),
+            Group("In the background", (row for news in self.news for row in news.under_way)),
             Group("While you were away", unseen, "Nothing new. What jobs find arrives here."),
             Group("Next", upcoming, "Nothing is scheduled. Ask for a reminder in the chat."),
             Group("Earlier", seen if query else seen[:EARLIER]),

@@ -1,0 +1,40 @@
+"""A background task that is asked for in a chat."""
+
+from tests.features.agents.background import Parts, starts
+from tests.gateways.chats.helpers import connect, quiet
+from tests.gateways.chats.test_routes import ask, persona, said
+from tests.harness import calls, until
+
+
+async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
+    parts = Parts(model)
+    parts.chat.append(starts())
+    parts.task.append(calls("Write", file_path="flats.md", content="Two flats"))
+    persona(yabby, keys="tools: Read, Agent")
+    topic = {"chat": telegram.group, "thread": "7"}
+    route = {"chat": int(telegram.group), "topic": 7, "session": "flats", "agent": "coach"}
+    await connect(yabby, telegram, private_groups=[telegram.group], routes=[route])
+    await telegram.say("Look into this while we talk", **topic)
+    await until(lambda: len(telegram.messages) == 2)
+    await quiet(yabby)
+    [result] = [message for message in telegram.messages if "second flat" in message.text]
+    assert result.thread == "7" and parts.task_results[0].startswith("Denied")
+    assert "done: Compare the flats" in (await ask(yabby, telegram, "/tasks", **topic)).text
+    await ask(yabby, telegram, "Why?", **topic)
+    assert "second flat" in said(model)
+    await ask(yabby, telegram, "Hello")
+    assert "second flat" not in said(model)
+
+
+async def test_its_card_reaches_the_phone(yabby, model, telegram):
+    parts = Parts(model)
+    parts.chat.append(starts())
+    parts.task.append(calls("Write", file_path="agents/flats.md", content="Two flats"))
+    await connect(yabby, telegram)
+    await telegram.say("Look into this while we talk")
+    await until(lambda: any("agents/flats.md" in message.text for message in telegram.messages))
+    await quiet(yabby)
+    await telegram.say(f"/approve {yabby.approvals[0]['id']}")
+    await until(lambda: any("second flat" in message.text for message in telegram.messages))
+    await quiet(yabby)
+    assert sum("second flat" in message.text for message in telegram.messages) == 1
