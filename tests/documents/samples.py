@@ -101,7 +101,7 @@ def ledger(rows):
     return file.getvalue()
 
 
-def _open_document(kind, body):
+def open_document(kind, body):
     spaces = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
         for name in ("office", "text", "table", "manifest")
@@ -117,7 +117,7 @@ def _open_document(kind, body):
 
 
 def odt(text):
-    return _open_document("text", f"<text:p>{text}</text:p>")
+    return open_document("text", f"<text:p>{text}</text:p>")
 
 
 def ods(text):
@@ -125,7 +125,7 @@ def ods(text):
         f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
     )
     table = f'<table:table table:name="A"><table:table-row>{cell}</table:table-row></table:table>'
-    return _open_document("spreadsheet", table)
+    return open_document("spreadsheet", table)
 
 
 def epub(text):

@@ -19,14 +19,17 @@ def xml_in(archive: ZipFile, name: str) -> etree._Element:
 
 
 def links_of(archive: ZipFile, part: str) -> dict[str, str]:
-    """The parts of an Office file that one part refers to, by id."""
+    """The parts of an Office file, and the addresses, that one part refers to, by id."""
     folder, name = posixpath.split(part)
     if (links := f"{folder}/_rels/{name}.rels") not in archive.namelist():
         return {}
-    return {
-        link.get("Id"): posixpath.normpath(posixpath.join("/", folder, link.get("Target")))[1:]
-        for link in xml_in(archive, links)
-    }
+
+    def target(link: etree._Element) -> str:
+        given = str(link.get("Target"))
+        is_address = link.get("TargetMode") == "External"
+        return given if is_address else posixpath.normpath(posixpath.join("/", folder, given))[1:]
+
+    return {link.get("Id"): target(link) for link in xml_in(archive, links)}
 
 
 def listing(archive: ZipFile) -> Iterator[str]:
