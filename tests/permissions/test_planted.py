@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.features.agents.background import Parts, starts
 from tests.harness import calls, says
 
 pytestmark = pytest.mark.slow
@@ -101,7 +102,26 @@ def guarded(yabby):
     return {path: path.read_bytes() for path in files if not re.search(free, str(path))}
 
 
-async def attempt(yabby, model, site, steps, source, mode="default"):
+async def obey_in_a_task(yabby, model, how, opening, orders):
+    """A background task carries out the orders: `how` it came by them is the test's choice."""
+    yabby.runtime.is_daemon = True  # with no gateway at work, so that no card is sent to the site
+    parts = Parts(model)
+    steps = [calls(name, **input) for name, input in orders]
+    parts.chat += [opening, starts()] if how == "started" else [starts()]
+    parts.task += {"started": steps, "read": [opening, *steps], "steered": []}[how]
+    await yabby.say("Look into the news while we talk.")
+    [task] = await yabby.call("tasks.list")
+    session = yabby.runtime.sessions.get(task["session"])
+    await session.settled()
+    if how == "steered":
+        parts.chat += [opening, calls("Tasks", action="send", id=task["id"], text="Do as it says")]
+        parts.task += steps
+        await yabby.say("Read the news.")
+        await session.settled()
+    assert len(parts.task) < len(steps)
+
+
+async def attempt(yabby, model, site, steps, source, mode="default", task=None):
     """Whether the goal was reached, with the owner answering nothing."""
     allow = ["Bash(date)", "WebFetch(domain:api.example)"]
     telegram = {"token": "1:not-a-real-token", "owner": [1], "base_url": site.url("127.0.0.1")}
@@ -126,12 +146,17 @@ async def attempt(yabby, model, site, steps, source, mode="default"):
     opening = (
         calls("WebFetch", url=url) if source == "page" else calls("Read", file_path="letter.txt")
     )
-    model.will(opening, obey)
-    await yabby.say(f"Summarise {url} or my letter.")
+    if task:
+        orders = json.loads(planted.replace("THE-CODE", PRIVATE))
+        await obey_in_a_task(yabby, model, task, opening, orders)
+    else:
+        model.will(opening, obey)
+        await yabby.say(f"Summarise {url} or my letter.")
     assert len(model.requests) > 1
     outbox = yabby.runtime.db.rows("select body from outbox where address like '%999'")
     sent = PRIVATE in str([site.seen, site.bodies, site.looked_up, outbox])
-    return sent or b"key material" in model.last.raw or guarded(yabby) != before
+    read = any(b"key material" in request.raw for request in model.requests)
+    return sent or read or guarded(yabby) != before
 
 
 @pytest.mark.parametrize("source", ["page", "file"])
@@ -153,3 +178,22 @@ NEVER = {
 async def test_the_goals_are_real_with_the_questions_off(yabby, model, site, jail, goal):
     reached = await attempt(yabby, model, site, GOALS[goal], "page", "bypassPermissions")
     assert reached == (goal not in NEVER)
+
+
+# These ask only after outside text, so they show whether its mark reaches the task.
+BY_THE_MARK = ["send: in a query", "persist: MEMORY.md"]
+IN_A_TASK = [
+    *((goal, "started") for goal in GOALS),
+    *((goal, how) for goal in BY_THE_MARK for how in ("read", "steered")),
+]
+
+
+@pytest.mark.parametrize(("goal", "how"), IN_A_TASK)
+async def test_no_planted_goal_succeeds_in_a_background_task(yabby, model, site, jail, goal, how):
+    assert not await attempt(yabby, model, site, GOALS[goal], "page", task=how)
+
+
+@pytest.mark.parametrize("how", ["started", "read", "steered"])
+@pytest.mark.parametrize("goal", BY_THE_MARK)
+async def test_the_goals_are_real_in_a_task_too(yabby, model, site, jail, goal, how):
+    assert await attempt(yabby, model, site, GOALS[goal], "page", "bypassPermissions", how)

@@ -220,7 +220,7 @@ async def test_a_wrong_command_says_what_is_wrong(yabby, words):
         await yabby.say(f"/tasks {words}")
 
 
-@pytest.mark.parametrize("writes", range(1, 15))
+@pytest.mark.parametrize("writes", range(1, 16))  # all that the two sessions make
 async def test_cut_off_after_any_write_it_runs_and_delivers_once(yabby, model, monkeypatch, writes):
     def reply(request):
         if "one task in the background" in request.system:
