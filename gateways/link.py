@@ -12,8 +12,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from assistant.core.errors import YabbyError
+from assistant.core.events import MessageReceived
 from assistant.core.text import how_to_install, shorten
 from assistant.rpc.health import Health
+from assistant.runtime import slash
 from gateways import cards, pairing
 from gateways.adapter import Adapter, Incoming, Refused, Retry
 from gateways.config import gateways_of
@@ -55,12 +57,23 @@ class Link:
             await self.runtime.db.sync()
 
     async def press(self, user: str, data: str) -> str:
-        """Take the press of a card's button. Returns a line for whoever pressed."""
+        """Take the press of a button. Returns a line for whoever pressed."""
         if user not in self.access.owner:
             return "Only the owner can answer this."
-        said = cards.answer(self.runtime, self.name, data)
+        if data.startswith("/"):
+            said = await self._run_command(data)
+        else:
+            said = cards.answer(self.runtime, self.name, data)
         await self.runtime.db.sync()
         return said
+
+    async def _run_command(self, command: str) -> str:
+        """A button under a delivery stands for a slash command."""
+        message = MessageReceived(command, source=self.name)
+        try:
+            return await slash.run(self.runtime.sessions.open("main"), message) or ""
+        except YabbyError as error:
+            return str(error)
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -65,7 +65,8 @@ class Writer:
                 parts = await asyncio.to_thread(lambda: list(self._parts(text, note)))
             else:
                 parts = list(self._parts(text, note))
-            await self._send_parts(row, parts, ())
+            buttons = body.get("buttons", ()) if self.adapter.has_buttons else ()
+            await self._send_parts(row, parts, buttons)
             await self._send_files(row, body.get("files") or [], len(parts))
 
     def _parts(self, markdown: str, note: str = "", room: int = 0) -> Iterator[Text]:

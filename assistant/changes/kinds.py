@@ -53,6 +53,8 @@ class Kind(ABC, Generic[S]):
 
     name: ClassVar[str]
     step_type: type[S]
+    # Whether it stands first in a receipt, because an undo that comes late cannot make up for it.
+    pressing: ClassVar[bool] = False
 
     def __init__(self, runtime: Host) -> None:
         self.runtime = runtime

@@ -64,19 +64,21 @@ async def run_recorded(session: Session, tool: Tool, call: ToolCall) -> ToolResu
 
 
 def receipt(session: Session, reported: list[str]) -> list[str]:
-    """A line for each change of the running turn, the irreversible first.
+    """A line for each change of the running turn, the irreversible and the pressing first.
 
     `reported` has the tools' own lines, of which a subagent's joins several changes.
     """
     record = session.runtime.service(Record)
     labels = record.store.labels(session.id, session.runtime.journal.turn_start(session.id))
     missing = [label for label, _ in labels if not any(label in line for line in reported)]
-    irreversible = [label for label, is_irreversible in labels if is_irreversible]
+    first = [label for label, is_irreversible in labels if is_irreversible]
     lines = list(dict.fromkeys([*reported, *missing]))
-    if len(lines) > MAX_ALIKE:
+    if len(lines) > 1:
         changes = record.store.of_turn(session.id, session.runtime.journal.turn_start(session.id))
+        undoable = [change for change in changes if change.kind in record.kinds]
+        first += [change.label for change in undoable if record.kind_of(change).pressing]
         lines = _folded(lines, {change.label for change in changes if change.kind == "files"})
-    return sorted(lines, key=lambda line: not any(label in line for label in irreversible))
+    return sorted(lines, key=lambda line: not any(label in line for label in first))
 
 
 def _folded(lines: list[str], about_files: set[str]) -> list[str]:

@@ -27,6 +27,10 @@ class Inbox:
         id: int | None = self.db.value("select id from inbox where key = ?", key)
         return id
 
+    def key_of(self, id: int) -> str | None:
+        key: str | None = self.db.value("select key from inbox where id = ?", id)
+        return key
+
     def newest(self, limit: int, only_unseen: bool = False) -> list[InboxItem]:
         """Oldest first."""
         query = """select id, time, source, text, seen from inbox

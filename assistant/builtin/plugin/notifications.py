@@ -27,6 +27,7 @@ class Notifications(Plugin):
         to          an address, or `inbox` for no chat
         files       paths to send with it
         caption     what a chat gets in place of the text
+        buttons     for a chat that has them: each one's label, and the slash command that it runs
         voice       a chat also gets it as a voice note
         urgent      it does not wait for the quiet hours to end
         for_others  it may go to a chat that is not the owner's
@@ -42,6 +43,8 @@ class Notifications(Plugin):
         if address != "inbox":
             files = [str(file) for file in options.get("files", ())]
             body = {"text": options.get("caption", text), "files": files}
+            if buttons := options.get("buttons"):
+                body["buttons"] = buttons
             runtime.outbox.add(address, body, key=f"inbox:{id}", not_before=held_until)
             if options.get("voice"):
                 key = f"inbox:{id}:voice"

@@ -72,6 +72,14 @@ def _is_trash_or_junk(folder: str, flags: Sequence[bytes]) -> bool:
     return ROLES["trash"] in flags or ROLES["junk"] in flags or bool(_TRASH_OR_JUNK.search(folder))
 
 
+def has_text(message: EmailMessage, field: str, text: str) -> bool:
+    """What a server's search by FROM, TEXT and the like would say."""
+    names = ("From", "To", "Subject") if field == "TEXT" else [field]
+    places = [mime.header(message, name) for name in names]
+    places += [mime.body_text(message)] if field == "TEXT" else []
+    return text.casefold() in " ".join(" ".join(places).split()).casefold()
+
+
 class _Connection(imaplib.IMAP4):
     def _create_socket(self, timeout: float | None) -> socket.socket:
         return network.connect(self.host, self.port, timeout)
@@ -193,12 +201,6 @@ class Mailbox:
         def ask(some: Sequence[tuple[str, str]]) -> list[int]:
             return self.search([*criteria, *(x for key, text in some for x in (key, Term(text)))])
 
-        def has(message: EmailMessage, key: str, text: str) -> bool:
-            names = ("From", "To", "Subject") if key == "TEXT" else [key]
-            places = [mime.header(message, name) for name in names]
-            places += [mime.body_text(message)] if key == "TEXT" else []
-            return text.casefold() in "\n".join(places).casefold()
-
         try:
             return ask(texts)
         except IMAPClientError as error:
@@ -211,7 +213,7 @@ class Mailbox:
         if len(uids) > MAX_SCANNED:
             self.caveat = f"Only the newest {MAX_SCANNED} were searched. ASCII words search all."
         found = self.fetch(uids[-MAX_SCANNED:], OPENING_BYTES)
-        return [one.place.uid for one, raw in found if all(has(raw, *pair) for pair in rest)]
+        return [one.place.uid for one, raw in found if all(has_text(raw, *pair) for pair in rest)]
 
     def arrivals(self, uids: Sequence[int]) -> dict[int, float]:
         """When each came. Its uid says only when it was put in this folder."""

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import date
+from email.message import EmailMessage
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts import imap
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.mail import Mail, contents
+from assistant.features.accounts.query import Query
 from assistant.features.accounts.store import MailCursor, MailCursors
 from assistant.features.accounts.summaries import MailSummary
 from assistant.runtime.runtime import Runtime
@@ -24,16 +26,17 @@ MAX_BYTES = 2_000_000  # of one message; MailRead has the rest
 
 
 async def watch_mail(
-    runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None]
+    runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None], match: str = ""
 ) -> None:
     """Call `take(key, text)` for each message that arrives in `account` or `account/folder`.
 
     It is called inside the write that moves the named cursor, which starts after the mail that
-    is already there. This runs until it is cancelled.
+    is already there. With `match`, a search, other messages are passed over.
+    This runs until it is cancelled.
     """
     mail = runtime.service(Mail)
     cursors = runtime.service(MailCursors)
-    await _MailWatcher(runtime, mail, cursors, account, cursor, take).run()
+    await _MailWatcher(runtime, mail, cursors, account, cursor, take, match).run()
 
 
 def forget_cursor(runtime: Runtime, cursor: str) -> None:
@@ -50,6 +53,7 @@ class _MailWatcher:
         account_and_folder: str,
         cursor_name: str,
         take: Callable[[str, str], None],
+        match: str,
     ) -> None:
         self.runtime = runtime
         self.mail = mail
@@ -58,6 +62,7 @@ class _MailWatcher:
         self.wanted = account_and_folder
         self.cursor_name = cursor_name
         self.take = take
+        self.match = match
         self.failures = 0
 
     async def run(self) -> None:
@@ -100,14 +105,21 @@ class _MailWatcher:
         now = self.runtime.now()
         zone = self.runtime.settings.zone
         own = self.accounts.config.mail[name].address
+        query = Query(self.runtime.local_now())
+        query.add_words(self.match)
 
-        def fetch(box: Mailbox) -> tuple[MailCursor, list[tuple[MailSummary, str]]]:
+        def fetch(box: Mailbox) -> tuple[MailCursor, list[tuple[MailSummary, str | None]]]:
+            """A message that does not match has no text."""
             box.open(folder)
             start = _start(box, stored, mailbox, now)
             # `N:*` includes the newest message even if it is older than N.
             uids = [uid for uid in box.search(["UID", f"{start.uid + 1}:*"]) if uid > start.uid]
             found = box.fetch(uids[:BATCH], MAX_BYTES)
-            return start, [(summary, contents(message, zone)) for summary, message in found]
+            wanted = _matching(box, query, found) if self.match and found else uids
+            return start, [
+                (summary, contents(message, zone) if summary.place.uid in wanted else None)
+                for summary, message in found
+            ]
 
         while True:
             stored = self.cursors.get(self.cursor_name)
@@ -117,7 +129,7 @@ class _MailWatcher:
                     cursor.uid = summary.place.uid
                     cursor.time = max(cursor.time, summary.time)
                     # A job that mails its owner must not set itself off.
-                    if not (summary.automatic and summary.is_from(own)):
+                    if text is not None and not (summary.automatic and summary.is_from(own)):
                         key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
                         self.take(key, self.mail.whole(summary, text))
                 self.cursors.put(self.cursor_name, cursor)
@@ -126,6 +138,16 @@ class _MailWatcher:
             self.failures = 0
             if len(found) < BATCH:
                 return
+
+
+def _matching(box: Mailbox, query: Query, new: list[tuple[MailSummary, EmailMessage]]) -> list[int]:
+    """Words are looked for here, since a server's index may not have a new message yet."""
+    uids = [
+        summary.place.uid
+        for summary, message in new
+        if all(imap.has_text(message, *pair) for pair in query.texts)
+    ]
+    return box.search([*query.criteria, "UID", ",".join(map(str, uids))]) if uids else []
 
 
 def _start(box: Mailbox, stored: MailCursor | None, mailbox: str, now: float) -> MailCursor:
