@@ -10,9 +10,10 @@ from assistant.store.database import Database
 
 IRREVERSIBLE = "irreversible"  # the kind of a change that has no steps
 Busy = Literal["making", "reversing"]
-# True of the changes of the session ?1 and of the tasks that it started; of all, if that is null.
+# True of the changes of the session ?1 and of its tasks that have ended; of all, if that is null.
 _OF_SESSION = """(?1 is null or session = ?1
-    or session in (select id from sessions where profile ->> 'started_by' = ?1))"""
+    or session in (select id from sessions where profile ->> 'started_by' = ?1 and state = 'idle')
+)"""
 
 
 class Change(Struct):

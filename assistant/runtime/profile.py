@@ -34,6 +34,7 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     auto_named: bool = False  # nobody named it, as for one `yabby run`, so nobody goes back to it
     parent: str | None = None  # the session that waits for this one
     started_by: int | None = None  # the id of the conversation that began it, and does not wait
+    asked_in: str | None = None  # with `started_by`: the address of the chat, or `inbox` in the app
     job: str | None = None  # the job that its spending counts against
     data: Json = {}  # for features, each under its own key
 

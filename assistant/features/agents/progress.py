@@ -87,13 +87,12 @@ class Progress:
         """Inside the write that ends the task's turn, so that both happen or neither does."""
         runtime = self.runtime
         profile = task.stored_profile
-        delivery = profile.data["task"]
         id = task_id(task.name)
         how = {"done": "is done", "stopped": "was stopped"}.get(ended.status, "did not finish")
         text = f"Task {id} {how}: {self._row(task).title}\n\n{_result(id, ended)}".rstrip()
         source = f"task:{id}"
         outside = task.conversation.outside
-        listeners = filter(None, [profile.started_by, delivery["also_joins"]])
+        listeners = filter(None, [profile.started_by, profile.data["task"]["also_joins"]])
         names = list(filter(None, map(runtime.session_store.name_of, listeners)))
         runtime.notify_owner(
             text,
@@ -101,7 +100,7 @@ class Progress:
             key=f"{source}:{seq}",
             session=names.pop() if names else "main",
             outside=outside,
-            to=delivery["to"],
+            to=profile.asked_in,
             for_others=profile.audience == "others",
             silent=ended.status == "stopped",  # the owner did that, and has had an answer
         )

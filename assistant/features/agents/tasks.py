@@ -136,8 +136,8 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         address = ctx.runtime.events.reply_address_before(chat.id, ctx.call.id)
     # The owner may never go back to the session of one `yabby run`.
     is_passing = own.auto_named and not address
-    delivery = {
-        "to": address or "owner",
+    task = {
+        "limits": limits_of(own),
         "also_joins": ctx.runtime.sessions.open("main").id if is_passing else None,
     }
     data = {key: value for key, value in own.data.items() if key not in ("handoff", "persona")}
@@ -146,8 +146,9 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         kind="task",
         label="a background task",
         started_by=chat.id,
+        asked_in=address,
         instructions="\n\n".join(filter(None, [own.instructions, BRIEFING])),
         output_schema=None,
-        data=data | {"depth": 1, "task": delivery | {"limits": limits_of(own)}},
+        data=data | {"depth": 1, "task": task},
     )
     return profile_for(ctx.runtime, agent, base)

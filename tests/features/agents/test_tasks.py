@@ -109,6 +109,7 @@ async def test_its_card_outlasts_a_restart_and_its_changes_are_undone_from_the_c
     await rests(yabby, id)
     await yabby.restart()
     assert yabby.approvals[0]["asker"] == "a background task" and soul.read_text() == "Be kind"
+    assert "nothing" in await yabby.say("/undo")  # not from under a task that has yet to end
     await yabby.answer()
     [text] = delivered(yabby)
     assert soul.read_text() == "Be x" and "wrote flats.md" in text
