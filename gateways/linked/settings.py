@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from assistant.config.forms import Title
 from gateways.service import ChatSettings
@@ -24,8 +24,10 @@ class LinkedSettings(ChatSettings):
     def __post_init__(self) -> None:
         force_setattr(self, "owner", [as_id(number) for number in self.owner])
         force_setattr(self, "guests", [as_id(number) for number in self.guests])
-        if local := [number for number in self.guests if re.fullmatch(r"0[\d /-]+", number)]:
-            raise ValueError(f"write the guest {local[0]} with + and the country's code")
+        force_setattr(self, "routes", [replace(it, chat=as_id(it.chat)) for it in self.routes])
+        for number in (*self.guests, *(route.chat for route in self.routes)):
+            if re.fullmatch(r"0[\d /-]+", number):
+                raise ValueError(f"write {number} with + and the country's code")
         if len(self.owner) > 1:
             raise ValueError("`owner` is the linked number alone; list others under `guests`")
         if self.private_groups:

@@ -34,7 +34,10 @@ def taken_back(profile: Profile) -> Profile:
 
 
 def set_persona(session: Session, name: str | None, model: str | None) -> None:
-    """Follow the agent's file as it is now. While that stays the same, so does the session."""
+    """Follow the agent's file, and the owner's limits that it narrows, as they are now.
+
+    While those stay the same, so does the session.
+    """
     applied = session.stored_profile.data.get("persona")
     if not name:
         if applied:
@@ -44,7 +47,10 @@ def set_persona(session: Session, name: str | None, model: str | None) -> None:
     catalog.fresh()
     agent = catalog.get(name)
     agent = replace(agent, model=model or agent.model)
-    version = sha256(repr(agent).encode()).hexdigest()[:16]
+    config = session.runtime.config
+    version = sha256(repr((agent, config.permissions.mode, config.max_steps)).encode()).hexdigest()[
+        :16
+    ]
     if version != applied:
         own = taken_back(session.stored_profile)
         theirs = profile_for(session.runtime, agent, own)

@@ -208,3 +208,41 @@ async def test_a_persona_can_keep_its_own_memory(yabby, model, telegram):
     review = yabby.runtime.service(Review)
     await review.decide([note.id for note in review.waiting()], accept=True)
     assert order in own.read_text() and order not in (yabby.workspace / "MEMORY.md").read_text()
+
+
+async def test_a_persona_is_no_freer_than_the_owner_is_now(yabby, model, telegram):
+    persona(yabby, keys="permissionMode: dontAsk")
+    await connect(yabby, telegram, routes=[{"chat": 11, "agent": "coach"}])
+    await ask(yabby, telegram, "Hello")
+    yabby.configure(permissions={"mode": "plan"})
+    model.will(touches("a.md"), says("Tried."))
+    await ask(yabby, telegram, "Go")
+    assert not (yabby.workspace / "a.md").exists()
+    yabby.configure(permissions={"mode": "default"})
+    model.will(touches("a.md"), says("Tried."))
+    await ask(yabby, telegram, "Go")
+    assert (yabby.workspace / "a.md").exists()
+
+
+async def test_routes_on_the_owners_own_number(yabby, model, linked):
+    persona(yabby)
+    yabby.write("MEMORY.md", "- My PIN is in the blue book.")
+    listed = [
+        {"chat": int(linked.guest), "agent": "coach"},  # as YAML reads +15550002000
+        {"chat": "+1 555 000 3000", "agent": "coach"},
+        {"chat": linked.group, "agent": "coach"},
+    ]
+    guests = [linked.guest, linked.stranger]
+    await connect(yabby, linked, guests=guests, groups=[linked.group], routes=listed)
+    in_group = {"user": linked.guest, "chat": linked.group, "mention": True}
+    for where in ({"user": linked.guest}, {"user": linked.stranger}, in_group):
+        assert "for the owner" in (await ask(yabby, linked, "/route off", **where)).text
+        await ask(yabby, linked, "Hello", **where)
+        assert "You are a coach." in model.last.system and "blue book" not in model.last.system
+        assert not model.last.tools
+    await linked.say("/route off", linked.owner, linked.guest)  # said to a friend
+    await ask(yabby, linked, "/route runs agent=coach")
+    await ask(yabby, linked, "Hello")
+    assert "You are a coach." in model.last.system and model.last.tools
+    assert "main" in (await ask(yabby, linked, "/route off")).text
+    assert len(routes(yabby, linked.name)) == 3
