@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Buttons = Sequence[tuple[str, str]]  # each one's label, and the data that a press brings back
 # Where the sender's app may have cut a long text, whose rest then follows as the next message.
 Cut = Literal["", "between words", "at the limit"]
+Codec = Literal["opus", "aac"]  # Opus comes in an Ogg file, and AAC as a bare stream
 
 
 class Retry(YabbyError):
@@ -42,13 +43,14 @@ class Attachment(Struct):
 
 
 class VoiceNote(Struct):
-    audio: bytes  # Opus in an Ogg file, which every service takes
-    seconds: float
+    audio: bytes
+    codec: Codec
+    seconds: float = 0  # known only of Opus
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
         with TemporaryDirectory() as folder:
-            file = Path(folder, "voice-note.ogg")
+            file = Path(folder, "voice-note.ogg" if self.codec == "opus" else "voice-note.aac")
             file.write_bytes(self.audio)
             yield file
 
@@ -97,6 +99,7 @@ class Adapter(ABC):
     per_second: ClassVar[int] = 30  # messages, over all chats
     typing_lasts: ClassVar[float] = 0  # seconds that a typing sign shows; 0 if there is none
     has_buttons: ClassVar[bool] = True
+    voice_codec: ClassVar[Codec] = "opus"  # what its apps play as a voice note
     max_backoff: ClassVar[float] = 30  # seconds between attempts to connect
     can_edit = True  # until a server turns out not to
     # Which group messages the service hides from the bot, and how the owner can change that.

@@ -137,9 +137,10 @@ class Writer:
             return
         if words not in self._spoken:
             try:
-                self._spoken = {words: await speaking.speak(self.runtime, words)}
+                note = await speaking.speak(self.runtime, words, self.adapter.voice_codec)
             except YabbyError as error:
                 raise Refused(str(error)) from None
+            self._spoken = {words: note}
         async with self._rate_limited(600):
             await self.adapter.send_voice(self.place, self._spoken[words], _key(row, 1))
 

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from assistant.core.messages import Json
-from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry
+from gateways.adapter import Adapter, Buttons, Incoming, Refused, Retry, VoiceNote
 from gateways.linked.program import Ended, Program, spool_of
 from gateways.markdown import Text, TextRun
 
 # Starts all that Yabby writes. People can tell it from the owner by this, and so can Yabby: with
 # nothing to remember, its own words and those of another Yabby stay unanswered across any restart.
 MARK = "[Yabby] "
+VOICE_MARK = f"{MARK}Voice note"
 ACCOUNT_FILE = "account"  # in a device's folder, once it is linked
 BATCH = 100  # messages that are stored with one write to disk
 CHECK_EVERY = 300  # seconds of quiet after which the program is asked whether all is well
@@ -48,6 +49,7 @@ class LinkedAdapter(Adapter):
     can_edit = False  # no drafts: both services limit edits, and show each one
     per_second = 10
     title: ClassVar[str]
+    library: ClassVar[str]  # what speaks the service's protocol
     # What the program logs before it ends, as patterns, and what the owner can do about it.
     cures: ClassVar[dict[str, str]]
 
@@ -95,6 +97,10 @@ class LinkedAdapter(Adapter):
     @abstractmethod
     async def write_file(self, chat: str, file: Path) -> None:
         """Its caption is the mark."""
+
+    @abstractmethod
+    async def write_voice(self, chat: str, note: VoiceNote) -> None:
+        """It carries `VOICE_MARK`, which `read` gives as its text."""
 
     @abstractmethod
     async def groups(self) -> dict[str, str]:
@@ -222,7 +228,8 @@ class LinkedAdapter(Adapter):
         if sender == self.account or sender in self.link.access.guests:
             text = (
                 f"A message from {sender} on {self.title} could not be decrypted. "
-                "If it was for me and I do not answer, it must be sent again."
+                "If it was for me and I do not answer, it must be sent again. "
+                f"If that fails too, install the newest {self.library} and restart Yabby."
             )
             self.link.hub.warn(text, f"undecrypted:{self.link.name}:{sender}", daily=True)
 
@@ -247,3 +254,6 @@ class LinkedAdapter(Adapter):
 
     async def send_file(self, place: str, file: Path, key: str) -> None:
         await self.write_file(self._listed(place), file)
+
+    async def send_voice(self, place: str, note: VoiceNote, key: str) -> None:
+        await self.write_voice(self._listed(place), note)

@@ -68,7 +68,7 @@ class Linking:
         return account
 
     def _show(self, code: str) -> None:
-        import segno  # `check_installed` has found it
+        import segno  # of the service's extra
 
         segno.make_qr(code, error="l", boost_error=False).terminal(
             drawn := io.StringIO(), compact=True, border=2

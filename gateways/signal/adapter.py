@@ -12,9 +12,9 @@ from typing import Any
 
 from assistant.core.messages import Json
 from assistant.core.text import how_to_install
-from gateways.adapter import Incoming, Refused, Retry
+from gateways.adapter import Incoming, Refused, Retry, VoiceNote
 from gateways.dialects import utf16_length
-from gateways.linked.adapter import MARK, LinkedAdapter, marked
+from gateways.linked.adapter import MARK, VOICE_MARK, LinkedAdapter, marked
 from gateways.linked.program import CallFailed, Program
 from gateways.linked.text import with_addresses
 from gateways.markdown import Text, plain
@@ -72,6 +72,8 @@ def _failure(results: list[Json]) -> Retry | Refused | None:
 
 class Signal(LinkedAdapter):
     title = "Signal"
+    library = PROGRAM
+    voice_codec = "aac"  # an iPhone does not play Opus there
     limit = 2000  # bytes; a longer text would travel as an attachment
     max_upload = 100 * 10**6
     cures = {
@@ -167,6 +169,10 @@ class Signal(LinkedAdapter):
 
     async def write_file(self, chat: str, file: Path) -> None:
         await self._send(chat, message=MARK + file.name, attachments=[str(file.absolute())])
+
+    async def write_voice(self, chat: str, note: VoiceNote) -> None:
+        with note.as_file() as file:
+            await self._send(chat, message=VOICE_MARK, attachments=[str(file)], voiceNote=True)
 
     async def _send(self, chat: str, **params: Any) -> str:
         if chat in self.link.access.groups:

@@ -33,6 +33,7 @@ def saved_files(envelope: Json) -> list[str]:
     files = [
         *data.get("attachments", []),
         *(preview.get("image") for preview in data.get("previews", [])),
+        *((it.get("avatar") or {}).get("attachment") for it in data.get("contacts", [])),
         *(quoted.get("thumbnail") for quoted in data.get("quote", {}).get("attachments", [])),
     ]
     return [file["id"] for file in files if file and file.get("id")]

@@ -1,4 +1,4 @@
-"""`python -m gateways.voice.run_piper VOICE FILE` speaks its standard input into an Ogg file."""
+"""`python -m gateways.voice.run_piper VOICE CODEC FILE` speaks its standard input into FILE."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from piper import PiperVoice
 
 VOICES = "rhasspy/piper-voices"
+ENCODINGS = {"opus": ("ogg", "libopus", 32_000), "aac": ("adts", "aac", 64_000)}
 
 
 def load(voice: str) -> PiperVoice:
@@ -29,9 +30,11 @@ def fetch(name: str) -> str:
     return cached if isinstance(cached, str) else hf_hub_download(VOICES, name)
 
 
-def speak(voice: PiperVoice, text: str, file: str) -> None:
-    with av.open(file, "w", format="ogg") as note:
-        stream = note.add_stream("libopus", rate=48000, layout="mono", bit_rate=32000)
+def speak(voice: PiperVoice, text: str, codec: str, file: str) -> None:
+    container, encoder, bit_rate = ENCODINGS[codec]
+    with av.open(file, "w", format=container) as note:
+        stream = note.add_stream(encoder, rate=48000, layout="mono", bit_rate=bit_rate)
+        assert isinstance(stream, av.AudioStream)
         for sentence in voice.synthesize(text):
             samples = sentence.audio_int16_array.reshape(1, -1)
             frame = av.AudioFrame.from_ndarray(samples, format="s16", layout="mono")
@@ -41,4 +44,4 @@ def speak(voice: PiperVoice, text: str, file: str) -> None:
 
 
 if __name__ == "__main__":
-    speak(load(sys.argv[1]), sys.stdin.buffer.read().decode(), sys.argv[2])
+    speak(load(sys.argv[1]), sys.stdin.buffer.read().decode(), sys.argv[2], sys.argv[3])

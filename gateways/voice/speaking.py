@@ -11,7 +11,7 @@ from assistant.core.messages import Usage
 from assistant.core.text import how_to_install
 from assistant.providers import catalog
 from assistant.runtime.runtime import Runtime
-from gateways.adapter import VoiceNote
+from gateways.adapter import Codec, VoiceNote
 from gateways.config import Voice, gateways_of
 from gateways.markdown import parse
 from gateways.voice import engines
@@ -22,6 +22,10 @@ USD_PER_CHARACTER = 40 / 1e6  # for a model with no listed price: that of a dear
 DEFAULT_SPEAKER = "piper/en_US-ljspeech-medium"
 INSTALL = how_to_install("speech")
 OPUS_RATE = 48000
+_CODECS = {  # each one's name, and how its files start
+    "opus": ("Opus", rb"OggS.{,96}OpusHead"),
+    "aac": ("AAC", rb"\xff[\xf0\xf1\xf8\xf9]"),
+}
 
 
 def speaker(settings: Voice) -> str | None:
@@ -41,7 +45,7 @@ def words_of(markdown: str) -> str:
     return text if re.search(r"\w", text) else ""
 
 
-async def speak(runtime: Runtime, words: str) -> VoiceNote:
+async def speak(runtime: Runtime, words: str, codec: Codec) -> VoiceNote:
     settings = gateways_of(runtime.settings).voice
     if not (model := speaker(settings)):
         raise YabbyError(f"to speak, set `gateways.voice.speaker` or, for English, {INSTALL}")
@@ -49,14 +53,15 @@ async def speak(runtime: Runtime, words: str) -> VoiceNote:
     try:
         async with asyncio.timeout(MAX_SECONDS):
             if provider == "piper":
-                audio = await _locally(name, words)
+                audio = await _locally(name, words, codec)
             else:
-                audio = await _by_provider(runtime, model, settings.speaker_voice, words)
+                audio = await _by_provider(runtime, model, settings.speaker_voice, words, codec)
     except TimeoutError:
         raise YabbyError(f"speaking it took more than {MAX_SECONDS // 60} minutes") from None
-    if not (audio.startswith(b"OggS") and b"OpusHead" in audio[:100]):
-        raise YabbyError(f"{model} gave no Opus audio, which a voice note needs")
-    return VoiceNote(audio, _seconds(audio))
+    title, start = _CODECS[codec]
+    if not re.match(start, audio, re.DOTALL):
+        raise YabbyError(f"{model} gave no {title} audio, which a voice note needs")
+    return VoiceNote(audio, codec, _seconds(audio) if codec == "opus" else 0)
 
 
 def _seconds(ogg: bytes) -> float:
@@ -65,20 +70,20 @@ def _seconds(ogg: bytes) -> float:
     return int.from_bytes(ogg[page + 6 : page + 14], "little") / OPUS_RATE
 
 
-async def _locally(voice: str, words: str) -> bytes:
+async def _locally(voice: str, words: str, codec: Codec) -> bytes:
     if not find_spec("piper"):
         raise YabbyError(f"to speak on this machine, {INSTALL}")
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "speech.ogg")
-        await engines.run("piper", voice, str(file), stdin=words)
+        file = Path(folder, "speech")
+        await engines.run("piper", voice, codec, str(file), stdin=words)
         return file.read_bytes()
 
 
-async def _by_provider(runtime: Runtime, model: str, voice: str, words: str) -> bytes:
+async def _by_provider(runtime: Runtime, model: str, voice: str, words: str, codec: Codec) -> bytes:
     usd = len(words) * catalog.describe(model).get("input_cost_per_character", USD_PER_CHARACTER)
     async with engines.provider(runtime, model, usd) as (client, charges):
         said = await client.audio.speech.create(
-            model=model.partition("/")[2], voice=voice, input=words, response_format="opus"
+            model=model.partition("/")[2], voice=voice, input=words, response_format=codec
         )
         usage = Usage(cost=usd if charges else 0)
         runtime.ledger.count("(voice notes)", None, model, "speech", usage)

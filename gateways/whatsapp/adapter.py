@@ -1,6 +1,7 @@
 """WhatsApp, as a linked device. neonize runs in `bridge.py`, and is never loaded here."""
 
 import asyncio
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -12,9 +13,9 @@ from typing import Any
 
 from assistant.core.messages import Json
 from assistant.core.text import how_to_install
-from gateways.adapter import Incoming, Refused, Retry
+from gateways.adapter import Incoming, Refused, Retry, VoiceNote
 from gateways.dialects import utf16_length
-from gateways.linked.adapter import MARK, LinkedAdapter, marked
+from gateways.linked.adapter import MARK, VOICE_MARK, LinkedAdapter, marked
 from gateways.linked.program import CallFailed, Ended, Program
 from gateways.linked.text import with_addresses
 from gateways.markdown import Text
@@ -51,6 +52,7 @@ def _markup(text: Text, depth: int = 0) -> str:
 
 class WhatsApp(LinkedAdapter):
     title = "WhatsApp"
+    library = "neonize"
     limit = 4000  # it takes more, but folds it away behind "Read more"
     max_upload = 100 * 2**20
     cures = {
@@ -137,6 +139,13 @@ class WhatsApp(LinkedAdapter):
 
     async def write_file(self, chat: str, file: Path) -> None:
         await self.call("send_file", chat=chat, path=str(file.absolute()), caption=MARK + file.name)
+
+    async def write_voice(self, chat: str, note: VoiceNote) -> None:
+        seconds = math.ceil(note.seconds)
+        with note.as_file() as file:
+            await self.call(
+                "send_voice", chat=chat, path=str(file), seconds=seconds, label=VOICE_MARK
+            )
 
     async def groups(self) -> dict[str, str]:
         return dict(await self.call("groups"))

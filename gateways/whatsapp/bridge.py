@@ -18,7 +18,8 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from neonize import events
 from neonize.client import NewClient
 from neonize.proto.waCompanionReg.WAWebProtobufsCompanionReg_pb2 import DeviceProps
-from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
+from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import AudioMessage, Message
+from neonize.utils.enum import MediaType
 from neonize.utils.jid import Jid2String
 
 from gateways.whatsapp.identity import Identities, address_of
@@ -138,6 +139,23 @@ class Bridge:
         )
         message.documentMessage.caption = caption
         self.client.send_message(address_of(chat), message)
+
+    def do_send_voice(self, chat: str, path: str, seconds: int, label: str) -> None:
+        """neonize's own builder needs ffmpeg, and leaves out the codec, which phones require."""
+        upload = self.client.upload(Path(path).read_bytes(), MediaType.MediaAudio)
+        audio = AudioMessage(
+            URL=upload.url,
+            directPath=upload.DirectPath,
+            mediaKey=upload.MediaKey,
+            fileSHA256=upload.FileSHA256,
+            fileEncSHA256=upload.FileEncSHA256,
+            fileLength=upload.FileLength,
+            mimetype="audio/ogg; codecs=opus",
+            PTT=True,
+            seconds=seconds,
+            accessibilityLabel=label,
+        )
+        self.client.send_message(address_of(chat), Message(audioMessage=audio))
 
     def do_download(self, message: dict[str, Any], path: str) -> None:
         self.client.download_any(ParseDict(message, Message()), path)

@@ -5,6 +5,7 @@ from mimetypes import guess_extension
 from assistant.core.messages import Json
 from gateways import describe
 from gateways.adapter import Attachment, Incoming
+from gateways.linked.adapter import is_yabbys
 
 _FILES = ("imageMessage", "documentMessage", "audioMessage", "videoMessage", "ptvMessage")
 _WRAPPERS = ("associatedChildMessage", "spoilerMessage", "pollCreationMessageV4")
@@ -89,6 +90,9 @@ def _content(message: Json) -> tuple[str, Json]:
 
 
 def _words(body: Json) -> str:
+    """A voice note has no caption, so Yabby's own carry its mark in their label."""
+    if is_yabbys(label := body.get("accessibilityLabel", "")):
+        return str(label)
     return str(body.get("text") or body.get("caption") or "")
 
 

@@ -29,6 +29,7 @@ class Seen:
     styled: list = field(default_factory=list)  # (style, text)
     buttons: dict = field(default_factory=dict)  # label: data
     file: tuple | None = None  # (name, content)
+    is_voice: bool = False  # told only by the services that flag it
     seconds: float = 0  # a voice note's length
     earlier: list = field(default_factory=list)  # its text before each edit
     time: float = field(default_factory=time.monotonic)

@@ -94,7 +94,7 @@ class FakeLinked(Fake):
     def hand_over(self, message):
         return message
 
-    def show(self, id, chat, text, styled, replaces=None, file=None):
+    def show(self, id, chat, text, styled, replaces=None, file=None, **voice):
         """Put a message in its chat. Returns the trouble that struck, if any."""
         if not text.startswith(MARK):
             self.refusals.append(f"it reads as the owner's own: {text}")
@@ -103,5 +103,5 @@ class FakeLinked(Fake):
         if trouble in (None, "lose") and replaces:
             self.find(replaces).edit(text, styled)
         elif trouble in (None, "lose"):
-            self.messages.append(Seen(str(id), chat, text=text, styled=styled, file=file))
+            self.messages.append(Seen(str(id), chat, text=text, styled=styled, file=file, **voice))
         return trouble

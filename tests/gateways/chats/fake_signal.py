@@ -75,6 +75,11 @@ class FakeSignal(FakeLinked):
             data["quote"] = quoted | address("author", self.owner)
         self.send(data, user, chat or user)
 
+    def echo(self, seen):
+        """A voice note, as it comes when another device of the account has sent it."""
+        sound = self.attachment("audio/aac", seen.file[1], seen.file[0]) | {"isVoiceNote": True}
+        self.send({"message": f"{MARK} {seen.text}", "attachments": [sound]}, self.owner, seen.chat)
+
     def attachment(self, kind, content, name=None):
         id = f"{next(self.ids)}{mimetypes.guess_extension(kind) or ''}"
         self.files[id] = content
@@ -188,7 +193,10 @@ class FakeSignal(FakeLinked):
         files = [(Path(it).name, Path(it).read_bytes()) for it in options.get("attachments", [])]
         chat = options.get("groupId") or options["recipient"][0]
         stamp = next(self.ids)
-        trouble = self.show(stamp, chat, text, styled, options.get("editTimestamp"), *files)
+        replaces, is_voice = options.get("editTimestamp"), options.get("voiceNote", False)
+        if is_voice and not files[0][0].endswith(".aac"):
+            self.refusals.append("an iPhone would not play it")
+        trouble = self.show(stamp, chat, text, styled, replaces, *files, is_voice=is_voice)
         result = {"recipientAddress": {"uuid": uuid_of(chat), "number": chat}, "type": "SUCCESS"}
         response = {"timestamp": stamp, "results": [result]}
         match trouble:

@@ -49,6 +49,8 @@ class FakeWhatsApp(FakeLinked):
     def install(self):
         os.environ["PYTHONPATH"] = str(DEVICES)
         self.known_lids = {}
+        self.sent = {}  # each of the device's messages, by its id
+        self.uploaded_as = {}  # the keys of a file are derived from its kind
 
     # What people do
 
@@ -71,6 +73,10 @@ class FakeWhatsApp(FakeLinked):
         else:
             message = {"conversation": text}
         self.send(message, user, chat or user)
+
+    def echo(self, seen):
+        """As it comes when another device of the account has sent it."""
+        self.send(self.sent[seen.id], self.owner, seen.chat)
 
     def media(self, kind, content):
         self.files[path := f"/v/t62.7118-24/{next(self.ids)}.enc"] = content
@@ -138,8 +144,9 @@ class FakeWhatsApp(FakeLinked):
     async def _GetJoinedGroups(self):
         return {"Group": [{"JID": jid(self.group), "GroupName": {"Name": "Family"}}]}
 
-    async def _Upload(self, content):
+    async def _Upload(self, content, kind):
         path = self.media("", bytes.fromhex(content))["directPath"]
+        self.uploaded_as[path] = kind
         return {"UploadResponse": {"DirectPath": path}}
 
     async def _DownloadAny(self, message):
@@ -148,16 +155,30 @@ class FakeWhatsApp(FakeLinked):
             return {"Error": "download failed with status code 404"}
         return {"Binary": b64encode(self.files[body["directPath"]]).decode()}
 
+    def _fetch(self, body, kind):
+        if self.uploaded_as[body["directPath"]] != kind:
+            self.refusals.append(f"a phone could not decrypt it as {kind}")
+        return self.files[body["directPath"]]
+
     async def _SendMessage(self, to, message):
         chat = f"+{to['User']}" if to["Server"] == "s.whatsapp.net" else written(to)
-        replaces = file = None
+        id = f"3EB0{next(self.ids):018X}"
+        self.sent[id] = message
+        replaces, file, voice = None, None, {}
         if edit := message.get("editedMessage", {}).get("message", {}).get("protocolMessage"):
             message, replaces = edit["editedMessage"], edit["key"]["ID"]
         if document := message.get("documentMessage"):
-            file = document["fileName"], self.files[document["directPath"]]
-        markup = document["caption"] if document else message["conversation"]
-        id = f"3EB0{next(self.ids):018X}"
-        match self.show(id, chat, *shown(markup), replaces, file):
+            file = document["fileName"], self._fetch(document, "MediaDocument")
+            markup = document["caption"]
+        elif audio := message.get("audioMessage"):
+            if audio["mimetype"] != "audio/ogg; codecs=opus":
+                self.refusals.append("a phone would not play it")
+            file = "voice.ogg", self._fetch(audio, "MediaAudio")
+            markup = audio.get("accessibilityLabel", "")
+            voice = {"is_voice": audio.get("PTT"), "seconds": audio["seconds"]}
+        else:
+            markup = message["conversation"]
+        match self.show(id, chat, *shown(markup), replaces, file, **voice):
             case None:
                 return {"SendResponse": {"ID": id}}
             case "drop":

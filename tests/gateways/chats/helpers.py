@@ -1,11 +1,14 @@
 import asyncio
 import io
+import itertools
 import json
 
 from PIL import Image
 
 from gateways.hub import Hub
-from tests.harness import calls, until
+from tests.harness import calls, says, until
+
+_rounds = itertools.count()
 
 
 def configure(yabby, *services, voice=None, **settings):
@@ -38,6 +41,14 @@ async def quiet(yabby):
         union select 1 from sessions where state = 'running'
         union select 1 from queue where state = 'waiting'"""
     await until(lambda: not yabby.runtime.db.value(busy))
+
+
+async def all_taken_in(yabby, model, service):
+    """Messages are read in order, so all earlier ones are dealt with once this is answered."""
+    model.will(says(answer := f"Round {next(_rounds)}."))
+    await service.say("Anything?")
+    await service.wait(answer)
+    await quiet(yabby)
 
 
 def inbox(yabby):

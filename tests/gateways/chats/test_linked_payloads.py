@@ -6,8 +6,8 @@ import pytest
 
 from tests.gateways.chats.fake_signal import address, uuid_of
 from tests.gateways.chats.fake_whatsapp import THIS_DEVICE, jid, lid, number, written
-from tests.gateways.chats.helpers import connect, heard, inbox, photo, quiet
-from tests.gateways.chats.test_own_number import all_taken_in, stored_anywhere
+from tests.gateways.chats.helpers import all_taken_in, connect, heard, inbox, photo, quiet
+from tests.gateways.chats.test_own_number import stored_anywhere
 from tests.harness import says
 
 pytestmark = pytest.mark.slow
@@ -35,6 +35,8 @@ async def test_signal_ignores_what_is_no_message_to_yabby(yabby, model, start):
         signal.send({"pollVote": {"targetSentTimestamp": 1, "optionIndexes": [0]}}, user, user)
     signal.send({"message": "plum", "storyContext": {"sentTimestamp": 1}}, guest, guest)
     signal.send({"message": "plum"}, me, signal.stranger, hidden=True)
+    avatar = {"attachment": signal.attachment("image/jpeg", b"plum"), "isProfile": False}
+    signal.send({"contacts": [{"name": {"given": "Kim"}, "avatar": avatar}]}, me, guest)
     signal.envelope(
         me, syncMessage={"sentMessage": address("destination", me) | {"editMessage": edit}}
     )
@@ -56,7 +58,8 @@ async def test_signal_ignores_what_is_no_message_to_yabby(yabby, model, start):
     assert len(model.requests) == len(signal.messages) == 1
     assert not inbox(yabby) and not stored_anywhere(yabby, "plum")
     signal.envelope(guest, exception=failure)
-    await signal.wait(f"from {guest} on Signal could not be decrypted")
+    warning = await signal.wait(f"from {guest} on Signal could not be decrypted")
+    assert "newest signal-cli" in warning.text  # an old one fails so on every Note to Self
 
 
 async def test_signal_gives_the_model_what_the_owner_sees(yabby, model, start):

@@ -1,7 +1,6 @@
 """Signal and WhatsApp see all of the owner's chats, and write in the owner's name."""
 
 import asyncio
-import itertools
 import os
 import shutil
 
@@ -11,21 +10,19 @@ import yaml
 from assistant.core.errors import UsageError
 from gateways import pairing
 from gateways.linked.settings import LinkedSettings
+from gateways.service import Route
 from gateways.signal.adapter import Signal
 from tests.gateways.chats.fake_linked import MARK
-from tests.gateways.chats.helpers import configure, connect, heard, inbox, quiet, touches
+from tests.gateways.chats.helpers import all_taken_in, configure, connect, inbox, quiet, touches
 from tests.harness import says, until
 
 pytestmark = pytest.mark.slow
-_rounds = itertools.count()
 
 
-async def all_taken_in(yabby, model, service):
-    """Messages are read in order, so all earlier ones are dealt with once this is answered."""
-    model.will(says(answer := f"Round {next(_rounds)}."))
-    await service.say("Anything?")
-    await service.wait(answer)
-    await quiet(yabby)
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    for module in ("link", "sender"):
+        monkeypatch.setattr(f"gateways.{module}.backoff", lambda failures, most: 0.1)
 
 
 def stored_anywhere(yabby, word):
@@ -98,17 +95,6 @@ async def test_nothing_is_sent_to_a_chat_that_is_not_listed(yabby, model, linked
     await until(lambda: f"owner to {linked.owner}" in inbox(yabby))
     await quiet(yabby)
     assert not linked.messages and not model.requests
-
-
-async def test_a_voice_note_is_marked_for_transcription(yabby, model, linked, monkeypatch):
-    async def transcribe(runtime, path):
-        return f"{path.read_text()} in {path.suffix}"
-
-    monkeypatch.setattr("gateways.voice.transcribe", transcribe)
-    await connect(yabby, linked)
-    await linked.say("", voice=("", b"spoken words"))
-    await linked.wait("Done.")
-    assert f"spoken words in {'.aac' if linked.name == 'signal' else '.ogg'}" in heard(model)
 
 
 async def test_adding_shows_a_code_to_scan_and_replaces_the_old_device(yabby, model, linked):
@@ -190,6 +176,7 @@ def test_a_number_is_the_same_however_it_is_written(written):
     ("settings", "cause"),
     [
         ({"guests": ["0151 2345678"]}, "country's code"),
+        ({"routes": [Route(chat="01512345678")]}, "country's code"),
         ({"owner": ["+15550001000", "+15550002000"]}, "linked number alone"),
         ({"private_groups": ["1@g.us"]}, "only your chat with yourself"),
     ],

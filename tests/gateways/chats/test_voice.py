@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from difflib import SequenceMatcher
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from aiohttp import web
 from assistant.core.events import MessageReceived
 from gateways.voice.speaking import words_of
 from tests.gateways.chats.fake import Fake, fields
-from tests.gateways.chats.helpers import connect, heard, inbox, quiet
+from tests.gateways.chats.helpers import all_taken_in, connect, heard, inbox, quiet
 from tests.harness import calls, require, says, until
 
 pytestmark = pytest.mark.slow
@@ -101,6 +102,7 @@ async def provider(yabby):
 
     class Speaker(Ears):
         audio = silence
+        aac = bytes.fromhex("fff14c40017ffc01182007")  # one frame
         asked = []
 
         def routes(self):
@@ -108,6 +110,8 @@ async def provider(yabby):
 
         async def speak(self, request):
             self.asked.append(await fields(request))
+            if self.asked[-1]["response_format"] == "aac":
+                return web.Response(body=self.aac, content_type="audio/aac")
             return web.Response(body=self.audio, content_type="audio/ogg")
 
     server = await Speaker().start()
@@ -127,10 +131,27 @@ async def test_a_voice_note_is_answered_in_writing_and_aloud(yabby, model, servi
     note = await voice_note(service)
     assert "It is nine." in service.texts()[0]
     assert note.file[1] == provider.audio
-    if service.name in ("telegram", "discord", "matrix"):  # the others get a sound file
+    if service.name in ("telegram", "discord", "matrix"):  # Slack gets a sound file
         assert note.seconds == pytest.approx(2, abs=0.1)
     [asked] = provider.asked
     assert (asked["input"], asked["response_format"]) == ("It is nine.", "opus")
+
+
+async def test_a_linked_device_sends_a_real_voice_note_and_never_answers_one_of_yabbys(
+    yabby, model, linked, provider
+):
+    await connect(yabby, linked, voice=BY_PROVIDER)
+    await linked.say("", voice=("", b"what time is it"))
+    note = await voice_note(linked)
+    assert "what time is it by ears" in heard(model)
+    expected = (provider.aac, 0) if linked.name == "signal" else (provider.audio, 3)
+    assert note.is_voice and (note.file[1], note.seconds) == expected
+    linked.echo(note)
+    await all_taken_in(yabby, model, linked)
+    assert len(model.requests) == 2
+    yabby.runtime.outbox.add(f"{linked.name}:{linked.stranger}", {"text": "Hello."}, kind="voice")
+    await until(lambda: f"{linked.stranger} is not under" in inbox(yabby))
+    assert not linked.chat(linked.stranger)
 
 
 async def test_typed_words_forwards_and_guests_get_no_voice_note(yabby, telegram, provider):
@@ -172,24 +193,27 @@ async def test_speech_stops_at_the_cap_and_the_text_still_arrives(yabby, model, 
     assert len(provider.asked) == 1
 
 
-async def test_audio_of_another_kind_is_reported(yabby, telegram, provider):
-    provider.audio = b"ID3 an MP3"
-    await connect(yabby, telegram, voice=BY_PROVIDER)
-    await telegram.say("", voice=("note.ogg", b"hello"))
-    await telegram.wait("speech/mouth gave no Opus audio")
+@pytest.mark.parametrize(("name", "codec"), [("telegram", "Opus"), ("signal", "AAC")])
+async def test_audio_of_another_kind_is_reported(yabby, start, provider, name, codec):
+    provider.audio = provider.aac = b"\xff\xfb an MP3"
+    await connect(yabby, service := await start(name), voice=BY_PROVIDER)
+    await service.say("", voice=("note.ogg", b"hello"))
+    await service.wait(f"speech/mouth gave no {codec} audio")
 
 
-async def test_what_piper_speaks_whisper_hears_again(yabby, model, telegram):
+@pytest.mark.parametrize("name", ["telegram", "signal"])  # Opus and AAC
+async def test_what_piper_speaks_whisper_hears_again(yabby, model, start, name):
     present = find_spec("piper") and PIPER.exists() and WHISPER.exists()
     require(present, "the voice and speech extras, .ci/parts/piper.sh and whisper.sh")
     voice = {"model": f"whisper/{WHISPER}", "speaker": f"piper/{PIPER}", "language": "en"}
-    await connect(yabby, telegram, voice=voice | {"answer_aloud": False})
+    await connect(yabby, service := await start(name), voice=voice | {"answer_aloud": False})
     model.will(calls("Message", text="The **garden** needs water this evening.", voice=True))
-    await telegram.say("Say it aloud")
-    note = await voice_note(telegram)
-    await telegram.say("", voice=note.file)
+    await service.say("Say it aloud")
+    note = await voice_note(service)
+    await service.say("", voice=note.file)
     await until(lambda: len(yabby.events(MessageReceived)) == 2, timeout=100)
-    assert "garden needs water" in yabby.events(MessageReceived)[1].text.lower()
+    again = yabby.events(MessageReceived)[1].text  # Piper never says it twice the same way
+    assert SequenceMatcher(None, again, "The garden needs water this evening.").ratio() > 0.8
 
 
 @pytest.mark.parametrize(

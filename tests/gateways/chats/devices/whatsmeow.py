@@ -135,7 +135,10 @@ class GoLibrary:
         )
 
     def _Upload(self, id, content, size, kind):
-        return self._ask("Upload", "UploadReturnFunction", content=content.hex())
+        from neonize.utils.enum import MediaType
+
+        name = MediaType(kind).name
+        return self._ask("Upload", "UploadReturnFunction", content=content.hex(), kind=name)
 
     def _DownloadAny(self, id, message, size):
         return self._ask("DownloadAny", "DownloadReturnFunction", message=e2e(message))
