@@ -4,7 +4,7 @@ from assistant.core.errors import ToolError, YabbyError
 from assistant.core.events import Notice
 from assistant.core.messages import Reply, ToolCall
 from assistant.core.middleware import Middleware
-from assistant.core.text import MEDIA_LINE
+from assistant.core.text import media_paths
 from assistant.core.turn import Turn, new_id
 from assistant.runtime.session import Session
 
@@ -18,7 +18,7 @@ class MediaLines(Middleware):
     async def after_model(self, turn: Turn, reply: Reply) -> None:
         if "MEDIA:" not in reply.text or not self._answers_afar():
             return
-        for path in dict.fromkeys(MEDIA_LINE.findall(reply.text)):
+        for path in dict.fromkeys(media_paths(reply.text)):
             try:
                 await self._send(path)
             except (YabbyError, OSError) as error:

@@ -6,8 +6,16 @@ from typing import Any
 
 # Control codes, and the marks that reorder or hide text, other than tab and newline.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# OpenClaw's way to attach a file. The path may be in quotes or backticks.
-MEDIA_LINE = re.compile(r"""(?m)^ *MEDIA: *[`"']?(?!https?:)([^\s`"'].*?)[`"']? *$\n?""")
+# OpenClaw's way to attach a file. A code block is matched whole, so that its lines are passed over.
+MEDIA_LINE = re.compile(
+    r"""
+    (?P<code> ^[ ]*``` (?s:.*?) (?: ^[ ]*``` | \Z ) )
+    | ^[ ]*MEDIA:[ ]* [`"']? (?!https?:)
+      (?P<path> [/~].*? | [^\s`"'@][^@\n]*? \.\w{1,5} )  # not a line of prose or a mail address
+      [`"']? [ ]*$\n?
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 _IDS = re.compile(r"(?:[0-9a-f]{10}(?:, )?)+")  # of mail and events: nothing to the owner
 _MAIN_FIELDS = (
     "command",
@@ -27,8 +35,12 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def media_paths(text: str) -> list[str]:
+    return [found["path"] for found in MEDIA_LINE.finditer(text) if found["path"]]
+
+
 def without_media_lines(text: str) -> str:
-    return MEDIA_LINE.sub("", text)
+    return MEDIA_LINE.sub(r"\g<code>", text)
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -26,3 +26,16 @@ async def test_a_file_that_needs_a_question_is_not_sent(yabby, model, telegram, 
     await telegram.wait("~/Documents/diary.txt was not attached")
     await quiet(yabby)
     assert not any(seen.file for seen in telegram.chat())
+
+
+async def test_prose_and_code_that_only_look_like_such_a_line_stay_text(yabby, model, telegram):
+    yabby.write("report.txt", "figures")
+    await connect(yabby, telegram)
+    prose = "MEDIA: oil on canvas\nMEDIA: Kim, press@example.org"
+    model.will(says(f"{prose}\n```\nMEDIA:example.txt\n```\nMEDIA: `report.txt`"))
+    await telegram.say("Hello")
+    await telegram.wait("canvas")
+    await quiet(yabby)
+    text, file = telegram.chat()
+    assert prose in text.text and "MEDIA:example.txt" in text.text
+    assert file.file == ("report.txt", b"figures")
