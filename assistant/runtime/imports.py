@@ -33,7 +33,8 @@ class Imports:
         gate = Gate(session)
         why_closed = cache(lambda path: _why_closed(gate, path))
         names: list[str] = []
-        for path in imports_of(file, lambda path: not why_closed(path)):
+        hooked: list[str] = []
+        for path in imports_of(file, lambda path: not (why_closed(path) or _is_hooked(gate, path))):
             name = workspace.show(path)
             exists = os.path.isfile(path)
             if name in PROMPT_FILES or not (exists or path.suffix.lower() in _SURELY_FILES):
@@ -44,13 +45,28 @@ class Imports:
             if problem:
                 self._tell(f"{workspace.show(file)} imports {name}, which is left out: {problem}.")
             else:
-                names.append(name)
-        return workspace.prompt_parts(names)
+                (hooked if _is_hooked(gate, path) else names).append(name)
+        parts = workspace.prompt_parts(names)
+        if hooked:
+            shown = workspace.show(file)
+            parts[f"imports of {shown}"] = f"{shown} imports {', '.join(hooked)}. Read them first."
+        return parts
 
     def _tell(self, text: str) -> None:
         if text not in self._told:
             self._told.add(text)
             self.runtime.notify_owner(text, "imports", key=text, session=None)
+
+
+def _is_hooked(gate: Gate, path: Path) -> bool:
+    """A hook can judge only a call, so the model must make one for such a file."""
+    groups = gate.config.hooks.get("PreToolUse", ())
+    hooks = (hook for group in groups if group.matches("Read") for hook in group.hooks)
+    return any(
+        gate.policy(ToolCall("", "Read"), [Reads(path)]).caught_by(hook.rule or "*")
+        for hook in hooks
+        if not hook.background
+    )
 
 
 def _why_closed(gate: Gate, path: Path) -> str:

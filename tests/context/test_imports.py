@@ -65,3 +65,15 @@ async def test_a_projects_imports_apply_and_are_guarded(yabby, model, user_home)
     assert b"Tabs only." in model.last.raw
     assert b"Saffron" not in model.last.raw
     assert await yabby.run("Delete", file_path=str(project / "style.md")) is None
+
+
+async def test_a_file_that_a_hook_guards_is_not_imported_past_it(yabby, model):
+    guard = {"type": "command", "command": "exit 2", "if": "Read(vault/**)"}
+    yabby.configure(hooks={"PreToolUse": [{"matcher": "Read", "hooks": [guard]}]})
+    yabby.write("AGENTS.md", "@vault/pin.md @rules.md")
+    yabby.write("vault/pin.md", "Saffron")
+    yabby.write("rules.md", "Shoes off.")
+    await yabby.run("Read", file_path="vault/pin.md")
+    assert b"Saffron" not in model.last.raw
+    assert "Shoes off." in model.last.system
+    assert "imports vault/pin.md. Read them first." in model.last.system
