@@ -26,6 +26,7 @@ _OPTIONS = html_to_markdown.ConversionOptions(
 _NOT_TEXT = ("title", "meta", "link", "script", "style", "template", "datalist", etree.Comment)
 _BOXES = ("form", "fieldset", "legend", "nav", "aside", "header", "footer", "dialog", "noscript")
 _KEPT_ATTRIBUTES = {"href", "colspan", "rowspan", "start"}
+_ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _HIDING_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _PADDING = re.compile("(?:[\u034f\u200b\u200c\u00ad\ufeff][ \u00a0\u2007]*){3,}")  # in newsletters
@@ -56,10 +57,15 @@ def parse(html: str, url: str = "") -> HtmlElement:
 
 def tree_to_text(tree: HtmlElement) -> str:
     """This changes the tree."""
+    for shown in tree.xpath("//template[@shadowrootmode]"):
+        shown.tag = "div"
     etree.strip_elements(tree, *_NOT_TEXT, with_tail=False)
     _describe_media(tree)
     _describe_fields(tree)
+    _spell_out_markers(tree)
+    _mark_up_grids(tree)
     _simplify(tree)
+    _separate_neighbours(tree)
     for table in reversed(list(tree.iter("table"))):  # inner ones first
         _arrange(table)
     source = lxml.html.tostring(tree, encoding="unicode")
@@ -108,7 +114,7 @@ def _describe_fields(tree: HtmlElement) -> None:
     for field in list(tree.iter("input", "select", "textarea")):
         kind = field.get("type", "").lower()
         if field.tag == "select":
-            options = [words(one) + _state(one) for one in field.iter("option")]
+            options = [_option(one) for one in field.iter("option")]
             more = [f"{len(options) - MAX_OPTIONS} more"] if len(options) > MAX_OPTIONS else []
             shown = " / ".join(options[:MAX_OPTIONS] + more)
         elif kind in ("checkbox", "radio"):
@@ -124,8 +130,51 @@ def _describe_fields(tree: HtmlElement) -> None:
         button.append(_element("span", f"{_state(button)} "))
 
 
+def _option(option: HtmlElement) -> str:
+    group = option.xpath("string(parent::optgroup/@label)")
+    return f"{group}{group and ': '}{words(option) or option.get('label', '')}{_state(option)}"
+
+
 def _state(control: HtmlElement) -> str:
     return "".join(f" ({state})" for state in ("selected", "disabled") if state in control.attrib)
+
+
+def _spell_out_markers(tree: HtmlElement) -> None:
+    """Terms refer to "clause b", but Markdown only counts upwards in digits."""
+    for listed in tree.xpath("//ol[@reversed or li/@value or (@type and @type != '1')]"):
+        items = listed.findall("li")
+        step = -1 if "reversed" in listed.attrib else 1
+        number = _whole(listed.get("start"), len(items) if step < 0 else 1)
+        for item in items:
+            number = _whole(item.get("value"), number)
+            item.text = f"({_marker(number, listed.get('type', '1'))}) {item.text or ''}"
+            number += step
+        listed.tag = "ul"
+
+
+def _whole(text: str | None, default: int) -> int:
+    return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else default
+
+
+def _marker(number: int, kind: str) -> str:
+    marker = str(number)
+    if kind in ("a", "A") and 0 < number <= 26:
+        marker = chr(ord("a") + number - 1)
+    elif kind in ("i", "I") and 0 < number < 40:
+        marker = "x" * (number // 10) + _ROMAN_UNITS[number % 10]
+    return marker.upper() if kind.isupper() else marker
+
+
+def _mark_up_grids(tree: HtmlElement) -> None:
+    """A table that is drawn with <div>s, as banks' pages often are, is told by its roles."""
+    for grid in tree.xpath("//div[@role='table' or @role='grid'][not(.//table)]"):
+        rows = grid.xpath("(. | *[@role='rowgroup'])/*[@role='row']")
+        for row in rows:
+            for cell in row.iterchildren(etree.Element):
+                cell.tag = "th" if cell.get("role") == "columnheader" else "td"
+            row.getparent().tag, row.tag = "tbody", "tr"
+        if rows:
+            grid.tag = "table"
 
 
 def _simplify(tree: HtmlElement) -> None:
@@ -133,6 +182,8 @@ def _simplify(tree: HtmlElement) -> None:
         attributes = element.attrib
         if element.tag in _BOXES or element.tag in ("head", "frameset", "noframes"):
             element.tag = "div"
+        elif "-" in element.tag and not len(element):  # a page's own, such as <shop-price>
+            element.tag = "span"
         if not attributes:
             continue
         style = attributes.get("style", "")
@@ -147,8 +198,11 @@ def _simplify(tree: HtmlElement) -> None:
         for name in set(attributes) - _KEPT_ATTRIBUTES:
             with suppress(ValueError, KeyError):  # a name that lxml reads but cannot write
                 del attributes[name]
-    # A style sheet usually sets such neighbours apart: <span>Row 1</span><span>25 €</span>.
-    for element in tree.iter("span", "a", "label", "time"):
+
+
+def _separate_neighbours(tree: HtmlElement) -> None:
+    """A style sheet usually sets them apart: <span>Row 1</span><span>25 €</span>."""
+    for element in tree.iter("span", "a", "label", "time", "b", "strong", "small", "data"):
         following = element.getnext()
         if not element.tail and following is not None and following.tag != "sup":
             before, after = element.text_content()[-1:], following.text_content()[:1]

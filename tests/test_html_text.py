@@ -19,6 +19,17 @@ from assistant.html_text import html_to_text
         ('<span style="text-decoration: line-through">20</span> 15', "~~20~~ 15"),
         ("<span>Row 1</span><span>25 €</span>", "Row 1 25 €"),
         ("<span>W</span><span>ord</span> <span>9</span><span>.50</span>", "Word 9.50"),
+        ("<x-price>12</x-price><x-price>30</x-price>", "12 30"),
+        ("<b>Row 1</b><small>25 €</small>", "**Row 1** 25 €"),
+        ('<template shadowrootmode="open">12 €</template><template>{x}</template>', "12 €"),
+        ("<select><optgroup label=Monday><option>9:00</select>", "[Monday: 9:00]"),
+        ("<ol type=a><li>Rent<li value=4>Pets</ol>", "- (a) Rent\n- (d) Pets"),
+        ("<ol reversed><li>Silver<li>Gold</ol>", "- (2) Silver\n- (1) Gold"),
+        (
+            "<div role=table><div role=row><div>Out</div><div>In</div></div>"
+            "<div role=rowgroup><div role=row><div></div><div>50</div></div></div></div>",
+            "| Out | In |\n| --- | --- |\n|  | 50 |",
+        ),
         ("<p hidden>Sold out</p>", "(hidden) Sold out"),
         ('<p aria-hidden="true">£7</p>', "£7"),
         ("<details><summary>Fees</summary>£2</details>", "**Fees**\n\n£2"),
