@@ -1,14 +1,19 @@
 """Bytes to text and back, for files in whichever encoding a program saved them."""
 
 import codecs
+import re
 from contextlib import suppress
+
+_ASCII = bytes(range(128))
+_DECLARATION = re.compile(rb"(?i)<(?:meta\b[^<>]*charset|\?xml[^<>]*encoding)\s*=[\s'\"]*([\w-]+)")
 
 
 def _is_utf8(data: bytes) -> bool:
-    try:
-        return "\0" not in data.decode()  # UTF-16 can pass for UTF-8, but for its NULs
-    except UnicodeDecodeError:
+    """A stray byte among many sound characters must not garble them all."""
+    if b"\0" in data:  # UTF-16 can pass for UTF-8, but for its NULs
         return False
+    strays = len(data) - len(data.decode(errors="ignore").encode())
+    return not strays or 5 * strays <= len(data.translate(None, _ASCII))
 
 
 def encoding_of(data: bytes) -> str:
@@ -26,14 +31,20 @@ def to_text(data: bytes, errors: str = "replace", charset: str | None = None) ->
     """Without any byte order mark. Line ends stay as they are.
 
     `charset` is what a server or a message declares. It means what browsers take it to mean, and
-    gives way to text that is plainly UTF-8, which is often sent under an older label.
+    only the bytes say whether it is UTF-8, since that label is often wrong either way.
     """
     if charset and (data.isascii() or not _is_utf8(data)):
         import webencodings  # type: ignore[import-untyped]
 
-        if declared := webencodings.lookup(charset):
+        if (declared := webencodings.lookup(charset)) and declared.name != "utf-8":
             return str(webencodings.decode(data, declared, errors)[0])
     return data.decode(encoding_of(data), errors)
+
+
+def declared_in(markup: bytes) -> str | None:
+    """The charset that HTML or XML names for itself."""
+    found = _DECLARATION.search(markup[:8192])
+    return found[1].decode() if found else None
 
 
 def to_bytes(text: str, like: bytes) -> bytes:

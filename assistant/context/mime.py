@@ -11,7 +11,7 @@ from email.message import EmailMessage
 from html import unescape
 from typing import cast
 
-from assistant.decoding import to_text
+from assistant.decoding import declared_in, to_text
 
 MAX_HTML = 500_000  # characters; converting more takes seconds
 _MARKUP = re.compile(r"(?is)<(title|style|script)\b.*?(</\1>|\Z)|<[^<>]*(>|\Z)")  # all but text
@@ -39,6 +39,8 @@ def parse(raw: bytes) -> EmailMessage:
     """Never fails, since anyone can send a message and one must not hold up the rest."""
     if not re.match(rb"[\w\r\n][^\0]", raw):  # saved by an editor, with a mark or as UTF-16
         raw = to_text(raw).lstrip().encode()
+    if line_end := re.match(rb"[^\r\n]*(\r\r\n|\r(?!\n))", raw):  # an old Mac's, or converted twice
+        raw = raw.replace(line_end[1], b"\r\n")
     try:
         return message_from_bytes(raw, policy=_POLICY)
     except Exception:  # such as parts nested a thousand deep
@@ -128,7 +130,9 @@ def _best_alternative(versions: list[EmailMessage]) -> EmailMessage:
 
 
 def _decoded(part: EmailMessage) -> str:
-    text = to_text(_content(part), charset=part.get_content_charset()).replace("\r\n", "\n")
+    content = _content(part)
+    charset = part.get_content_charset() or declared_in(content)
+    text = to_text(content, charset=charset).replace("\r\n", "\n")
     if str(part.get_param("format")).lower() == "flowed":  # a space marks a line that goes on
         joint = "" if str(part.get_param("delsp")).lower() == "yes" else " "
         text = re.sub(r"(?<!^--) \n(?=[^>\n])", joint, text, flags=re.MULTILINE)

@@ -21,7 +21,7 @@ _SIGNATURES: dict[Kind, bytes] = {
     "audio": rb"OggS\0|ID3[\x02-\x04]|fLaC[\0\x80]|RIFF....WAVE|FORM....AIF[FC]|#!AMR|caff\0"
     rb"|\0...ftypM4[AB]|\xff[\xe3\xf1\xf2\xf3\xf9\xfa\xfb]",
 }
-_HEADER_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*((?:[\w-]+:.*\n(?:[ \t].*\n)*)+)")
+_HEADER_LINES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:From .*\n)?((?:[\w-]+:.*\n(?:[ \t].*\n)*)+)")
 # A draft that someone typed, or YAML, has none of these, and stays text that can be edited.
 _SENT = re.compile(rb"(?m)^(Received|Return-Path|Delivered-To|Message-I[Dd]|M(IME|ime)-Version):")
 
@@ -33,7 +33,7 @@ def kind_of(data: bytes) -> Kind:
             return kind
     if re.search(rb"%PDF-\d\.\d\s+%[\x80-\xff]{4}", head[:1024]):  # after a server's stray output
         return "pdf"
-    headers = _HEADER_LINES.match(head.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    headers = _HEADER_LINES.match(re.sub(rb"\r{0,2}\n|\r", b"\n", head))
     if headers and _SENT.search(headers[1]):
         return "mail"
     if b"\0" in head and not encoding_of(head).lower().startswith(("utf-16", "utf-32")):

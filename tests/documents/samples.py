@@ -6,8 +6,12 @@ import io
 import struct
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 
 from PIL import Image
+
+# tracked.doc was saved by LibreOffice, and forwarded.msg put together with extract-msg's writer.
+FILES = Path(__file__).with_name("files")
 
 # A red picture of 64 by 32 pixels. No encoder for HEIC is installed.
 HEIC = base64.b64decode(

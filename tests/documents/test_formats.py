@@ -71,6 +71,35 @@ def test_word_keeps_its_tables_margins_and_comments():
     assert lines[-2:] == ["[Comment by Kim: Too dear]", "[Footer: IBAN DE12]"]
 
 
+def test_a_figure_that_a_tracked_change_deleted_does_not_join_the_new_one():
+    rtf = rb"{\rtf1\ansi Rent is {\deleted\revauthdel1 900}{\revised 950} a month.\par}"
+    for data in rtf, (samples.FILES / "tracked.doc").read_bytes():
+        assert "Rent is ~~900~~950 a month." in read_bytes(data).text
+
+
+def test_a_raised_figure_does_not_join_the_one_before():
+    from docx import Document
+
+    paragraph = (document := Document()).add_paragraph()
+    for text, is_raised in [("10", False), ("6", True), (" on the 3", False), ("rd", True)]:
+        paragraph.add_run(text).font.superscript = is_raised
+    assert read_bytes(samples.saved(document)).text == "10^6^ on the 3rd"
+
+
+def test_a_message_enclosed_in_an_outlook_file_is_read():
+    text = read_bytes((samples.FILES / "forwarded.msg").read_bytes()).text
+    assert text.endswith(
+        "See below.\n\n--- enclosed message ---\nSubject: The flat\n\nZoë pays 950 €"
+    )
+
+
+def test_each_message_of_a_mailbox_is_decoded():
+    start = b"From kim@example.org Mon Jan  4 09:00:00 2027\n"
+    text = read_bytes(b"\n".join(start + samples.eml(body) for body in ("Hello", WORDS))).text
+    first, second = text.split("--- message 2 of 2 ---")
+    assert "Hello" in first and WORDS in second
+
+
 def test_slides_are_numbered_and_have_their_notes():
     text = read_bytes(samples.pptx("One", "Two")).text
     assert " ".join(text.split()).endswith("--- slide 2 --- Two > Speak slowly")

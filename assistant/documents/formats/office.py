@@ -13,10 +13,8 @@ from assistant.core.errors import ToolError
 from assistant.documents.formats.any import LOCKED
 from assistant.documents.formats.archives import links_of, xml_in
 
-_OLDER = (
-    "[In this older format, headers, comments and some text boxes are not read, "
-    "and text that a tracked change deleted may show.]"
-)
+_OLDER = "[In this older format, headers, comments and some text boxes are not read.]"
+_BODY = "word/document.xml"
 _SLIDE_HEADING = """<p:sp xmlns:p="{}" xmlns:a="{}"><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/>
 <p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p>
 </p:txBody></p:sp>"""
@@ -34,6 +32,8 @@ def from_package(file: BinaryIO, archive: ZipFile) -> Iterator[str]:
     data = file.read()
     if "ppt/presentation.xml" in names:
         data = _replaced(archive, dict(_numbered_slides(archive)))
+    elif _BODY in names and b'"superscript"' in archive.read(_BODY):
+        data = _replaced(archive, {_BODY: _with_powers(xml_in(archive, _BODY))})
     elif "content.xml" in names:
         data = _replaced(archive, {"content.xml": _with_plain_comments(archive)})
     yield _markdown(data)
@@ -50,7 +50,7 @@ def _markdown(data: bytes) -> str:
     text = re.sub(r'<a id="[^"]*"></a>', "", text)
     text = re.sub(r"(?m)^## (?=--- slide \d+)", "", text)
     # It is for reading and searching, not for rendering.
-    return re.sub(r"\\([][\\*_<>#`~$&.)+-])", r"\1", text).strip() or "(It has no text.)"
+    return re.sub(r"\\([][\\*_<>#`~^$&.)+-])", r"\1", text).strip() or "(It has no text.)"
 
 
 def _replaced(archive: ZipFile, parts: dict[str, etree._Element]) -> bytes:
@@ -76,7 +76,17 @@ def _numbered_slides(archive: ZipFile) -> Iterator[tuple[str, etree._Element]]:
         heading = f"--- slide {number}{hidden} ---"
         shape = _SLIDE_HEADING.format(etree.QName(slide).namespace, drawing, heading)
         slide.find(".//{*}spTree").insert(0, etree.fromstring(shape))
-        yield links[id], slide
+        yield links[id], _with_powers(slide)
+
+
+def _with_powers(part: etree._Element) -> etree._Element:
+    """A raised figure gets a mark, or ten to the sixth would read as 106."""
+    for run in part.iter("{*}r"):
+        is_raised = run.xpath("*[@baseline > 0 or */@*[local-name() = 'val'] = 'superscript']")
+        text = run.find("{*}t")
+        if is_raised and text is not None and re.match(r"[-−+]?\d", text.text or ""):
+            text.text = f"^{text.text}^"
+    return part
 
 
 def _with_plain_comments(archive: ZipFile) -> etree._Element:

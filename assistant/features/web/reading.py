@@ -4,7 +4,7 @@ import re
 from datetime import tzinfo
 
 from assistant.core.messages import ToolResult
-from assistant.decoding import to_text
+from assistant.decoding import declared_in, to_text
 from assistant.documents.kinds import kind_of
 from assistant.documents.reader import read_bytes
 from assistant.features.web import feeds, pages
@@ -13,7 +13,6 @@ from assistant.features.web.fetch import Page
 MAX_LINKS = 1000
 MAX_ERROR = 2000  # characters of the page that comes with an error
 
-_OWN_CHARSET = re.compile(rb"(?i)<(?:meta\b[^<>]*charset|\?xml[^<>]*encoding)\s*=[\s'\"]*([\w-]+)")
 _PROLOGUE = r"(?>[^<]+|<!--.*?-->|<\?.*?\?>|<!doctype[^>\[]*(?:\[.*?\])?\s*>)*+"
 _FIRST_ELEMENT = re.compile(_PROLOGUE + r"<([\w:]+)", re.IGNORECASE | re.DOTALL)
 _STARTS_AS_HTML = re.compile(r"(?is)\s*(?>(?:<!--.*?-->|<\?.*?\?>)\s*)*<(!doctype )?html")
@@ -45,8 +44,7 @@ def _has_tags(body: bytes) -> bool:
 
 
 def _read_text(page: Page, zone: tzinfo | None) -> tuple[str, list[str]]:
-    own = _OWN_CHARSET.search(page.body[:8192])
-    text = to_text(page.body, charset=page.charset or (own[1].decode() if own else None))
+    text = to_text(page.body, charset=page.charset or declared_in(page.body))
     head = text[:20_000]
     first = _FIRST_ELEMENT.match(head)
     if first and first[1] in feeds.ROOTS and (feed := feeds.read(text, page.url, zone)):
