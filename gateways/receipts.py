@@ -21,13 +21,17 @@ _CLAIM = re.compile(
 )
 
 
+def leaves_out_some(turn: TurnProgress) -> bool:
+    """Whether the receipt counts changes that it does not name."""
+    return len(turn.changes) > MAX_CHANGES or any(map(_SEVERAL.search, turn.changes))
+
+
 def receipt(turn: TurnProgress, reply: str) -> str:
     """That nothing changed is said only under a reply that claims otherwise, in English."""
     if turn.changes:
         more = len(turn.changes) - MAX_CHANGES
         shown = [visible(shorten(change, MAX_CHARS)) for change in turn.changes[:MAX_CHANGES]]
-        line = "Changed: " + "; ".join(shown) + (f"; and {more} more" if more > 0 else "")
-        return line + (" (/changes lists them)" if more > 0 or _SEVERAL.search(line) else "")
+        return "Changed: " + "; ".join(shown) + (f"; and {more} more" if more > 0 else "")
     if not _CLAIM.search(reply):
         return ""
     sandboxed = any(call.name == "Bash" for call, _ in turn.history)

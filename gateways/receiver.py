@@ -207,11 +207,9 @@ class Receiver:
         session = routes.session_for(self.runtime, link.name, first, role)
         message = contents.compose(link, parts, role)
         message.reply_to = address
-        if role == "owner" and (choice := cards.TYPED.get(message.text.lower().strip(" .!"))):
-            typed = not link.adapter.has_buttons
-            if approval := cards.approval_answered(self.runtime, address, first.replies_to, typed):
-                self.arrivals.mark_started(rows[0].id)
-                return cards.answer(self.runtime, link.name, f"{choice}:{approval}")
+        if role == "owner" and (data := cards.typed_answer(self.runtime, address, parts)):
+            self.arrivals.mark_started(rows[0].id)
+            return cards.answer(self.runtime, link.name, data)
         if message.text.startswith("/") and not first.files:
             self.arrivals.mark_started(rows[0].id)
             if (reply := await self._command(session, message, address)) is not None:

@@ -5,13 +5,19 @@ import re
 from collections.abc import Container
 
 from assistant.core import events as e
+from assistant.core.conversation import TurnProgress
+from assistant.core.messages import Json
 from assistant.core.text import MEDIA_LINE, without_media_lines
+from assistant.rpc.approvals import Card, grouped
+from assistant.runtime.presence import Presence
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
+from assistant.store.outbox import KeyedRow
 from gateways.config import gateways_of
-from gateways.receipts import receipt
+from gateways.receipts import leaves_out_some, receipt
 from gateways.voice.speaking import speaker
 
+PHONE_AFTER = 120  # seconds that a card waits for an owner who is at a terminal
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 # A workspace that came from OpenClaw teaches the model these.
 _MARKERS = re.compile(r"\[\[\s*(?:reply_to_current|reply_to:[^\]\n]*|audio_as_voice)\s*\]\] *")
@@ -27,9 +33,29 @@ def service(address: str) -> str:
     return address.partition(":")[0]
 
 
-def card_key(approval: str) -> str:
-    """The outbox key of an approval's card is this, a colon and the chat's address."""
-    return f"card:{approval}"
+def _card_key(card: Card) -> str:
+    """How the outbox keys of all the messages about one card begin."""
+    return f"card:{card['together'][0]}"
+
+
+def calls_of(body: Json) -> list[str]:
+    """The approvals that a card's message shows, from its outbox row."""
+    return [body["approval"], *body.get("others", [])]
+
+
+def rows_showing(runtime: Runtime, card: Card) -> list[KeyedRow]:
+    rows = runtime.outbox.keyed(_card_key(card))
+    return [row for row in rows if card["id"] in calls_of(json.loads(row["body"]))]
+
+
+def queue_card(
+    runtime: Runtime, group: list[Card], address: str, origin: bool, due: float = 0
+) -> None:
+    """One message for these calls. `origin` says that their turn came from this chat."""
+    first, *others = (card["id"] for card in group)
+    body = {"approval": first, "others": others, "origin": origin}
+    key = f"{_card_key(group[0])}:{first}+{len(others)}:{address}"
+    runtime.outbox.add(address, body, kind="card", key=key, not_before=due)
 
 
 class Router:
@@ -62,7 +88,7 @@ class Router:
                 self._say(session, f"⚠️ {text}")
             case e.TurnEnded():
                 self._end(session, event)
-            case e.ApprovalRequested(approval):
+            case e.ApprovalRequested(approval) if approval.completes_card:
                 self._ask(session, approval)
             case e.ApprovalAnswered(approval, answer):
                 self._follow(session, approval, answer)
@@ -76,7 +102,7 @@ class Router:
         """Queue a reply for the session's chats. The `last` of a turn carries its receipt."""
         for address in self.audience(session):
             turn = last and not session.profile.guest and session.conversation.turn
-            body = {"text": text, "note": receipt(turn, text) if turn else ""}
+            body = {"text": text, "note": self._receipt(address, turn, text) if turn else ""}
             if address not in skip and (text.strip() or body["note"]):
                 self.outbox.add(address, body, kind="reply")
 
@@ -88,6 +114,15 @@ class Router:
         for address, message in latest.items():
             if address and message.transcribed and settings.answer_aloud and speaker(settings):
                 self.outbox.add(address, {"text": text}, kind="voice")
+
+    def _receipt(self, address: str, turn: TurnProgress, reply: str) -> str:
+        """Each chat is told of /changes once."""
+        line = receipt(turn, reply)
+        key = f"gateways.knows_changes.{address}"
+        if not leaves_out_some(turn) or self.db.get(key):
+            return line
+        self.db.put(key, True)
+        return f"{line} (/changes lists them)"
 
     def _end(self, session: Session, ended: e.TurnEnded) -> None:
         if ended.status != "done":
@@ -106,15 +141,25 @@ class Router:
         hours = self.runtime.config.notifications.quiet_hours
         morning = hours.until(self.runtime.local_now()) if hours and root.profile.job else None
         due = morning.timestamp() if morning else 0
-        for address in origins + others:
-            body = {"approval": approval.id, "origin": address in origins}
-            key = f"{card_key(approval.id)}:{address}"
-            self.outbox.add(address, body, kind="card", key=key, not_before=due)
+        is_at_terminal = self.runtime.service(Presence).is_at_terminal
+        later = max(due, self.runtime.now() + PHONE_AFTER) if is_at_terminal else due
+        cards = [self.runtime.approvals.card(id) for id in approval.together or [approval.id]]
+        for group in grouped(cards):
+            for address in origins:
+                queue_card(self.runtime, group, address, origin=True, due=due)
+            for address in others:
+                queue_card(self.runtime, group, address, origin=False, due=later)
 
     def _update_cards(self, approval: str) -> None:
-        for card in self.outbox.keyed(card_key(approval)):
-            body = {"approval": approval, "card": card["id"]}
-            self.outbox.add(card["address"], body, kind="verdict")
+        """A message keeps its buttons until none of its calls waits."""
+        card = self.runtime.approvals.card
+        for row in rows_showing(self.runtime, card(approval)):
+            body = json.loads(row["body"])
+            if all(card(id)["state"] != "waiting" for id in calls_of(body)):
+                if row["state"] == "waiting":
+                    self.outbox.settle(row["id"])
+                if ":" in row["address"]:  # else it never got as far as a chat
+                    self.outbox.add(row["address"], body | {"card": row["id"]}, kind="verdict")
 
     def _follow(self, session: Session, approval: e.Approval, answer: e.Answer) -> None:
         """An answer may start a turn with no message in it, so note which chats get its reply."""
@@ -124,7 +169,7 @@ class Router:
             return
         chats = [
             card["address"]
-            for card in self.outbox.keyed(card_key(approval.id))
+            for card in rows_showing(self.runtime, self.runtime.approvals.card(approval.id))
             if json.loads(card["body"])["origin"] or service(card["address"]) == answer.surface
         ]
         self.db.put(_followers(root), [*self.db.get(_followers(root), []), *chats])

@@ -22,7 +22,7 @@ from assistant.store.outbox import OutboxRow
 from gateways import cards
 from gateways.adapter import Buttons, Refused, Retry, VoiceNote
 from gateways.markdown import ITALIC, Text, TextRun, parse, plain
-from gateways.routing import shown
+from gateways.routing import calls_of, shown
 from gateways.split import split
 from gateways.voice import speaking
 
@@ -55,9 +55,9 @@ class Writer:
         elif row["kind"] == "voice":
             await self._send_voice(row, speaking.words_of(body["text"]))
         elif row["kind"] == "card":
-            card = self._card(body["approval"])
-            if card and card["state"] == "waiting":
-                await self._send_parts(row, self._card_parts(card), cards.buttons(card))
+            group = self._group(body)
+            if any(card["state"] == "waiting" for card in group):
+                await self._send_parts(row, self._card_parts(group), cards.buttons(group))
         else:
             text = body.get("text") or ""
             note = body.get("note", "")
@@ -144,23 +144,20 @@ class Writer:
         async with self._rate_limited(600):
             await self.adapter.send_voice(self.place, self._spoken[words], _key(row, 1))
 
-    def _card(self, approval: str) -> Card | None:
+    def _group(self, body: Json) -> list[Card]:
         with suppress(UsageError):  # its session was deleted
-            return self.runtime.approvals.card(approval)
-        return None
+            return [self.runtime.approvals.card(id) for id in calls_of(body)]
+        return []
 
-    def _card_parts(self, card: Card) -> list[Text]:
-        text = cards.text(card, typed=not self.adapter.has_buttons)
-        return list(split(text, self.adapter.limit - cards.VERDICT_ROOM, self.adapter.size))
+    def _card_parts(self, group: list[Card]) -> list[Text]:
+        text = cards.text(group, typed=not self.adapter.has_buttons)
+        *parts, last = split(text, self.adapter.limit - cards.VERDICT_ROOM, self.adapter.size)
+        return [*parts, last + cards.verdict(group)]
 
     async def _update_card(self, body: Json) -> None:
         if message := self.runtime.outbox.message_id(body["card"]):
-            card = self._card(body["approval"])
-            text = (
-                self._card_parts(card)[-1] + cards.verdict(card)
-                if card
-                else [TextRun("Withdrawn.")]
-            )
+            group = self._group(body)
+            text = self._card_parts(group)[-1] if group else [TextRun("Withdrawn.")]
             await self._edit(message, text)
 
     async def draft(self, so_far: str) -> None:

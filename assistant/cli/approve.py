@@ -7,6 +7,7 @@ from assistant.cli.shared.follow import add_output_format, answer_and_follow
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", help="from `yabby approvals`")
+    parser.add_argument("--all", action="store_true", help="and the other calls on its card")
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--share", action="store_true", help="and share its folder, for changes too")
     scope.add_argument("--always", action="store_true", help="and save what it shows")

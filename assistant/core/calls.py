@@ -3,16 +3,24 @@
 import asyncio
 import logging
 from functools import partial
+from itertools import dropwhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from assistant.core.errors import EndTurn, ToolError, Waiting, YabbyError
-from assistant.core.events import CallOutcome, Decision, ToolFinished, ToolStarted
+from assistant.core.events import (
+    Approval,
+    ApprovalRequested,
+    CallOutcome,
+    Decision,
+    ToolFinished,
+    ToolStarted,
+)
 from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import wrap
 from assistant.core.tools import Tool
-from assistant.core.turn import Turn
+from assistant.core.turn import Turn, new_id
 
 UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before repeating it."
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
@@ -56,6 +64,38 @@ async def settle_call(turn: Turn, call: ToolCall) -> None:
         turn.record(admitted)
     else:
         await _run(turn, *admitted)
+
+
+async def ask_together(turn: Turn, first: Approval) -> None:
+    """Ask about a call, and on the same card about the later ones of its reply that need the owner.
+
+    A card is stored whole and never grows, so a yes to all of it covers only what was shown.
+    """
+    asked = [first]
+    calls = turn.conversation.open.values()
+    for call in list(dropwhile(lambda call: call.id != first.call.id, calls))[1:]:
+        if approval := await _foresee(turn, call):
+            asked.append(approval)
+    ids = [approval.id for approval in asked] if len(asked) > 1 else []
+    turn.record(*(ApprovalRequested(replace(approval, together=ids)) for approval in asked))
+
+
+async def _foresee(turn: Turn, call: ToolCall) -> Approval | None:
+    """The question that a call would raise now. It passes the gate again when its turn comes."""
+    if call.id in turn.conversation.approvals or call.id in turn.conversation.started:
+        return None
+    try:
+        tool, call = await _resolve(turn, call)
+        decision = await turn.decide(tool, call)
+    except ToolError:
+        return None
+    if decision.input is not None:
+        call = replace(call, input=decision.input)
+    return _approval(turn, call, decision) if decision.verdict == "ask" else None
+
+
+def _approval(turn: Turn, call: ToolCall, decision: Decision) -> Approval:
+    return Approval(new_id(), call, decision, outside=turn.conversation.outside)
 
 
 def close_calls(turn: Turn, *, keep_approvals: bool) -> list[ToolFinished]:
@@ -126,7 +166,7 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
             return Admitted(tool, call, allowed)
         decision.reason += " It has changed since you allowed it."
     if decision.verdict == "ask":
-        turn.request_approval(call, decision)
+        await ask_together(turn, _approval(turn, call, decision))
         raise Waiting
     return Admitted(tool, call, decision)
 

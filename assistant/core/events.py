@@ -20,6 +20,9 @@ from assistant.core.messages import (
 
 CallOutcome = Literal["ran", "denied", "invalid", "awaiting", "skipped", "unknown"]
 
+# A decision's `by` for a question that only the owner's answer to that very call settles.
+OWNER_ONLY = "owner-only"
+
 # "waiting" is never stored: it is how the Python API reports a pause.
 if TYPE_CHECKING:
     TurnStatus = Literal[
@@ -75,6 +78,12 @@ class Approval(Struct):
     decision: Decision
     kind: str = "call"  # a yes runs a "call"; any other kind is read by whoever asked
     outside: bool = False  # whether outside text had been read
+    together: list[str] = []  # the ids of all on its card, in order, unless it is alone there
+
+    @property
+    def completes_card(self) -> bool:
+        """True of one approval on each card, so that the owner is called once."""
+        return not self.together or self.id == self.together[-1]
 
 
 class Answer(Struct):

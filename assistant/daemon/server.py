@@ -16,6 +16,7 @@ from assistant.core.messages import Json, encode
 from assistant.daemon.protocol import MAX_LINE
 from assistant.rpc.connection import ConnectionApi
 from assistant.runtime import dispatch
+from assistant.runtime.presence import Presence
 from assistant.runtime.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Server:
         self.leave: asyncio.Future[float | None] = asyncio.Future()  # gives the grace period
         self.writers: set[asyncio.StreamWriter] = set()
         self.watchers: dict[asyncio.StreamWriter, str | None] = {}
+        self.presence = runtime.service(Presence)
         runtime.subscribe(self._broadcast)
 
     def stop(self, grace: float | None) -> None:
@@ -59,6 +61,7 @@ class Server:
         finally:
             self.writers.discard(writer)
             self.watchers.pop(writer, None)
+            self.presence.forget(writer)
             writer.close()
 
     async def hang_up(self) -> None:
@@ -89,6 +92,8 @@ class Server:
             case "watch":
                 dispatch.check("watch", ConnectionApi.watch, request.params)
                 return self._watch(writer, **request.params)
+            case "in_use":
+                return self.presence.note_use(writer)
             case "leave":
                 dispatch.check("leave", ConnectionApi.leave, request.params)
                 return self.stop(request.params.get("patience"))

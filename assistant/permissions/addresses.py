@@ -13,12 +13,16 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from assistant.core import events as e
+from assistant.permissions import rules
 from assistant.permissions.caller import Caller
 
 # The tools whose results list the addresses that a page or a search engine gave.
 _GIVE_LINKS = ("WebFetch", "WebSearch")
 _IP = ipaddress.IPv4Address | ipaddress.IPv6Address
-_URL = re.compile(r"(?<![\w@./-])(?:https?://[\w\[]|[\w-]+\.\w)[^\s<>\"`]*", re.IGNORECASE)
+_LOCAL_ENDINGS = (".localhost", ".local", ".lan", ".home.arpa", ".internal")
+_URL = re.compile(
+    r"(?<![\w@./-])(?:https?://[\w\[]|[\w-]+\.\w|localhost\b)[^\s<>\"`]*", re.IGNORECASE
+)
 
 
 class Address(Struct, frozen=True):
@@ -80,6 +84,21 @@ def _holds(text: str, wanted: str) -> bool:
             except UnicodeError:
                 continue
     return False
+
+
+def is_typed_local(lineage: Iterable[Caller], url: str) -> bool:
+    """Whether the owner typed just this address in this turn, and could see that it is local.
+
+    An older message does not count, since fetching a device's address may switch something.
+    """
+    host = rules.host_of(url)
+    if ip := literal(host):
+        looks_local = not ip.is_link_local and host == str(ip)
+    else:
+        looks_local = "." not in host or host.endswith(_LOCAL_ENDINGS)
+    turns = filter(None, (caller.conversation.turn for caller in lineage))
+    typed = (own.text for turn in turns for own in turn.messages if own.author == "owner")
+    return looks_local and any(_holds(text, _plain(url)) for text in typed)
 
 
 def was_given(lineage: Iterable[Caller], url: str) -> bool:

@@ -86,6 +86,9 @@ def _fetch(policy: Policy, need: Fetches) -> Decision:
             return _ask(f"{sends}, on your own machine or network.", rule)
         return _ask(f"{sends}, on your own machine or network, on any port.")
     if private:
+        # A browser would go on to run the page, and load whatever that asks for.
+        if policy.call.name == "WebFetch" and addresses.is_typed_local(gate.lineage, need.url):
+            return _allow("It reads an address that you typed.")
         return _ask(f"It reaches {place}, on your own machine or network.", rule)
     if need.given or not gate.tainted or addresses.was_given(gate.lineage, need.url):
         return _allow("It reads a public page.")

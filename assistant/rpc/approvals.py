@@ -17,7 +17,7 @@ class GivenAnswer(TypedDict):
 
 
 class Card(TypedDict):
-    """All that a surface shows of an approval."""
+    """All that a surface shows of an approval. `combined` makes one of several."""
 
     id: str
     session: str
@@ -32,6 +32,8 @@ class Card(TypedDict):
     saves: str  # the same in words, with what the rules would be held to
     folders: list[str]  # what "share" would open to reading and changing; none: it is not offered
     outside: bool  # whether outside text had been read
+    together: list[str]  # the ids of all the calls on its card, its own among them
+    needs_own_answer: bool  # a yes to the whole card leaves it waiting
     time: float
     state: ApprovalState
     answer: GivenAnswer | None
@@ -40,6 +42,48 @@ class Card(TypedDict):
 def shares(card: Card) -> str:
     """What "share" would do, in the words of every surface."""
     return f"Share lets it read and change {' and '.join(card['folders'])}, with undo."
+
+
+def grouped(cards: list[Card]) -> list[list[Card]]:
+    """Those that one answer can settle, side by side."""
+    groups: dict[tuple[str, ...], list[Card]] = {}
+    for card in cards:
+        key = [card["id"]] if card["needs_own_answer"] else card["together"]
+        groups.setdefault(tuple(key), []).append(card)
+    return list(groups.values())
+
+
+def combined(group: list[Card]) -> Card:
+    """Several calls as one question, under the first one's id."""
+    first = group[0]
+    if len(group) == 1:
+        return first
+    numbered = list(enumerate(group, 1))
+    reasons: dict[str, list[str]] = {}
+    for number, card in numbered:
+        reasons.setdefault(card["reason"], []).append(str(number))
+    lines = (f"{', '.join(numbers)}: {reason}" for reason, numbers in reasons.items())
+    previews = (f"# {number}. {card['tool']}\n{card['preview']}" for number, card in numbered)
+    languages = {card["language"] for card in group}
+    whole = first.copy()
+    whole["tool"] = f"{len(group)} calls"
+    whole["input"] = {}
+    whole["reason"] = "\n".join(lines)
+    whole["preview"] = "\n\n".join(previews)
+    whole["language"] = first["language"] if len(languages) == 1 else "text"
+    whole["rules"] = list(dict.fromkeys(rule for card in group for rule in card["rules"]))
+    whole["saves"] = "; ".join(dict.fromkeys(card["saves"] for card in group if card["rules"]))
+    whole["folders"] = list(dict.fromkeys(folder for card in group for folder in card["folders"]))
+    return whole
+
+
+def how_to_answer(cards: list[Card]) -> str:
+    """The commands for the first question that waits."""
+    group = grouped(cards)[0]
+    id = group[0]["id"]
+    if len(group) > 1:
+        return f"`yabby approve {id} --all`, or `yabby approve ID` or `yabby deny ID` for each"
+    return f"`yabby approve {id}` or `yabby deny {id}`"
 
 
 class Answered(TypedDict):
@@ -60,5 +104,9 @@ class ApprovalsApi(Protocol):
         message: str = "",
         input: dict[str, Any] | None = None,
         surface: str = "cli",
+        whole_card: bool = False,
     ) -> Answered:
-        """The first answer wins. `input` is the call as the owner edited it."""
+        """The first answer wins. `input` is the call as the owner edited it.
+
+        With `whole_card`, it is for each call on that card that needs no answer of its own.
+        """

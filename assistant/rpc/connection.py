@@ -13,6 +13,9 @@ class ConnectionApi(Protocol):
         With `after`, that session's stored events after this number come first.
         """
 
+    async def in_use(self) -> None:
+        """The owner is at this client now, and would see a card there."""
+
     async def leave(self, patience: float | None = None) -> None:
         """Stop the runtime. Running steps get `patience` seconds, or with None as long as needed.
 

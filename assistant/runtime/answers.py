@@ -8,12 +8,29 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assistant.core.errors import UsageError
-from assistant.core.events import Answer, ApprovalAnswered, Share
+from assistant.core.events import Answer, Approval, ApprovalAnswered, Decision, Share
 from assistant.permissions import bindings
 
 if TYPE_CHECKING:
     from assistant.runtime.runtime import Runtime
     from assistant.runtime.session import Session
+
+
+def answer_card(runtime: Runtime, id: str, given: Answer) -> Session:
+    """Answer all that wait on a call's card. A scope holds for the calls that offer it."""
+    if given.input is not None:
+        raise UsageError("Only one call at a time can be edited.")
+    named = runtime.approvals.card(id)
+    session = None
+    for other in named["together"]:
+        card = runtime.approvals.card(other)
+        if card["state"] == "waiting" and not card["needs_own_answer"]:
+            offered = {"always": card["rules"], "share": card["folders"]}.get(given.scope, True)
+            session = answer(runtime, other, given if offered else replace(given, scope="once"))
+    if session:
+        return session
+    runtime.approvals.open(id)  # says so, if it was answered already
+    raise UsageError(f"{named['tool']} needs an answer of its own: `yabby approve {named['id']}`.")
 
 
 def answer(runtime: Runtime, id: str, given: Answer) -> Session:
@@ -41,6 +58,8 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     waiters = [session, *takewhile(lambda parent: parent.conversation.turn, session.lineage[1:])]
     with runtime.db.atomic():
         session.record(ApprovalAnswered(approval, given))
+        for other in _also_covered(runtime, approval, given):
+            session.record(ApprovalAnswered(other, Answer(True, surface=given.surface)))
         for waiter in waiters:
             if waiter.conversation.turn or approval.kind == "call":
                 # Marked in the same write, so that a kill just after it still resumes them.
@@ -48,6 +67,28 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     for waiter in waiters:
         waiter.wake()
     return waiters[-1]
+
+
+def _also_covered(runtime: Runtime, approval: Approval, given: Answer) -> list[Approval]:
+    """The calls on the same card that ask for no more than this answer has granted."""
+    if not given.allow or given.scope == "once" or given.input is not None:
+        return []
+    granted = approval.decision
+
+    def is_covered(ask: Decision) -> bool:
+        if given.scope == "share":
+            shared = {share.folder for share in granted.shares}
+            return not ask.other_rules and all(share.folder in shared for share in ask.shares)
+        # A rule that is held to some code may lapse before the call's turn comes.
+        holds = all(
+            own in granted.bindings and not (own.folders or own.files) for own in ask.bindings
+        )
+        return holds and set(ask.rules) <= set(granted.rules)
+
+    store = runtime.approvals
+    waiting = (id for id in approval.together if store.card(id)["state"] == "waiting")
+    others = (store.open(id)[1] for id in waiting)
+    return [other for other in others if other.decision.rules and is_covered(other.decision)]
 
 
 def _save(runtime: Runtime, shares: list[Share], rules: list[str]) -> None:

@@ -87,6 +87,8 @@ def _card(row: Json) -> Card:
         "saves": _saves(decision),
         "folders": [share.folder for share in decision.shares],
         "outside": approval.outside,
+        "together": approval.together or [approval.id],
+        "needs_own_answer": decision.by == e.OWNER_ONLY,
         "time": row["time"],
         "state": row["state"],
         "answer": row["answer"] and msgspec.json.decode(row["answer"]),

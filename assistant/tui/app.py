@@ -115,6 +115,7 @@ class YabbyApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self._last_key = event.time
+            self.link.note_use()
             if self.chat.panel.intercept(event):
                 return
         await super().on_event(event)
@@ -239,7 +240,7 @@ class YabbyApp(App[None], inherit_bindings=False):
         match event:
             case e.TextDelta() | e.ThinkingDelta():
                 return
-            case e.ApprovalRequested():
+            case e.ApprovalRequested(approval) if approval.completes_card:
                 self._call_owner("needs your answer")
             case e.Delivered():
                 self._call_owner(f"{event.source}: {event.text}", if_away=True)
@@ -259,6 +260,7 @@ class YabbyApp(App[None], inherit_bindings=False):
 
     async def _start(self) -> None:
         settings = await self._load_settings()
+        self.link.note_use()
         await self.chat.catch_up()
         self.call_later(self._fit_glance)
         if not settings["model"]:

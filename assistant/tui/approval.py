@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.rpc.approvals import Card, shares
+from assistant.rpc.approvals import Card, combined, grouped, shares
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -31,10 +31,12 @@ CHOICES = {
     "always": ("a", "Always"),
     "share": ("s", "Share"),
     "edit": ("e", "Edit"),
+    "each": ("o", "One by one"),
     "deny": ("n", "Deny"),
     "explain": ("m", "Say why"),
     "later": ("l", "Later"),
 }
+_FOR_SEVERAL = {"allow": "Allow all", "deny": "Deny all"}
 
 
 def question(card: Card) -> tuple[RenderableType, RenderableType]:
@@ -43,8 +45,6 @@ def question(card: Card) -> tuple[RenderableType, RenderableType]:
 
     exact = card["preview"] or headline(card["tool"], card["input"])
     notes = [text((card["reason"], "muted"))]
-    if card["outside"]:
-        notes.append(text(("! Outside text was read before this was asked.", "warn")))
     if card["rules"]:
         notes.append(text(("Always saves ", "muted"), (card["saves"], "info")))
     if card["folders"]:
@@ -56,21 +56,25 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
     BINDINGS = [("escape", "leave", "Back to the input")]
 
     class Chosen(Message):
-        def __init__(self, card: Card, choice: str) -> None:
+        def __init__(self, card: Card, choice: str, whole_card: bool) -> None:
             super().__init__()
+            self.whole_card = whole_card
             self.card = card
             self.choice = choice
 
     def __init__(self) -> None:
         super().__init__()
-        self.cards: list[Card] = []
-        self.card: Card | None = None
+        self.groups: list[list[Card]] = []  # one for each question that waits
+        self.group: list[Card] = []  # the calls in sight
+        self.card: Card | None = None  # and they as one question
         self.exact = Sheet(id="exact")
         self.notes = Sheet(id="notes")
         self.exact.can_focus = self.notes.can_focus = False
         self.head = Bar(self._head)
         self.buttons = Bar(self._buttons, id="choices")
         self._put_off: set[str] = set()  # these wait under Today
+        self._one_by_one: set[str] = set()
+        self._waiting: list[Card] = []
         self._shown = self._typed = 0.0
         self._held: tuple[str, str, Timer] | None = None  # the choice, its letter, its wait
 
@@ -79,14 +83,20 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
 
     def offer(self, cards: list[Card], first: str | None = None) -> None:
         """The question in sight stays until it is answered, whatever else arrives."""
-        self._put_off.discard(first or "")
+        self._waiting = cards
+        self._put_off -= {id for card in cards if card["id"] == first for id in card["together"]}
         own = self.yabby.chat.session
         cards = [card for card in cards if card["id"] not in self._put_off]
         cards.sort(key=lambda card: card["session"] != own)
-        wanted = first or (self.card and self.card["id"])
-        card = next((card for card in cards if card["id"] == wanted), cards[0] if cards else None)
+        self.groups = []
+        for group in grouped(cards):
+            is_split = group[0]["id"] in self._one_by_one
+            self.groups += [[card] for card in group] if is_split else [group]
+        wanted = {first} if first else {card["id"] for card in self.group}
+        in_sight = (group for group in self.groups if any(card["id"] in wanted for card in group))
+        self.group = next(in_sight, self.groups[0] if self.groups else [])
+        card = combined(self.group) if self.group else None
         changed = card != self.card
-        self.cards = cards
         self.card = card
         self.display = card is not None
         self.head.refresh()
@@ -114,14 +124,17 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
     def choices(self) -> dict[str, tuple[str, str]]:
         keys = self.yabby.keys
         is_call = self.card is not None and self.card["kind"] == "call"
+        several = len(self.group) > 1
+        labels = _FOR_SEVERAL if several else {}
         offered = {
-            "turn": is_call,
             "always": self.card is not None and bool(self.card["rules"]),
             "share": self.card is not None and bool(self.card["folders"]),
-            "edit": is_call,
+            "edit": is_call and not several,
+            "each": several,
+            "turn": is_call and not several,
         }
         return {
-            name: (keys.get(f"approval.{name}", key), label)
+            name: (keys.get(f"approval.{name}", key), labels.get(name, label))
             for name, (key, label) in CHOICES.items()
             if offered.get(name, True)
         }
@@ -136,7 +149,8 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
             return ""
         path = card["input"].get("file_path")
         what = text((f"◆ {card['tool']}", "warn"), f" {path}" if path else "", style="bold")
-        place = len(self.cards) > 1 and f"{self.cards.index(card) + 1} of {len(self.cards)}"
+        count = len(self.groups)
+        place = count > 1 and f"{self.groups.index(self.group) + 1} of {count}"
         hidden = int(sum(part.max_scroll_y - part.scroll_y for part in (self.exact, self.notes)))
         more = hidden > 0 and (f"{counted(hidden, 'more line')}: PgDn", "warn")
         return Line(
@@ -212,10 +226,13 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
 
     def _choose(self, choice: str) -> None:
         if self.card and choice == "later":
-            self._put_off.add(self.card["id"])
-            self.offer(self.cards)
+            self._put_off.update(card["id"] for card in self.group)
+            self.offer(self._waiting)
+        elif self.card and choice == "each":
+            self._one_by_one.update(self.card["together"])
+            self.offer(self._waiting)
         elif self.card:
-            self.post_message(self.Chosen(self.card, choice))
+            self.post_message(self.Chosen(self.card, choice, whole_card=len(self.group) > 1))
 
     def on_click(self, event: events.Click) -> None:
         if (choice := event.style.meta.get("choice")) and event.time - self._shown > READING_TIME:

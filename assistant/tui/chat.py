@@ -1,7 +1,6 @@
 """The chat view: the transcript, the approval panel and the input box, and what joins them."""
 
 import asyncio
-import json
 import os
 from contextlib import nullcontext, suppress
 
@@ -11,7 +10,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.timer import Timer
 
-from assistant.core.errors import UsageError, YabbyError
+from assistant.core.errors import YabbyError
 from assistant.core.text import visible
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.rpc.app import AppApi, AppStatus
@@ -186,30 +185,26 @@ class Chat(InApp, Vertical):
     # Approvals
 
     def on_approval_panel_chosen(self, event: ApprovalPanel.Chosen) -> None:
-        self.yabby.attempt(self._answer(event.card, event.choice))
+        self.yabby.attempt(self._answer(event.card, event.choice, event.whole_card))
 
-    async def _answer(self, card: Card, choice: str) -> None:
-        from assistant.tui import dialogs
+    async def _answer(self, card: Card, choice: str, whole_card: bool) -> None:
+        from assistant.tui import dialogs, editing
 
         allow = choice not in ("deny", "explain")
 
         async def give(scope: Scope = "once", message: str = "", input: Json | None = None) -> None:
             await self.yabby.link.call(
-                ApprovalsApi.answer, card["id"], allow, scope, message, input, surface="app"
+                ApprovalsApi.answer, card["id"], allow, scope, message, input, "app", whole_card
             )
 
-        # A command or a file's content is edited as text, and any other input as JSON.
-        field = next((name for name in ("command", "content") if name in card["input"]), None)
-
         async def give_edited(edited: str) -> None:
-            await give(input=card["input"] | {field: edited} if field else _as_object(edited))
+            await give(input=editing.as_input(card, edited))
 
         if choice == "explain":
             why = dialogs.Field("message", "What should it do instead?")
             await self.yabby.ask(dialogs.FormDialog("Deny", [why], give))
         elif choice == "edit":
-            as_json = json.dumps(card["input"], indent=2, ensure_ascii=False)
-            source = card["input"][field] if field else as_json
+            source = editing.as_text(card)
             title = f"Edit {card['tool']}"
             await self.yabby.ask(dialogs.Editor(title, source, give_edited, "allow once"))
         else:
@@ -259,13 +254,3 @@ class Chat(InApp, Vertical):
             await self.open((await self.yabby.link.call(SessionsApi.choose))["name"])
 
         self.yabby.attempt(start())
-
-
-def _as_object(source: str) -> Json:
-    try:
-        value = json.loads(source)
-    except ValueError as error:
-        raise UsageError(f"This is not JSON: {error}.") from None
-    if not isinstance(value, dict):
-        raise UsageError("A call's input is one JSON object.")
-    return value

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -14,6 +15,8 @@ from assistant.daemon.protocol import Disconnected, Json
 from assistant.home import Home
 from assistant.rpc import P, R
 from assistant.tui.updates import Update, decode
+
+REPORT_USE_EVERY = 30  # seconds
 
 
 class RuntimeLink:
@@ -28,11 +31,18 @@ class RuntimeLink:
         self._answers: dict[int, asyncio.Future[Json]] = {}
         self._ids = count(1)
         self._wanted = False
+        self._report_use_at = 0.0
         self.is_away = False
 
     def revive(self) -> None:
         """Start the daemon if it is away. Nothing else does, so `yabby stop` means stop."""
         self._wanted = self.is_away
+
+    def note_use(self) -> None:
+        """Tell the daemon that the owner is here, so that a card need not go to their phone."""
+        if self._writer and self._up.is_set() and time.monotonic() >= self._report_use_at:
+            self._report_use_at = time.monotonic() + REPORT_USE_EVERY
+            self._writer.write(protocol.request(0, "in_use", {}))
 
     async def call(self, method: rpc.Method[P, R], /, *args: P.args, **params: P.kwargs) -> R:
         """Waits while the daemon is away. Raises Disconnected if it goes before answering."""
@@ -62,6 +72,7 @@ class RuntimeLink:
         reader, self._writer = await asyncio.open_unix_connection(sock=link, limit=2**30)
         self._writer.write(protocol.request(0, "watch", {}))
         self._up.set()
+        self._report_use_at = 0.0
         self.is_away = self._wanted = False
         self.on_connection(True)
         try:

@@ -12,6 +12,7 @@ from assistant.core.errors import Waiting
 from assistant.core.messages import Json, encode
 from assistant.core.text import headline
 from assistant.core.turn import new_id
+from assistant.rpc.approvals import Card, grouped, how_to_answer
 from assistant.runtime import slash
 from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
@@ -116,9 +117,9 @@ class Exchange:
         except Waiting:
             cards = self.session.waiting_approvals()
             lines = [
-                f"Waiting for your approval of {headline(card['tool'], card['input'])}. "
-                f"Answer in the app, or with `yabby approve {card['id']}`."
-                for card in cards
+                f"Waiting for your approval of {_headlines(group)}. "
+                f"Answer in the app, or with {how_to_answer(group)}."
+                for group in grouped(cards)
             ]
             about |= {"status": "waiting", "approvals": [card["id"] for card in cards]}
             return "\n".join(lines), {"yabby": about}
@@ -147,3 +148,7 @@ class Exchange:
 
 def _thread(history: list[tuple[str, str]]) -> str:
     return f"http-thread:{wire.digest(history)}"
+
+
+def _headlines(group: list[Card]) -> str:
+    return ", ".join(headline(card["tool"], card["input"]) for card in group)

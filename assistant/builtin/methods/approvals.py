@@ -24,8 +24,10 @@ class ApprovalsMethods(ApprovalsApi):
         message: str = "",
         input: Json | None = None,
         surface: str = "cli",
+        whole_card: bool = False,
     ) -> Answered:
         after = self.runtime.journal.last_seq()
-        session = answers.answer(self.runtime, id, Answer(allow, scope, message, input, surface))
+        give = answers.answer_card if whole_card else answers.answer
+        session = give(self.runtime, id, Answer(allow, scope, message, input, surface))
         goes_on = session.conversation.turn or session.conversation.due_calls()
         return Answered(session=session.name if goes_on else None, after=after)

@@ -92,10 +92,13 @@ def approvals(session: Session, text: str, message: MessageReceived) -> str:
     return "\n".join(lines) or "Nothing waits for you."
 
 
-@command("approve", "ID [always|share|turn]")
+@command("approve", "ID [all|always|share|turn]")
 def approve(session: Session, text: str, message: MessageReceived) -> str:
     """Allow a call that waits."""
     id, rest = _split_id(text)
+    if rest.lower() in ("all", "--all"):
+        answers.answer_card(session.runtime, id, Answer(True, surface=message.source))
+        return "Allowed."
     if scope := _WIDER_SCOPES.get(rest.lower()):
         given = Answer(True, scope, surface=message.source)
     else:

@@ -6,7 +6,7 @@ import sys
 from assistant.cli.shared.output import remark
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client
-from assistant.rpc.approvals import ApprovalsApi, Card, Scope, shares
+from assistant.rpc.approvals import ApprovalsApi, Card, Scope, combined, grouped, shares
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
 _SCOPES: dict[str, Scope] = {
@@ -23,8 +23,6 @@ _SCOPES: dict[str, Scope] = {
 def describe(card: Card) -> str:
     lines = [f"{card['id']}  {card['asker']} asks: {card['tool']}. {card['reason']}"]
     lines += (f"    {line}" for line in card["preview"].split("\n"))
-    if card["outside"]:
-        lines.append("  It has read outside text.")
     if card["rules"]:
         lines.append(f"  Always would save: {card['saves']}")
     if card["folders"]:
@@ -32,20 +30,33 @@ def describe(card: Card) -> str:
     return "\n".join(lines)
 
 
-def ask_at_terminal(client: Client, card: Card) -> bool:
-    """Returns whether it was answered, here or elsewhere. Ctrl-D leaves it waiting."""
+def ask_at_terminal(client: Client, cards: list[Card]) -> bool:
+    """Returns whether they were answered, here or elsewhere. Ctrl-D leaves the rest waiting."""
+    return all(_ask(client, group) for group in grouped(cards))
+
+
+def _ask(client: Client, group: list[Card]) -> bool:
     import termios
 
-    def is_open() -> bool:
-        return any(other["id"] == card["id"] for other in client.call(ApprovalsApi.list_))
+    card = combined(group)
+    several = len(group) > 1
+    ids = {own["id"] for own in group}
 
+    def is_open() -> bool:
+        return any(other["id"] in ids for other in client.call(ApprovalsApi.list_))
+
+    if not is_open():
+        return True
     remark(describe(card))
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
     wider = "[t] for this turn, " if card["kind"] == "call" else ""
     wider += "[a] always, " if card["rules"] else ""
     wider += "[s] share, " if card["folders"] else ""
+    choices = f"[y] allow once, {wider}[n] deny"
+    if several:
+        choices = f"[y] allow all, [o] one by one, {wider}[n] deny all"
     while is_open():
-        print(f"[y] allow once, {wider}[n] deny, or say why not: ", end="", file=sys.stderr)
+        print(f"{choices}, or say why not: ", end="", file=sys.stderr)
         sys.stderr.flush()
         while not select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
             if not is_open():
@@ -54,11 +65,21 @@ def ask_at_terminal(client: Client, card: Card) -> bool:
         if not (line := sys.stdin.readline()):
             remark("")
             return False
-        if typed := line.strip():
+        typed = line.strip()
+        if several and typed.lower() == "o":
+            return all(_ask(client, [own]) for own in group)
+        if typed:
             scope = _SCOPES.get(typed.lower())
             why = "" if scope or typed.lower() in ("n", "no") else typed
             try:
-                client.call(ApprovalsApi.answer, card["id"], bool(scope), scope or "once", why)
+                client.call(
+                    ApprovalsApi.answer,
+                    card["id"],
+                    bool(scope),
+                    scope or "once",
+                    why,
+                    whole_card=several,
+                )
             except YabbyError as error:
                 remark(f"yabby: {error}")
     return True

@@ -15,7 +15,7 @@ from assistant.cli.shared.output import remark, say
 from assistant.core.text import dollars, headline, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json
-from assistant.rpc.approvals import ApprovalsApi, Scope
+from assistant.rpc.approvals import ApprovalsApi, Scope, how_to_answer
 from assistant.rpc.connection import ConnectionApi
 from assistant.rpc.sessions import SessionsApi
 from assistant.rpc.turn import Sent, TurnApi
@@ -46,6 +46,8 @@ class Follower:
         self._stream("system", subtype="init")
         for _ in range(MAX_RECONNECTS):
             try:
+                if self._can_ask():
+                    self.client.call(ConnectionApi.in_use)
                 self.client.call(ConnectionApi.watch, session=self.session, after=self.after)
                 if send and not self.begun:
                     sent = send()
@@ -90,19 +92,22 @@ class Follower:
             if own and event["type"] == "turn_paused" and (ending := self._paused()):
                 return ending
 
+    def _can_ask(self) -> bool:
+        return sys.stdin.isatty() and sys.stderr.isatty() and self.output == "text"
+
     def _paused(self) -> Json | None:
         """None if the turn goes on, since the approval is answered here or was elsewhere."""
         cards = self.client.call(ApprovalsApi.list_, session=self.session)
         if self.client.call(SessionsApi.status, name=self.session)["state"] != "waiting":
             return None
-        if cards and sys.stdin.isatty() and sys.stderr.isatty() and self.output == "text":
-            if ask_at_terminal(self.client, cards[-1]):
+        newest = [card for card in cards if card["id"] in cards[-1]["together"]]
+        if cards and self._can_ask():
+            if ask_at_terminal(self.client, newest):
                 return None
         else:
             for card in cards:
                 remark(describe(card))
-        id = cards[-1]["id"] if cards else "ID"
-        reason = f"Waiting for you: `yabby approve {id}` or `yabby deny {id}`."
+        reason = f"Waiting for you: {how_to_answer(newest) if cards else '`yabby approvals`'}."
         return {"status": "waiting", "reason": reason, "exit_code": WAITING, "approvals": cards}
 
     def _show(self, event: Json, own: bool) -> None:
@@ -187,7 +192,9 @@ def _content_blocks(blocks: list[Json]) -> list[Json]:
 
 def answer_and_follow(args: argparse.Namespace, allow: bool, scope: Scope = "once") -> int:
     with Client() as client:
-        answered = client.call(ApprovalsApi.answer, args.id, allow, scope, args.message)
+        answered = client.call(
+            ApprovalsApi.answer, args.id, allow, scope, args.message, whole_card=args.all
+        )
         if not answered["session"]:
             return 0
         return Follower(client, answered["session"], answered["after"], args.output_format).follow()

@@ -17,8 +17,9 @@ from assistant.changes.differences import Baseline, Difference
 from assistant.changes.edits import ChangedMeanwhile
 from assistant.changes.files import Files
 from assistant.changes.seen import SeenFiles, version_of
+from assistant.core.calls import ask_together
 from assistant.core.errors import ToolError, Waiting
-from assistant.core.events import Approval, ApprovalRequested, Decision
+from assistant.core.events import Approval, Decision
 from assistant.features.shell import summary
 from assistant.features.shell.capture import Capture
 from assistant.features.shell.layers import Layers
@@ -150,7 +151,7 @@ class Pending:
         await asyncio.to_thread(disk.sync_drives, [self.layer.folder / _HELD])
         outside = self.session.conversation.outside
         approval = Approval(self.layer.folder.name, self.capture.call, decision, outside=outside)
-        self.session.record(ApprovalRequested(approval))
+        await ask_together(self.session, approval)
         self.is_kept = True
 
     async def _apply(self, review: Review, done: Finished) -> None:

@@ -11,7 +11,7 @@ from assistant.core.text import dollars, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.features.workflows.api import NotStarted, RunResult, Values, WorkflowsApi
-from assistant.rpc.approvals import ApprovalsApi, Card
+from assistant.rpc.approvals import ApprovalsApi, Card, grouped, how_to_answer
 from assistant.rpc.connection import ConnectionApi
 
 EXIT_CODES = {"completed": 0, "valid": 0, "blocked": 1, "invalid": 2, "waiting": 3}
@@ -92,10 +92,9 @@ def _get_answer(client: Client, args: argparse.Namespace, cards: list[Card]) -> 
     is_attended = not args.json and sys.stdin.isatty() and sys.stderr.isatty()
     if not is_attended:
         remark("\n".join(map(describe, cards)))
-    elif ask_at_terminal(client, cards[0]):
+    elif ask_at_terminal(client, grouped(cards)[0]):
         return True
-    id = cards[0]["id"]
-    remark(f"Waiting for you: `yabby approve {id}` or `yabby deny {id}`.")
+    remark(f"Waiting for you: {how_to_answer(cards)}.")
     return False
 
 

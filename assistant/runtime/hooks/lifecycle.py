@@ -135,7 +135,7 @@ async def on_message(session: Session, message: e.MessageReceived) -> None:
 def on_event(session: Session, event: e.Event) -> None:
     runtime = session.runtime
     match event:
-        case e.ApprovalRequested(approval):
+        case e.ApprovalRequested(approval) if approval.completes_card:
             call = approval.call
             _notify(session, "permission_prompt", f"Yabby asks: {headline(call.name, call.input)}")
         case e.Delivered(text, source) if source not in ("hooks", "undo"):

@@ -1,0 +1,108 @@
+"""One message for a reply's calls, when it is sent, and what a bare yes answers."""
+
+import time
+
+import pytest
+
+from assistant.runtime.presence import Presence
+from tests.gateways.chats.helpers import connect, quiet, touches
+from tests.harness import calls, says, until
+from tests.standin import Call, Reply
+
+
+@pytest.fixture
+def paths(model, user_home):
+    paths = [user_home / name for name in ("one", "two")]
+    model.will(Reply(calls=[Call("Write", {"file_path": str(p), "content": "x"}) for p in paths]))
+    return paths
+
+
+async def test_a_bare_yes_allows_the_whole_card(yabby, service, paths):
+    await connect(yabby, service)
+    await service.say("Go")
+    card = await service.wait("Allow 2 calls?")
+    assert all(str(path) in card.text for path in paths)
+    await quiet(yabby)
+    await service.say("Yes!")
+    await service.wait("Done.")
+    await quiet(yabby)
+    assert all(path.exists() for path in paths)
+    assert card.text.endswith(f"Allowed ({service.name}).")
+    assert sum("Asked by" in text for text in service.texts()) == 1
+
+
+async def test_each_call_can_be_answered_alone(yabby, telegram, paths):
+    await connect(yabby, telegram)
+    await telegram.say("Go")
+    card = await telegram.wait("Allow 2 calls?")
+    assert list(card.buttons) == ["Allow all", "Always", "Deny all", "One by one"]
+    await telegram.press(card, "One by one")
+    await until(lambda: len(telegram.messages) == 3)
+    await telegram.press(telegram.messages[1], "Deny")
+    await telegram.press(card, "Allow all")
+    await telegram.wait("Done.")
+    await quiet(yabby)
+    assert [path.exists() for path in paths] == [False, True]
+    assert card.text.endswith("Denied 1; allowed 2.")
+    assert not any(seen.buttons for seen in telegram.messages)
+
+
+@pytest.mark.parametrize("doubt", ["forwarded", "older", "said since", "two cards"])
+async def test_a_doubtful_yes_goes_to_the_model(yabby, model, telegram, user_home, doubt):
+    await connect(yabby, telegram)
+    model.will(touches(marker := user_home / "marker"))
+    await telegram.say("Go")
+    await telegram.wait("Allow Write?")
+    if doubt in ("said since", "two cards"):
+        model.will(says("Four.") if doubt == "said since" else touches(user_home / "other"))
+        await telegram.say("And?")
+        await until(lambda: len(telegram.messages) == 2)
+    await quiet(yabby)
+    origin = {"type": "hidden_user", "sender_user_name": "Kim", "date": 1}
+    extras = {"forwarded": {"forward_origin": origin}, "older": {"date": int(time.time()) - 60}}
+    model.will(says("To what?"))
+    telegram.push(message=telegram_message(telegram, "yes") | extras.get(doubt, {}))
+    await telegram.wait("To what?")
+    assert not marker.exists()
+    assert len(yabby.approvals) == 1 + (doubt == "two cards")
+
+
+def telegram_message(telegram, text):
+    user = {"id": int(telegram.owner), "is_bot": False, "first_name": "Owner"}
+    chat = {"id": user["id"], "type": "private"}
+    id = next(telegram.ids)
+    return {"message_id": id, "date": int(time.time()), "from": user, "chat": chat, "text": text}
+
+
+@pytest.mark.parametrize("answered", [False, True])
+async def test_a_card_waits_two_minutes_for_an_owner_at_the_app(yabby, telegram, paths, answered):
+    await connect(yabby, telegram)
+    yabby.runtime.service(Presence).note_use("app")
+    await yabby.say("Go")
+    hub = await connect(yabby)
+    await telegram.say("/approvals")
+    await telegram.wait(yabby.approvals[0]["id"])
+    assert len(telegram.messages) == 1
+    if answered:
+        await yabby.answer(whole_card=True)
+    yabby.skew += 120
+    hub.wake()
+    await quiet(yabby)
+    assert sum("Allow 2 calls?" in text for text in telegram.texts()) == (not answered)
+
+
+async def test_a_turn_from_the_phone_is_asked_there_at_once(yabby, telegram, paths):
+    await connect(yabby, telegram)
+    yabby.runtime.service(Presence).note_use("app")
+    await telegram.say("Go")
+    assert (await telegram.wait("Allow 2 calls?")).buttons
+
+
+async def test_a_chat_is_told_of_the_list_of_changes_once(yabby, model, telegram):
+    await connect(yabby, telegram)
+    for round in "ab":
+        writes = [calls("Write", file_path=f"{round}{n}.md", content="x") for n in range(6)]
+        model.will(*writes, says(f"Round {round}."))
+        await telegram.say("Go")
+        await telegram.wait(f"Round {round}.")
+    assert ["/changes" in text for text in telegram.texts()] == [True, False]
