@@ -1,7 +1,9 @@
 import pytest
 
 from assistant.core import events as e
+from assistant.runtime.presence import Presence
 from tests.harness import calls, until
+from tests.standin import Call, Reply
 from tests.tui.window import opened, running, serving
 
 pytestmark = pytest.mark.slow
@@ -139,3 +141,39 @@ async def test_one_key_shares_a_folder_and_the_receipt_opens(yabby, model, user_
         await window.press("ctrl+o")
         await window.shows("▾ deleted 2 files")
     assert yabby.runtime.config.permissions.writable == ["~/Downloads"]
+
+
+async def ask_twice(yabby):
+    commands = [{"command": f"touch ~/{name}", "sandbox": False} for name in ("one", "two")]
+    yabby.model.will(Reply(calls=[Call("Bash", input) for input in commands]))
+    assert await yabby.say("Go") is None
+
+
+async def test_one_key_answers_all_the_calls_of_a_reply(yabby, user_home):
+    await ask_twice(yabby)
+    async with running(yabby) as window:
+        await window.shows("2 calls", "touch ~/one", "touch ~/two", "Allow all")
+        await window.answer("y")
+        await window.shows("Done.")
+    assert (user_home / "one").exists()
+    assert (user_home / "two").exists()
+
+
+async def test_the_calls_of_a_reply_can_be_answered_one_by_one(yabby, user_home):
+    await ask_twice(yabby)
+    async with running(yabby) as window:
+        await window.shows("One by one")
+        await window.answer("o")
+        await window.shows("1 of 2", "Allow once")
+        await window.answer("n")
+        await window.hides("1 of 2")
+        await window.answer("y")
+        await window.shows("Done.")
+    assert [(user_home / name).exists() for name in ("one", "two")] == [False, True]
+
+
+async def test_the_daemon_knows_while_the_app_is_in_use(yabby):
+    presence = yabby.runtime.service(Presence)
+    async with running(yabby):
+        await until(lambda: presence.is_at_terminal)
+    await until(lambda: not presence.is_at_terminal)
