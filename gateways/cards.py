@@ -31,8 +31,8 @@ _ALLOWED: dict[Scope, str] = {
     "share": "Allowed and shared",
     "turn": "Allowed for this turn",
 }
-_TYPED = {word: choice for choice, (_, word) in _CHOICES.items()}
-_TYPED |= {"y": "once", "allow": "once", "n": "deny", "deny": "deny"}
+TYPED = {word: choice for choice, (_, word) in _CHOICES.items()}
+TYPED |= {"y": "once", "allow": "once", "n": "deny", "deny": "deny"}
 
 
 def text(group: list[Card], typed: bool) -> Text:
@@ -157,7 +157,7 @@ def typed_answer(runtime: Runtime, address: str, parts: list[Incoming]) -> str |
     since. Any other yes is an answer to the model, and so is one that is forwarded or spoken.
     """
     message = parts[0]
-    choice = _TYPED.get(message.text.lower().strip(" .!\n"))
+    choice = TYPED.get(message.text.lower().strip(" .!\n"))
     if not choice or len(parts) > 1 or message.forwarded or message.files:
         return None
     shown = {
@@ -170,7 +170,7 @@ def typed_answer(runtime: Runtime, address: str, parts: list[Incoming]) -> str |
         row = next((row for row in shown.values() if row["message"] == message.replies_to), None)
     else:
         # After an outage, a yes to something else may arrive just after the card has gone out.
-        is_older = 0 < message.sent < runtime.db.get(last_said_at(address), 0) - CLOCK_SLACK
+        is_older = 0 < message.sent < runtime.db.get(late_card_at(address), 0) - CLOCK_SLACK
         is_alone = len(shown) == 1 and not is_older
         row = shown.get(runtime.db.get(last_said(address))) if is_alone else None
     if not row:
@@ -184,5 +184,6 @@ def last_said(address: str) -> str:
     return f"gateways.last_said.{address}"
 
 
-def last_said_at(address: str) -> str:
-    return f"gateways.last_said_at.{address}"
+def late_card_at(address: str) -> str:
+    """The key for when the last card went out, if it had been held back."""
+    return f"gateways.late_card_at.{address}"

@@ -63,6 +63,10 @@ class Turn(ABC):
     async def decide(self, tool: Tool, call: ToolCall) -> Decision: ...
 
     @abstractmethod
+    def fingerprint(self, tool: Tool, call: ToolCall) -> str:
+        """What a question about the call would hold as its fingerprint now."""
+
+    @abstractmethod
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult: ...
 
     def request(self) -> ModelRequest:

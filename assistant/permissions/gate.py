@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assistant.config.permissions import Mode
-from assistant.core.events import Decision
+from assistant.core.events import OWNER_ONLY, Decision
 from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
 from assistant.files import stamp
 from assistant.permissions import privacy, rules
 from assistant.permissions.caller import Caller
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import OWNER_ONLY, Asks, Need, Reads, Runs, Writes
+from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
 from assistant.permissions.secrets import MASK
 
@@ -168,7 +168,7 @@ class Gate:
             decision.reason += " It may run more files than those shown."
         if tool.warnings:
             decision.reason = " ".join([decision.reason, *await tool.warnings(ctx, input)])
-        decision.fingerprint = _fingerprint(policy)
+        decision.fingerprint = fingerprint(policy)
         return decision
 
     async def unless_answered(self, call: ToolCall, ask: Decision) -> Decision:
@@ -224,7 +224,7 @@ class Gate:
         return policy.forbidden()
 
 
-def _fingerprint(policy: Policy) -> str:
+def fingerprint(policy: Policy) -> str:
     """A digest of the call and its files. An approval holds only while it stays the same."""
     # A folder's own stamp moves whenever anything in it does, which changes nothing about a call.
     states = [(file.real, os.path.isdir(file.real) or stamp(file.real)) for file in policy.files()]

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-# A decision's `by` for a question that only the owner's answer to that very call settles.
-OWNER_ONLY = "owner-only"
-
 
 class Reads(Struct, dict=True):
     path: Path

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assistant.core.events import Decision
+from assistant.core.events import OWNER_ONLY, Decision
 from assistant.core.messages import ToolCall
 from assistant.permissions import grants, privacy, reasons, rules, sandbox, sharing
 from assistant.permissions.defaults import default
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import OWNER_ONLY, AlwaysAsks, Fetches, Need, Reads, Runs, Writes
+from assistant.permissions.needs import AlwaysAsks, Fetches, Need, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.rules import Subject
 from assistant.permissions.scope import SAME_CALL, Scope

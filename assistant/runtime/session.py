@@ -24,7 +24,7 @@ from assistant.core.middleware import Middleware
 from assistant.core.tools import Tool
 from assistant.core.turn import Turn
 from assistant.permissions.caller import CallHooks
-from assistant.permissions.gate import Gate
+from assistant.permissions.gate import Gate, fingerprint
 from assistant.rpc.approvals import Card
 from assistant.runtime import intake, recorded_calls
 from assistant.runtime.oversize import TruncateResults
@@ -386,6 +386,9 @@ class Session(Turn):
             return await Gate(self).decide(tool, call)
         except (YabbyError, OSError, ValueError) as error:  # such as a path that cannot exist
             return e.Decision("deny", str(error), "error")
+
+    def fingerprint(self, tool: Tool, call: ToolCall) -> str:
+        return fingerprint(Gate(self).policy_for(tool, call))
 
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult:
         return await recorded_calls.run_recorded(self, tool, call)

@@ -59,6 +59,14 @@ async def test_a_late_yes_runs_the_whole_card_once(yabby, log):
     assert yabby.approvals == []
 
 
+async def test_a_change_from_elsewhere_is_asked_about_again(yabby, log):
+    await yabby.answer()
+    log.write_text("mine\n")
+    await yabby.answer(whole_card=True)
+    assert log.read_text() == "mine\n"
+    assert "changed since" in yabby.approvals[0]["reason"]
+
+
 async def test_a_stop_withdraws_the_whole_card(yabby, log):
     await yabby.call("turn.stop", session="main")
     assert yabby.approvals == []
@@ -94,7 +102,7 @@ async def test_a_script_that_an_earlier_call_writes_is_shown_before_it_runs(
 
 async def test_a_yes_to_all_leaves_a_call_that_needs_its_own_answer(yabby, model, user_home):
     grave = Tool(lambda: "ran", "Grave", needs=lambda ctx, input: [AlwaysAsks("It is grave.")])
-    yabby.runtime.sessions.open("main").own_tools.append(grave)
+    (await yabby.restart()).sessions.open("main").own_tools.append(grave)
     model.will(Reply(calls=[write(user_home / "a"), Call("Grave", {}), write(user_home / "b")]))
     await yabby.say("Go")
     await yabby.answer(whole_card=True)

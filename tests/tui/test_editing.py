@@ -12,7 +12,9 @@ REPLY = {
 
 def test_a_mail_is_edited_as_a_mail():
     text = as_text(REPLY)
-    assert text.startswith("To: kim@example.org\nCc: \nBcc: \nSubject: Re: Lunch\nAttachment: a.pdf")
+    assert text.startswith(
+        "To: kim@example.org\nCc: \nBcc: \nSubject: Re: Lunch\nAttachment: a.pdf"
+    )
     assert as_input(REPLY, text) == REPLY["input"]
     edited = text.replace("Cc: \n", "cc: jo@example.org\n").replace("Attachment: a.pdf\n", "")
     assert as_input(REPLY, edited.replace("Yes", "No")) == {

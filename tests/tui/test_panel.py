@@ -153,7 +153,7 @@ async def test_one_key_answers_all_the_calls_of_a_reply(yabby, user_home):
     await ask_twice(yabby)
     async with running(yabby) as window:
         await window.shows("2 calls", "touch ~/one", "touch ~/two", "Allow all")
-        await window.answer("y")
+        await window.answer("y", "Allow all")
         await window.shows("Done.")
     assert (user_home / "one").exists()
     assert (user_home / "two").exists()
@@ -163,7 +163,7 @@ async def test_the_calls_of_a_reply_can_be_answered_one_by_one(yabby, user_home)
     await ask_twice(yabby)
     async with running(yabby) as window:
         await window.shows("One by one")
-        await window.answer("o")
+        await window.answer("o", "Allow all")
         await window.shows("1 of 2", "Allow once")
         await window.answer("n")
         await window.hides("1 of 2")
@@ -173,7 +173,7 @@ async def test_the_calls_of_a_reply_can_be_answered_one_by_one(yabby, user_home)
 
 
 async def test_the_daemon_knows_while_the_app_is_in_use(yabby):
-    presence = yabby.runtime.service(Presence)
     async with running(yabby):
+        presence = yabby.runtime.service(Presence)
         await until(lambda: presence.is_at_terminal)
     await until(lambda: not presence.is_at_terminal)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from assistant.runtime.presence import Presence
-from tests.gateways.chats.helpers import connect, quiet, touches
+from tests.gateways.chats.helpers import configure, connect, quiet, touches
 from tests.harness import calls, says, until
 from tests.standin import Call, Reply
 
@@ -49,9 +49,11 @@ async def test_each_call_can_be_answered_alone(yabby, telegram, paths):
 
 @pytest.mark.parametrize("doubt", ["forwarded", "older", "said since", "two cards"])
 async def test_a_doubtful_yes_goes_to_the_model(yabby, model, telegram, user_home, doubt):
-    await connect(yabby, telegram)
+    configure(yabby, telegram)
     model.will(touches(marker := user_home / "marker"))
-    await telegram.say("Go")
+    await yabby.say("Go")
+    yabby.skew += 60  # the card goes out after an outage
+    await connect(yabby)
     await telegram.wait("Allow Write?")
     if doubt in ("said since", "two cards"):
         model.will(says("Four.") if doubt == "said since" else touches(user_home / "other"))

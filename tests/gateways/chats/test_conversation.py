@@ -65,7 +65,7 @@ async def test_a_late_yes_from_the_terminal_is_answered_in_the_chat(
     model.will(touches(marker := user_home / "marker"), says("Four."), says("Written."))
     await telegram.say("Go")
     await telegram.wait("Allow Write?")
-    await telegram.say("yes")  # not a reply to the card, so it is for the model
+    await telegram.say("What is two and two?")
     await telegram.wait("Four.")
     assert not marker.exists()
     await yabby.answer()
