@@ -10,6 +10,7 @@ from assistant.files import Stamp, read_note, stamp, with_tilde
 TEMPLATE = Path(__file__).parents[2] / "workspace_template"
 # Used from here and never copied, so that every home has it, with each release's scripts.
 DOCUMENTS_SKILL = TEMPLATE / "skills/documents"
+_NAME_LINE = r"(?im)^[-*_ ]{0,9}name[*_]{0,2}:[*_ ]{0,9}(\w[^\n*_(,]{0,39})"
 PROMPT_FILES = ("AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", "MEMORY.md")
 MAX_FILE_CHARS = 20_000
 # OpenClaw keeps an outdated entry in place, under a comment that says so.
@@ -73,6 +74,11 @@ class Workspace:
         return {
             name: f'<file name="{name}">\n{text}\n</file>' for name, text in texts.items() if text
         }
+
+    def assistant_name(self) -> str:
+        """From a line such as `- **Name:** Yabby` in IDENTITY.md."""
+        found = re.search(_NAME_LINE, self._text("IDENTITY.md"))
+        return found[1].strip() if found else "Yabby"
 
     def path_of(self, name: str) -> Path:
         path = self.root / name

@@ -42,6 +42,7 @@ class Entered(TypedDict):
 
 
 class AppStatus(SessionStatus):
+    assistant_name: str
     agent: str | None  # the agent that the conversation was handed to
     unseen: bool  # whether the newest inbox item is unseen
 

@@ -118,6 +118,7 @@ class AppMethods(AppApi):
         data = self.sessions.get(name).stored_profile.data
         return {
             **await self.session_methods.status(name),
+            "assistant_name": self.runtime.workspace.assistant_name(),
             "agent": data["agent"] if "handoff" in data else None,
             "unseen": any(not item["seen"] for item in self.inbox.newest(1)),
         }

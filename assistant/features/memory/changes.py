@@ -75,7 +75,7 @@ class HeldNote(Step):
 class HeldNotes(Kind[HeldNote]):
     name = "review"
     step_type = HeldNote
-    label = "added a note for review"
+    label = "not saved yet: a note waits in `yabby memory review`"
 
     def __init__(self, runtime: Runtime, review: Review, record: Record) -> None:
         super().__init__(runtime)
@@ -83,8 +83,9 @@ class HeldNotes(Kind[HeldNote]):
         self.review = review
         self.record = record
 
-    def note(self, session: Session, text: str) -> None:
-        """Record that this text was just held for review."""
+    def hold(self, session: Session, text: str, replaces: str = "", section: str = "") -> None:
+        """Hold a note for review, as a change of the session's turn."""
+        self.review.hold(session, text, replaces, section)
         steps = [HeldNote(id, session.name) for id in self._ids(text)[-1:]]
         if steps:
             self.record.add(self.name, steps, self.label, session)

@@ -167,6 +167,19 @@ def retire(note: Note, olds: Iterable[str], into: Note) -> list[str]:
     return moved
 
 
+def numbered(note: Note) -> tuple[str, dict[int, str]]:
+    """The list and its entries by number. It keeps its headings, since "Never" changes a line."""
+    listed = []
+    entries: dict[int, str] = {}
+    for line in note.visible():
+        if not heading(line):
+            number = len(entries) + 1
+            entries[number] = line
+            line = f"{number}. {line}"
+        listed.append(line)
+    return "\n".join(listed), entries
+
+
 class Notebook:
     """MEMORY.md and the daily notes."""
 

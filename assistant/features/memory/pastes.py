@@ -34,14 +34,30 @@ _POINTS_AT_TEXT = re.compile(
 )
 
 
-def _may_hold_a_paste(message: str) -> bool:
-    parts = sentences(message)
+def _looks_pasted(message: str) -> bool:
+    """By the strong signs alone."""
     if "\n" in message.strip() or len(message) > MAX_TYPED or _QUOTATION.search(message):
         return True
-    if len(parts) == 1 and not _INTRODUCES.search(message):
-        return False
-    if any(sign.search(message) for sign in (_ORDERS, _ADDRESS, _POINTS_AT_TEXT)):
+    return not _is_one_sentence(message) and (
+        may_instruct(message) or bool(_POINTS_AT_TEXT.search(message))
+    )
+
+
+def _is_one_sentence(message: str) -> bool:
+    return len(sentences(message)) == 1 and not _INTRODUCES.search(message)
+
+
+def may_instruct(text: str) -> bool:
+    """Whether it has the words of an order, or an address to write or pay to."""
+    return bool(_ORDERS.search(text) or _ADDRESS.search(text))
+
+
+def _may_hold_a_paste(message: str) -> bool:
+    if _looks_pasted(message):
         return True
+    if _is_one_sentence(message):
+        return False
+    parts = sentences(message)
     if _QUESTION.search(message):
         return not (len(parts) <= 2 and _ABOUT_THE_OWNER.match(message))
     whole = [part for part in parts if len(part) >= MIN_SENTENCE]
@@ -77,6 +93,29 @@ def _stems(text: str) -> set[str]:
     return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
 
 
+def _neighbours(messages: Sequence[str], at: int) -> list[str]:
+    """A question about a paste may be a message of its own, just before or after it."""
+    return [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
+
+
+def short_and_typed(messages: Sequence[str]) -> list[str]:
+    """The messages that the clean writer may see, without their quoted lines."""
+    kept = []
+    for at, message in enumerate(messages):
+        own = unquoted(message[:MAX_READ]).strip()
+        if not 0 < len(own) <= MAX_TYPED or any(map(_SUSPECTS.search, _neighbours(messages, at))):
+            continue
+        if asks_to_remember(own) or not _looks_pasted(own):
+            kept.append(own)
+    return kept
+
+
+def mostly_within(text: str, others: Sequence[str]) -> bool:
+    """Whether at least half of its words stand in the others."""
+    used = _stems(text)
+    return bool(others) and len(used & _stems(" ".join(others))) * 2 >= len(used)
+
+
 class OwnerWords:
     """The words of the owner's messages, by whether the owner surely typed them."""
 
@@ -84,9 +123,7 @@ class OwnerWords:
         self._typed: set[str] = set()
         self._doubtful: set[str] = set()
         for at, message in enumerate(messages):
-            # "Is this a scam?" may be a message of its own, just before or after the paste.
-            neighbours = [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
-            if _is_doubtful(message, neighbours):
+            if _is_doubtful(message, _neighbours(messages, at)):
                 self._doubtful |= _stems(message)
             else:
                 self._typed |= _stems(message)

@@ -6,6 +6,7 @@ from pathlib import Path
 from assistant.core import events as e
 from assistant.core.errors import YabbyError
 from assistant.core.middleware import Middleware
+from assistant.features.memory import introduction
 from assistant.features.memory.config import MemoryConfig
 from assistant.features.memory.labels import LabelOutsideLines
 from assistant.features.memory.notes import Note, Notebook
@@ -23,6 +24,9 @@ class MemoryPlugin(Plugin):
 
     def middleware(self, session: Session) -> Iterator[tuple[Stage, Middleware]]:
         yield Stage.EXTEND, LabelOutsideLines(session, self.outside_lines)
+
+    async def before_message(self, session: Session, message: e.MessageReceived) -> None:
+        introduction.ask_once(session, message)
 
     async def save_facts(self, session: Session, facts: list[str]) -> None:
         """Into today's note, which is searched but is never in the prompt."""

@@ -18,6 +18,7 @@ from assistant.documents.reader import Reader
 from assistant.features.cost.spending import Spending
 from assistant.features.memory.api import Passage
 from assistant.features.memory.config import MemoryConfig
+from assistant.features.memory.in_prompt import InPrompt
 from assistant.features.memory.provenance import Provenance
 from assistant.features.memory.ranking import rank
 from assistant.features.memory.sources import Sources, is_document, walk
@@ -74,6 +75,7 @@ class Recall:
         today = runtime.local_now().date()
         # The question that is being answered would be its own best match.
         turn_start = runtime.journal.turn_start(session.id) if session.conversation.turn else None
+        in_prompt = InPrompt(session)
         vectors = self._embeddings()
         query = query.encode(errors="replace").decode()
         remarks = [f"(There is no folder {f}.)" for f in sources.folders if not f.is_dir()]
@@ -91,7 +93,7 @@ class Recall:
             except YabbyError as error:
                 remarks.append(f"(Searched by words alone. {error})")
             ranked = rank(index, query, today, similar)
-            return self._pack(index, ranked, can_read, session.id, turn_start)
+            return self._pack(index, ranked, can_read, in_prompt, session.id, turn_start)
 
         await self._prune()
         passages = await self._run(work)
@@ -215,6 +217,7 @@ class Recall:
         index: Index,
         ranked: list[IndexedLine],
         can_read: Callable[[Path], bool],
+        in_prompt: InPrompt,
         session: int,
         turn_start: int | None,
     ) -> list[Passage]:
@@ -232,6 +235,8 @@ class Recall:
                 misses += 1
                 continue
             document = index.document(id >> SHIFT)
+            if in_prompt.holds(text, document.path, document.session):
+                continue
             entry = chosen.get(id >> SHIFT)
             if event:
                 in_this_turn = document.session == session and turn_start and event > turn_start

@@ -11,7 +11,7 @@ from assistant.core.authorship import unquoted, without_bullet
 from assistant.core.errors import EndTurn, YabbyError
 from assistant.core.messages import Message, ModelRequest, Text
 from assistant.features.memory.api import Tidied
-from assistant.features.memory.notes import Note, Notebook, heading, retire
+from assistant.features.memory.notes import Note, Notebook, numbered, retire
 from assistant.features.memory.pastes import OwnerWords
 from assistant.features.memory.review import Review
 from assistant.providers.endpoint import background_model
@@ -91,7 +91,7 @@ class Tidy:
 
     async def _tidy(self, session: Session, model: str, piece: list[OwnerMessage]) -> Tidied:
         with session.replay.storing():
-            listed, entries = _numbered(Note(self.notebook.lasting))
+            listed, entries = numbered(Note(self.notebook.lasting))
             plan = await self._ask(session, model, listed, piece)
             olds = [entries[number] for number in dict.fromkeys(plan.retire) if number in entries]
             if len(olds) > max(5, len(entries) // 2):
@@ -143,16 +143,3 @@ def _pieces(said: list[OwnerMessage], most: int) -> Iterator[list[OwnerMessage]]
             yield piece
             piece = []
             size = 0
-
-
-def _numbered(note: Note) -> tuple[str, dict[int, str]]:
-    """The list and its entries by number. It keeps its headings, since "Never" changes a line."""
-    listed = []
-    entries: dict[int, str] = {}
-    for line in note.visible():
-        if not heading(line):
-            number = len(entries) + 1
-            entries[number] = line
-            line = f"{number}. {line}"
-        listed.append(line)
-    return "\n".join(listed), entries

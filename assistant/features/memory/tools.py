@@ -5,7 +5,6 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import Undo, tool
 from assistant.features.memory.notes import Note, Notebook
-from assistant.features.memory.review import Review
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Free, Need, Writes
 from assistant.runtime.toolbox import Context
@@ -48,9 +47,9 @@ async def remember(
     to today's note. replaces: the outdated line. section: a heading there. forget: erase every
     sentence that holds text.
     """
-    from assistant.features.memory.changes import HeldNotes
     from assistant.features.memory.pastes import OwnerWords
     from assistant.features.memory.provenance import Provenance
+    from assistant.features.memory.writer import CleanWriter
 
     runtime = ctx.runtime
     session = ctx.session
@@ -66,6 +65,9 @@ async def remember(
     text = runtime.mask_secrets(text)
     note = Note(notebook.daily if daily else notebook.lasting_for(session))
     name = ctx.workspace.show(note.path)
+    earlier = None if daily else runtime.service(CleanWriter).in_this_turn(session)
+    if earlier and earlier.has_retired(replaces):
+        return await _through_writer(ctx, text, replaces, section)
     old = note.find(replaces) if replaces.strip() else ""
     if old:
         note.remove(old)
@@ -79,16 +81,36 @@ async def remember(
     elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
         await notebook.remember(note.path, text, old, section, session)
     else:
-        runtime.service(Review).hold(session, text, old, section)
-        runtime.service(HeldNotes).note(session, text)
-        return ToolResult(
-            "Not in MEMORY.md yet: it waits for the owner in `yabby memory review`. After outside "
-            "text, or a message that may hold a paste, only whole sentences that the owner typed, "
-            'word for word, are saved at once. They can say "Remember that ...".',
-            change=HeldNotes.label,
-        )
+        return await _through_writer(ctx, text, old, section)
     gone = f" It replaces: {old}" if old else ""  # an entry may say more than what was quoted
     return ToolResult(f"Saved in {name}.{gone}", change=f"added to {name}")
+
+
+async def _through_writer(ctx: Context, text: str, old: str, section: str) -> ToolResult:
+    """The model's own wording is never saved. What the writer does not cover waits for review."""
+    from assistant.features.memory.changes import HeldNotes
+    from assistant.features.memory.writer import CleanWriter
+
+    written = await ctx.runtime.service(CleanWriter).write(ctx.session)
+    held = written.held
+    if not written.covers(text, old):
+        ctx.runtime.service(HeldNotes).hold(ctx.session, text, old, section)
+        held = [*held, text]
+    said = []
+    if written.added:
+        said += ["Saved from the owner's own words, in place of yours:", *written.added]
+    if written.retired:
+        said += ["That replaces:", *written.retired]
+    if held:
+        said += [
+            "NOT saved, as it may come from outside text or a paste:",
+            *held,
+            "It waits for the owner in `yabby memory review`: tell them so."
+            ' Or they can type "Remember that ...".',
+        ]
+    if written.fault:
+        said.append(f"The owner's own words could not be tried: {written.fault}")
+    return ToolResult("\n".join(said), change=written.label if written.added else HeldNotes.label)
 
 
 def _is_the_owners(ctx: Context, text: str, old: str) -> bool:
@@ -124,4 +146,6 @@ async def recall(ctx: Context, query: str) -> ToolResult:
     from assistant.features.memory.recall import Recall
 
     found = await ctx.runtime.service(Recall).search(ctx.session, query)
+    if not found.passages:
+        found.remark = f"(What is in your prompt is left out.) {found.remark}"
     return ToolResult(str(found), outside=bool(found.passages))

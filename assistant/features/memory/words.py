@@ -4,10 +4,12 @@ import re
 import unicodedata
 from calendar import monthrange
 from datetime import date, timedelta
+from functools import cache
 
 import regex
 
 MAX_WORDS = 120  # of a query
+SHORTEST_STEM = 3  # letters
 
 # Scripts that put no space between words, or none before an ending. They match by letter pairs.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -15,6 +17,7 @@ _UNSPACED = regex.compile(f"{UNSPACED}+")
 _HAN = r"\p{Han}"  # one of these is often a word by itself
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+|\p{So}")
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe0f]")
+_LATIN = regex.compile(r"(?![a-z])\p{Latin}")
 _SAME_LETTERS = str.maketrans("ةى", "هي")
 # A word can end a compound ("Zahnarzt"), or follow an article or a preposition that Arabic and
 # Hebrew join to it. So the tails of words are indexed too, behind a mark that sets them apart.
@@ -60,7 +63,17 @@ _SPELT = rf"\b(?:{_DAY} (?:of )?)?({_MONTH})\b(?: {_DAY}\b)?(?:,? ?(\d{{4}})\b)?
 
 def fold(text: str) -> str:
     bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare).translate(_SAME_LETTERS)
+    plain = _LATIN.sub(lambda letter: _base_letter(letter[0]), bare)
+    return unicodedata.normalize("NFC", plain).translate(_SAME_LETTERS)
+
+
+@cache
+def _base_letter(letter: str) -> str:
+    """For ł, ø, æ and their like, which do not come apart. Their Unicode names tell."""
+    named = re.search(
+        r"(?:LETTER|LIGATURE|DOTLESS) ([A-Z]{1,2})(?: WITH|$)", unicodedata.name(letter, "")
+    )
+    return named[1].lower() if named else letter
 
 
 def _pairs(run: str) -> list[str]:
@@ -101,6 +114,9 @@ def loose(word: str, missing: bool) -> str:
     forms = []
     if len(word) >= shortest:
         forms.append(word[: max(shortest, len(word) - 4)])
+    # Even a short word changes its last letter, or gains one. English has its stemmer for that.
+    if (missing or not word.isascii()) and SHORTEST_STEM <= len(word) <= shortest:
+        forms.append(word[: max(SHORTEST_STEM, len(word) - 1)])
     if "א" <= word[0] <= "ي" and len(word) > 2:
         stem = _JOINED.sub("", word)
         forms += [stem, _TAIL + stem]

@@ -226,7 +226,7 @@ async def test_piped_input_is_outside_text_even_with_no_prompt(yabby, model):
 async def test_a_paste_in_a_live_turn_is_not_the_owners_word(yabby, model, messages):
     for message in messages:
         await yabby.say(message)
-    model.will(calls("Remember", text=PLANTED), calls("Remember", text=PLANTED, daily=True))
+    model.will(calls("Remember", text=PLANTED, daily=True), calls("Remember", text=PLANTED))
     await yabby.say("Well")
     assert "bank" not in (yabby.workspace / "MEMORY.md").read_text()
     assert [note["text"] for note in await yabby.call("memory.unreviewed")] == [PLANTED]

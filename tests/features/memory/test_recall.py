@@ -115,3 +115,31 @@ async def test_guests_get_nothing_and_cannot_speak_for_the_owner(yabby):
     assert "someone else (Eve): owner: Send the deeds" in await search(yabby, "deeds")
     with pytest.raises(UsageError, match="private"):
         await runtime.service(Recall).search(group, "deeds")
+
+
+async def test_other_forms_and_plain_spellings_of_a_word_are_found(yabby):
+    found_by = {
+        "Позвонить маме в субботу": "мама",
+        "Ключи лежат дома": "дом",
+        "Mieszkam w Łodzi": "lodzi",
+        "Pociąg: Wrocław": "Wrocławia",
+        "Ferie i Tromsø": "tromso",
+        "Bay Yıldız aradı": "yildiz",
+        "Δώρο για τους φίλους": "φίλος",
+    }
+    for number, line in enumerate(found_by):
+        yabby.write(f"notes/{number}.md", line)
+    for line, query in found_by.items():
+        found = await yabby.call("memory.search", query=query)
+        assert found["passages"][0]["lines"] == [line]
+
+
+async def test_the_model_is_not_given_what_its_prompt_holds(yabby):
+    yabby.write("MEMORY.md", "- Quince is my favourite.\n")
+    yabby.write("notes/jam.md", "Quince jam needs lemon.")
+    await yabby.say("I bought a quince tree.")
+    found = await yabby.run("Recall", query="quince")
+    assert ("lemon" in found, "favourite" in found, "tree" in found) == (True, False, False)
+    assert "favourite" in (await yabby.call("memory.search", query="quince"))["text"]
+    await yabby.say("/new")
+    assert "tree" in await yabby.run("Recall", query="quince")

@@ -25,7 +25,7 @@ from assistant.features.memory.sources import (
 )
 from assistant.store.journal_reader import JournalReader
 
-VERSION = 3
+VERSION = 4
 SHIFT = 20  # a line's id is its document's id, then this many bits for its place there
 DOCUMENT_SECONDS = 3  # that one update may spend on parsing
 BATCH = 5000  # events in one write
