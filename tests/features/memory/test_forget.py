@@ -27,7 +27,7 @@ async def test_what_is_forgotten_is_nowhere(yabby, model):
     await yabby.say("I like tea. My locker code is Zyx4711.")
     await yabby.run("Remember", text="I have a cat.")
     await yabby.say("Is it ZYX4711?", session="other")
-    assert "Zyx4711" in await yabby.run("Recall", query="locker")
+    assert "ZYX4711" in await yabby.run("Recall", query="zyx4711")
     assert await yabby.run("Remember", text="zyx4711", forget=True) is None
     assert "MEMORY.md: My locker code" in yabby.approvals[0]["preview"]
     await yabby.answer()
