@@ -13,13 +13,17 @@ import os
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from threading import Lock, Thread
 
 LAST_WORDS = 10  # seconds that the program has to end, once Yabby is gone
+LULL = 0.5  # seconds; two messages within this time are taken for a backlog
+MAX_WAIT_FOR_LULL = 3  # seconds
 _writing = Lock()
+_last_two = deque([-LULL, -LULL], maxlen=2)  # when the newest messages came
 
 
 def _pass_on(line: bytes) -> None:
@@ -38,8 +42,16 @@ def _pass_requests(program: "subprocess.Popen[bytes]") -> None:
         for line in sys.stdin.buffer:
             program.stdin.write(line)
             program.stdin.flush()
+        _wait_for_lull()
     time.sleep(LAST_WORDS)
     program.kill()
+
+
+def _wait_for_lull() -> None:
+    """When its input ends, signal-cli drops the message in hand. In a backlog it always has one."""
+    deadline = time.monotonic() + MAX_WAIT_FOR_LULL
+    while time.monotonic() < min(_last_two[0] + LULL, deadline):
+        time.sleep(0.05)
 
 
 def _pass_log(program: "subprocess.Popen[bytes]") -> None:
@@ -77,6 +89,7 @@ def main(spool: Path, command: list[str]) -> int:
             continue
         if method == "receive":
             _keep(line, spool / f"{next(numbers):012}.json")
+            _last_two.append(time.monotonic())
             _notify("spooled")
         else:
             _pass_on(line)

@@ -26,6 +26,7 @@ class FakeLinked(Fake):
         self.queue = deque()
         self.device = None
         self.starts = 0
+        self.takes = 0  # seconds to decrypt a message and fetch its files
         self.calls = []  # the name of each thing that the device was asked to do
         self.is_linked = self.is_reachable = True
         self.scanned = asyncio.Event()
@@ -89,7 +90,7 @@ class FakeLinked(Fake):
     def _deliver(self):
         if self._receiving and self.queue and not self._awaits_ack:
             self._awaits_ack = True
-            self.tell(message=self.hand_over(self.queue[0]))
+            self.tell(message=self.hand_over(self.queue[0]), takes=self.takes)
 
     def hand_over(self, message):
         return message

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from assistant.core.errors import UsageError
+from assistant.core.events import MessageReceived
 from gateways import pairing
 from gateways.linked.settings import LinkedSettings
 from gateways.service import Route
@@ -84,6 +85,18 @@ async def test_it_never_answers_itself_or_another_yabby_even_after_a_restart(yab
     await connect(yabby)
     await all_taken_in(yabby, model, linked)
     assert len(model.requests) == len(linked.messages) == 2
+
+
+async def test_stopping_while_signal_cli_works_through_a_backlog_loses_nothing(yabby, start):
+    signal = await start("signal")
+    signal.takes = 0.03
+    await connect(yabby, signal)
+    for number in range(12):
+        await signal.say(f"Note {number}")
+    await until(lambda: len(signal.queue) < 9)
+    await connect(yabby)
+    await until(lambda: any(it.text == "Note 11" for it in yabby.events(MessageReceived)))
+    assert [it.text for it in yabby.events(MessageReceived)] == [f"Note {n}" for n in range(12)]
 
 
 async def test_nothing_is_sent_to_a_chat_that_is_not_listed(yabby, model, linked):
