@@ -22,8 +22,8 @@ def task_id(session: str) -> str:
     return session.removeprefix(PREFIX)
 
 
-def undo_hint(changes: list[str]) -> str:
-    return f"Its changes: {'; '.join(changes)}. See /undo." if changes else ""
+def list_changes(changes: list[str]) -> str:
+    return f"Its changes: {'; '.join(changes)}." if changes else ""
 
 
 class Progress:
@@ -94,6 +94,9 @@ class Progress:
         outside = task.conversation.outside
         listeners = filter(None, [profile.started_by, profile.data["task"]["also_joins"]])
         names = list(filter(None, map(runtime.session_store.name_of, listeners)))
+        if ended.changes:  # /undo reaches them only in the conversation that started the task
+            is_there = names == [runtime.session_store.name_of(profile.started_by or 0)]
+            text += " See /undo." if is_there else " See `yabby undo`."
         runtime.notify_owner(
             text,
             source,
@@ -142,4 +145,4 @@ def _result(id: str, ended: e.TurnEnded) -> str:
         words = ""
     else:
         words = f"{ended.reason} To go on with it: `/tasks send {id} go on`"
-    return "\n\n".join(filter(None, [words, undo_hint(ended.changes)]))
+    return "\n\n".join(filter(None, [words, list_changes(ended.changes)]))

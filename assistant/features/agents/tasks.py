@@ -16,7 +16,7 @@ from assistant.core.messages import ToolResult, encode
 from assistant.features.agents.api import UNFINISHED
 from assistant.features.agents.catalog import Subagent, profile_for
 from assistant.features.agents.delegate import child_name, delegate
-from assistant.features.agents.progress import PREFIX, Progress, task_id, undo_hint
+from assistant.features.agents.progress import PREFIX, Progress, list_changes, task_id
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -115,7 +115,7 @@ class Tasks:
         await task.stop()
         self.runtime.changed("tasks")
         ended = self.runtime.events.latest(task.id, e.TurnEnded)
-        changes = undo_hint(ended.event.changes) if ended else ""
+        changes = list_changes(ended.event.changes) if ended else ""
         return f"Stopped task {id}. {changes}".rstrip()
 
 

@@ -112,7 +112,7 @@ async def test_its_card_outlasts_a_restart_and_its_changes_are_undone_from_the_c
     assert "nothing" in await yabby.say("/undo")  # not from under a task that has yet to end
     await yabby.answer()
     [text] = delivered(yabby)
-    assert soul.read_text() == "Be x" and "wrote flats.md" in text
+    assert soul.read_text() == "Be x" and "wrote flats.md" in text and "/undo" in text
     assert "flats.md" in await yabby.say("/changes")
     assert "nothing" in await yabby.say("/undo", "elsewhere")
     await yabby.say("/undo")
@@ -208,11 +208,13 @@ async def test_one_that_was_cut_off_long_ago_is_offered_once(yabby, parts):
 
 async def test_the_result_outlives_its_conversation(yabby, parts):
     parts.go.clear()
+    parts.task.append(WRITES)
     id = await begin(yabby, parts, session="flats")
     await yabby.runtime.sessions.delete(yabby.runtime.sessions.get("flats"))
     parts.go.set()
     await rests(yabby, id)
-    assert RESULT in yabby.events(e.Delivered)[0].text
+    [delivery] = yabby.events(e.Delivered)
+    assert RESULT in delivery.text and "`yabby undo`" in delivery.text
 
 
 @pytest.mark.parametrize("words", ["show", "show zzz", "send", "dance 1"])
