@@ -7,7 +7,7 @@ from collections.abc import Container
 from assistant.core import events as e
 from assistant.core.conversation import TurnProgress
 from assistant.core.messages import Json
-from assistant.core.text import MEDIA_LINE, without_media_lines
+from assistant.core.text import media_paths, without_media_lines
 from assistant.rpc.approvals import Card, grouped
 from assistant.runtime.presence import Presence
 from assistant.runtime.runtime import Runtime
@@ -77,7 +77,7 @@ class Router:
             case e.ModelReplied(reply):
                 # Every reply, not just the turn's last: a second message may have joined the turn.
                 text = shown(without_media_lines(reply.text))
-                attaches = MEDIA_LINE.search(reply.text)
+                attaches = media_paths(reply.text)
                 if reply.text.strip() and not (text.strip() or reply.calls or attaches):
                     text = "⚠️ The model's reply held no answer."
                 if not (text.strip() in _SILENCE and session.profile.guest):

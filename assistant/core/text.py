@@ -7,7 +7,7 @@ from typing import Any
 # Control codes, and the marks that reorder or hide text, other than tab and newline.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # OpenClaw's way to attach a file. A code block is matched whole, so that its lines are passed over.
-MEDIA_LINE = re.compile(
+_MEDIA_LINE = re.compile(
     r"""
     (?P<code> ^[ ]*``` (?s:.*?) (?: ^[ ]*``` | \Z ) )
     | ^[ ]*MEDIA:[ ]* [`"']? (?!https?:)
@@ -36,11 +36,11 @@ def visible(text: str) -> str:
 
 
 def media_paths(text: str) -> list[str]:
-    return [found["path"] for found in MEDIA_LINE.finditer(text) if found["path"]]
+    return [found["path"] for found in _MEDIA_LINE.finditer(text) if found["path"]]
 
 
 def without_media_lines(text: str) -> str:
-    return MEDIA_LINE.sub(r"\g<code>", text)
+    return _MEDIA_LINE.sub(r"\g<code>", text)
 
 
 def shorten(text: str, width: int = 80) -> str:

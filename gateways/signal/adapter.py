@@ -137,9 +137,8 @@ class Signal(LinkedAdapter):
         if not isinstance(error, CallFailed):
             return super().explain(error)
         results = error.data.get("response", {}).get("results", [])
-        return _failure(results) or (Retry if error.code in _PASSING_ERRORS else Refused)(
-            str(error)
-        )
+        kind = Retry if error.code in _PASSING_ERRORS else Refused
+        return _failure(results) or kind(str(error))
 
     def read(self, received: Json) -> Incoming | None:
         envelope = received["result"].get("envelope", {})

@@ -19,6 +19,7 @@ async def soak(yabby, service, messages=1000, chats=20, kills=6, seed=1):
     """Returns what went wrong, and how often each kind of trouble struck."""
     chance, struck = random.Random(seed), Counter()
     unconfirmed = Counter()  # how often each reply may have arrived without the daemon knowing
+    marks, read = set(), 0  # those that the first `read` replies held
     users = [service.owner, *(f"{service.guest}{number}" for number in range(1, chats))]
     yabby.configure(model="local/any")
     configure(yabby, service, guests=users[1:], stream=False)
@@ -31,7 +32,10 @@ async def soak(yabby, service, messages=1000, chats=20, kills=6, seed=1):
         return kind
 
     def answered():
-        return {mark for seen in service.messages for mark in re.findall(MARK, seen.text)}
+        nonlocal read
+        marks.update(mark for it in service.messages[read:] for mark in re.findall(MARK, it.text))
+        read = len(service.messages)
+        return marks
 
     def stored(query):
         with closing(sqlite3.connect(yabby.home.database)) as db:
