@@ -112,7 +112,7 @@ class Browser(McpServer):
         if self._harmless(remote) or not (remote.read_only or _PAGE_ACTIONS.fullmatch(remote.name)):
             return [*self._needs(remote, input), visit]
         login = self._login_for(ctx, site) if destination else self.login
-        signed_in = bool(login) and sites.is_within(site, login)
+        signed_in = bool(login) and self.logins.reaches(login, site)
         return [sites.using(self.prefix.removesuffix("__"), site, signed_in), visit]
 
     def _login_for(self, ctx: Context, site: str) -> str:
