@@ -86,6 +86,33 @@ def test_a_raised_figure_does_not_join_the_one_before():
     assert read_bytes(samples.saved(document)).text == "10^6^ on the 3rd"
 
 
+def form_field(data):
+    marks = f'<w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar>'
+    return f'{marks}</w:r><w:r><w:fldChar w:fldCharType="end"/>'
+
+
+def test_word_keeps_its_hyphens_symbols_and_what_was_ticked():
+    from docx import Document
+    from docx.oxml import ns, parse_xml
+
+    entries = '<w:listEntry w:val="6 months"/><w:listEntry w:val="A year"/>'
+    runs = {
+        "<w:t>10</w:t><w:noBreakHyphen/><w:t>12</w:t>": "10-12",
+        '<w:t>5</w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t>': "5μg",
+        '<w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr><w:t>£5</w:t>': "≤5",
+        '<w:sym w:font="Wingdings" w:char="F0FE"/>': "☑",
+        "<w:rPr><w:vanish/></w:rPr><w:t>Old rent</w:t>": "(hidden: Old rent)",
+        form_field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'): "[x]",
+        form_field('<w:checkBox><w:default w:val="0"/></w:checkBox>'): "[ ]",
+        form_field(f'<w:ddList><w:result w:val="1"/>{entries}</w:ddList>'): "[A year]",
+    }
+    document = Document()
+    for run in reversed(runs):
+        paragraph = parse_xml(f"<w:p {ns.nsdecls('w')}><w:r>{run}</w:r></w:p>")
+        document.element.body.insert(0, paragraph)
+    assert read_bytes(samples.saved(document)).text.split("\n\n") == list(runs.values())
+
+
 def test_a_message_enclosed_in_an_outlook_file_is_read():
     text = read_bytes((samples.FILES / "forwarded.msg").read_bytes()).text
     assert text.endswith(
@@ -188,3 +215,8 @@ async def test_a_200_megapixel_photo_is_shown_whole_and_then_closer(yabby, model
     assert model.last.raw.count(b'"image/jpeg"') == 1
     await yabby.run("Read", file_path="big.jpg", offset=2)
     assert model.last.raw.count(b'"image/jpeg"') == 10
+
+
+def test_a_form_that_cannot_be_read_says_so():
+    control = '<draw:control xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"/>'
+    assert "It has form fields" in read_bytes(samples.odt(f"Pets {control}")).text

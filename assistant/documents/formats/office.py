@@ -10,11 +10,15 @@ import anydoc
 from lxml import etree
 
 from assistant.core.errors import ToolError
+from assistant.documents.formats import word
 from assistant.documents.formats.any import LOCKED
 from assistant.documents.formats.archives import links_of, xml_in
 
-_OLDER = "[In this older format, headers, comments and some text boxes are not read.]"
-_BODY = "word/document.xml"
+_OLDER = (
+    "[In this older format, headers, comments, ticks and choices in forms, "
+    "and some symbols and text boxes are not read.]"
+)
+_FORM_FIELD = re.compile(rb"<draw:control |FORMCHECKBOX|FORMDROPDOWN")  # in OpenDocument
 _SLIDE_HEADING = """<p:sp xmlns:p="{}" xmlns:a="{}"><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/>
 <p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p>
 </p:txBody></p:sp>"""
@@ -32,12 +36,14 @@ def from_package(file: BinaryIO, archive: ZipFile) -> Iterator[str]:
     data = file.read()
     if "ppt/presentation.xml" in names:
         data = _replaced(archive, dict(_numbered_slides(archive)))
-    elif _BODY in names and b'"superscript"' in archive.read(_BODY):
-        data = _replaced(archive, {_BODY: _with_powers(xml_in(archive, _BODY))})
+    elif rewritten := dict(word.rewritten_parts(archive)):
+        data = _replaced(archive, rewritten)
     elif "content.xml" in names:
         data = _replaced(archive, {"content.xml": _with_plain_comments(archive)})
     yield _markdown(data)
     yield from dict.fromkeys(_margins(archive))
+    if "content.xml" in names and _FORM_FIELD.search(archive.read("content.xml")):
+        yield "[It has form fields, whose values may be missing here.]"
     if any(re.match(r"(word|ppt)/media/|Pictures/", name) for name in names):
         yield "[It also has pictures. To see them, unpack it as a zip archive.]"
 
@@ -76,17 +82,7 @@ def _numbered_slides(archive: ZipFile) -> Iterator[tuple[str, etree._Element]]:
         heading = f"--- slide {number}{hidden} ---"
         shape = _SLIDE_HEADING.format(etree.QName(slide).namespace, drawing, heading)
         slide.find(".//{*}spTree").insert(0, etree.fromstring(shape))
-        yield links[id], _with_powers(slide)
-
-
-def _with_powers(part: etree._Element) -> etree._Element:
-    """A raised figure gets a mark, or ten to the sixth would read as 106."""
-    for run in part.iter("{*}r"):
-        is_raised = run.xpath("*[@baseline > 0 or */@*[local-name() = 'val'] = 'superscript']")
-        text = run.find("{*}t")
-        if is_raised and text is not None and re.match(r"[-−+]?\d", text.text or ""):
-            text.text = f"^{text.text}^"
-    return part
+        yield links[id], word.with_powers(slide)
 
 
 def _with_plain_comments(archive: ZipFile) -> etree._Element:
@@ -103,7 +99,7 @@ def _with_plain_comments(archive: ZipFile) -> etree._Element:
 def _margins(archive: ZipFile) -> Iterator[str]:
     for name in sorted(archive.namelist()):
         if re.fullmatch(r"(word/(header|footer|comments)\d*|ppt/comments/.*|styles)\.xml", name):
-            part = xml_in(archive, name)
+            part = word.spelled_out(xml_in(archive, name))
             for element in part.iter("{*}hdr", "{*}header", "{*}ftr", "{*}footer"):
                 if words := _words(element):
                     is_header = etree.QName(element).localname[0] == "h"
