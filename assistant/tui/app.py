@@ -337,7 +337,7 @@ class YabbyApp(App[None], inherit_bindings=False):
         wanted = self._settings is None or self._settings["notify"]
         if wanted and self._driver and not (if_away and present):
             self.bell()
-            self._driver.write(f"\x1b]9;Yabby: {visible(shorten(words))}\x07")
+            self._driver.write(f"\x1b]9;{self.title}: {visible(shorten(words))}\x07")
 
     # Keys
 

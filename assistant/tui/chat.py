@@ -104,6 +104,8 @@ class Chat(InApp, Vertical):
     def update(self, status: AppStatus, cards: list[Card]) -> None:
         self.panel.offer(cards)
         self._set_tray(status["queued"], self._files)
+        self.app.title = visible(status["assistant_name"])
+        self.composer.placeholder = f"Message {self.app.title}"
 
     # The input
 

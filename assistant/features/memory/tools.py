@@ -110,7 +110,9 @@ async def _through_writer(ctx: Context, text: str, old: str, section: str) -> To
         ]
     if written.fault:
         said.append(f"The owner's own words could not be tried: {written.fault}")
-    return ToolResult("\n".join(said), change=written.label if written.added else HeldNotes.label)
+    change = written.label if written.added else HeldNotes.label
+    # As an error, so that no surface puts a tick beside what was not saved.
+    return ToolResult("\n".join(said), is_error=bool(held), change=change)
 
 
 def _is_the_owners(ctx: Context, text: str, old: str) -> bool:

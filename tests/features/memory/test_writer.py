@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from assistant.core.events import ToolFinished
 from assistant.features.memory.writer import SYSTEM
 from tests.harness import calls
 from tests.standin import Reply
@@ -125,6 +126,7 @@ async def test_if_the_writer_fails_the_note_waits_and_does_not_look_saved(yabby,
     assert memory(yabby) == BEFORE
     assert await waiting(yabby) == ["Daughter is 8"]
     assert model.results[-1].startswith("NOT saved")
+    assert yabby.events(ToolFinished)[-1].result.is_error
     assert "could not be tried" in model.results[-1]
     assert ended.changes == ["not saved yet: a note waits in `yabby memory review`"]
 

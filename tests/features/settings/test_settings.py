@@ -5,7 +5,9 @@ import pytest
 
 from assistant.config.edit import set_config
 from assistant.core.errors import UsageError
+from assistant.features.settings.preferences import PREFERENCES
 from tests.harness import calls
+from tests.standin import Call, Reply
 
 STOCKHOLM = {"timezone": "Europe/Stockholm"}
 
@@ -108,8 +110,6 @@ async def test_the_command_that_it_gives_works(yabby):
 
 
 async def test_every_preference_can_be_set(yabby, model):
-    from assistant.features.settings.preferences import PREFERENCES
-
     values = ["Asia/Tokyo", "23:00-06:00", False, "anthropic/big", "anthropic/small", "$3", 40]
     values += ["1h", "08:00-20:00", False, "light", False]
     await yabby.run("Settings", set=dict(zip(PREFERENCES, values, strict=True)))
@@ -117,3 +117,13 @@ async def test_every_preference_can_be_set(yabby, model):
     await yabby.answer()
     await yabby.say("Hello")
     assert json.loads(model.last.raw)["model"] == "big"
+
+
+async def test_a_yes_to_a_whole_card_does_not_cover_it(yabby, model):
+    write = Call("Write", {"file_path": "TOOLS.md", "content": "Be kind."})
+    model.will(Reply(calls=[write, Call("Settings", {"set": STOCKHOLM})]))
+    await yabby.say("Go")
+    await yabby.answer(whole_card=True)
+    assert (yabby.workspace / "TOOLS.md").exists()
+    assert [card["tool"] for card in yabby.approvals] == ["Settings"]
+    assert "Stockholm" not in config(yabby)
