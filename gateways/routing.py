@@ -136,6 +136,8 @@ class Router:
         root = session.root
         origins = [] if root.profile.guest else self.audience(root)
         chats = gateways_of(self.runtime.settings).chats()
+        if (asked_in := root.profile.asked_in) and service(asked_in) in chats:
+            origins.append(asked_in)  # a task's chat gets its cards, but not its every reply
         covered = {service(address) for address in origins}
         others = [name for name, chat in chats.items() if chat.owner and name not in covered]
         hours = self.runtime.config.notifications.quiet_hours

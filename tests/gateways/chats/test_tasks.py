@@ -26,14 +26,15 @@ async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
     assert "second flat" not in said(model)
 
 
-async def test_its_card_reaches_the_phone(yabby, model, telegram):
+async def test_its_card_comes_to_the_topic_that_asked(yabby, model, telegram):
     parts = Parts(model)
     parts.chat.append(starts())
     parts.task.append(calls("Write", file_path="agents/flats.md", content="Two flats"))
-    await connect(yabby, telegram)
-    await telegram.say("Look into this while we talk")
+    await connect(yabby, telegram, private_groups=[telegram.group])
+    await telegram.say("Look into this while we talk", chat=telegram.group, thread="7")
     await until(lambda: any("agents/flats.md" in message.text for message in telegram.messages))
     await quiet(yabby)
+    assert [message.thread for message in telegram.messages] == ["7", "7"]
     await telegram.say(f"/approve {yabby.approvals[0]['id']}")
     await until(lambda: any("second flat" in message.text for message in telegram.messages))
     await quiet(yabby)
