@@ -7,7 +7,7 @@ from pathlib import Path
 
 from assistant.changes import disk, git
 from assistant.changes.differences import OVERLAY_ATTRIBUTES, Difference
-from assistant.changes.edits import Edit, Place, Remove, Rename, Rewrite, SetMode
+from assistant.changes.edits import Edit, Place, Put, Remove, Rename, Rewrite, SetMode
 
 _RUNS_AS_OWNER = stat.S_ISUID | stat.S_ISGID
 
@@ -51,11 +51,16 @@ def edits_for(differences: Sequence[Difference]) -> list[Edit]:
             files.append(Place(Path(found.source), path, lasting=_is_git_object(found.path)))
         else:
             if found.verb == "change":
-                read = found.old.st_ino, found.old.st_size, found.old.st_ctime_ns
-                rewrites.append(Rewrite(path, Path(found.source), read))
+                rewrites.append(_rewrite(path, Path(found.source), found.old))
             if mode != before:
                 rewrites.append(SetMode(path, before, mode & ~_RUNS_AS_OWNER))
     return [*unlock, *clear, *folders, *files, *rewrites, *removals, *emptied, *modes]
+
+
+def _rewrite(path: Path, source: Path, old: os.stat_result) -> Put:
+    if old.st_nlink > 1:  # an edit to another of its names would look like somebody else's change
+        return Put(path, source)
+    return Rewrite(path, source, (old.st_ino, old.st_size, old.st_ctime_ns))
 
 
 def _is_git_object(path: str) -> bool:

@@ -167,6 +167,7 @@ def conflicts(differences: Sequence[Difference], baseline: Baseline) -> list[str
         return path not in baseline.indexes or disk.state(Path(path)) != baseline.indexes[path]
 
     found = [own.paths[0] for own in differences if own.old and is_newer(own.paths[0])]
+    found += _replaced_folders(differences, baseline)
     # Rows that another program has written may still be in the log alone.
     logs = (f"{database}-wal" for database in databases_in(differences))
     found += (log for log in logs if is_newer(log) and os.path.getsize(log))
@@ -177,3 +178,15 @@ def conflicts(differences: Sequence[Difference], baseline: Baseline) -> list[str
         suspects = (own for own in added if own.path.rpartition("/")[0] in folders)
         found += (own.path for own in suspects if _attribute(own.source, "origin") is not None)
     return list(dict.fromkeys(found))
+
+
+def _replaced_folders(differences: Sequence[Difference], baseline: Baseline) -> Iterator[str]:
+    """Another folder that is moved to the name brings files which seem old and unchanged."""
+    folders = {os.path.dirname(own.paths[0]) for own in differences if own.old}
+    for folder in sorted(
+        {*folders, *(str(outer) for own in folders for outer in Path(own).parents)}
+    ):
+        status = _status(folder)
+        # Adding or removing an entry sets both times. A move sets only the first.
+        if status and status.st_ctime_ns > max(baseline.time, status.st_mtime_ns):
+            yield folder

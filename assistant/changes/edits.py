@@ -9,7 +9,7 @@ from assistant.files import Stamp
 
 
 class Put(Struct):
-    """Make or replace a file. A path as `content` stands for what that regular file holds."""
+    """Make or replace a file. A path as `content` stands for that file's bytes and date."""
 
     path: Path
     content: bytes | Path

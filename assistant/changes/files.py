@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from assistant.changes import disk, units
@@ -191,6 +191,10 @@ class Files(Kind[FileStep]):
                 os.fsync(file.fileno())
         else:
             write_atomically(edit.path, edit.content, last_check=lambda: self._check(edit))
+            if isinstance(edit.content, Path):  # such as a photo that was moved over another
+                dated = edit.content.stat()
+                with suppress(PermissionError):  # some drives refuse
+                    os.utime(edit.path, ns=(dated.st_atime_ns, dated.st_mtime_ns))
 
     def _check(self, edit: Put) -> None:
         if isinstance(edit, Rewrite) and stamp(edit.path) != edit.read:
@@ -204,8 +208,8 @@ class Files(Kind[FileStep]):
             for draft in folder.glob(DRAFTS):
                 disk.remove(draft)
 
-    def roll_back(self, change: Change, steps: Sequence[FileStep]) -> None:
-        """Make an unfinished change absent. If a step cannot be reversed, the change stays."""
+    def roll_back(self, change: Change, steps: Sequence[FileStep]) -> bool:
+        """Make an unfinished change absent. False if a step cannot be reversed: it then stays."""
         swapper = Swapper(self.host)
         left: list[str] = []
         for step in reversed(steps):
@@ -219,6 +223,7 @@ class Files(Kind[FileStep]):
             self.record.drop(change)
         else:
             self.record.save(change, self.record.steps_of(change))
+        return not left
 
     async def reverse(
         self, steps: Sequence[tuple[FileStep, Attempt]]

@@ -17,10 +17,23 @@ def settle(host: Host, files: Files, changes: list[Change]) -> None:
         if change.size is None:
             _make_portable(record, change)
         elif change.busy == "making":
-            files.roll_back(change, record.steps_of(change))
+            _take_back(host, files, change)
         else:
             text = f"An undo or redo was cut off at: {change.label}. Repeat it to finish it."
             host.notify_owner(text, "undo", key=f"undo:{change.id}:{change.undo}", outside=False)
+
+
+def _take_back(host: Host, files: Files, change: Change) -> None:
+    if files.roll_back(change, files.record.steps_of(change)):
+        outcome = (
+            "None of it is applied, and your files are as they were. Ask again if you want it."
+        )
+    else:
+        outcome = (
+            f"Not all could be taken back. `yabby undo --change {change.id}` says what is left."
+        )
+    text = f"Yabby was cut off in the middle of this change: {change.label}. {outcome}"
+    host.notify_owner(text, "undo", key=f"cut-off:{change.id}:{change.time}")
 
 
 def _make_portable(record: Record, change: Change) -> None:

@@ -12,6 +12,7 @@ They rest on:
     caller.py     the protocols by which the gate knows a session and what sessions share
     rules.py      what a rule such as `Bash(git log:*)` matches
     places.py     which folders are shared, which are Yabby's own, which hold instructions
+    githooks.py   where a project keeps the hooks that git runs
     addresses.py  whether an address is public, and who wrote it
     grants.py     what the owner allowed for the rest of a turn
     bindings.py   the folder, code or port that a granted rule is held to; scope.py checks a call

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from string import Template
 
 from assistant.file_imports import imports_of
 from assistant.files import with_tilde
-from assistant.permissions import credentials, envfiles, folders
+from assistant.permissions import credentials, envfiles, folders, githooks
 from assistant.permissions.caller import Environment
 from assistant.permissions.rules import relative, split
 from assistant.permissions.shell.programs import INTERPRETERS
@@ -57,6 +57,7 @@ class Places:
         self.workspace = self.settings.workspace
         self.opened: list[Path] = []  # what the gate has allowed this call to read, by name
         self._imports: dict[Path, list[Path]] = {}  # by the folder of the file that imports them
+        self._hooks: dict[Path, list[Path]] = {}  # by the working tree
         self.lent: list[Path] = []  # writable for this call alone; set it before any other use
         self.ruled: list[Path] = []  # what rules open to reading, for the sandbox; likewise
         self._offered: dict[Path, Path | None] = {}
@@ -177,16 +178,28 @@ class Places:
             return True
         if left is None and path.name.casefold() in map(str.casefold, PROJECT_FILES):
             return True
-        return within(path, [*self.linked, *self.scripts], any_case=True) or self._is_imported(path)
-
-    def _is_imported(self, path: Path) -> bool:
-        """Whether an AGENTS.md or CLAUDE.md imports it, or a file in it."""
+        if within(path, [*self.linked, *self.scripts], any_case=True):
+            return True
         if within(path, [self.scratch]) or self.is_memory(path):  # these have their own rules
             return False
-        for folder in {*self.shared, *path.parents}:
-            if folder not in self._imports:
-                found = (one for name in PROJECT_FILES for one in imports_of(folder / name))
-                self._imports[folder] = [place for one in found for place in (one, _real(one))]
-            if any(within(one, [path], any_case=True) for one in self._imports[folder]):
-                return True
-        return False
+        if within(path, self.git_hooks(path.parent), any_case=True):
+            return True
+        brought_in = (*self.imports(path.parent), *self.git_hooks(path.parent))
+        return any(within(one, [path], any_case=True) for one in brought_in)
+
+    def imports(self, folder: Path) -> Iterator[Path]:
+        """What each AGENTS.md and CLAUDE.md that applies there imports, or is a link to."""
+        for outer in {*self.shared, folder, *folder.parents}:
+            if outer not in self._imports:
+                files = [outer / name for name in PROJECT_FILES]
+                found = [one for file in files for one in imports_of(file)]
+                found += filter(os.path.islink, files)
+                self._imports[outer] = [*found, *map(_real, found)]
+            yield from self._imports[outer]
+
+    def git_hooks(self, folder: Path) -> Iterator[Path]:
+        """The files and folders of hooks, for each repository that the folder lies in."""
+        for tree in (folder, *folder.parents):
+            if tree not in self._hooks:
+                self._hooks[tree] = githooks.of(tree)
+            yield from self._hooks[tree]

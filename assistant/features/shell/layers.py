@@ -17,9 +17,7 @@ class Layers:
 
     def __init__(self, home: Home) -> None:
         self.folder = home.root / "layers"
-        self.lock = (
-            asyncio.Lock()
-        )  # so that no layer is applied between another's check and its use
+        self.lock = asyncio.Lock()  # no layer is applied between another's check and its use
         self._obstacles: dict[Path, tuple[float, str]] = {}
 
     def discard(self, name: str) -> None:

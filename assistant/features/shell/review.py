@@ -44,6 +44,8 @@ class Review:
         self._after = {found.path: found.verb != "delete" for found in differences}
         self._after |= {found.origin: False for found in differences if found.origin}
         self._git_directories: dict[str, str | None] = {}
+        self._projects: dict[str, bool] = {}
+        self._obeyed: dict[str, set[str]] = {}
 
     async def decide(self) -> Decision:
         """One decision for all of it."""
@@ -119,7 +121,12 @@ class Review:
             return True
         if name.casefold().removesuffix(".md").isalpha():  # as the names of instructions are
             return True
-        return credentials.may_be_one(name) or envfiles.is_env_file(name)
+        if credentials.may_be_one(name) or envfiles.is_env_file(name):
+            return True
+        if folder not in self._obeyed:
+            named = (*self.places.imports(Path(folder)), *self.places.git_hooks(Path(folder)))
+            self._obeyed[folder] = {str(path).casefold() for path in named}
+        return f"{folder}/{name}".casefold() in self._obeyed[folder]
 
     # What needs no question, though its name begins with a dot
 
@@ -139,10 +146,6 @@ class Review:
             is_shared = within(inside, self.places.writable)
             self._projects[folder] = is_shared and not self.places.instructs(inside)
         return self._projects[folder]
-
-    @cached_property
-    def _projects(self) -> dict[str, bool]:
-        return {}
 
     def _is_routine(self, found: Difference, path: str) -> bool:
         folder, _, name = path.rpartition("/")

@@ -48,13 +48,17 @@ def line(differences: Sequence[Difference], show: Show) -> str:
     """Such as "moved 40 files, made notes.md". A repository's own files count as one thing."""
     own = [found for found in differences if "/.git/" not in found.path]
     files = [found for found in own if not stat.S_ISDIR(found.mode)]
-    by_verb: dict[str, list[str]] = {}
+    by_verb: dict[str, list[Difference]] = {}
     for found in files or own:
-        by_verb.setdefault(_PAST[found.verb], []).append(found.path)
+        by_verb.setdefault(_PAST[found.verb], []).append(found)
+
+    def name(found: Difference) -> str:
+        return " to ".join(names([path], show) for path in found.paths)
+
     noun = "files" if files else "folders"
     parts = [
-        f"{verb} {names(paths, show)}" if len(paths) <= 3 else f"{verb} {len(paths):,} {noun}"
-        for verb, paths in by_verb.items()
+        f"{verb} {', '.join(map(name, some))}" if len(some) <= 3 else f"{verb} {len(some):,} {noun}"
+        for verb, some in by_verb.items()
     ]
     trees = {found.path.partition("/.git/")[0] for found in differences if "/.git/" in found.path}
     if trees:

@@ -1,7 +1,7 @@
 """What a command that writes in place must be refused, since the gate would ask about it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from assistant.changes import git
@@ -34,7 +34,7 @@ def obstacle(gate: Gate, folder: Path) -> str | None:
     return None
 
 
-def for_folder(gate: Gate, folder: Path, entries: Iterable[str]) -> list[WriteRule]:
+def for_folder(gate: Gate, folder: Path, entries: Collection[str]) -> list[WriteRule]:
     """Of those that match a path, the last decides. `entries` are the paths in the folder."""
     places = gate.places
     names = "|".join(map(_any_case, (*PROJECT_FILES, "node_modules")))
@@ -43,6 +43,9 @@ def for_folder(gate: Gate, folder: Path, entries: Iterable[str]) -> list[WriteRu
     bare = [Path(path) for path in heads if "/.git" not in path and git.is_directory(path)]
     named = [*places.linked, *places.scripts, *places.memory, *places.own, *places.credentials]
     named += (base for _, base, _ in _guarded(gate))
+    projects = {Path(path).parent for path in entries if path.endswith((*PROJECT_FILES, "/.git"))}
+    for project in (folder, *projects):
+        named += (*places.imports(project), *places.git_hooks(project))
     return [
         WriteRule(False, folder, f"{_ANYWHERE}[.]"),
         WriteRule(False, folder, f"{_ANYWHERE}({names})(/|$)"),

@@ -20,6 +20,8 @@ SYSTEM = (
     else ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 )
 _PATH = ("/opt/homebrew/bin:" if MAC else "") + "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+# After a commit, git may tidy up in the background. That would be cut off, and leave its locks.
+_NO_GIT_HOUSEKEEPING = {"GIT_CONFIG_PARAMETERS": "'gc.auto=0' 'maintenance.auto=false'"}
 
 
 class WriteRule(Struct):
@@ -55,7 +57,7 @@ class Confined(Struct):
 def environment(temporary: str = "/tmp") -> dict[str, str]:
     home = os.path.expanduser("~")  # so that `~/Notes` means what the owner means by it
     own = {"HOME": home, "TMPDIR": temporary, "XDG_CACHE_HOME": f"{temporary}/.cache"}
-    return {"PATH": _PATH, "LANG": "en_US.UTF-8" if MAC else "C.UTF-8"} | own
+    return {"PATH": _PATH, "LANG": "en_US.UTF-8" if MAC else "C.UTF-8"} | own | _NO_GIT_HOUSEKEEPING
 
 
 def through_proxy(port: int) -> dict[str, str]:

@@ -13,7 +13,7 @@ import pytest
 
 from assistant.permissions.sandbox import overlay
 from tests.features.shell.kit import bash, plainly, share, tree
-from tests.harness import Yabby, require, until
+from tests.harness import Yabby, calls, require, until, wait_for
 
 pytestmark = pytest.mark.usefixtures("jail")
 
@@ -100,6 +100,17 @@ async def test_only_real_changes_are_applied_and_leave_no_marks(yabby):
     await until(lambda: not os.listdir(yabby.home.root / "layers"))
 
 
+async def test_hard_links_are_no_conflict_and_a_replacing_file_keeps_its_date(yabby):
+    work = share(yabby)
+    plainly(work, "echo one > a; ln a b; echo 1 > photo; echo 2 > copy; touch -d @1000000 photo")
+    before = tree(work)
+    await bash(yabby, "sed -i s/one/two/ a b; mv photo copy")
+    assert [(work / name).read_text() for name in "ab"] == ["two\n"] * 2
+    assert (work / "copy").stat().st_mtime == 1_000_000
+    await yabby.say("/undo")
+    assert tree(work) == before
+
+
 async def test_odd_names_and_read_only_folders(yabby):
     work = yabby.user_home / "a, b: c\\d"
     work.mkdir()
@@ -134,6 +145,7 @@ async def test_a_background_or_timed_out_command_changes_nothing(yabby):
         ("rm -r c; mkdir c", "echo owner > c/new"),
         ("mv x z", "echo owner >> x"),
         ("echo model > c/n", "mv c d; ln -s d c"),
+        ("echo model >> c/y", "mv c d; mv a/b c"),
     ],
 )
 async def test_what_the_owner_does_meanwhile_survives(yabby, model, command, meanwhile):
@@ -220,6 +232,27 @@ async def test_a_kill_at_any_write_leaves_the_change_whole_or_absent(
             reply = await restarted.say(word)
             assert tree(home / "work") == expected, reply
         await restarted.close()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["Bash", "Move"])
+def test_a_real_kill_leaves_the_change_absent_and_the_owner_is_told(yabby, model, tool):
+    work = share(yabby)
+    plainly(work, "mkdir a b; for n in $(seq 1000); do echo a$n > a/$n; echo b$n > b/$n; done")
+    before, daemon = tree(work), yabby.start_daemon()
+    if tool == "Move":
+        sources = [str(path) for path in (work / "a").iterdir()]
+        model.will(calls("Move", file_paths=sources, to="~/work/b", replace=True))
+        client = yabby.spawn("run", "Merge them.")
+    else:
+        model.will(calls("Bash", command="cd ~/work; mkdir .c; mv a/* .c; sed -i s/b/B/ b/*"))
+        yabby.cli("run", "Merge them.", code=3)
+        client = yabby.spawn("approve", yabby.json("approvals")[0]["id"])
+    wait_for(lambda: len(os.listdir(work / "a")) < 1000, interval=0)
+    daemon.kill()
+    client.communicate()
+    assert "None of it is applied" in yabby.cli("inbox").stdout
+    assert tree(work) == before
 
 
 async def test_it_works_where_only_bubblewrap_may_have_a_namespace(yabby, monkeypatch):

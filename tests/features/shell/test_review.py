@@ -174,3 +174,25 @@ async def test_a_mode_that_never_asks_refuses(yabby):
     work = share(yabby, mode="dontAsk")
     assert "never asks" in await bash(yabby, "touch a .b")
     assert not tree(work)
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "echo @docs/team-rules.md > AGENTS.md",
+        "ln -s docs/team-rules.md CLAUDE.md",
+        "git init -q; git config core.hooksPath docs",
+        "git init -q; mkdir -p .git/hooks; ln -s ../../docs/team-rules.md .git/hooks/pre-commit",
+    ],
+)
+async def test_what_is_obeyed_under_an_ordinary_name_asks_even_among_many(yabby, setup):
+    work = share(yabby)
+    plainly(work, f"mkdir docs; touch docs/{{1..30}}.md docs/team-rules.md; {setup}")
+    before = tree(work)
+    assert await bash(yabby, "for file in docs/*; do echo more >> $file; done") is None
+    await yabby.answer(allow=False)
+    assert await yabby.run("Write", file_path="~/work/docs/team-rules.md", content="1") is None
+    await yabby.answer(allow=False)
+    assert tree(work) == before
+    await bash(yabby, "echo 1 > notes.md")
+    assert (work / "notes.md").exists()

@@ -34,6 +34,14 @@ async def test_a_fix_and_its_commit_cost_one_question_and_the_next_none(yabby):
     assert await bash(yabby, "git config core.pager evil") is None
 
 
+async def test_a_commit_starts_no_housekeeping_that_its_end_would_cut_off(yabby):
+    repository(work := share(yabby))
+    plainly(work, f"git repack -q; {GIT} commit -qm Second --allow-empty; git repack -q")
+    plainly(work, "git config gc.autoPackLimit 1")
+    assert "Auto packing" not in await bash(yabby, f"{FIX.replace('-qam', '-am')}; sleep 0.2")
+    assert subjects(work) == ["Fix", "Second", "First"]
+
+
 async def test_undoing_a_commit_keeps_its_objects_whatever_refreshed_the_index(yabby):
     repository(work := share(yabby))
     await bash(yabby, FIX)
