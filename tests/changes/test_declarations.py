@@ -27,7 +27,7 @@ EXCUSED = {
 # Each of these has a test in which undo takes it back.
 RECORDING = {
     *("Write", "Edit", "Move", "Delete", "Remember", "Schedule", "Settings"),
-    *("MailFile", "MailDelete", "MailDraft", "CalendarAdd", "CalendarChange"),
+    *("MailFile", "MailDelete", "MailDraft", "MailRsvp", "CalendarAdd", "CalendarChange"),
 }
 
 

@@ -165,14 +165,28 @@ class Calendars:
 
     # Planning needs no server, so that the owner can be shown exactly what will be written
 
-    def plan_new(self, input: Json) -> CalendarEvent:
-        account, calendar_name = self._split(input["calendar"])
+    def writable(self, calendar: str) -> EventSource:
+        """Where a new event goes."""
+        account, calendar_name = self._split(calendar)
         settings = self.accounts.config.calendars
         writable = [name for name in self.accounts.names("calendar", account) if settings[name].url]
         if len(writable) != 1:
             choice = f"Say which calendar: {', '.join(writable)}."
             raise ToolError(choice if writable else "A feed is read-only.")
-        source = EventSource(writable[0], calendar_name or settings[writable[0]].default or "")
+        return EventSource(writable[0], calendar_name or settings[writable[0]].default or "")
+
+    def names_of(self, source: EventSource) -> list[str]:
+        """Its name, then any other: an account's name stands for its only calendar."""
+        known = self._discovered.get(source.account)
+        if not known or len(known.urls) != 1:
+            return [str(source)]
+        [title] = known.urls
+        if source.calendar.casefold() not in ("", title.casefold()):
+            return [str(source)]
+        return [str(source), source.account, f"{source.account}/{title}"]
+
+    def plan_new(self, input: Json) -> CalendarEvent:
+        source = self.writable(input["calendar"])
         now = self.now
         texts = {name: input[name] for name in events.TEXTS}
         blank = CalendarEvent(
@@ -192,22 +206,34 @@ class Calendars:
             return old, None
         new = replace(old, **{key: input[key] for key in events.TEXTS if input[key] is not None})
         new = editing.timed(new, input["start"], input["end"], self.now.tzinfo)
-        if new == old:
+        if new == old and not input["guests"]:
             raise ToolError("That would change nothing.")
         return old, new
 
     # Writing
 
-    async def destination(self, event: CalendarEvent) -> str:
+    async def destination(self, source: EventSource) -> str:
         """The address of the calendar that a new event goes to."""
-        name = event.source.account
-        calendar_name = event.source.calendar
+        name = source.account
+        calendar_name = source.calendar
         async with self.connect(name) as dav:
             calendars = await self._calendars(dav, name, [calendar_name] if calendar_name else [])
         if len(calendars) > 1:
             choices = ", ".join(f"{name}/{one}" for one in calendars)
             raise ToolError(f"Say which calendar: {choices}.")
         return next(iter(calendars.values()))
+
+    def id_of(self, event: CalendarEvent, url: str, text: str) -> str | None:
+        """The id of an event that was just written as `text`, as a listing would give it."""
+        known = self._discovered.get(event.source.account)
+        titles = (
+            title for title, own in (known.urls if known else {}).items() if url.startswith(own)
+        )
+        source = EventSource(event.source.account, next(titles, event.source.calendar), url)
+        start, end = event.span(self.now.tzinfo)
+        near, _ = events.read(text, source, (start - DAY, end + DAY))
+        written = next((one for one in near if one.times == event.times), None)
+        return self.shown.add(written, written) if written else None
 
 
 async def _files_of(

@@ -10,9 +10,10 @@ from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from pathlib import Path
 
+from assistant.context import mime
 from assistant.core.errors import ToolError
 from assistant.features.accounts.config import MailAccount
-from assistant.features.accounts.summaries import MailSummary
+from assistant.features.accounts.summaries import RECIPIENTS, MailSummary
 
 MAX_ATTACHED = 25_000_000
 
@@ -21,10 +22,9 @@ def compose(
     account: MailAccount,
     recipients: dict[str, str],
     subject: str,
-    body: str,
     original: MailSummary | None,
 ) -> EmailMessage:
-    """`recipients` is by header. A reply takes what is not given from the `original`."""
+    """A message's headers. `recipients` is by header; a reply takes the rest from `original`."""
     message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     old = original.headers if original else {}
     if original and not recipients["To"]:
@@ -38,7 +38,7 @@ def compose(
     message["From"] = Address(account.name, user, domain)
     for name, given in recipients.items():
         if given:
-            message[name] = _addresses(given)
+            message[name] = addresses(given)
     # Setting a header decodes any `=?...?=` in it, which could bring back a line break.
     message["Subject"] = " ".join(subject.replace("=?", "= ?").split())
     message["Date"] = formatdate(localtime=True)
@@ -46,15 +46,48 @@ def compose(
     if answered := _ids(old.get("Message-ID", "")):
         message["In-Reply-To"] = answered[0]
         message["References"] = " ".join([*_ids(old.get("References", ""))[-20:], answered[0]])
-    message.set_content(body)
     return message
+
+
+def sign(message: EmailMessage, name: str) -> None:
+    """Put a name beside the sender's address."""
+    [sender] = message["From"].addresses
+    message.replace_header("From", Address(name, sender.username, sender.domain))
+
+
+def recipients(message: EmailMessage) -> list[str]:
+    """Every address that it would go to, the hidden ones too."""
+    headers = (message[name] for name in RECIPIENTS if name in message)
+    return list(dict.fromkeys(one.addr_spec for header in headers for one in header.addresses))
+
+
+def with_content_of(message: EmailMessage, draft: EmailMessage) -> EmailMessage:
+    """Of the draft's own headers it takes only the thread's, since others can name recipients."""
+    for name in ("In-Reply-To", "References"):
+        if ids := _ids(mime.header(draft, name)):
+            message[name] = " ".join(ids)
+    for name, value in draft.raw_items():
+        if name.lower().startswith("content-"):
+            message.set_raw(name, value)
+    message["MIME-Version"] = "1.0"
+    # As it was parsed: `get_payload` would decode a text of 8 bits.
+    message.set_payload(draft._payload)  # type: ignore[attr-defined]
+    return message
+
+
+def quoted(original: EmailMessage) -> str:
+    """A message's text, as a forward shows it."""
+    names = ("From", "Date", "Subject", "To", "Cc")
+    lines = [f"{name}: {value}" for name in names if (value := mime.header(original, name))]
+    heading = "---------- Forwarded message ----------"
+    return "\n".join([heading, *lines, "", mime.body_text(original)])
 
 
 def _ids(text: str) -> list[str]:
     return re.findall(r"<[!-;=?-~]+>", text)
 
 
-def _addresses(text: str) -> Sequence[Address]:
+def addresses(text: str) -> Sequence[Address]:
     try:
         parsed = policy.SMTP.header_store_parse("To", text)[1]
         sound = all(isinstance(defect, ObsoleteHeaderDefect) for defect in parsed.defects)
@@ -63,7 +96,10 @@ def _addresses(text: str) -> Sequence[Address]:
         sound = False
         found = []
     if not sound or not found or not all(address.domain for address in found):
-        raise ToolError(f"{text!r} is no mail address. Write a@b.example or Name <a@b.example>.")
+        raise ToolError(
+            f"{text!r} is no mail address. Write a@b.example or Name <a@b.example>. "
+            "MailAddress(name) finds one in earlier mail."
+        )
     return found
 
 
@@ -71,14 +107,24 @@ def check_files(files: Sequence[Path]) -> None:
     for file in files:
         if not file.is_file():
             raise ToolError(f"There is no file {file} to attach.")
-    if sum(file.stat().st_size for file in files) > MAX_ATTACHED:
+    _check_size(sum(file.stat().st_size for file in files))
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_ATTACHED:
         raise ToolError(f"The attachments are larger than the limit of {MAX_ATTACHED:,} bytes.")
 
 
-def attach(message: EmailMessage, files: Sequence[Path]) -> None:
-    for file in files:
-        kind, packed = mimetypes.guess_type(file.name)
-        if not kind or packed or kind.startswith("message/"):
+def read_file(file: Path) -> tuple[str, str, bytes]:
+    kind, packed = mimetypes.guess_type(file.name)
+    return file.name, "" if packed else kind or "", file.read_bytes()
+
+
+def attach(message: EmailMessage, files: Sequence[tuple[str, str, bytes]]) -> None:
+    """Each is a name, a type and the content."""
+    _check_size(sum(len(content) for *_, content in files))
+    for name, kind, content in files:
+        if not re.fullmatch(r"(?a)(?!message/|multipart/)[\w.+-]+/[\w.+-]+", kind):
             kind = "application/octet-stream"
         main, _, sub = kind.partition("/")
-        message.add_attachment(file.read_bytes(), maintype=main, subtype=sub, filename=file.name)
+        message.add_attachment(content, maintype=main, subtype=sub, filename=name)

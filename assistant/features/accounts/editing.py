@@ -68,17 +68,17 @@ def rule(text: str, start: date, zone: tzinfo | None) -> str:
 # Writing
 
 
-def create(event: CalendarEvent, now: datetime) -> tuple[str, bytes | None]:
-    """A new file's name and content."""
+def create(event: CalendarEvent, now: datetime) -> bytes | None:
+    """A new file's content."""
     calendar: Any = Calendar({"VERSION": "2.0", "PRODID": "-//Yabby//EN"})
-    part = Component({"UID": (uid := str(uuid.uuid4()))})
+    part = Component({"UID": str(uuid.uuid4())})
     _set_texts(part, event, None)
     _set_times(part, event, now.tzinfo)
     if event.repeats:
         part.add("RRULE", vRecur.from_ical(event.repeats))
     _stamp(part, now)
     calendar.add_component(part)
-    return f"{uid}.ics", _written(calendar, event)
+    return _written(calendar, event)
 
 
 def change(

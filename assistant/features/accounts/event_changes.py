@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from assistant.changes.disk import digest
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
 from assistant.changes.record import Record
-from assistant.changes.store import IRREVERSIBLE
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
-from assistant.features.accounts import editing
 from assistant.features.accounts.caldav import Dav, DavNotFound, DavRefusal
 from assistant.features.accounts.calendars import Calendars
-from assistant.features.accounts.events import CalendarEvent
+from assistant.features.accounts.events import EventSource
 from assistant.files import write_atomically
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -32,6 +32,12 @@ class EventStep(Step):
     after: str | None = None  # the state that was left there; None for nothing
 
 
+class Written(NamedTuple):
+    url: str
+    before: str  # the file's text; empty if there was none
+    after: str
+
+
 class EventChanges(Kind[EventStep]):
     name = "calendar"
     step_type = EventStep
@@ -41,30 +47,24 @@ class EventChanges(Kind[EventStep]):
         self.calendars = calendars
         self.record = record
 
-    async def add(self, event: CalendarEvent, label: str, session: Session) -> None:
-        file, content = editing.create(event, self.calendars.now)
-        step = EventStep(event.source.account, await self.calendars.destination(event) + file)
-        async with self.calendars.connect(step.account) as dav:
-            await self._put(dav, step, content, "", label, session)
+    async def write(
+        self, source: EventSource, edit: Callable[[str], bytes | None], label: str, session: Session
+    ) -> Written:
+        """`edit` turns an event's file into the new one, or into None to delete it.
 
-    async def change(
-        self,
-        old: CalendarEvent,
-        new: CalendarEvent | None,
-        series: bool,
-        label: str,
-        session: Session,
-    ) -> None:
-        async with self.calendars.connect(old.source.account) as dav:
-            text, etag = await dav.get(old.source.url)
-            content = editing.change(text, old, new, series, self.calendars.now)
-            copy = self.record.new_copy()
-            write_atomically(copy, text)
-            step = EventStep(old.source.account, old.source.url, kept=copy.name)
+        If the source has no address, the event is new and `edit` is given no text.
+        """
+        url = source.url or f"{await self.calendars.destination(source)}{uuid.uuid4()}.ics"
+        step = EventStep(source.account, url)
+        async with self.calendars.connect(source.account) as dav:
+            text, etag = await dav.get(url) if source.url else ("", "")
+            content = edit(text)
+            if text:
+                copy = self.record.new_copy()
+                write_atomically(copy, text)
+                step.kept = copy.name
             await self._put(dav, step, content, etag, label, session)
-        if old.guests:
-            notice = f'may have told the guests of "{shorten(old.title)}"'
-            self.record.add(IRREVERSIBLE, [], notice, session)
+        return Written(url, text, content.decode() if content else "")
 
     async def _put(
         self,

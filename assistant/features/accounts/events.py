@@ -19,6 +19,8 @@ from assistant.features.accounts.times import DAY, Span
 TEXTS = {"title": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION"}
 TOO_OFTEN = {"SECONDLY", "MINUTELY"}  # a year of these would take minutes to work out
 ALL_DAY = "X-MICROSOFT-CDO-ALLDAYEVENT"  # Outlook's, beside times from midnight to midnight
+AGENT = "SCHEDULE-AGENT"  # who tells a guest of changes; by default the server (RFC 6638)
+BY_MAIL = "CLIENT"
 MAX_INVITED = 20  # events shown from one message
 _BLOCK = r"(?m)^BEGIN:{0}\r?\n(?:(?!(?:BEGIN|END):{0}).*\n)*+END:{0}\r?\n"  # with its lines
 _ZONE = re.compile(_BLOCK.format("VTIMEZONE"))
@@ -58,6 +60,8 @@ class CalendarEvent(Struct, tag="Event"):
     busy: bool = True
     uid: str = ""
     occurrence: str = ""  # its place in the series, wherever it has been moved to
+    mailed: list[str] = []  # the addresses of the guests whom the server does not tell of changes
+    involves_others: bool = False  # some occurrence in its series has a guest or an organiser
 
     @property
     def times(self) -> tuple[date, date]:
@@ -181,11 +185,13 @@ def invitation(text: str, zone: tzinfo | None) -> str:
     calendar = parse(text, only_events=True)[0]
     method = str(calendar.get("METHOD", "")).upper()
     heading = {"CANCEL": "Cancelled event", "REPLY": "Answer about an event"}.get(method, "Event")
-    shown = [
-        replace(_event(part, [part], EventSource(""), zone), notes="").show(zone)
-        for part in calendar.walk("VEVENT")[:MAX_INVITED]
-    ]
+    shown = [replace(event, notes="").show(zone) for event in invited(calendar, zone)]
     return "\n\n".join(f"{heading}:\n{one}" for one in shown)
+
+
+def invited(calendar: Any, zone: tzinfo | None) -> list[CalendarEvent]:
+    parts = calendar.walk("VEVENT")[:MAX_INVITED]
+    return [_event(part, [part], EventSource(""), zone) for part in parts]
 
 
 def _include_last_day(part: Any) -> None:
@@ -223,13 +229,15 @@ def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | Non
         **{field: str(part.get(name, "")) for field, name in TEXTS.items()},
         organiser=", ".join(map(_person, values_of(part, "ORGANIZER"))),
         guests=[_person(one) for one in guests],
-        declined_by=[_address(one) for one in guests if one.params.get("PARTSTAT") == "DECLINED"],
+        declined_by=[address_of(one) for one in guests if one.params.get("PARTSTAT") == "DECLINED"],
         link=str(part.get("URL", "")),
         doubt=_doubt(series),
         repeats=repeats,
         busy=transparency.upper() == "OPAQUE",
         uid=str(part.get("UID", "")),
         occurrence=times.iso(occurrence.dt, zone) if repeats and occurrence else "",
+        mailed=[address_of(one) for one in guests if one.params.get(AGENT) == BY_MAIL],
+        involves_others=any("ATTENDEE" in one or "ORGANIZER" in one for one in series),
     )
 
 
@@ -242,13 +250,13 @@ def _doubt(series: list[Any]) -> str:
     return ""
 
 
-def _address(person: Any) -> str:
+def address_of(person: Any) -> str:
     return re.sub(r"(?i)^mailto:", "", person)
 
 
 def _person(person: Any) -> str:
     name = person.params.get("CN")
-    address = _address(person)
+    address = address_of(person)
     return f"{name} <{address}>" if name and name != address else address
 
 

@@ -17,9 +17,9 @@ from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
 from assistant.changes.record import Record
 from assistant.core.errors import ToolError
 from assistant.core.text import counted
-from assistant.features.accounts.imap import Identity, Mailbox
+from assistant.features.accounts.imap import OPENING_BYTES, Identity, Mailbox
 from assistant.features.accounts.mail import Mail
-from assistant.features.accounts.summaries import Location
+from assistant.features.accounts.summaries import Location, MailSummary
 from assistant.files import write_atomically
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -71,21 +71,23 @@ class Filing(Kind[MailStep]):
         await self.mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
         return bool(steps)
 
-    async def draft(
-        self, account: str, message: EmailMessage, label: str, session: Session
-    ) -> None:
+    async def draft(self, account: str, message: EmailMessage, label: str, session: Session) -> str:
+        """Gives the saved draft's id; empty if the server does not show it yet."""
         folder = await self.mail.use(account, lambda box: box.find("Drafts", create=True))
         step = MailStep(account, Identity(str(message["Message-ID"])), "draft", folder)
         change = self.record.add(self.name, [step], label, session)
 
-        def save(box: Mailbox) -> Identity:
+        def save(box: Mailbox) -> list[MailSummary]:
             box.append(message, "Drafts", rb"\Draft")
             box.open(folder)
-            saved = box.identify(box.locate(step.message)[-1:])
-            return next(iter(saved.values()), step.message)
+            uids = box.locate(step.message)[-1:]
+            # So that undo leaves a draft that was edited since.
+            step.message = next(iter(box.identify(uids).values()), step.message)
+            return [summary for summary, _ in box.fetch(uids, OPENING_BYTES)]
 
-        step.message = await self.mail.use(account, save)  # so that a draft edited since is left
+        saved = await self.mail.use(account, save)
         self.record.save(change, [step])
+        return self.mail.shown.add(saved[0], saved[0].place) if saved else ""
 
     async def reverse(
         self, steps: Sequence[tuple[MailStep, Attempt]]

@@ -75,6 +75,8 @@ class Mail:
         place = summary.place
         headers = summary.headers
         notes = [self._when(summary), *summary.marks]
+        if summary.organiser:
+            notes.append("invitation")
         if with_place:
             notes.append(f"{place.account}/{place.folder}")
         who = headers.get("From", "")
@@ -97,18 +99,31 @@ class Mail:
         summary, text = await self._fetch(id, save_in)
         if text.startswith("Attachment: ") and not save_in:
             text = f"To read an attachment, give MailRead the id {id}/NAME.\n{text}"
+        if summary.organiser:
+            answers = "answer: accept, decline or tentative"
+            text = f"To answer its invitation, use MailRsvp with id and {answers}.\n{text}"
         return self.whole(summary, text)
+
+    async def message(self, summary: MailSummary) -> EmailMessage:
+        def work(box: Mailbox) -> EmailMessage:
+            [(_, message)] = box.fetch(box.open_at([summary.place]), imap.MAX_BYTES)
+            return message
+
+        return await self.use(summary.place.account, work)
+
+    async def saved_draft(self, summary: MailSummary) -> EmailMessage:
+        """Only its flag makes it one: a folder or a label can be given to any message unasked."""
+        place = summary.place
+        if not await self.use(
+            place.account, lambda box: box.marked(box.open_at([place]), r"\Draft")
+        ):
+            raise ToolError("That message is no draft. To pass it on, give it as `forward`.")
+        return await self.message(summary)
 
     async def read_attachment(self, id: str, name: str) -> ToolResult:
         from assistant.documents.reader import read_bytes
 
-        place = self.summary(id).place
-
-        def work(box: Mailbox) -> list[tuple[str, bytes]]:
-            [(_, message)] = box.fetch(box.open_at([place]), imap.MAX_BYTES)
-            return mime.attachments(message)
-
-        files = await self.use(place.account, work)
+        files = await asyncio.to_thread(mime.attachments, await self.message(self.summary(id)))
         named = [content for own, content in files if own.casefold() == name.casefold()]
         try:
             if len(named) != 1:
@@ -165,8 +180,13 @@ class Mail:
             done += len(places)
         return done
 
-    async def send(self, name: str, message: EmailMessage, answers: str = "") -> str:
-        """Gives whatever went wrong although the message went out."""
+    async def send(
+        self, name: str, message: EmailMessage, answers: str = "", draft: str = ""
+    ) -> str:
+        """Gives whatever went wrong although the message went out.
+
+        `answers` is the id of the message that it replies to, and `draft` the one that it was.
+        """
         account = self.accounts.config.mail[name]
         with self.accounts.using("mail", name):
             secret = await self.accounts.secret("mail", name)
@@ -177,6 +197,8 @@ class Mail:
                 await self.use(name, lambda box: box.append(message, "Sent"))
             if answers:
                 await self.change([answers], lambda box, uids: box.mark(uids, r"\Answered"))
+            if draft:
+                await self.change([draft], lambda box, uids: box.expunge(uids))
         except ToolError as error:
             notes.append(f"It went out, but the mailbox does not show all of that: {error}")
         return " ".join(notes)

@@ -51,7 +51,11 @@ class AccountsPlugin(Plugin):
         if config.calendars and session.profile.offers("CalendarList"):
             names = ", ".join(config.calendars)
             lines.append(f"Accounts for CalendarList: {names}")
-        return {"accounts": "\n".join(lines)} if lines else {}
+        return (
+            {"accounts": "\n".join([*lines, "Mail and event ids are for tools only."])}
+            if lines
+            else {}
+        )
 
     def setup_facts(self) -> list[str]:
         config = self.runtime.settings.of(AccountsConfig)

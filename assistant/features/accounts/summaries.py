@@ -6,9 +6,10 @@ from email.utils import parseaddr
 
 from msgspec import Struct
 
-from assistant.context.mime import body_text, header, strip_tags
+from assistant.context.mime import body_text, calendar, header, strip_tags
 from assistant.core.text import shorten
 
+RECIPIENTS = ("To", "Cc", "Bcc")
 _ROBOTS = re.compile(r"mailer-daemon|postmaster@|no-?reply|do-?not-?reply", re.IGNORECASE)
 
 
@@ -28,13 +29,19 @@ class MailSummary(Struct, tag="Letter"):
     headers: dict[str, str]
     opening: str
     automatic: bool  # sent by a machine or a list
+    organiser: str = ""  # if it is an invitation: the address that wants the answer
 
     def is_from(self, address: str) -> bool:
         return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()
 
 
+def address_in(person: str) -> str:
+    """In lower case, from `Name <address>` as it is shown: the name may hold anything."""
+    return person.rpartition("<")[2].rstrip(">").lower()
+
+
 def summarise(message: EmailMessage, place: Location, time: float, marks: list[str]) -> MailSummary:
-    names = ("From", "To", "Cc", "Reply-To", "Subject", "Message-ID", "References")
+    names = ("From", *RECIPIENTS, "Reply-To", "Subject", "Message-ID", "References")
     headers = {name: value for name in names if (value := header(message, name))}
     automatic = (
         header(message, "Auto-Submitted").lower() not in ("", "no")
@@ -44,4 +51,13 @@ def summarise(message: EmailMessage, place: Location, time: float, marks: list[s
         or bool(_ROBOTS.search(headers.get("From", "")))
     )
     opening = shorten(body_text(message, strip_tags), 160)
-    return MailSummary(place, time, marks, headers, opening, automatic)
+    return MailSummary(place, time, marks, headers, opening, automatic, _organiser(message))
+
+
+def _organiser(message: EmailMessage) -> str:
+    if not calendar(message):
+        return ""
+    from assistant.features.accounts import scheduling
+
+    request = scheduling.request_in(message)
+    return "" if request is None else scheduling.organiser_of(request)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Literal
 
+from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.core.tools import tool
+from assistant.features.accounts.parameters import Recipients, joined
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
     from assistant.features.accounts.calendars import Calendars
-    from assistant.features.accounts.event_changes import EventChanges
+    from assistant.features.accounts.events import CalendarEvent
+    from assistant.features.accounts.invitations import Invitations, Notice
 
 
 def _calendars(ctx: Context) -> Calendars:
@@ -21,10 +25,10 @@ def _calendars(ctx: Context) -> Calendars:
     return ctx.runtime.service(Calendars)
 
 
-def _changes(ctx: Context) -> EventChanges:
-    from assistant.features.accounts.event_changes import EventChanges
+def _invitations(ctx: Context) -> Invitations:
+    from assistant.features.accounts.invitations import Invitations
 
-    return ctx.runtime.service(EventChanges)
+    return ctx.runtime.service(Invitations)
 
 
 def _reading(ctx: Context, input: Json) -> list[Need]:
@@ -53,17 +57,50 @@ async def free(
     return ToolResult(found, outside=True)
 
 
+def _writing(ctx: Context, event: CalendarEvent, notice: Notice | None, reason: str) -> list[Need]:
+    """A rule for the calendar covers an event that involves nobody else."""
+    from assistant.features.accounts import recipients
+
+    rule, *aliases = (f"Calendar({name})" for name in _calendars(ctx).names_of(event.source))
+    alone = not (notice or event.involves_others or event.guests)
+    is_literal = not re.search(r"[*$]", str(event.source))  # a rule would read these as patterns
+    needs: list[Need] = [Asks(reason, alone and is_literal, rule, aliases)]
+    if notice:
+        mails = f"It mails the event to {', '.join(notice.recipients)}."
+        needs += recipients.needs(notice.recipients, mails, coverable=False)
+    return needs
+
+
+async def _about_guests(ctx: Context, notice: Notice | None) -> list[str]:
+    from assistant.features.accounts import recipients
+
+    return await recipients.warnings(ctx.session, notice.recipients) if notice else []
+
+
+def _plan_new(ctx: Context, input: Json) -> tuple[CalendarEvent, Notice | None]:
+    event = _calendars(ctx).plan_new(input)
+    return event, _invitations(ctx).notice(event, joined(input["guests"]))
+
+
 def _adding(ctx: Context, input: Json) -> list[Need]:
-    return [Asks(f"It adds an event to {_calendars(ctx).plan_new(input).source}.")]
+    event, notice = _plan_new(ctx, input)
+    return _writing(ctx, event, notice, f"It adds an event to {event.source}.")
 
 
 async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
-    event = _calendars(ctx).plan_new(input)
-    await _calendars(ctx).destination(event)  # so that the owner is not asked in vain
-    return event.show(ctx.runtime.settings.zone), "text"
+    event, notice = _plan_new(ctx, input)
+    await _calendars(ctx).destination(event.source)  # so that the owner is not asked in vain
+    return _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone), "text"
 
 
-@tool("CalendarAdd", undo="recorded", needs=_adding, preview=_addition, listed=False)
+@tool(
+    "CalendarAdd",
+    undo="recorded",
+    needs=_adding,
+    preview=_addition,
+    warnings=lambda ctx, input: _about_guests(ctx, _plan_new(ctx, input)[1]),
+    listed=False,
+)
 async def add(
     ctx: Context,
     title: str,
@@ -72,23 +109,30 @@ async def add(
     location: str = "",
     notes: str = "",
     repeat: str = "",
+    guests: Recipients = "",
     calendar: str = "",
 ) -> ToolResult:
-    """Add an event. A start with no time means all day.
-
-    Args:
-        repeat: such as weekly, or an RRULE
-    """
+    """Add an event; all day if start has no time. repeat: RRULE. guests get invitations."""
     texts = {"title": title, "location": location, "notes": notes, "calendar": calendar}
-    event = _calendars(ctx).plan_new(texts | {"start": start, "end": end, "repeat": repeat})
+    rest = {"start": start, "end": end, "repeat": repeat, "guests": guests}
+    event, notice = _plan_new(ctx, texts | rest)
     done = f'added "{shorten(title)}" to {event.source}'
-    await _changes(ctx).add(event, done, ctx.session)
-    text = f"Added.\n{event.show(ctx.runtime.settings.zone)}"
-    return ToolResult(text, change=done)
+    outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
+    shown = _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone)
+    return ToolResult(f"Added. {outcome}\n{shown}", change=done, outside=bool(notice))
+
+
+def _plan_change(
+    ctx: Context, input: Json
+) -> tuple[CalendarEvent, CalendarEvent | None, Notice | None]:
+    old, new = _calendars(ctx).plan_change(input)
+    if input["guests"] and not (new and (input["series"] or not old.repeats)):
+        raise ToolError("Guests are invited to an event that stays, and to the whole of a series.")
+    return old, new, _invitations(ctx).notice(old, joined(input["guests"]))
 
 
 def _changing(ctx: Context, input: Json) -> list[Need]:
-    old, new = _calendars(ctx).plan_change(input)
+    old, new, notice = _plan_change(ctx, input)
     if not old.repeats:
         what = "an event"
     elif input["series"]:
@@ -96,23 +140,30 @@ def _changing(ctx: Context, input: Json) -> list[Need]:
     else:
         what = "one occurrence of an event"
     reason = f"It changes {what}." if new else f"It deletes {what}."
-    if old.guests:
+    if len(old.guests) > len(old.mailed if notice else ()):
         reason += " The server may tell its guests."
-    return [Asks(reason, always=False)]
+    return _writing(ctx, old, notice, reason)
 
 
 def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     from difflib import unified_diff
 
     zone = ctx.runtime.settings.zone
-    before, after = _calendars(ctx).plan_change(input)
+    before, after, notice = _plan_change(ctx, input)
     old = before.show(zone).splitlines()
-    new = after.show(zone).splitlines() if after else []
+    new = _invitations(ctx).with_guests(after, notice).show(zone).splitlines() if after else []
     lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
     return "\n".join(lines or old), "diff"
 
 
-@tool("CalendarChange", undo="recorded", needs=_changing, preview=_difference, listed=False)
+@tool(
+    "CalendarChange",
+    undo="recorded",
+    needs=_changing,
+    preview=_difference,
+    warnings=lambda ctx, input: _about_guests(ctx, _plan_change(ctx, input)[2]),
+    listed=False,
+)
 async def change(
     ctx: Context,
     id: str,
@@ -121,13 +172,76 @@ async def change(
     end: str = "",
     location: str | None = None,
     notes: str | None = None,
+    guests: Recipients = "",
     delete: bool = False,
     series: bool = False,
 ) -> ToolResult:
-    """Change or delete a listed event: that occurrence, or the whole series."""
-    texts = {"id": id, "title": title, "location": location, "notes": notes}
-    old, new = _calendars(ctx).plan_change(texts | {"start": start, "end": end, "delete": delete})
-    text = f"Changed; its id has too.\n{new.show(ctx.runtime.settings.zone)}" if new else "Deleted."
+    """Change or delete a listed event: that occurrence, or the whole series.
+
+    Args:
+        guests: more addresses to invite
+    """
+    texts = {"id": id, "title": title, "location": location, "notes": notes, "guests": guests}
+    rest = {"start": start, "end": end, "delete": delete, "series": series}
+    old, new, notice = _plan_change(ctx, texts | rest)
     done = f'{"changed" if new else "deleted"} "{shorten(old.title)}" in {old.source}'
-    await _changes(ctx).change(old, new, series, done, ctx.session)
-    return ToolResult(text, change=done, outside=bool(new))
+    outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
+    text = f"Deleted. {outcome}".strip()
+    if new:
+        shown = _invitations(ctx).with_guests(new, notice).show(ctx.runtime.settings.zone)
+        text = f"Changed; its id has too. {outcome}\n{shown}"
+    return ToolResult(text, change=done, outside=bool(new or notice))
+
+
+def _answering(ctx: Context, input: Json) -> list[Need]:
+    from assistant.features.accounts import composing, recipients
+
+    organiser = _invitations(ctx).invitation(input["id"]).organiser
+    to = [one.addr_spec for one in composing.addresses(organiser)]
+    reason = f"It answers an invitation, by mail to {', '.join(to)}."
+    # Which calendar holds the event is not known yet, so a guard on any of them applies.
+    calendars = _calendars(ctx).accounts.config.calendars
+    rules = [f"Calendar({name})" for name, account in calendars.items() if account.url]
+    own = [Asks(reason, always=False, rule=rule) for rule in (None, *rules)]
+    return [*own, *recipients.needs(to, reason, coverable=False)]
+
+
+async def _answer(ctx: Context, input: Json) -> tuple[str, str]:
+    _, event, (_, address) = await _invitations(ctx).plan_answer(input)
+    lines = [f"Answer: {input['answer']}", f"From: {address}"]
+    if input["note"]:
+        lines.append(f"Note: {input['note']}")
+    return "\n".join([*lines, "", event.show(ctx.runtime.settings.zone)]), "text"
+
+
+async def _about_organiser(ctx: Context, input: Json) -> list[str]:
+    from assistant.features.accounts import recipients
+
+    organiser = _invitations(ctx).invitation(input["id"]).organiser
+    return await recipients.warnings(ctx.session, [organiser])
+
+
+@tool(
+    "MailRsvp",
+    undo="recorded",
+    needs=_answering,
+    preview=_answer,
+    warnings=_about_organiser,
+    listed=False,
+)
+async def rsvp(
+    ctx: Context,
+    id: str,
+    answer: Literal["accept", "decline", "tentative"],
+    note: str = "",
+    calendar: str = "",
+) -> ToolResult:
+    """Accept or decline the invitation in a mail. Tells the organiser, and updates the calendar.
+
+    Args:
+        id: the mail's
+        note: for the organiser
+    """
+    input = {"id": id, "answer": answer, "note": note, "calendar": calendar}
+    text = await _invitations(ctx).answer(input, ctx.session)
+    return ToolResult(text, change="answered an invitation", outside=True)

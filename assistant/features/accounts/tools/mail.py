@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
-from assistant.core.tools import Tool, tool
+from assistant.core.tools import tool
 from assistant.core.turn import new_id
+from assistant.features.accounts.parameters import NotShown, Recipients
 from assistant.permissions.needs import Asks, Free, Need, Reads
 from assistant.runtime.toolbox import Context
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from assistant.features.accounts.filing import Filing
     from assistant.features.accounts.mail import Mail
+    from assistant.features.accounts.outgoing import Outgoing
 
 MAX_LISTED = 100
 
@@ -43,16 +45,16 @@ def _reading(ctx: Context, input: Json) -> list[Need]:
 async def search(
     ctx: Context,
     query: str = "",
-    sender: str = "",
-    subject: str = "",
-    unread: bool = False,
-    since: str = "",
-    before: str = "",
-    folder: str = "",
+    sender: Annotated[str, NotShown()] = "",
+    subject: Annotated[str, NotShown()] = "",
+    unread: Annotated[bool, NotShown()] = False,
+    since: Annotated[str, NotShown()] = "",
+    before: Annotated[str, NotShown()] = "",
+    folder: Annotated[str, NotShown()] = "",
     limit: int = 20,
     account: str = "",
 ) -> ToolResult:
-    """List mail, newest first. `folder` is the inbox by default, or all; days are ISO."""
+    """List the inbox. query: words, from:, to:, subject:, after:ISO, is:unread, in:FOLDER|all"""
     from assistant.features.accounts.query import Query
 
     wanted = Query(ctx.runtime.local_now())
@@ -73,6 +75,14 @@ async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolRes
         return await _mail(ctx).read_attachment(id, attachment)
     folder = ctx.session.folder() / f"mail-{new_id()}" if save_attachments else None
     return ToolResult(await _mail(ctx).read(id, folder), outside=True)
+
+
+@tool("MailAddress", effect="read", needs=_reading, listed=False)
+async def address(ctx: Context, name: str) -> ToolResult:
+    """Find a person's address, as a contact, in earlier mail."""
+    from assistant.features.accounts.contacts import Contacts
+
+    return ToolResult(await ctx.runtime.service(Contacts).find(name), outside=True)
 
 
 @tool(
@@ -126,110 +136,100 @@ async def delete(ctx: Context, ids: list[str], junk: bool = False) -> ToolResult
     return ToolResult(f"Moved {done}.", change=f"moved {done}" if changed else None)
 
 
-class _ShownAsText:
-    """Models also send a list. Saying so in the schema would lengthen every request."""
+def _outgoing(ctx: Context, input: Json) -> Outgoing:
+    from assistant.features.accounts.outgoing import Outgoing
 
-    def __get_pydantic_json_schema__(self, *_: object) -> Json:
-        return {"type": "string"}
-
-
-Recipients = Annotated[str | list[str], _ShownAsText()]
-
-
-def _compose(ctx: Context, input: Json) -> tuple[str, EmailMessage]:
-    """The account and the message, as yet without attachments. The preview is made of this."""
-    from assistant.features.accounts import composing
-
-    mail = _mail(ctx)
-    original = mail.summary(input["reply_to"]) if input["reply_to"] else None
-    name = mail.accounts.one(
-        "mail", input["account"] or (original.place.account if original else "")
-    )
-    given = {
-        key.title(): input[key] if isinstance(input[key], str) else ", ".join(input[key])
-        for key in ("to", "cc", "bcc")
-    }
-    account = mail.accounts.config.mail[name]
-    return name, composing.compose(account, given, input["subject"], input["body"], original)
-
-
-def _attached(ctx: Context, input: Json) -> list[Need]:
-    return [Reads(ctx.path(name)) for name in input["attachments"]]
+    return Outgoing(ctx, input)
 
 
 def _sending(ctx: Context, input: Json) -> list[Need]:
-    _, message = _compose(ctx, input)
-    if not (to := ", ".join(message[name] for name in ("To", "Cc", "Bcc") if name in message)):
-        raise ToolError("Give `to`, or `reply_to`.")
-    answered = input["reply_to"] and _mail(ctx).summary(input["reply_to"])
-    if ctx.session.profile.job and answered and answered.automatic:
+    from assistant.features.accounts import recipients
+
+    mail = _outgoing(ctx, input)
+    if not mail.recipients:
+        raise ToolError(
+            "The draft has no recipient." if mail.draft else "Give `to`, or `reply_to`."
+        )
+    if ctx.session.profile.job and mail.answered and mail.answered.automatic:
         raise ToolError(
             "A job does not answer machines or lists: the replies could go on for ever."
         )
-    return [Asks(f"It sends mail to {to}.", always=False), *_attached(ctx, input)]
+    # Outside text could otherwise have any file or message passed on to a trusted person.
+    tainted = any(member.conversation.outside for member in ctx.session.lineage)
+    coverable = not (mail.forwarded or (mail.encloses and tainted))
+    reason = f"It {'forwards' if mail.forwarded else 'sends'} mail to {', '.join(mail.recipients)}."
+    return [
+        *recipients.needs(mail.recipients, reason, coverable=coverable),
+        *map(Reads, mail.files),
+    ]
 
 
-def _outgoing(ctx: Context, input: Json) -> tuple[str, str]:
-    from assistant.features.accounts.composing import check_files
-
-    _, message = _compose(ctx, input)
-    files = [ctx.path(name) for name in input["attachments"]]
-    check_files(files)
-    names = ("From", "To", "Cc", "Bcc", "Subject")
-    lines = [f"{name}: {message[name]}" for name in names if name in message]
-    lines += [f"Attachment: {file} ({file.stat().st_size:,} bytes)" for file in files]
-    return "\n".join([*lines, "", input["body"]]), "text"
+async def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+    return await _outgoing(ctx, input).preview(), "text"
 
 
-def _writer(name: str, description: str, **options: Any) -> Tool:
-    """MailSend and MailDraft take the same input."""
+async def _about_recipients(ctx: Context, input: Json) -> list[str]:
+    from assistant.features.accounts import recipients
 
-    async def write(
-        ctx: Context,
-        body: str,
-        to: Recipients = "",
-        subject: str = "",
-        cc: Recipients = "",
-        bcc: Recipients = "",
-        reply_to: str = "",
-        attachments: Sequence[str] = (),
-        account: str = "",
-    ) -> ToolResult:
-        """
-        Args:
-            reply_to: a message's id; fills in to and subject
-        """
-        from assistant.features.accounts import composing
-
-        given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
-        sender, message = _compose(ctx, given | {"reply_to": reply_to, "account": account})
-        files = [ctx.path(path) for path in attachments]
-        composing.check_files(files)
-        composing.attach(message, files)
-        what = f'"{message["Subject"]}"' + (f" to {message['To']}" if "To" in message else "")
-        if name == "MailDraft":
-            await _filing(ctx).draft(sender, message, f"drafted {what}", ctx.session)
-            return ToolResult(f"Drafted {what}.", change=f"drafted {what}", outside=bool(reply_to))
-        if ctx.session.profile.job:  # so that other machines do not answer it
-            message["Auto-Submitted"] = "auto-replied" if reply_to else "auto-generated"
-        notes = await _mail(ctx).send(sender, message, reply_to)
-        text = f"Sent {what}. {notes}".strip()
-        return ToolResult(text, change=f"sent {what}", outside=bool(reply_to or notes))
-
-    return Tool(write, name, description=description, listed=False, **options)
+    addresses = _outgoing(ctx, input).recipients
+    return await recipients.warnings(ctx.session, addresses, input["reply_to"])
 
 
-send = _writer(
-    "MailSend",
-    "Send plain text. MailDraft takes the same input.",
-    needs=_sending,
-    preview=_outgoing,
-)
-draft = _writer(
-    "MailDraft",
-    "Save a message in Drafts, unsent.",
-    effect="local",
-    undo="recorded",
-    needs=lambda ctx, input: [Free("A draft goes to nobody."), *_attached(ctx, input)],
-    preview=_outgoing,
-)
+def _describe(message: EmailMessage) -> str:
+    return f'"{message["Subject"]}"' + (f" to {message['To']}" if "To" in message else "")
+
+
+@tool("MailSend", needs=_sending, preview=_preview, warnings=_about_recipients, listed=False)
+async def send(
+    ctx: Context,
+    body: str = "",
+    to: Recipients = "",
+    subject: str = "",
+    cc: Recipients = "",
+    bcc: Recipients = "",
+    reply_to: str = "",
+    forward: str = "",
+    draft: str = "",
+    attachments: Sequence[str] = (),
+    account: str = "",
+) -> ToolResult:
+    """Send plain text. reply_to (sets to, subject), forward, draft (sent as saved): a mail's id."""
+    given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
+    ids = {"reply_to": reply_to, "forward": forward, "draft": draft}
+    mail = _outgoing(ctx, given | ids | {"attachments": attachments, "account": account})
+    message = await mail.build()
+    if ctx.session.profile.job:  # so that other machines do not answer it
+        message["Auto-Submitted"] = "auto-replied" if reply_to else "auto-generated"
+    notes = await _mail(ctx).send(mail.account, message, reply_to, draft)
+    what = _describe(message)
+    outside = bool(notes or any(ids.values()))
+    return ToolResult(f"Sent {what}. {notes}".strip(), change=f"sent {what}", outside=outside)
+
+
+def _drafting(ctx: Context, input: Json) -> list[Need]:
+    files = (Reads(ctx.path(name)) for name in input["attachments"])
+    return [Free("A draft goes to nobody."), *files]
+
+
+@tool("MailDraft", effect="local", undo="recorded", needs=_drafting, preview=_preview, listed=False)
+async def save_draft(
+    ctx: Context,
+    body: str = "",
+    to: Recipients = "",
+    subject: str = "",
+    cc: Recipients = "",
+    bcc: Recipients = "",
+    reply_to: str = "",
+    forward: str = "",
+    attachments: Sequence[str] = (),
+    account: str = "",
+) -> ToolResult:
+    """Save a message in Drafts, unsent. reply_to (sets to, subject), forward: a mail's id."""
+    given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
+    ids = {"reply_to": reply_to, "forward": forward}
+    mail = _outgoing(ctx, given | ids | {"attachments": attachments, "account": account})
+    message = await mail.build()
+    what = _describe(message)
+    id = await _filing(ctx).draft(mail.account, message, f"drafted {what}", ctx.session)
+    text = f"Drafted {what}." + (f" Id: {id}" if id else "")
+    return ToolResult(text, change=f"drafted {what}", outside=any(ids.values()))
