@@ -10,7 +10,8 @@ async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
     parts = Parts(model)
     parts.chat.append(starts())
     parts.task.append(calls("Write", file_path="flats.md", content="Two flats"))
-    persona(yabby, keys="tools: Read, Agent")
+    parts.task.append(calls("Schedule", action="add", name="look", every="1h", text="Look"))
+    persona(yabby, keys="tools: Read, Agent, Schedule")
     topic = {"chat": telegram.group, "thread": "7"}
     route = {"chat": int(telegram.group), "topic": 7, "session": "flats", "agent": "coach"}
     await connect(yabby, telegram, private_groups=[telegram.group], routes=[route])
@@ -18,7 +19,8 @@ async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
     await until(lambda: len(telegram.messages) == 2)
     await quiet(yabby)
     [result] = [message for message in telegram.messages if "second flat" in message.text]
-    assert result.thread == "7" and parts.task_results[0].startswith("Denied")
+    assert result.thread == "7"
+    assert [text[:6] for text in parts.task_results] == ["Denied", "Denied"]
     assert "done: Compare the flats" in (await ask(yabby, telegram, "/tasks", **topic)).text
     await ask(yabby, telegram, "Why?", **topic)
     assert "second flat" in said(model)
