@@ -19,6 +19,7 @@ class JobInfo(TypedDict):
     schedule: str | None  # in words
     timezone: str | None
     paused: bool
+    ended: bool  # by `once` or `until`; it then counts as paused too
     next: str | None  # an ISO time in the job's zone
     last: RunStatus | None  # of the newest run
     deliver: str | None
@@ -74,7 +75,16 @@ class JobsApi(Protocol):
         """Stop it from running until it is resumed."""
 
     async def resume(self, name: str) -> SavedJob:
-        """It goes on from now: times that passed while it was paused are not made up for."""
+        """It goes on from now: times that passed while it was paused are not made up for.
+
+        It also takes back a skip, and starts a `once` job anew.
+        """
+
+    async def skip(self, name: str) -> SavedJob:
+        """Leave out its next run."""
+
+    async def snooze(self, item: int, when: str = "") -> str:
+        """Deliver the reminder in this inbox item again later. Gives the confirmation."""
 
     async def remove(self, name: str) -> None:
         """Delete its file, and withdraw its approvals. Its history stays."""

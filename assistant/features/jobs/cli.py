@@ -1,4 +1,4 @@
-"""List, add, run, pause and remove jobs and reminders, and see how they went."""
+"""List, add, run, skip, pause and remove jobs and reminders, and see how they went."""
 
 import argparse
 
@@ -13,6 +13,8 @@ _KEYS = {
     "watch": "files, such as '~/Scans/*.pdf'",
     "mail": "an account",
     "calendar": "how long before each event, such as 15m",
+    "match": "with --mail: a search that a message must match, such as from:kim",
+    "until": "when it ends, such as 2027-03-31 or Friday",
     "timezone": "default: yours",
     "kind": "prompt (the default), reminder, command or workflow",
     "gate": "a command; if it prints nothing, the job does nothing",
@@ -26,7 +28,7 @@ _EXIT_CODES: dict[RunStatus, int] = {"ok": 0, "quiet": 0, "waiting": 3}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     action = actions(parser)
-    named = (add, run, retry, pause, resume, remove, history, next_)
+    named = (add, run, retry, skip, pause, resume, remove, history, next_)
     parsers = {function: action(function) for function in (list_, *named)}
     for function in named:
         parsers[function].add_argument("name")
@@ -38,6 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parsers[add].add_argument("--allow", action="append", metavar="RULE", help="a grant")
     for flag in ("--webhook", "--paused"):
         parsers[add].add_argument(flag, action="store_const", const=True)
+    parsers[add].add_argument(
+        "--once", action="store_const", const=True, help="end after the first delivery"
+    )
     parsers[run].add_argument("--input", default="", help="in place of its trigger's event")
     parsers[history].add_argument("--limit", type=int, default=100)
     parsers[next_].add_argument("--from", dest="start", metavar="TIME", help="default: now")
@@ -59,7 +64,7 @@ def list_(args: argparse.Namespace) -> None:
 
 def add(args: argparse.Namespace) -> None:
     """Write a job's file."""
-    keys = {key: getattr(args, key) for key in (*_KEYS, "allow", "webhook", "paused")}
+    keys = {key: getattr(args, key) for key in (*_KEYS, "allow", "webhook", "paused", "once")}
     with Client() as client:
         say(client.call(JobsApi.add, name=args.name, text=args.text, keys=keys)["confirmation"])
         if warning := client.call(JobsApi.warning):
@@ -86,13 +91,18 @@ def retry(args: argparse.Namespace) -> int:
     return max((_EXIT_CODES.get(run["status"], 1) for run in runs), default=0)
 
 
+def skip(args: argparse.Namespace) -> None:
+    """Leave out a job's next run."""
+    say(ask(JobsApi.skip, name=args.name)["confirmation"])
+
+
 def pause(args: argparse.Namespace) -> None:
     """Stop a job from running until it is resumed."""
     say(ask(JobsApi.pause, name=args.name)["confirmation"])
 
 
 def resume(args: argparse.Namespace) -> None:
-    """Let a paused job run again, from now on."""
+    """Let a paused job run again from now on, or take back a skip."""
     say(ask(JobsApi.resume, name=args.name)["confirmation"])
 
 

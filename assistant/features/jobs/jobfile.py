@@ -1,9 +1,11 @@
 """A job is a Markdown file: when and how in its header, what in its body."""
 
+import hashlib
 import io
 import math
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 from zoneinfo import ZoneInfo
@@ -17,12 +19,12 @@ from assistant.config.file_names import why_a_copy
 from assistant.config.forms import Command, Folder, Grant
 from assistant.config.models import ModelName
 from assistant.config.schema import Zone
-from assistant.core.errors import ConfigError, UsageError
+from assistant.core.errors import ConfigError, ToolError, UsageError
 from assistant.core.messages import Json
 from assistant.features.jobs import times
 from assistant.features.jobs.api import JobKind
 from assistant.features.jobs.cron import Cron
-from assistant.features.jobs.times import Grace, Moment
+from assistant.features.jobs.times import Deadline, Grace, Moment
 from assistant.files import as_saved, read_note, read_owner_file, write_atomically
 
 TRIGGERS = ("cron", "every", "at", "watch", "webhook", "mail", "calendar")
@@ -32,7 +34,7 @@ MAX_EVERY = 3660 * 86400
 
 class Keys(Section):
     strict = True  # a misspelt `gate` or `paused` would run what the owner meant to hold back
-    guards: ClassVar = ("gate", "paused", "max_cost", "max_steps")
+    guards: ClassVar = ("gate", "paused", "match", "once", "until", "max_cost", "max_steps")
 
     cron: Cron | None = None
     every: Duration | None = None
@@ -41,6 +43,9 @@ class Keys(Section):
     webhook: bool = False
     mail: str | None = None
     calendar: Duration | None = None  # how long before each event
+    match: str | None = None  # with `mail`: a search that a message must match
+    once: bool = False  # it ends after its first delivery
+    until: Deadline | None = None
     timezone: Zone | None = None
     kind: JobKind = "prompt"
     inputs: dict[str, str] = {}  # for a workflow
@@ -55,7 +60,7 @@ class Keys(Section):
     max_steps: Annotated[int, Meta(ge=1)] = 30
     max_cost: Annotated[float, Meta(gt=0)] = 1.0
     paused: bool = False
-    keep: bool = True  # whether a one-off's file stays once it has run well
+    keep: bool = True  # whether its file stays once it has ended, or a one-off has run well
     description: str = ""
 
     def __post_init__(self) -> None:
@@ -69,10 +74,26 @@ class Keys(Section):
             raise ValueError("`every` is from one second to ten years")
         if self.calendar is not None and not 60 <= self.calendar <= 30 * 86400:
             raise ValueError("`calendar` is from one minute to 30 days before each event")
+        if self.match:
+            _check_match(self.match, self.mail)
         gateway, colon, chat = self.deliver.partition(":")
         self.deliver = gateway.strip().lower() + colon + chat.strip()
         if not (0 < len(self.session.strip()) <= 200 and self.session.isprintable()):
             raise ValueError("`session` is 1 to 200 printable characters")
+
+
+def _check_match(match: str, mail: str | None) -> None:
+    from assistant.features.accounts.query import Query
+
+    if not mail:
+        raise ValueError("`match` is a search for mail, so it needs `mail`")
+    query = Query(datetime.now(UTC))
+    try:
+        query.add_words(match)
+    except ToolError as error:
+        raise ValueError(f"`match`: {error}") from None
+    if query.folder:
+        raise ValueError("`match` takes no folder; write `mail: ACCOUNT/FOLDER`")
 
 
 class Job(Struct):
@@ -80,14 +101,25 @@ class Job(Struct):
     text: str
     keys: Keys
     zone: ZoneInfo
+    ended: bool = False  # by `once` or `until`; it then counts as paused
 
     @property
     def timed(self) -> bool:
         return bool(self.keys.cron or self.keys.every or self.keys.at)
 
     @property
-    def once(self) -> bool:
+    def is_one_off(self) -> bool:
         return bool(self.keys.at and not self.keys.every)
+
+    @property
+    def deadline(self) -> float:
+        return self.keys.until.timestamp(self.zone) if self.keys.until else math.inf
+
+    @property
+    def terms(self) -> str:
+        """A digest of what starts and ends it. It is stored, so its form must stay."""
+        values = [getattr(self.keys, key) for key in (*TRIGGERS, "match", "once", "until")]
+        return hashlib.sha256(" ".join(str(v) for v in values if v).encode()).hexdigest()[:16]
 
     @property
     def grace(self) -> float:
@@ -110,6 +142,11 @@ class Job(Struct):
 
     def after(self, moment: float) -> float | None:
         """The due time that follows another."""
+        due = self.next_beat(moment)
+        return due if due and due <= self.deadline else None
+
+    def next_beat(self, moment: float) -> float | None:
+        """The same, were there no `until`."""
         keys = self.keys
         if keys.cron:
             return keys.cron.after(moment, self.zone)
@@ -120,6 +157,13 @@ class Job(Struct):
 
     def when(self) -> str:
         """In plain words."""
+        keys = self.keys
+        ends = ["its first delivery"] if keys.once and not self.is_one_off else []
+        ends += [times.local(self.deadline, self.zone)] if keys.until else []
+        matching = f" that matches {keys.match}" if keys.match else ""
+        return self._trigger() + matching + (f", until {' or '.join(ends)}" if ends else "")
+
+    def _trigger(self) -> str:
         keys = self.keys
         if keys.cron:
             return f"{keys.cron.describe()} ({self.zone})"
@@ -141,9 +185,13 @@ def path_of(folder: Path, name: str) -> Path:
     return folder / f"{name}.md"
 
 
+def slug(words: str) -> str:
+    return "-".join(re.findall(r"\w+", words.lower())[:5])[:40] or "job"
+
+
 def free_name(folder: Path, words: str) -> str:
     """A name made from any text, which no job has yet."""
-    stem = "-".join(re.findall(r"\w+", words.lower())[:5])[:40] or "job"
+    stem = slug(words)
     name = stem
     number = 1
     while path_of(folder, name).exists():

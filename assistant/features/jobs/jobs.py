@@ -68,8 +68,18 @@ class Jobs:
                 self.runtime.changed("jobs")
             self._read = found
         for name in changed:
-            for listener in self.on_change:
-                listener(name)
+            self._announce(name)
+
+    def reload(self, name: str) -> None:
+        """Take in a change to a job's state, while its file is the same."""
+        with self.db.atomic():
+            self._load(name, self._read.get(name))
+            self.runtime.changed("jobs")
+        self._announce(name)
+
+    def _announce(self, name: str) -> None:
+        for listener in self.on_change:
+            listener(name)
 
     def _files(self) -> list[os.DirEntry[str]]:
         if self.folder.is_symlink() and not self.folder.exists():
@@ -101,10 +111,19 @@ class Jobs:
             )
             return
         if job:
+            if self.has_ended(job):
+                job.ended = job.keys.paused = True
+            elif self.states.get(name).ended:
+                self.states.set_ended(name, None)
             self.all[name] = job
             self._plan(job)
         else:
             self.states.clear_schedule(name)
+
+    def has_ended(self, job: Job) -> bool:
+        """By the database, which knows it a moment before `job.ended` does."""
+        can_end = job.keys.once or job.keys.until
+        return bool(can_end) and self.states.get(job.name).ended == job.terms
 
     def _plan(self, job: Job) -> None:
         """Start from now if the schedule is new. A change to anything else keeps its place."""
@@ -116,10 +135,10 @@ class Jobs:
         schedule = f"{trigger}{(keys.cron or keys.at) and job.zone} {keys.paused}"
         state = self.states.get(job.name)
         if state.schedule != schedule:
-            due = job.after(0 if job.once else self.runtime.now())
+            due = job.after(0 if job.is_one_off else self.runtime.now())
             # A one-off that has run stays done when its owner moves to another zone.
             same_time = due == state.last or state.schedule.startswith(trigger)
-            if job.once and state.last and same_time:
+            if job.is_one_off and state.last and same_time:
                 self.states.set_schedule(job.name, schedule, None, state.last)
             else:
                 self.states.set_schedule(job.name, schedule, None if keys.paused else due, None)
@@ -128,6 +147,10 @@ class Jobs:
                 from assistant.features.accounts.watch import forget_cursor
 
                 forget_cursor(self.runtime, f"job:{job.name}")
+        elif state.next and state.next > job.deadline:
+            self.states.set_next(job.name, None)
+        elif not state.next and job.timed and not keys.paused:  # its `until` may have been raised
+            self.states.set_next(job.name, job.after(max(self.runtime.now(), state.last or 0)))
 
     def get(self, name: str) -> Job:
         self.refresh()
@@ -170,6 +193,8 @@ class Jobs:
             if any(keys.get(trigger) for trigger in jobfile.TRIGGERS):
                 for trigger in jobfile.TRIGGERS:
                     header.pop(trigger, None)
+                if not keys.get("mail"):
+                    header.pop("match", None)
             header.update(keys)
             for key in [key for key, value in keys.items() if value in ("", [])]:
                 del header[key]
@@ -189,12 +214,22 @@ class Jobs:
             self.get(path.stem)
         elif path.exists():
             raise UsageError(f"There is already a job {name}. Change it, or pick another name.")
-        if at := keys.get("at"):
-            keys["at"] = "2000-01-01T00:00"  # to learn the zone in which `at` is meant
-            keys["at"] = times.pin(str(at), now, parsed().zone)
+        moments = {key: str(keys[key]) for key in ("at", "until") if keys.get(key)}
+        if moments:
+            keys |= dict.fromkeys(moments, "2000-01-01T00:00")  # to learn the zone that they are in
+            own_zone = parsed().zone
+            for key, words in moments.items():
+                whole = times.with_time(words) if key == "until" else words
+                pinned = times.pin(whole, now, own_zone)
+                keys[key] = words if pinned == whole else pinned
         job = parsed()
-        if at and not job.after(now - 60):
-            raise UsageError(f"{at} has passed: it is {times.local(now, job.zone)} ({job.zone}).")
+        passed = f"has passed: it is {times.local(now, job.zone)} ({job.zone})."
+        if "at" in moments and not job.next_beat(now - 60):
+            raise UsageError(f"{moments['at']} {passed}")
+        if "until" in moments and job.deadline < now:
+            raise UsageError(f"{moments['until']} {passed}")
+        if not update and job.keys.until and job.timed and not job.after(now - 60):
+            raise UsageError("It would never run: `until` comes before its first time.")
         return job, source()
 
     def save(self, name: str, source: str) -> Job:
@@ -208,13 +243,56 @@ class Jobs:
             else:
                 header.pop("paused", None)
 
-        self.get(name)
+        job = self.get(name)
+        if not paused:
+            self._start_again(job)
         if name == heartbeat.NAME:
             from assistant.config.edit import set_config
 
             set_config(self.runtime.home, "heartbeat.paused", paused or None)
             return self.get(name)
         return self.save(name, jobfile.edited(self.path(name), change))
+
+    def _start_again(self, job: Job) -> None:
+        """Take back its end, and any skip."""
+        if job.deadline < self.runtime.now():
+            raise UsageError(f"The `until` of {job.name} has passed. Give it a later one.")
+        with self.db.atomic():
+            self.states.set_ended(job.name, None)
+            if self.skipped(job):
+                self.states.set_next(job.name, self.upcoming(job))
+        self.reload(job.name)
+
+    def skip(self, name: str) -> float:
+        """Leave out the next run, with any that is overdue. Gives the time that it had."""
+        job = self.get(name)
+        planned = self.states.get(name).next
+        if not job.timed or job.is_one_off:
+            raise UsageError(f"{name} runs {job.when()}. Pause, move or remove it instead.")
+        upcoming = self.upcoming(job)
+        if not planned or not upcoming:
+            state = "is paused" if job.keys.paused and not job.ended else "has no more runs"
+            raise UsageError(f"There is nothing to skip: {name} {state}.")
+        skipped = max(planned, upcoming)
+        if not (following := job.after(skipped)):
+            raise UsageError(f"That is the last run of {name}. Pause or remove it instead.")
+        self.states.set_next(name, following)
+        self.reload(name)
+        return skipped
+
+    def upcoming(self, job: Job) -> float | None:
+        """Its first due time from now, even if that is skipped."""
+        now = self.runtime.now()
+        planned = self.states.get(job.name).next
+        if job.keys.every and not job.keys.at and planned:  # in step with its planned run
+            now -= (now - planned) % job.keys.every
+        return job.after(now)
+
+    def skipped(self, job: Job) -> bool:
+        """Whether its upcoming run is left out."""
+        planned = self.states.get(job.name).next
+        upcoming = self.upcoming(job)
+        return bool(planned and upcoming and planned > upcoming + 0.5)
 
     def grant(self, name: str, rules: Sequence[str]) -> None:
         if name == heartbeat.NAME:

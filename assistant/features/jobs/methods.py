@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from assistant.core.clock import Now
 from assistant.core.errors import UsageError
 from assistant.features.jobs import times
 from assistant.features.jobs.api import JobGrant, JobInfo, JobRun, JobsApi, SavedJob
@@ -12,6 +11,7 @@ from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.overview import Overview
 from assistant.features.jobs.runner import JobRunner
+from assistant.features.jobs.snooze import Snoozer
 from assistant.features.jobs.store import JobStore
 
 MAX_TIMES = 10_000
@@ -25,14 +25,14 @@ class JobsMethods(JobsApi):
         runner: JobRunner,
         past_runs: History,
         overview: Overview,
-        now: Now,
+        snoozer: Snoozer,
     ) -> None:
         self.jobs = jobs
         self.states = states
         self.runner = runner
         self.past_runs = past_runs
         self.overview = overview
-        self.now = now
+        self.snoozer = snoozer
 
     async def list_(self) -> list[JobInfo]:
         return self.overview.listing()
@@ -56,6 +56,16 @@ class JobsMethods(JobsApi):
     async def resume(self, name: str) -> SavedJob:
         return self._confirm(self.jobs.pause(name, False))
 
+    async def skip(self, name: str) -> SavedJob:
+        skipped = self.jobs.skip(name)
+        job = self.jobs.get(name)
+        following = times.local(self.states.get(name).next or 0, job.zone)
+        text = f"{name} skips {times.local(skipped, job.zone)}. Next: {following} ({job.zone})."
+        return SavedJob(name=name, confirmation=text)
+
+    async def snooze(self, item: int, when: str = "") -> str:
+        return self.snoozer.snooze(self.snoozer.in_inbox(item), when)
+
     async def remove(self, name: str) -> None:
         self.jobs.remove(name)
         self.runner.wake(name)  # which ends its open runs
@@ -78,7 +88,10 @@ class JobsMethods(JobsApi):
             raise UsageError(f"{name} has no times: it runs {job.when()}.")
         if not 0 < count <= MAX_TIMES:
             raise UsageError(f"The count is from 1 to {MAX_TIMES:,}.")
-        due = job.after(_read_start(start, job) if start else self._start_in_step(job))
+        if start:
+            due = job.after(_read_start(start, job))
+        else:
+            due = self.states.get(name).next if self.jobs.skipped(job) else self.jobs.upcoming(job)
         found: list[str] = []
         while due and len(found) < count and due < times.END:
             found.append(times.iso(due, job.zone))
@@ -92,14 +105,6 @@ class JobsMethods(JobsApi):
 
     async def revoke_grant(self, job: str, rule: str) -> None:
         self.jobs.revoke(job, rule)
-
-    def _start_in_step(self, job: Job) -> float:
-        """Now or, for a plain interval, the last time that is in step with its planned run."""
-        now = self.now()
-        planned = self.states.get(job.name).next
-        if job.keys.every and not job.keys.at and planned:
-            return now - (now - planned) % job.keys.every
-        return now
 
     def _confirm(self, job: Job) -> SavedJob:
         return SavedJob(name=job.name, confirmation=self.overview.confirmation(job))

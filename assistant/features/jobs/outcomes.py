@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from assistant.features.jobs.api import RunStatus
+from assistant.features.jobs.endings import Endings
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports, list_changes
 from assistant.features.jobs.store import JobStore, RunStore, RunUpdate, StoredRun
@@ -14,7 +15,13 @@ MAX_OUTPUT = 50_000  # characters
 
 class Outcomes:
     def __init__(
-        self, runtime: Runtime, jobs: Jobs, states: JobStore, runs: RunStore, reports: Reports
+        self,
+        runtime: Runtime,
+        jobs: Jobs,
+        states: JobStore,
+        runs: RunStore,
+        reports: Reports,
+        endings: Endings,
     ) -> None:
         self.runtime = runtime
         self.db = runtime.db
@@ -22,6 +29,7 @@ class Outcomes:
         self.states = states
         self.runs = runs
         self.reports = reports
+        self.endings = endings
         self._finished_one_offs: set[str] = set()  # their files are to be removed
 
     def update(self, run: StoredRun, **values: Unpack[RunUpdate]) -> None:
@@ -79,6 +87,7 @@ class Outcomes:
                 self.close(run, "failed", output, retriable=not text)
             elif text:
                 self.close(run, "ok", text)
+                self.endings.delivered(run)
             elif remark or changes:
                 self.close(run, "ok", remark or list_changes(run.job, changes), silent=True)
             else:
@@ -120,7 +129,7 @@ class Outcomes:
 
     def _remove_if_one_off(self, run: StoredRun) -> None:
         job = self.jobs.all.get(run.job)
-        if job and job.once and not job.keys.keep and run.cause == "schedule":
+        if job and job.is_one_off and not job.keys.keep and run.cause == "schedule":
             self.db.after_commit(lambda: self._finished_one_offs.add(job.name))
             self.runtime.spawn(self._remove_one_offs())
 

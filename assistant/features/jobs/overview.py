@@ -35,6 +35,7 @@ class Overview:
             schedule=job.when() if job else None,
             timezone=str(job.zone) if job else None,
             paused=job.keys.paused if job else False,
+            ended=job.ended if job else False,
             next=times.iso(due, job.zone) if job and due else None,
             last=self._last_status(name),
             deliver=job.keys.deliver if job else None,
@@ -61,8 +62,8 @@ class Overview:
         sentences = [f"{job.name}: {job.when()}."]
         due = self.states.get(job.name).next
         if job.keys.paused:
-            sentences.append("It is paused.")
-        elif due and not job.once:
+            sentences.append("It has ended." if job.ended else "It is paused.")
+        elif due and not job.is_one_off:
             sentences.append(f"Next: {times.local(due, job.zone)} ({job.zone}).")
         sentences += [f"It will deliver to {self.destination(job)}.", self.missing_setup(job)]
         return " ".join(sentences).rstrip()
@@ -130,7 +131,7 @@ def _summary_line(job: JobInfo) -> str:
         return f"- **{job['name']}** cannot run: {job['fault']}"
     facts = [job["kind"], job["schedule"]]
     if job["paused"]:
-        facts.append("paused")
+        facts.append("ended" if job["ended"] else "paused")
     elif job["next"]:
         facts.append(f"next {job['next'][:16]}")
     if job["last"]:

@@ -8,10 +8,12 @@ from assistant.core.text import counted, without_media_lines
 from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.store import JobStore, RunStore, StoredRun
+from assistant.runtime.audience import audience_of
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.storage import Storage
 
 KEPT_CAUSES = 20  # of each job's failures that the owner has been told of
+SNOOZES = {"Snooze 10 min": "10m", "1 hour": "1h", "Tomorrow": "tomorrow"}  # by their buttons
 ASLEEP = "Yabby was asleep or not running"
 SUPERSEDED = "a later run took its place."
 TOO_LATE = "`missed` does not let it run this late."
@@ -59,11 +61,16 @@ class Reports:
         if run.late:
             text = f"(Late: this was due {self._due_time(run)}.)\n\n{text}"
         urgent = bool(job and job.keys.kind == "reminder")
+        buttons = []
+        if job and urgent and audience_of(self.runtime, job.keys.deliver) == "owner":
+            self.runs.update(run.id, reminded=job.keys.deliver, joined=job.keys.session)
+            buttons = [(label, f"/snooze {when} #{run.id}") for label, when in SNOOZES.items()]
         self.send(
             run.job,
             text,
             result_key(run),
             urgent=urgent,
+            buttons=buttons,
             for_others=self.is_for_others(run),
             caption=self.runtime.mask_secrets(without_media_lines(text)),
             voice=bool(job and job.keys.voice),

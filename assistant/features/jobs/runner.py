@@ -8,6 +8,7 @@ from assistant.core.errors import UsageError, YabbyError
 from assistant.features.jobs import heartbeat
 from assistant.features.jobs.api import JobRun, RunCause
 from assistant.features.jobs.caps import Caps
+from assistant.features.jobs.endings import Endings
 from assistant.features.jobs.executor import Executor, joined
 from assistant.features.jobs.history import History
 from assistant.features.jobs.jobfile import Job
@@ -44,6 +45,7 @@ class JobRunner:
         reports: Reports,
         history: History,
         caps: Caps,
+        endings: Endings,
     ) -> None:
         self.runtime = runtime
         self.db = runtime.db
@@ -54,6 +56,7 @@ class JobRunner:
         self.reports = reports
         self.history = history
         self.caps = caps
+        self.endings = endings
         self.workers: dict[str, asyncio.Task[None]] = {}
         self.up_since = runtime.now()
         executor.on_progress.append(self.wake)
@@ -126,14 +129,19 @@ class JobRunner:
         return self.history.describe(self.runs.get(id))
 
     def wake(self, name: str) -> None:
-        if name not in self.workers and not self.runtime.closing and self.runs.open(name):
+        if name in self.workers or self.runtime.closing:
+            return
+        if self.runs.open(name):
             self.workers[name] = self.runtime.spawn(self._work(name))
+        else:  # its last run may have ended on the owner's answer
+            self.endings.settle_soon(name)
 
     async def _work(self, name: str) -> None:
         try:
             step = partial(self._step, name)
             while not self.runtime.closing and await self.db.retrying(step):
                 self._progress.set()
+            self.endings.settle_soon(name)
         finally:
             del self.workers[name]
             self._progress.set()
@@ -170,6 +178,8 @@ class JobRunner:
 
     def _hold(self, job: Job) -> bool:
         """Whether its queued runs must wait: events while it is paused, and all at a cap."""
+        if self.jobs.has_ended(job):
+            return False
         if job.keys.paused and not job.timed:
             reason = "It waits until the job is resumed."
         elif reason := self.caps.reason_to_hold(job):
@@ -189,7 +199,9 @@ class JobRunner:
         allowance = 1 if run.due < self.up_since else ON_TIME
         late = run.cause == "schedule" and delay > allowance
         too_late = late and delay > job.grace
-        if job.keys.paused and run.cause != "manual":
+        if self.endings.rules_out(job, run):
+            self.outcomes.close(run, "quiet", "The job had ended.")
+        elif job.keys.paused and run.cause != "manual":
             self.outcomes.close(run, "missed", "The job was paused.")
         elif too_late and run.is_held:
             news = f"A spending cap held the job {job.name} for longer than its `missed` allows."

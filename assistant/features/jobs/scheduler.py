@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from assistant.features.jobs import heartbeat, times
 from assistant.features.jobs.config import JobsConfig
+from assistant.features.jobs.endings import Endings
 from assistant.features.jobs.jobfile import Job
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.outcomes import Outcomes
@@ -41,6 +42,7 @@ class Scheduler:
         outcomes: Outcomes,
         reports: Reports,
         storage: Storage,
+        endings: Endings,
     ) -> None:
         self.runtime = runtime
         self.db = runtime.db
@@ -51,6 +53,7 @@ class Scheduler:
         self.outcomes = outcomes
         self.reports = reports
         self.storage = storage
+        self.endings = endings
         self._alarms: Alarms | None = None
         self._changed: set[str] = set(self.jobs.all)
         self._wakeup = asyncio.Event()
@@ -64,7 +67,7 @@ class Scheduler:
             while True:
                 self._wakeup.clear()
                 await self.db.retrying(self._tick_and_set_alarms)
-                timed = any(job.timed and not job.keys.paused for job in self.jobs.all.values())
+                timed = any(map(_needs_the_clock, self.jobs.all.values()))
                 timer = timed and asyncio.get_running_loop().call_later(CHECK_SECONDS, self.ring)
                 await self._wakeup.wait()
                 if timer:
@@ -113,6 +116,7 @@ class Scheduler:
                         self._queue_heartbeat(job, now)
                     elif job and state.next is not None:
                         self._queue_run(job, state.next, now)
+        self.endings.settle()
         self.runtime.spawn(self.reports.report_misses())
 
     def _replan_after_setback(self, now: float) -> None:
@@ -199,6 +203,10 @@ class Scheduler:
         active = not hours or hours.until(datetime.fromtimestamp(now, job.zone))
         if active and job.name not in self.runner.workers:
             self.runner.add(job.name, "schedule")
+
+
+def _needs_the_clock(job: Job) -> bool:
+    return bool(job.timed or job.keys.until) and not job.keys.paused
 
 
 def _passed(job: Job, first: float, now: float) -> tuple[deque[float], int, float | None]:

@@ -1,5 +1,7 @@
 """Jobs, from any chat."""
 
+import re
+
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
 from assistant.core.text import counted
@@ -7,9 +9,9 @@ from assistant.runtime.session import Session
 from assistant.runtime.slash import command
 
 
-@command("jobs", "[run|retry|pause|resume NAME]")
+@command("jobs", "[run|retry|skip|pause|resume NAME]")
 async def jobs(session: Session, text: str, message: MessageReceived) -> str:
-    """List the jobs, or run, retry, pause or resume one."""
+    """List the jobs, or run, retry, skip, pause or resume one."""
     from assistant.features.jobs.methods import JobsMethods
 
     runtime = session.runtime
@@ -29,8 +31,21 @@ async def jobs(session: Session, text: str, message: MessageReceived) -> str:
                 return f"Trying {counted(count, 'run')} of {name} again."
             statuses = ", ".join(run["status"] for run in await actions.retry(name))
             return f"{name}: {statuses or 'nothing to try again'}."
+        case ["skip", name]:
+            return (await actions.skip(name))["confirmation"]
         case ["pause", name]:
             return (await actions.pause(name))["confirmation"]
         case ["resume", name]:
             return (await actions.resume(name))["confirmation"]
-    raise UsageError("Use /jobs, or /jobs run, retry, pause or resume and a job's name.")
+    raise UsageError("Use /jobs, or /jobs run, retry, skip, pause or resume and a job's name.")
+
+
+@command("snooze", "[WHEN]")
+def snooze(session: Session, text: str, message: MessageReceived) -> str:
+    """Get the last reminder again in ten minutes, or at a time such as 1h or tomorrow."""
+    from assistant.features.jobs.snooze import Snoozer
+
+    snoozer = session.runtime.service(Snoozer)
+    if pressed := re.fullmatch(r"(.*)#(\d{1,15})", text):  # a button names its run
+        return snoozer.snooze(snoozer.runs.find(int(pressed[2])), pressed[1])
+    return snoozer.snooze(snoozer.in_conversation(session.name, message.attached), text)

@@ -22,6 +22,7 @@ class JobState(Struct):
     note: str = ""  # what a run left for the next
     trouble: str | None = None  # the failures that the owner has been told of, one on each line
     failures: int = 0  # in a row
+    ended: str | None = None  # the job's `terms` when `once` or `until` ended it
 
     @property
     def reported_failures(self) -> list[str]:
@@ -29,7 +30,7 @@ class JobState(Struct):
 
 
 class JobStore:
-    _SELECT = "select name, schedule, next, last, note, trouble, failures from jobs"
+    _SELECT = "select name, schedule, next, last, note, trouble, failures, ended from jobs"
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -68,13 +69,16 @@ class JobStore:
         self.db.run(upsert, name, schedule, next, last)
 
     def clear_schedule(self, name: str) -> None:
-        self.db.run("update jobs set schedule = '', next = null where name = ?", name)
+        self.db.run("update jobs set schedule = '', next = null, ended = null where name = ?", name)
 
     def advance(self, name: str, next: float | None, last: float | None) -> None:
         self.db.run("update jobs set next = ?, last = ? where name = ?", next, last, name)
 
-    def set_next(self, name: str, next: float) -> None:
+    def set_next(self, name: str, next: float | None) -> None:
         self.db.run("update jobs set next = ? where name = ?", next, name)
+
+    def set_ended(self, name: str, terms: str | None) -> None:
+        self.db.run("update jobs set ended = ? where name = ?", terms, name)
 
     def set_note(self, name: str, note: str) -> None:
         self.db.run("update jobs set note = ? where name = ?", note, name)
@@ -125,6 +129,8 @@ class StoredRun(Struct, rename=_COLUMNS):
     started: float | None
     ended: float | None
     output: str  # for a queued run: why it is held
+    reminded: str | None  # for a reminder that the owner got: the job's `deliver`
+    joined: str | None  # and its `session`
 
     @property
     def is_held(self) -> bool:
@@ -162,6 +168,8 @@ class RunUpdate(TypedDict, total=False):
     started: float
     ended: float
     output: str
+    reminded: str
+    joined: str
 
 
 # A failed run keeps what it was given, since nothing would bring that a second time.
@@ -202,6 +210,10 @@ class RunStore:
 
     def last_delivered(self, job: str) -> StoredRun | None:
         return self._first(f"where job = ? and {_DELIVERED} order by id desc", job)
+
+    def last_reminders(self, session: str, limit: int) -> list[StoredRun]:
+        """Those that joined a conversation, newest first."""
+        return self._select("where joined = ? order by ended desc, id desc limit ?", session, limit)
 
     def last_success_id(self, job: str) -> int | None:
         query = "select max(id) from job_runs where job = ? and status in ('ok', 'quiet')"

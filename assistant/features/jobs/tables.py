@@ -8,14 +8,14 @@ STORES: list[Store] = [
     Table(
         "jobs",
         text=["note", "trouble"],
-        no_text=["name", "schedule", "files"],
+        no_text=["name", "schedule", "files", "ended"],
         bound=Limited("one row for each job file"),
         on_restore=["update jobs set files = null"],
     ),
     Table(
         "job_runs",
         text=["input", "gated", "inherited", "output"],
-        no_text=["job", "cause", "key", "status", "session"],
+        no_text=["job", "cause", "key", "status", "session", "reminded", "joined"],
         # `History.trim` also bounds their number. A job's last report is given to its next run.
         bound=Expires(
             400,

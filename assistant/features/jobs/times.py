@@ -11,6 +11,18 @@ from assistant.config.document import Duration
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 END = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # of the times that can be shown
 _TIME_OF_DAY = r"\d:\d\d|(?<![\d.])\d\d? ?[AP]M|T\d{4}"
+_END_OF_DAY = "23:59:59"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_WORDINGS = {  # each replaced in turn
+    r"([ap])\.m\b\.?": r"\1m",
+    r"\b(\d\d?)\.(\d\d)(?= ?[ap]m)": r"\1:\2",
+    r" ?o'clock": ":00",
+    r"(12 )?\b(noon|midday)\b": "12:00",
+    r"(12 )?\bmidnight\b": _END_OF_DAY,  # of the day that is named
+    r"\btonight\b": "today night",
+    r"\bthis (?=morning|afternoon|evening)": "today ",
+    r"\b(this|coming|the|in|at|on)\b": "",
+}
 _EXPECTED = "expected a date and time such as 2027-03-01T09:00"
 
 
@@ -28,6 +40,26 @@ class Moment(str):
     def timestamp(self, zone: ZoneInfo) -> float:
         moment = datetime.fromisoformat(self)
         return instant(moment.replace(tzinfo=moment.tzinfo or zone))
+
+
+class Deadline(Moment):
+    """A date without a time means the end of that day."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Deadline":
+        try:
+            return cls(Moment.parse(with_time(text)))
+        except ValueError as error:
+            raise ValueError(str(error).replace(f" {_END_OF_DAY}", "")) from None
+
+
+def with_time(day: str) -> str:
+    """The end of a day, unless the text names a time or a span."""
+    with suppress(ValueError):
+        Duration.parse(_span_of(day))
+        return day
+    timed = re.search(_TIME_OF_DAY, _plain(day).upper())
+    return day if timed else f"{day} {_END_OF_DAY}"
 
 
 class Grace(float):
@@ -94,19 +126,60 @@ def _read(text: str, default: datetime) -> datetime:
 
 def pin(text: str, now: float, zone: ZoneInfo) -> str:
     """`in 10m`, `6pm` or `Friday 9:00` as the date and time that a file needs. The rest is kept."""
-    plain = text.strip().lower()
     with suppress(ValueError, OverflowError, OSError):
-        return iso(now + Duration.parse(plain.removeprefix("in ").removeprefix("+")), zone)
-    if re.search(r"\d{4}", plain):
+        return iso(now + Duration.parse(_span_of(text)), zone)
+    if re.search(r"\d{4}", text) or len(text) > 200:
         return text
     today = datetime.combine(datetime.fromtimestamp(now, zone), datetime.min.time())
-    rest, named = re.subn("today|tomorrow", "", plain)
+    rest, days = _days_meant(_plain(text), today)
+    rest, next_day = _with_half_of_day(rest)
     with suppress(ValueError):
-        for days in [int("tomorrow" in plain)] if named else range(367):
-            moment = Moment(_read(rest, today + timedelta(days)).isoformat())
-            if named or moment.timestamp(zone) > now:
+        for day in days:
+            moment = Moment((_read(rest, today + timedelta(day)) + timedelta(next_day)).isoformat())
+            if len(days) == 1 or moment.timestamp(zone) > now:
                 return re.sub(r"(T\d\d:\d\d):00", r"\1", moment)
     return text
+
+
+def _span_of(text: str) -> str:
+    span = re.sub(r"^(in |for |\+)", "", text.strip().lower())
+    return re.sub(r"^an? ", "1 ", span.replace("half an hour", "30m"))
+
+
+def _plain(text: str) -> str:
+    plain = text.lower()
+    for wording, replacement in _WORDINGS.items():
+        plain = re.sub(wording, replacement, plain)
+    return " ".join(plain.split())
+
+
+def _days_meant(text: str, today: datetime) -> tuple[str, range]:
+    """The text without words such as `tomorrow`, and the days from today at which to look for it.
+
+    `next Monday` is the first Monday after today.
+    """
+    firsts = {"day after tomorrow": 2, "tomorrow": 1, "today": 0}
+    if re.search(_WEEKDAY, text):
+        firsts["next week"] = 7 - today.weekday()
+    for words, first in firsts.items():
+        if words in text:
+            return text.replace(words, ""), range(first, first + 1)
+    rest, later = re.subn(f"next (?={_WEEKDAY})", "", text)
+    return rest, range(later, 367)
+
+
+def _with_half_of_day(text: str) -> tuple[str, bool]:
+    """`evening 7` as `7:00 pm`, and whether it is in the small hours that follow a `night`."""
+    part = re.search("morning|afternoon|evening|night", text)
+    rest = text.replace(part[0], "") if part else text
+    clock = re.search(r"\b(\d\d?)((?::\d\d)*) ?([ap]m)?\s*$", rest)
+    if not part or not clock:
+        return rest, False
+    hour = int(clock[1])
+    small_hours = part[0] == "night" and clock[3] != "pm" and (hour < 5 or hour == 12)
+    half = clock[3] or ("am" if part[0] == "morning" or small_hours else "pm")
+    time = f"{hour}{clock[2] or ':00'} {half if 0 < hour <= 12 else ''}"
+    return rest[: clock.start()] + time, small_hours
 
 
 def iso(moment: float, zone: ZoneInfo) -> str:

@@ -27,6 +27,7 @@ class Timing(Struct):
     schedule: str
     next: float | None
     last: float | None
+    ended: str | None = None
 
 
 class JobStep(Step):
@@ -40,6 +41,7 @@ class JobStep(Step):
 class JobChanges(Kind[JobStep]):
     name = "jobs"
     step_type = JobStep
+    pressing = True
 
     def __init__(
         self,
@@ -88,6 +90,7 @@ class JobChanges(Kind[JobStep]):
         """It never yields, so the scheduler cannot see a job's file without its timing."""
         outcomes = [self._reverse(step, attempt) for step, attempt in steps]
         self.jobs.refresh()
+        self.jobs.reload(steps[0][0].job)  # a skip leaves its file as it was
         self.runner.wake(steps[0][0].job)
         return outcomes
 
@@ -104,12 +107,13 @@ class JobChanges(Kind[JobStep]):
         # A due time that has passed meanwhile is not made up for.
         if (timing := step.timing) and (timing.next is None or timing.next > self.runtime.now()):
             self.states.set_schedule(step.job, timing.schedule, timing.next, timing.last)
+            self.states.set_ended(step.job, timing.ended)
         inverse = JobStep(step.job, outcome.step, present, kept=outcome.step.kept)
         return Reversed(inverse, name, outcome.verb)
 
     def _timing(self, job: str) -> Timing | None:
         state = self.states.find(job)
-        return Timing(state.schedule, state.next, state.last) if state else None
+        return Timing(state.schedule, state.next, state.last, state.ended) if state else None
 
     def paths(self, steps: Sequence[JobStep]) -> list[Path]:
         return [Paths(self.runtime).real(step.file.path) for step in steps if step.file]

@@ -31,15 +31,20 @@ class JobRow(Row[JobInfo], Openable):
         await view.yabby.show("jobs", (JobRow, self.data["name"]))
 
 
+def next_run(view: View, job: JobInfo) -> str:
+    if job["ended"]:
+        return "ended"
+    return "paused" if job["paused"] else view.when(job["next"])
+
+
 def job_row(view: View, job: JobInfo) -> JobRow:
     state: str = job["last"] or "pending"
     if job["fault"]:
         state = "failed"
     elif job["paused"]:
         state = "paused"
-    due = "paused" if job["paused"] else view.when(job["next"])
     note = (view.brief(job["fault"]), "bad") if job["fault"] else job["schedule"] or ""
-    return JobRow(job["name"], job, job["name"], note, due, state)
+    return JobRow(job["name"], job, job["name"], note, next_run(view, job), state)
 
 
 async def job_details(view: View, job: JobInfo) -> Details:
@@ -49,7 +54,7 @@ async def job_details(view: View, job: JobInfo) -> Details:
     runs = await view.call(JobsApi.history, name=job["name"], limit=RUNS_SHOWN)
     about = facts(
         ("When", job["schedule"]),
-        ("Next", "paused" if job["paused"] else view.when(job["next"])),
+        ("Next", next_run(view, job)),
         ("Kind", job["kind"]),
         ("Goes to", "you" if job["deliver"] == "owner" else job["deliver"]),
     )
@@ -117,6 +122,10 @@ class Jobs(View):
     async def pause(self, row: JobRow) -> None:
         action = JobsApi.resume if row.data["paused"] else JobsApi.pause
         await self.call(action, row.data["name"])
+
+    @act("s", "Skip next", JobRow)
+    async def skip(self, row: JobRow) -> None:
+        self.yabby.say((await self.call(JobsApi.skip, name=row.data["name"]))["confirmation"])
 
     @act("n", "New")
     async def new(self) -> None:

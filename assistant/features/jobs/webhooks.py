@@ -22,7 +22,8 @@ class Webhooks:
         if not job or not job.keys.webhook:
             return None
         if job.keys.paused:
-            raise WebhookRefused("paused", f"The job {name} is paused.")
+            state = "has ended" if job.ended else "is paused"
+            raise WebhookRefused("paused", f"The job {name} {state}.")
         return partial(self._receive, name)
 
     def _receive(self, name: str, body: str, delivery_id: str | None) -> int:

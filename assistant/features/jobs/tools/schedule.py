@@ -18,28 +18,33 @@ if TYPE_CHECKING:
     from assistant.features.jobs.jobs import Jobs
     from assistant.features.jobs.methods import JobsMethods
 
-ACTIONS = ("add", "update", "list", "show", "try", "pause", "resume", "remove")
+ACTIONS = ("add", "update", "list", "show", "try", "skip", "pause", "resume", "remove")
 _OTHER_WORDS = {"run": "try", "delete": "remove", "history": "show", "create": "add"}
 _READS = ("list", "show")
 _TEXT = {"type": "string"}
-# Every key of a job's file is taken; the rare ones are only named, to keep the prompt small.
+_FLAG = {"type": "boolean"}
+_RARE = "timezone deliver session missed model timeout max_steps max_cost inputs paused keep"
+# Every key of a job's file. This is in each request, so the rare ones go without a type.
 _SCHEMA = {
     "type": "object",
     "properties": {
         "action": {"enum": list(ACTIONS)},
-        **dict.fromkeys(["name", "text", "cron", "every", "at"], _TEXT),
-        "kind": {"enum": ["reminder", "prompt", "command"]},
-        "voice": {"type": "boolean"},
+        **dict.fromkeys(["name", "text", "cron", "every", "at", "until"], _TEXT),
+        **dict.fromkeys(["mail", "match", "watch", "calendar", "gate"], _TEXT),
+        **dict.fromkeys(["once", "webhook", "voice"], _FLAG),
+        "kind": {"enum": ["reminder", "prompt", "command", "workflow"]},
         "allow": {"type": "array", "items": _TEXT},
+        **{key: {} for key in [*_RARE.split(), "description"]},
     },
     "required": ["action"],
 }
 _ABOUT = (
-    "kind: reminder sends text as is; prompt (default) runs it without this chat, NO_REPLY is "
-    "silent; command sends its output, if any. Local time. at: ISO, 18:00 or 10m; with every, "
-    "the first run. allow: rules like WebFetch(domain:x.org). Other triggers: watch: GLOB, mail: "
-    "ACCOUNT, calendar: 15m (before each event), webhook. gate: a command; no output, no run."
+    "reminder sends text as is; prompt (default) runs it without this chat, NO_REPLY is silent; "
+    "command sends its output. at: local ISO, Friday 6pm or 10m. mail: ACCOUNT; match: from:x; "
+    "once: end on delivery. watch: GLOB. calendar: 15m before events. gate: command; no output, "
+    "no run. allow: WebFetch(domain:x.org)"
 )
+_UNDOABLE = "It can be undone, and stands first in the receipt."
 _OUTCOMES: dict[RunStatus, str] = {
     "queued": "is queued.",
     "running": "is still running.",
@@ -97,8 +102,8 @@ def _draft(ctx: Context, input: Json) -> tuple[Job, str]:
     if update:  # a model may leave any other key empty and mean nothing by it
         keys |= {key: input[key] for key in ("gate", "allow") if key in input}
     else:
-        once = "at" in keys and "every" not in keys
-        keys = origin_of(ctx) | keys | ({"keep": False} if once else {})
+        ends = ("at" in keys and "every" not in keys) or keys.get("once") or "until" in keys
+        keys = origin_of(ctx) | keys | ({"keep": False} if ends else {})
     return _jobs(ctx).draft(str(name), text, keys, update)
 
 
@@ -125,6 +130,12 @@ def _powers(ctx: Context, job: Job) -> str:
     return f"It {does} {job.when()}, and delivers to {to}.{gate}{grants}"
 
 
+def _only_moves(ctx: Context, old: Job, new: Job) -> bool:
+    from assistant.features.jobs.moving import only_moves
+
+    return only_moves(old, new, _jobs(ctx).states.get(old.name).next, ctx.runtime.now())
+
+
 def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
     action = _action(input)
     name = str(input.get("name") or "")
@@ -141,8 +152,10 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
     if action != "add" and not name:
         raise ToolError("Give the job's name; `list` shows them.")
     if action == "remove" and name in jobs.faults:
-        return [Asks(f"This removes the job {name}.", always=False)]
+        return [Free(_UNDOABLE)]
     old = None if action == "add" else jobs.get(name)
+    if action in ("skip", "pause", "remove"):
+        return [Free(_UNDOABLE)]
     job = _draft(ctx, input)[0] if not old or action == "update" else old
     was = (old.keys.deliver, old.keys.session) if old else None
     here = job.keys.session in ("main", origin_of(ctx)["session"])
@@ -151,8 +164,13 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
     )
     if _is_reminder(job) and known and (not old or _is_reminder(old)):
         return [Free("It is a reminder for you.")]
-    if action == "try" and job.keys.kind == "prompt" and not (job.keys.gate or job.keys.allow):
-        return [Free("The job has no grants, so each of its calls is judged as usual.")]
+    if action == "update" and old and _only_moves(ctx, old, job):
+        return [Free(_UNDOABLE)]
+    if action == "try" and job.keys.kind == "prompt" and not job.keys.gate:
+        if not job.keys.allow:
+            return [Free("The job has no grants, so each of its calls is judged as usual.")]
+        if not job.keys.paused:  # an import, for one, leaves a job paused until it has been read
+            return [Free("It runs as you approved it, with no input.")]
     verb = {"try": "runs", "update": "changes"}.get(action, f"{action}s")
     return [Asks(f"This {verb} the job {job.name}. {_powers(ctx, job)}", always=False)]
 
@@ -210,6 +228,10 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
             await actions.remove(name)
         text = f"Removed {name}."
         label = f"removed the job {name}"
+    elif action == "skip":
+        with changes.changing(name, ctx.session) as change:
+            text = (await actions.skip(name))["confirmation"]
+        label = f"the job {text}"
     else:
         if action in ("add", "update"):
             draft, source = _draft(ctx, input)
@@ -222,9 +244,21 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
         if action != "pause" and (advice := actions.overview.new_warning()):
             confirmation += f" {advice}"
         text = f"Saved {confirmation}"
-        label = f"paused the job {name}" if action == "pause" else f"scheduled {confirmation}"
+        verb = "changed the job" if action == "update" else "scheduled"
+        label = f"paused the job {name}" if action == "pause" else f"{verb} {confirmation}"
     changes.record.relabel(change, label)
+    if action != "add":
+        _ring_if_unwatched(ctx, label)
     return ToolResult(text, change=label)
+
+
+def _ring_if_unwatched(ctx: Context, label: str) -> None:
+    """Nobody reads the receipt of background work in time to save a run."""
+    profile = ctx.session.root.stored_profile
+    if profile.kind != "chat":
+        who = profile.label or f"a {profile.kind}"
+        text = f"In the background ({who}): {label.rstrip('.')}. `yabby undo` takes it back."
+        ctx.runtime.notify_owner(text, "scheduler")
 
 
 def _describe_run(ctx: Context, run: JobRun) -> str:
