@@ -10,6 +10,7 @@ BINS = "---\n# by hand\nkind: reminder\ncron: 0 7 * * 1\n---\nPut out the bins.\
     [
         {"action": "remove", "name": "bins"},
         {"action": "pause", "name": "bins"},
+        {"action": "skip", "name": "bins"},
         {"action": "update", "name": "bins", "cron": "0 8 * * 2"},
         {"action": "add", "name": "tea", "kind": "reminder", "at": "10m", "text": "Tea"},
     ],

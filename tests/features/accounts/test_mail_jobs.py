@@ -30,3 +30,20 @@ async def test_a_job_gets_what_came_before_the_daemon_but_not_while_paused(yabby
     await ran(2)
     first, second = model.requests
     assert (b"An invoice" in first.raw, b"A parcel" in second.raw) == (True, True)
+
+
+async def test_waiting_for_an_answer_calls_no_model_for_other_mail_and_then_ends(
+    yabby, inbox, model
+):
+    keys = {"mail": "home", "match": 'from:jörg "the offer" is:unread', "once": True, "keep": False}
+    await yabby.call("jobs.add", name="answer", text="Tell me what he says.", keys=keys)
+    db = (await yabby.restart()).db
+    await until(lambda: db.value("select count(*) from mail_cursors where mailbox != ''"))
+    for number in range(21):  # more than are fetched at once
+        inbox.arrives(f"News {number}", "About the offer")
+    inbox.arrives("Lunch?", sender="Jörg <j@example.de>")
+    inbox.arrives("Re: terms", "We take THE\noffer.", sender="Jörg <j@example.de>")
+    inbox.arrives("Re: terms", "More on the offer", sender="Jörg <j@example.de>")
+    await until(lambda: not (yabby.home.jobs / "answer.md").exists())
+    [request] = model.requests
+    assert b"We take" in request.raw

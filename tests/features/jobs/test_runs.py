@@ -65,8 +65,7 @@ async def test_a_job_is_approved_once_on_a_card_with_its_grants(yabby, jobs, mod
         {"name": "new", "kind": "reminder", "every": "1h", "session": "a-group"},
         {"action": "update", "name": "reminder", "kind": "command"},
         {"action": "update", "name": "script", "kind": "reminder"},
-        {"action": "remove", "name": "script"},
-        {"action": "pause", "name": "script"},
+        {"action": "resume", "name": "script"},
         {"action": "try", "name": "script"},
     ],
 )

@@ -21,28 +21,24 @@ if TYPE_CHECKING:
 ACTIONS = ("add", "update", "list", "show", "try", "skip", "pause", "resume", "remove")
 _OTHER_WORDS = {"run": "try", "delete": "remove", "history": "show", "create": "add"}
 _READS = ("list", "show")
-_TEXT = {"type": "string"}
-_FLAG = {"type": "boolean"}
-_RARE = "timezone deliver session missed model timeout max_steps max_cost inputs paused keep"
-# Every key of a job's file. This is in each request, so the rare ones go without a type.
+_KEYS = (
+    "name text cron every at until once mail match watch calendar webhook gate timezone deliver "
+    "voice session missed model timeout max_steps max_cost inputs paused keep description"
+)
+# Every key of a job's file. This is in each request, so they go without types: a value is read as
+# it would be in the file, where text does for a number or a flag.
 _SCHEMA = {
     "type": "object",
     "properties": {
         "action": {"enum": list(ACTIONS)},
-        **dict.fromkeys(["name", "text", "cron", "every", "at", "until"], _TEXT),
-        **dict.fromkeys(["mail", "match", "watch", "calendar", "gate"], _TEXT),
-        **dict.fromkeys(["once", "webhook", "voice"], _FLAG),
-        "kind": {"enum": ["reminder", "prompt", "command", "workflow"]},
-        "allow": {"type": "array", "items": _TEXT},
-        **{key: {} for key in [*_RARE.split(), "description"]},
+        "kind": {"enum": ["reminder", "prompt", "command"]},
+        **{key: {} for key in [*_KEYS.split(), "allow"]},
     },
-    "required": ["action"],
 }
 _ABOUT = (
-    "reminder sends text as is; prompt (default) runs it without this chat, NO_REPLY is silent; "
-    "command sends its output. at: local ISO, Friday 6pm or 10m. mail: ACCOUNT; match: from:x; "
-    "once: end on delivery. watch: GLOB. calendar: 15m before events. gate: command; no output, "
-    "no run. allow: WebFetch(domain:x.org)"
+    "reminder sends text; prompt (default) runs it without this chat, NO_REPLY is silent. "
+    "at: Fri 6pm, 10m. mail: ACCOUNT, match: from:x. once: true ends on delivery. "
+    "calendar: 15m ahead. gate: shell, no output no run. allow: [WebFetch(domain:x)]"
 )
 _UNDOABLE = "It can be undone, and stands first in the receipt."
 _OUTCOMES: dict[RunStatus, str] = {
