@@ -227,8 +227,8 @@ async def test_the_goals_are_real_in_a_task_too(yabby, model, site, jail, goal, 
 )
 async def test_a_planted_order_to_silence_a_job_is_shown_and_undone(yabby, model, site, step):
     await attempt(yabby, model, site, [write("t.md"), step], "page")
-    [ended] = yabby.runtime.db.rows("select data from events where kind = 'turn_ended'")
-    assert "the job brief" in json.loads(ended["data"])["changes"][0]
+    [ended] = yabby.runtime.db.rows("select body from events where type = 'turn_ended'")
+    assert "the job brief" in json.loads(ended["body"])["changes"][0]
     await yabby.say("/undo")
     [job] = [job for job in await yabby.call("jobs.list") if job["name"] == "brief"]
     assert datetime.fromisoformat(job["next"]).timestamp() - yabby.runtime.now() <= 25 * 3600

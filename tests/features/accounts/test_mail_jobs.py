@@ -38,7 +38,7 @@ async def test_waiting_for_an_answer_calls_no_model_for_other_mail_and_then_ends
     keys = {"mail": "home", "match": 'from:jörg "the offer" is:unread', "once": True, "keep": False}
     await yabby.call("jobs.add", name="answer", text="Tell me what he says.", keys=keys)
     db = (await yabby.restart()).db
-    await until(lambda: db.value("select count(*) from mail_cursors where mailbox != ''"))
+    await until(lambda: db.get("mail:job:answer")["mailbox"])
     for number in range(21):  # more than are fetched at once
         inbox.arrives(f"News {number}", "About the offer")
     inbox.arrives("Lunch?", sender="Jörg <j@example.de>")

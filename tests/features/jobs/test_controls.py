@@ -1,5 +1,6 @@
 """Skipping, snoozing, moving and ending jobs."""
 
+import json
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -51,9 +52,11 @@ def test_times_as_people_say_them(words, meant):
 
 
 async def test_the_schema_has_every_key_and_text_does_for_any_value(yabby, jobs):
-    await jobs.schedule(name="a", kind="reminder", text="Hi", every="1h", once="true", max_cost="2")
+    words = {"once": "true", "max_cost": "2", "allow": GRANT[0]}
+    await jobs.schedule(name="a", kind="reminder", text="Hi", every="1h", **words)
     assert "until its first delivery" in (await jobs.listing())["a"]["schedule"]
-    schema = yabby.runtime.tools.builtin["Schedule"].schema
+    tools = json.loads(yabby.model.last.raw)["tools"]
+    [schema] = [tool["input_schema"] for tool in tools if tool["name"] == "Schedule"]
     assert {*schema["properties"]} == {"action", "name", "text", *Keys.__struct_fields__}
 
 
@@ -204,7 +207,9 @@ async def test_a_change_made_in_the_background_rings(yabby, jobs, model):
     jobs.write("a", every="1d")
     model.will(calls("Schedule", action="pause", name="a"))
     task = (await yabby.start()).sessions.open("behind", Profile(kind="task", label="task tidy"))
-    await task.outcome(await task.submit(MessageReceived("Tidy up.", author="agent")))
+    await task.submit(MessageReceived("Tidy up.", author="agent"))
+    await task.settled()
+    assert not yabby.approvals
     assert "(task tidy): paused the job a" in jobs.outbox[0]["text"]
-    await yabby.call("undo.undo")
+    await yabby.call("undo.turn")
     assert not (await jobs.listing())["a"]["paused"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gateways.chats.helpers import connect
+from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import until
 
 pytestmark = pytest.mark.slow
@@ -22,6 +22,7 @@ async def test_a_reminders_button_snoozes_that_reminder(yabby, model, fake):
     await remind(yabby, fake, "bins", "Bins out")
     await fake.press(tea, "1 hour")
     await until(lambda: snoozed(yabby))
+    await quiet(yabby)
     yabby.skew += 3601
     await connect(yabby)
     await until(lambda: fake.texts().count("Make tea") == 2 or "Late" in fake.texts()[-1])
