@@ -42,6 +42,18 @@ AsyncHTTPHandler.create_client = _client  # type: ignore[assignment,method-assig
 _CACHE_MARKS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 
 
+def _with_types(tool: Json) -> Json:
+    """For Vertex, litellm turns a parameter that may be anything into an object. Text is safer."""
+    schema = tool["function"]["parameters"]
+    properties = {
+        name: {"type": "string"} if part == {} else part
+        for name, part in schema.get("properties", {}).items()
+    }
+    return tool | {
+        "function": tool["function"] | {"parameters": schema | {"properties": properties}}
+    }
+
+
 class Adapter:
     def __init__(self, endpoint: Endpoint) -> None:
         library: Any = litellm
@@ -59,7 +71,9 @@ class Adapter:
         """litellm keeps its own connections."""
 
     async def stream(self, request: ModelRequest, emit: Emit) -> Reply:
-        body = chat_format.body(self.endpoint, request) | {"model": request.model}
+        body: Json = chat_format.body(self.endpoint, request) | {"model": request.model}
+        if self.endpoint.provider.startswith("vertex_ai") and "tools" in body:
+            body["tools"] = [_with_types(tool) for tool in body["tools"]]
         if "claude" in request.model.lower() and "cache_control" not in body:
             about = catalog.describe(request.model)
             if about.get("supports_prompt_caching") or not about:

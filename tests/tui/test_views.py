@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from assistant.core import events as e
+from assistant.features.jobs.runner import JobRunner
 from assistant.features.workflows.view import graph
 from tests.features.mcp.servers import stdio
 from tests.gateways.chats.fake_telegram import TOKEN, FakeTelegram
@@ -42,6 +43,17 @@ async def test_today_is_live_and_leads_to_the_question(yabby, scene):
         await window.shows("Nothing new.")
         await window.press("down", "enter")
         await window.shows("Send it?", "Allow once")
+
+
+async def test_a_reminder_is_snoozed_from_today(yabby, scene):
+    async with scene() as window:
+        (yabby.home.jobs / "tea.md").write_text("---\nevery: 1d\nkind: reminder\n---\nOolong")
+        await yabby.runtime.service(JobRunner).run_now("tea")
+        await find(window, "today", "job:tea")
+        await window.press("z")
+        await window.shows("tonight 9pm")
+        await window.press("enter")
+        await window.until(lambda: any(yabby.home.jobs.glob("tea-snoozed-*")))
 
 
 async def test_a_session_is_renamed_forked_rewound_and_deleted(yabby, scene):

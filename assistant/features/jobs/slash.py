@@ -47,5 +47,5 @@ def snooze(session: Session, text: str, message: MessageReceived) -> str:
 
     snoozer = session.runtime.service(Snoozer)
     if pressed := re.fullmatch(r"(.*)#(\d{1,15})", text):  # a button names its run
-        return snoozer.snooze(snoozer.runs.find(int(pressed[2])), pressed[1])
+        return snoozer.snooze(snoozer.runs.find(int(pressed[2])), pressed[1], pressed=True)
     return snoozer.snooze(snoozer.in_conversation(session.name, message.attached), text)

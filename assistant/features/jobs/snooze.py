@@ -33,8 +33,11 @@ class Snoozer:
         quoted = [run for run in recent if _words(run.output)[:200] in _words(quote)]
         return max(quoted, key=lambda run: len(run.output), default=None)
 
-    def snooze(self, run: StoredRun | None, when: str) -> str:
-        """Gives the confirmation. Snoozing the same reminder again only moves it."""
+    def snooze(self, run: StoredRun | None, when: str, pressed: bool = False) -> str:
+        """Gives the confirmation. Snoozing the same reminder again only moves it.
+
+        A service may report a button as `pressed` again after a restart, which changes nothing.
+        """
         if not run or not run.reminded:
             raise UsageError("There is no reminder to snooze there.")
         zone = self.runtime.settings.zone
@@ -43,11 +46,17 @@ class Snoozer:
             when += "m"
         elif when == "tomorrow":
             when += datetime.fromtimestamp(run.due, zone).strftime(" %H:%M")
-        keys = {"kind": "reminder", "at": when, "keep": False}
+        about = f"snoozed: {when}"
+        keys = {"kind": "reminder", "at": when, "keep": False, "description": about}
         keys |= {"deliver": run.reminded, "session": run.joined}
         name = f"{jobfile.slug(run.job.partition('-snoozed-')[0])}-snoozed-{run.id}"
-        _, source = self.jobs.draft(name, run.output, keys, update=self.jobs.path(name).exists())
-        due = self.jobs.save(name, source).after(0) or 0
+        if self.runs.last_delivered(name):
+            raise UsageError("That reminder has come again since. Snooze the newer one.")
+        self.jobs.refresh()
+        job = self.jobs.all.get(name)
+        if not (pressed and job and job.keys.description == about):
+            job = self.jobs.save(name, self.jobs.draft(name, run.output, keys, bool(job))[1])
+        due = job.after(0) or 0
         return f"Snoozed until {times.local(due, zone)}: {shorten(run.output, 80)}"
 
 

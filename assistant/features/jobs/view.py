@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from assistant.core.errors import UsageError
 from assistant.core.text import shorten
 from assistant.features.jobs.api import JobGrant, JobInfo, JobsApi
+from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.tui.dialogs import Editor, Field, FormDialog
 from assistant.tui.draw import Line, facts, joined, mark, text
 from assistant.tui.prose import code, formatted
@@ -164,6 +165,19 @@ class JobsToday(TodaySection):
             explained={("job", job["name"]) for job in broken},
             upcoming=[self._upcoming(job) for job in upcoming],
         )
+
+    async def snooze(self, item: InboxItem) -> bool:
+        if not item["source"].startswith("job:"):
+            return False
+        view = self.view
+
+        async def snooze(when: str) -> None:
+            view.yabby.say(await view.call(JobsApi.snooze, item=item["id"], when=when))
+            await view.call(InboxApi.mark_seen, ids=[item["id"]])
+
+        field = Field("when", "Such as 2h, tonight 9pm or tomorrow", "10m")
+        await view.yabby.ask(FormDialog("Snooze", [field], snooze))
+        return True
 
     async def _broken(self, job: JobInfo) -> JobRow:
         cause = job["fault"]

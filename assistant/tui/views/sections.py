@@ -10,6 +10,7 @@ from typing import ClassVar, TypeVar
 
 from assistant.manifest import shipped
 from assistant.rpc.health import Health
+from assistant.rpc.inbox import InboxItem
 from assistant.tui.dialogs import Action, Option
 from assistant.tui.draw import Part, facts, text
 from assistant.tui.views.base import AnyRow, Details, Group, Row, View
@@ -49,6 +50,10 @@ class News:
 class TodaySection(ViewSection):
     async def load(self) -> News:
         raise NotImplementedError
+
+    async def snooze(self, item: InboxItem) -> bool:
+        """Have something that arrived come again later. Returns whether it is this feature's."""
+        return False
 
 
 class ConnectionsSection(ViewSection):

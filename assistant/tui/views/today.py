@@ -119,6 +119,13 @@ class Today(View):
     async def seen(self, row: InboxRow) -> None:
         await self.call(InboxApi.mark_seen, ids=[row.data["id"]])
 
+    @act("z", "Snooze", InboxRow)
+    async def snooze(self, row: InboxRow) -> None:
+        for section in self.sections:
+            if await section.snooze(row.data):
+                return
+        self.yabby.say("Only a reminder can be snoozed.")
+
     @act("a", "Mark all seen")
     async def all_seen(self) -> None:
         await self.call(InboxApi.mark_seen)

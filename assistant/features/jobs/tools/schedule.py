@@ -36,8 +36,8 @@ _SCHEMA = {
     },
 }
 _ABOUT = (
-    "reminder sends text; prompt (default) runs it without this chat, NO_REPLY is silent. "
-    "at: Fri 6pm, 10m. mail: ACCOUNT, match: from:x. once: true ends on delivery. "
+    "prompt (default) runs text without this chat; NO_REPLY is silent. "
+    "at: Fri 6pm, 10m. mail: ACCOUNT, match: from:x. once: end on delivery. "
     "calendar: 15m ahead. gate: shell, no output no run. allow: [WebFetch(domain:x)]"
 )
 _UNDOABLE = "It can be undone, and stands first in the receipt."
