@@ -406,3 +406,13 @@ def test_any_jumble_of_markup_gives_a_reply_that_can_be_sent_back():
         for call in reply.calls:
             assert re.fullmatch(r"[\w-]+", call.name)
             assert json.loads(messages.encode(call.input)) == call.input
+
+
+def test_vertex_takes_a_parameter_without_a_type_as_text():
+    from assistant.providers.litellm_api import _with_types
+
+    from litellm.llms.vertex_ai.common_utils import _build_vertex_schema  # isort: skip
+
+    tool = {"function": {"parameters": {"type": "object", "properties": {"at": {}}}}}
+    sent = _build_vertex_schema(_with_types(tool)["function"]["parameters"])
+    assert sent["properties"] == {"at": {"type": "string"}}

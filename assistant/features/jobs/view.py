@@ -114,17 +114,17 @@ class Jobs(View):
         name = row.data["name"]
         await self._write(name, await self.call(JobsApi.source, name=name))
 
-    @act("r", "Run now", JobRow)
+    @act("r", "Run", JobRow)
     async def run(self, row: JobRow) -> None:
         self.yabby.say(f"Running {row.data['name']}.")
         await self.call(JobsApi.run, name=row.data["name"])
 
-    @act("p", "Pause or resume", JobRow)
+    @act("p", "Pause/resume", JobRow)
     async def pause(self, row: JobRow) -> None:
         action = JobsApi.resume if row.data["paused"] else JobsApi.pause
         await self.call(action, row.data["name"])
 
-    @act("s", "Skip next", JobRow)
+    @act("s", "Skip", JobRow)
     async def skip(self, row: JobRow) -> None:
         self.yabby.say((await self.call(JobsApi.skip, name=row.data["name"]))["confirmation"])
 
