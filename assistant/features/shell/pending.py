@@ -40,6 +40,10 @@ class Held(Struct):
     done: Finished
 
 
+class DatabaseInUse(Exception):
+    """The rest of the change cannot be applied without it."""
+
+
 async def resume(capture: Capture, approval: Approval) -> Finished:
     """Apply what the owner has allowed, and give what the command printed when it ran."""
     layers = capture.session.runtime.service(Layers)
@@ -71,7 +75,7 @@ class Pending:
         async with self.runtime.service(Layers).lock:
             try:
                 refusal = await self._settle(done, approved)
-            except (OSError, ChangedMeanwhile) as error:
+            except (OSError, ChangedMeanwhile, DatabaseInUse) as error:
                 refusal = self._keep(str(error).rstrip("."))
         if refusal:
             done.code = done.code or 1
@@ -120,6 +124,9 @@ class Pending:
         in_use = touched & databases.open_files()
         if in_use:
             names = summary.names(sorted(in_use), self.show)
+            # What goes may be the database's folder, or a file whose content was put into it.
+            if any(own.verb == "delete" and not _is_side_file(own) for own in found):
+                raise DatabaseInUse(f"Another program has {names} open")
             self.capture.notes.append(
                 f"Another program has {names} open, so it was left as it is. "
                 "Nothing that this command wrote to it was saved."
@@ -177,13 +184,23 @@ class Pending:
                 await fire_for_call(self.session, "PostToolUse", call, tool_response=response)
 
 
+def _is_side_file(found: Difference) -> bool:
+    return databases.main_file(found.path) != found.path
+
+
 def _holds_rows(found: Difference) -> bool:
     """Whether it is a database itself, or a log with something new in it."""
-    if databases.main_file(found.path) == found.path:
+    if not _is_side_file(found):
         return True
     return bool(found.new and found.new.st_size and not found.path.endswith("-shm"))
 
 
 def _fingerprint(found: Sequence[Difference]) -> str:
-    listed = "\0".join(f"{own.verb} {own.origin} {own.path}" for own in found)
+    def version(own: Difference) -> int:
+        """Of the file that gives way. Git renews an index at a mere look."""
+        if not own.old or stat.S_ISDIR(own.mode) or own.paths[0].endswith("/index"):
+            return 0
+        return own.old.st_mtime_ns
+
+    listed = "\0".join(f"{own.verb} {own.origin} {own.path} {version(own)}" for own in found)
     return disk.digest(os.fsencode(listed))

@@ -108,6 +108,7 @@ async def test_the_profile_refuses_what_would_need_a_question(yabby, shop, monke
     yabby.configure(permissions={"writable": ["~/shop"], "ask": ["Edit(~/shop/taxes/**)"]})
     for name in ("HEAD", "objects/a", "refs/a"):
         yabby.write(shop / "bare" / name, "")
+    yabby.write(shop / "c/AGENTS.md", "@house-rules.md")
     views = []
     confine = sandbox.confine
     monkeypatch.setattr(sandbox, "confine", lambda view: views.append(view) or confine(view))
@@ -125,7 +126,7 @@ async def test_the_profile_refuses_what_would_need_a_question(yabby, shop, monke
     free = "a c/new.txt c/.gitignore .git/index.lock .git/refs/heads/x .git/objects/ab/tmp_obj_1"
     asking = """.envrc c/.vscode/tasks.json .git/config .git/hooks/pre-commit c/claude.MD prod.env
     .git/objects/info/alternates .hidden/.gitignore node_modules/a c/HEAD bare/config taxes/a
-    ../a"""
+    ../a c/house-rules.md"""
     assert [name for name in free.split() if not may_write(shop / name)] == []
     paths = [type(shop)(os.path.normpath(shop / name)) for name in asking.split()]
     assert list(filter(may_write, paths)) == []

@@ -1,6 +1,7 @@
 """What a command changed passes the gate and the hooks, and waits as a diff where it must."""
 
 import json
+import os
 
 import pytest
 
@@ -196,3 +197,14 @@ async def test_what_is_obeyed_under_an_ordinary_name_asks_even_among_many(yabby,
     assert tree(work) == before
     await bash(yabby, "echo 1 > notes.md")
     assert (work / "notes.md").exists()
+
+
+async def test_a_yes_never_overwrites_a_folder_that_was_swapped_in_while_it_waited(yabby, model):
+    work = share(yabby)
+    plainly(work, "mkdir site next; echo old > site/page; echo new > next/page")
+    os.utime(work / "next/page", (1, 1))
+    await bash(yabby, "echo more >> site/page; touch .done")
+    plainly(work, "mv site last; mv next site; sleep 0.02; touch site/other")
+    await yabby.answer()
+    assert "None of its changes" in model.results[-1]
+    assert (work / "site/page").read_text() == "new\n"

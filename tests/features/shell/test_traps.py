@@ -162,3 +162,14 @@ async def test_a_rebase_and_a_venv_work(yabby):
         assert "Left" not in await yabby.say("/undo")
     assert subjects(work) == ["First"]
     assert not (work / ".venv").exists()
+
+
+@pytest.mark.parametrize("command", ["rm -r app", "mv app/db db", "mv newer app/db"])
+async def test_nothing_is_deleted_along_with_a_database_that_is_open(yabby, command):
+    work = share(yabby)
+    plainly(work, "mkdir app; echo rows > newer")
+    with closing(sqlite3.connect(work / "app/db", isolation_level=None)) as other:
+        other.execute("create table t (n)")
+        before = tree(work)
+        assert "None of its changes to files were applied. Another" in await bash(yabby, command)
+        assert tree(work) == before
