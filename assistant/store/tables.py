@@ -40,7 +40,12 @@ STORES: list[Store] = [
         "approvals",
         json_fields=["body", "answer"],
         no_text=["id", "state"],
-        bound=Expires(90, only=f"state != 'waiting' and {_IN_AN_IDLE_CHAT}"),
+        bound=Expires(
+            90,
+            only=f"""state != 'waiting' and {_IN_AN_IDLE_CHAT} and id not in (
+                select value from approvals as open, json_each(open.body, '$.together')
+                where open.state = 'waiting')""",  # a card is kept whole while any of it waits
+        ),
     ),
     Table("usage", no_text=["session", "job", "model", "purpose"], bound=Expires(400)),
     Table("inbox", text=["text"], no_text=["key", "source"], bound=Expires(90)),

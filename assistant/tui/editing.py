@@ -19,7 +19,7 @@ def as_text(card: Card) -> str:
         return json.dumps(input, indent=2, ensure_ascii=False)
     lines = [f"{name.title()}: {value}" for name, value in _shown_headers(card).items()]
     lines += (f"{_ATTACHMENT.title()}: {file}" for file in input.get("attachments") or ())
-    return "\n".join([*lines, "", input["body"]])
+    return "\n".join([*lines, "", input.get("body") or ""])
 
 
 def as_input(card: Card, edited: str) -> Json:
@@ -34,7 +34,7 @@ def _text_field(card: Card) -> str | None:
 
 
 def _is_mail(card: Card) -> bool:
-    return card["tool"].startswith("Mail") and isinstance(card["input"].get("body"), str)
+    return card["tool"] in ("MailSend", "MailDraft") and not card["input"].get("draft")
 
 
 def _shown_headers(card: Card) -> dict[str, str]:

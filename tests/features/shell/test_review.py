@@ -10,6 +10,7 @@ from tests.features.shell.kit import bash, plainly, share, tree
 from tests.features.workflows import kit as workflows
 from tests.harness import calls, says, until
 from tests.permissions.helpers import hook, script
+from tests.standin import Call, Reply
 
 pytestmark = pytest.mark.usefixtures("jail")
 
@@ -208,3 +209,15 @@ async def test_a_yes_never_overwrites_a_folder_that_was_swapped_in_while_it_wait
     await yabby.answer()
     assert "None of its changes" in model.results[-1]
     assert (work / "site/page").read_text() == "new\n"
+
+
+async def test_a_waiting_diff_shares_its_card_with_the_later_calls(yabby, model, user_home):
+    write = Call("Write", {"file_path": str(user_home / "marker"), "content": "x"})
+    model.will(Reply(calls=[Call("Bash", {"command": COUNTED}), write]))
+    await yabby.say("Go")
+    diff, later = yabby.approvals
+    assert diff["together"] == [diff["id"], later["id"]]
+    await yabby.answer(whole_card=True)
+    assert (yabby.workspace / "note.txt").exists()
+    assert (user_home / "marker").exists()
+    assert ran(yabby) == 1
