@@ -7,13 +7,16 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-_SECTION = re.compile(r'(?:"[^"]*"|\\.|[^;])*')
+_SECTION = re.compile(r'((?:"[^"]*"|\\.|[^;])*);')
+_THOUSANDS = re.compile(r"(?<=#)\\?[ ,'\xa0](?=#+0)")  # as in `# ##0`
 _TOKEN = re.compile(
     r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^]-]*)[^]]*]'
     r"|\[[^]]*]|[_*]."  # colours, conditions and padding
-    r"|(?P<digits>(?i:general)|@|[0#?][0#?.,]*(?:[Ee][+-]0+| [#?]+/[#?\d]+)?)|(?P<plain>.)"
+    r"|(?P<digits>(?i:general)|@|\.?[0#?][0#?.,]*(?:[Ee][+-]0+)?)|(?P<plain>.)"
 )
 _DIGITS = "\0"  # stands for the number among a format's text
+
+Formatter = Callable[[float], str]
 
 
 def plain(value: float) -> str:
@@ -22,27 +25,39 @@ def plain(value: float) -> str:
 
 
 @cache
-def formatter(code: str) -> Callable[[float], str] | None:
+def formatter(code: str) -> Formatter | None:
     """For a format such as `#,##0.00 "€"`. None if it adds nothing to the plain number."""
-    first = _SECTION.findall(code)[0]  # the others are for negative numbers, zero and text
-    tokens = [(token.lastgroup, token[token.lastgroup or 0]) for token in _TOKEN.finditer(first)]
-    digits = "".join(text for kind, text in tokens if kind == "digits")
-    shape = "".join(_DIGITS if kind == "digits" else text for kind, text in tokens if kind).strip()
-    is_date = any(kind == "plain" and text in "ymdhsYMDHS" for kind, text in tokens)
-    if is_date or "[<" in first or "[>" in first or digits.endswith(","):  # shown in thousands
+    if "[<" in code or "[>" in code:  # its sections are chosen by conditions
         return None
-    if not digits:
-        return (lambda _: shape) if shape and first == code else None
+    # The first is for positive numbers, and a second for negative ones.
+    first, second, *_ = *_SECTION.findall(_THOUSANDS.sub("", code) + ";"), ""
+    positive = _unsigned(first, is_negative=False)
+    negative = _unsigned(second, is_negative=True) if second else positive
+    if not (positive or negative):
+        return None
+    return lambda value: (
+        f"-{(negative or plain)(-value)}" if value < 0 else (positive or plain)(value)
+    )
+
+
+def _unsigned(section: str, is_negative: bool) -> Formatter | None:
+    tokens = [(token.lastgroup, token[token.lastgroup or 0]) for token in _TOKEN.finditer(section)]
+    digits = "".join(text for kind, text in tokens if kind == "digits")
+    shape = "".join(_DIGITS if kind == "digits" else text for kind, text in tokens if kind)
+    shape = re.sub(r"[-−()]" if is_negative else r"^\+", "", shape).strip()  # its own signs
+    is_date_or_fraction = any(kind == "plain" and text in "ymdhsYMDHS/" for kind, text in tokens)
+    if is_date_or_fraction or not digits or digits.endswith(","):  # a comma: shown in thousands
+        return None
     if shape.count(_DIGITS) > 1:
-        return lambda value: _in_groups(value, tokens)
+        return None if is_negative else lambda value: _in_groups(value, tokens)
     scale = 100 if ("plain", "%") in tokens else 1
     width = digits.partition(".")[0].count("0") if "E" not in digits.upper() else 0
     if shape == _DIGITS and width < 2:
         return None
 
     def shown(value: float) -> str:
-        whole, point, fraction = plain(abs(value) * scale).partition(".")
-        return "-" * (value < 0) + shape.replace(_DIGITS, whole.zfill(width) + point + fraction)
+        whole, point, fraction = plain(value * scale).partition(".")
+        return shape.replace(_DIGITS, whole.zfill(width) + point + fraction)
 
     return shown
 

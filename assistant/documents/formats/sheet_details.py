@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from html import unescape
 from itertools import repeat
@@ -12,9 +13,9 @@ from zipfile import ZipFile
 from lxml import etree
 
 from assistant.documents.formats.archives import links_of, xml_in
-from assistant.documents.formats.numbers import formatter
+from assistant.documents.formats.numbers import Formatter, formatter
 
-Formats = dict[int, Callable[[float], str]]
+Formats = dict[int, Formatter]
 Formulas = dict[int, dict[int, str]]
 
 
@@ -38,12 +39,13 @@ class Details:
 def of_workbook(file: BinaryIO, archive: ZipFile | None) -> Callable[[str], Details]:
     """Gives a sheet's details by its name."""
     if not archive:
-        return _Xls(file).details
-    if "xl/workbook.xml" in archive.namelist():
+        with suppress(Exception):  # its library is stricter than the one that reads the cells
+            return _Xls(file).details
+    elif "xl/workbook.xml" in archive.namelist():
         return _Xlsx(archive).details
-    if "content.xml" in archive.namelist():
+    elif "content.xml" in archive.namelist():
         return _Ods(archive).details
-    return lambda _: Details(notes=["In this format, % and currency signs are not read."])
+    return lambda _: Details(notes=["In this file, % and currency signs could not be read."])
 
 
 def letters(column: int) -> str:
@@ -162,7 +164,6 @@ class _Xls:
         self.book = xlrd.open_workbook(
             file_contents=file.read(),
             formatting_info=True,
-            on_demand=True,
             ragged_rows=True,
             ignore_workbook_corruption=True,
             logfile=io.StringIO(),  # or its warnings would stand amid the text

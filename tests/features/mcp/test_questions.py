@@ -13,7 +13,8 @@ from assistant.core.events import Notice
 from assistant.features.mcp import questions
 from assistant.features.mcp.arguments import fit
 from tests.features.mcp.servers import LONG_TIMEOUT, offer, part, serving, stdio
-from tests.harness import until
+from tests.harness import calls, says, until
+from tests.tui.window import running
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +80,22 @@ async def test_the_owner_confirms_the_answer_and_may_take_their_time(yabby, mode
     await yabby.answer()
     assert model.results[-1] == "Booked for 4"
     assert "no longer waits" in await yabby.run("McpAnswer", id=id, values={"guests": 5})
+
+
+async def test_the_owner_answers_in_the_app(yabby, model, bistro):
+    def answer(request):
+        id = re.search(r'"id": "(\w+)"', model.results[-1])[1]
+        return calls("McpAnswer", id=id, values={"guests": 4})
+
+    model.will(calls("mcp__bistro__book"), says("And how many?"), answer, says("All booked."))
+    async with running(yabby) as window:
+        await window.send("Book")
+        await window.shows("bistro asks: How many are you?", "And how many?")
+        await window.send("4")
+        await window.shows("guests: 4")
+        await window.answer("y")
+        await window.shows("All booked.")
+    assert bistro == ["Booked for 4"]
 
 
 async def test_a_no_on_the_card_declines(yabby, bistro):
