@@ -1,5 +1,6 @@
 """PDFs as a person sees them."""
 
+import io
 import textwrap
 from itertools import product
 
@@ -167,3 +168,16 @@ async def test_any_page_can_be_looked_at(yabby, model):
     assert model.last.raw.count(b'"image/jpeg"') == 2
     assert "the last is 3" in await yabby.run("Read", file_path="a.pdf", pages="4")
     assert "up to 10" in await yabby.run("Read", file_path="a.pdf", pages="1-900")
+
+
+def test_a_ticked_box_is_not_taken_for_a_bullet():
+    from pypdf import PdfWriter
+    from pypdf.generic import NameObject, StreamObject
+
+    # As Word exports Wingdings: its codes stand for private characters.
+    writer = PdfWriter(io.BytesIO(pdf("# Yes  * No")))
+    (table := StreamObject()).set_data(b"2 beginbfchar <23> <F0FE> <2A> <F0A8> endbfchar")
+    font = writer.pages[0]["/Resources"]["/Font"]["/F1"]
+    font[NameObject("/ToUnicode")] = writer._add_object(table)
+    writer.write(file := io.BytesIO())
+    assert read_bytes(file.getvalue()).text.endswith("☑ Yes ☐ No")

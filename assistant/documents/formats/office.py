@@ -16,7 +16,7 @@ from assistant.documents.formats.archives import links_of, xml_in
 
 _OLDER = (
     "[In this older format, headers, comments, ticks and choices in forms, "
-    "and some symbols and text boxes are not read.]"
+    "and some symbols and text boxes are not read. A slide's table loses its columns.]"
 )
 _FORM_FIELD = re.compile(rb"<draw:control |FORMCHECKBOX|FORMDROPDOWN")  # in OpenDocument
 _SLIDE_HEADING = """<p:sp xmlns:p="{}" xmlns:a="{}"><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/>

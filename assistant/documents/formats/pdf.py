@@ -20,6 +20,7 @@ _HYPHEN = "\ufffe"  # as PDFium gives one at the end of a line
 _WORD = re.compile(rf"[^\s{_HYPHEN}]+{_HYPHEN}?")
 _GARBLED = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # from a font with no Unicode
 _BULLET = re.compile("(?m)^( *)[\uf000-\uf0ff](?= )")  # as Word sets one, in a symbol font
+_TICKS = str.maketrans("\uf0fe\uf0fd\uf0a8\uf0fc\uf0fb", "☑☒☐✓✗")  # in Wingdings
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", _HYPHEN: "-"})
 _MARKUP = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
@@ -86,7 +87,7 @@ class _Page:
             heading += " (has pictures)"
         body = "\n".join([*arrange(pieces), *self.notes]).translate(_LIGATURES)
         body = body.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        body = _GARBLED.sub("\ufffd", _BULLET.sub(r"\1•", body))
+        body = _GARBLED.sub("\ufffd", _BULLET.sub(r"\1•", body.translate(_TICKS)))
         return f"{heading}\n{body}".rstrip()
 
     def _turns(self, at: int) -> float:
