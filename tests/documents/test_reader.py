@@ -114,12 +114,12 @@ async def test_recall_does_not_wait_for_many_documents(yabby, monkeypatch):
 
 
 async def test_speech_is_transcribed_once_or_says_why_not(yabby, monkeypatch):
-    from gateways import voice
+    from gateways.voice import hearing
 
     yabby.write("memo.ogg", b"OggS\0" + bytes(100))
     yabby.configure(gateways={"voice": {"model": "anthropic/none"}})
     assert "sound recording, and was not" in await yabby.run("Read", file_path="memo.ogg")
     answers = [WORDS]
-    monkeypatch.setattr(voice, "transcribe", lambda *_: asyncio.sleep(0, answers.pop()))
+    monkeypatch.setattr(hearing, "transcribe", lambda *_: asyncio.sleep(0, answers.pop()))
     for _ in range(2):
         assert WORDS in await yabby.run("Read", file_path="memo.ogg")
