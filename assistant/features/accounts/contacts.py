@@ -88,13 +88,17 @@ def _people(summary: MailSummary, headers: Sequence[str]) -> Iterator[tuple[str,
                 yield name, address.lower()
 
 
-def _open_sent(box: Mailbox) -> bool:
+def sent_folder(box: Mailbox) -> str | None:
     try:
-        folder = box.find("Sent")
+        return box.find("Sent")
     except ToolError:  # nothing has been sent yet
-        return False
-    box.open(folder)
-    return True
+        return None
+
+
+def _open_sent(box: Mailbox) -> bool:
+    if folder := sent_folder(box):
+        box.open(folder)
+    return bool(folder)
 
 
 def _having(box: Mailbox, texts: Sequence[tuple[str, str]]) -> list[MailSummary]:

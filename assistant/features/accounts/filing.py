@@ -17,6 +17,7 @@ from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
 from assistant.changes.record import Record
 from assistant.core.errors import ToolError
 from assistant.core.text import counted
+from assistant.features.accounts.contacts import sent_folder
 from assistant.features.accounts.imap import OPENING_BYTES, Identity, Mailbox
 from assistant.features.accounts.mail import Mail
 from assistant.features.accounts.summaries import Location, MailSummary
@@ -194,10 +195,18 @@ def choose(box: Mailbox, wanted: str, folder: str) -> tuple[Action, str]:
         case "flag" | "unflag":
             return "set" if wanted == "flag" else "clear", r"\Flagged"
         case "label" if box.is_gmail:  # its labels are its folders
-            return "copy", box.filing_folder(folder)
+            return "copy", _destination(box, folder)
         case "label":
             return "set", box.keyword(folder)
         case "archive" if box.is_gmail and box.folder != "INBOX":
             # It may be in the inbox as well, and a move would drop the wrong label.
             return "uncopy", "INBOX"
-    return "move", box.filing_folder("Archive" if wanted == "archive" else folder)
+    return "move", _destination(box, "Archive" if wanted == "archive" else folder)
+
+
+def _destination(box: Mailbox, wanted: str) -> str:
+    """Never Sent: a card's warnings rest on what is there, and filing does not ask."""
+    folder = box.filing_folder(wanted)
+    if folder == sent_folder(box):
+        raise ToolError(f"{folder} is only for mail that the owner sent. Choose another folder.")
+    return folder

@@ -6,6 +6,7 @@ from email.message import EmailMessage
 import pytest
 
 from assistant.core.text import headline
+from assistant.tui import editing
 from tests.features.accounts.test_calendar import approved
 from tests.features.accounts.test_mail import ids
 from tests.harness import calls
@@ -47,6 +48,18 @@ async def test_a_forward_carries_the_text_and_the_attachments(yabby, inbox, smtp
     assert file.get_content() == PDF
 
 
+async def test_a_forward_with_no_note_is_edited_as_a_mail(yabby, inbox, smtp):
+    inbox.append(invoice())
+    await yabby.run("MailSend", forward=(await ids(yabby))[0], to="bob@example.org")
+    [card] = yabby.approvals
+    edited = editing.as_text(card).replace("To: bob", "To: kim") + "See below"
+    await yabby.answer(input=editing.as_input(card, edited))
+    [(to, message)] = smtp.sent
+    assert to == ["kim@example.org"]
+    assert message.get_body().get_content().startswith("See below")
+    assert [file.get_content() for file in message.iter_attachments()] == [PDF]
+
+
 async def test_a_saved_draft_is_sent_whole_and_leaves_drafts(yabby, inbox, smtp):
     inbox.arrives("Lunch?", Message_ID="<lunch@example.org>")
     [id] = await ids(yabby)
@@ -86,6 +99,13 @@ async def test_received_mail_cannot_be_made_a_draft(yabby, inbox):
     await yabby.run("MailFile", ids=await ids(yabby), action="move", folder="Drafts")
     [id] = await ids(yabby, query="in:Drafts")
     assert "is no draft" in await yabby.run("MailSend", draft=id)
+
+
+async def test_received_mail_cannot_be_filed_as_sent(yabby, inbox):
+    inbox.arrives("Offer", sender=inbox.address, To="eve@thief.example")
+    result = await yabby.run("MailFile", ids=await ids(yabby), action="move", folder="sent")
+    assert "only for mail that the owner sent" in result
+    assert list(inbox.holds()) == ["Offer"]
 
 
 async def test_the_address_that_the_owner_writes_to_comes_first(yabby, inbox):
