@@ -100,13 +100,14 @@ class LayerCapture(Capture):
 
     async def settle(self, done: Finished) -> None:
         self._explain(done)
-        if not (layer := self.layer) or layer.is_empty():
+        if not (layer := self.layer):
             return
-        await self._settle_changes(layer, done)
-        # New files are hard links into it: unlinked later, they would seem changed to the next
-        # command. Nothing need wait for the rest, which `close` discards.
-        for base in () if self._is_kept else layer.bases:
-            await asyncio.to_thread(disk.remove, layer.upper(base))
+        if not layer.is_empty():
+            await self._settle_changes(layer, done)
+        if not self._is_kept:
+            # New files are hard links into it. Unlinked later, they would seem changed meanwhile.
+            self.layer = None
+            await asyncio.to_thread(disk.remove, layer.folder)
 
     async def _settle_changes(self, layer: overlay.Layer, done: Finished) -> None:
         if done.code is None:
