@@ -32,6 +32,10 @@ class Limits(Protocol):
     def audience(self) -> str: ...
     def offers(self, tool: str) -> bool: ...
 
+    @property
+    def has_agent(self) -> bool:
+        """Whether an agent's file set these limits."""
+
 
 class CallHooks(Protocol):
     """The owner's hooks. The gate asks only if config.yaml has one for the event."""

@@ -46,9 +46,11 @@ class Gate:
 
     @cached_property
     def mode(self) -> Mode:
-        """A subagent's own mode can only narrow its parent's."""
+        """An agent's own mode can only narrow its parent's."""
         *children, root = self.profiles
         modes = [root.mode or self.config.permissions.mode, *(p.mode for p in children if p.mode)]
+        if root.has_agent and root.mode == "dontAsk":  # nor can a persona's lift the owner's plan
+            modes.append(self.config.permissions.mode)
         mode = min(modes, key=_STRICTEST_FIRST.index)
         barred = self.config.permissions.disable_bypass_permissions_mode
         return "default" if barred and mode == "bypassPermissions" else mode

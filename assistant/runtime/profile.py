@@ -38,6 +38,10 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     job: str | None = None  # the job that its spending counts against
     data: Json = {}  # for features, each under its own key
 
+    @property
+    def has_agent(self) -> bool:
+        return "agent" in self.data
+
     def on_behalf_of(self, chat: "Profile") -> "Profile":
         """For a job that reports to a chat: if that has a persona, with its text and its limits."""
         if "persona" not in chat.data:

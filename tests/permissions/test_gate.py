@@ -39,6 +39,7 @@ class PlainLimits:
     grants: list[str] = field(default_factory=list)
     deny: list[str] = field(default_factory=list)
     only: list[str] = field(default_factory=list)
+    has_agent: bool = False
     guest: bool = False
     job: str | None = None
     audience: str = "owner"

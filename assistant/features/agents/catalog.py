@@ -181,11 +181,10 @@ def profile_for(runtime: Runtime, name: str | Subagent, base: Profile | None = N
         raise ToolError(f"{agent.name} is a remote agent: only the Agent tool can ask it.")
     base = base or Profile(kind="subagent", label=f"agent {agent.name}")
     skills = (_skill_instructions(runtime, name) for name in agent.skills)
-    planning = (base.mode or runtime.config.permissions.mode) == "plan"
     return replace(
         base,
         model=choose_model(runtime, agent.model, base.model),
-        mode="plan" if planning and agent.mode else agent.mode or base.mode,
+        mode="plan" if base.mode == "plan" else agent.mode or base.mode,
         max_steps=min(agent.max_steps, base.max_steps or runtime.config.max_steps),
         tools=_shared_tools(agent, base),
         without=[*base.without, *(rule for rule in agent.without if "(" not in rule)],

@@ -47,10 +47,7 @@ def set_persona(session: Session, name: str | None, model: str | None) -> None:
     catalog.fresh()
     agent = catalog.get(name)
     agent = replace(agent, model=model or agent.model)
-    config = session.runtime.config
-    version = sha256(repr((agent, config.permissions.mode, config.max_steps)).encode()).hexdigest()[
-        :16
-    ]
+    version = sha256(repr((agent, session.runtime.config.max_steps)).encode()).hexdigest()[:16]
     if version != applied:
         own = taken_back(session.stored_profile)
         theirs = profile_for(session.runtime, agent, own)

@@ -247,3 +247,13 @@ async def test_routes_on_the_owners_own_number(yabby, model, linked):
     assert "You are a coach." in model.last.system and model.last.tools
     assert "main" in (await ask(yabby, linked, "/route off")).text
     assert len(routes(yabby, linked.name)) == 3
+
+
+async def test_an_agent_at_the_terminal_follows_the_owners_plan_mode(yabby, model):
+    persona(yabby, keys="permissionMode: dontAsk")
+    await yabby.say("/agent coach")
+    yabby.configure(permissions={"mode": "plan"})
+    model.will(touches("a.md"), says("Tried."))
+    await yabby.say("Go")
+    assert "Plan mode" in str(model.last.messages[-1])
+    assert not (yabby.workspace / "a.md").exists()
