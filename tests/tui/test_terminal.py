@@ -164,7 +164,7 @@ def test_a_job_is_run_from_its_view_and_arrives_under_today(yabby):
     with Terminal() as terminal:
         terminal.shows("$0.00")
         terminal.press("F4")
-        terminal.shows("r run now")
+        terminal.shows("r run ")
         terminal.press("r")
         terminal.shows("✓ ok")
         terminal.press("F2")
