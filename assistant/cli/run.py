@@ -76,12 +76,10 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _options(args: argparse.Namespace) -> Json:
-    from assistant.config.forms import split_rules
-
     if args.max_turns is not None and args.max_turns < 1:
         raise UsageError("--max-turns is at least 1.")
-    tools = None if args.tools is None else split_rules(args.tools, at_spaces=True)
-    grants = [rule for text in args.allow for rule in split_rules(text, at_spaces=True)]
+    tools = None if args.tools is None else _rules(args.tools)
+    grants = [rule for text in args.allow for rule in _rules(text)]
     given = {
         "model": args.model,
         "mode": args.permission_mode,
@@ -91,6 +89,12 @@ def _options(args: argparse.Namespace) -> Json:
         "output_schema": args.json_schema and _schema(args.json_schema),
     }
     return {key: value for key, value in given.items() if value is not None}
+
+
+def _rules(text: str) -> list[str]:
+    from assistant.config.forms import split_rules  # it would make every run a third slower
+
+    return split_rules(text, at_spaces=True)
 
 
 def _schema(text: str) -> object:

@@ -36,9 +36,15 @@ lazy.defer("anthropic")
 lazy.defer("anthropic.types")
 for group in ("shared", "organization", "beta", "beta.organization", "beta.sessions"):
     lazy.defer(f"anthropic.types.{group}")
+lazy.defer("anthropic.lib._tracing")
+lazy.defer_until_called("anthropic.lib._tracing._api_call", "finish_api_call_span")
+lazy.defer_until_called("anthropic._error_classes", "make_status_error")
 
 # Its helpers first, as its `__init__` would: an import cycle there works only from this end.
 import anthropic._utils  # noqa: E402
+
+with lazy.without("anthropic._vendor.httpx_aiohttp"):  # a second HTTP client, which we never use
+    import anthropic._client
 
 _CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
@@ -50,7 +56,7 @@ class Adapter:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         options = client_options(endpoint, anthropic.DefaultAsyncHttpxClient)
-        self.client = anthropic.AsyncAnthropic(**options)
+        self.client = anthropic.AsyncAnthropic(**options, open_telemetry=False)
         self.negotiator = fields.Negotiator(fields.ANTHROPIC)
 
     async def close(self) -> None:

@@ -7,7 +7,12 @@ from typing import Any
 import httpx2
 
 from assistant import network
+from assistant.providers import lazy
 from assistant.providers.endpoint import Endpoint
+
+# Most of what httpx2 connects through is for blocking calls, HTTP/2 and SOCKS.
+lazy.defer("httpcore2")
+lazy.defer("httpcore2._async")
 
 
 def client_options(endpoint: Endpoint, http_client: Callable[..., Any]) -> dict[str, Any]:

@@ -382,6 +382,15 @@ def test_an_extension_or_a_program_can_use_the_sdk_beside_yabby(model, host):
     assert subprocess.check_output(command, text=True) == "Done. anthropic False\n"
 
 
+def test_a_turn_loads_little_of_the_sdk(yabby, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imports = yabby.cli("run", "Hi").stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "anthropic._base_client" in loaded
+    assert not loaded & {"aiohttp", "h2", "litellm"}
+    assert sum(name.startswith("anthropic.") for name in loaded) < 100
+
+
 @pytest.mark.parametrize("url", ["http://127.0.0.1:80v1", "http://[::1", "http://", "box:8080"])
 async def test_a_mistyped_address_is_named(yabby, url):
     yabby.configure(model="local/any", providers={"local": {"base_url": url}})
