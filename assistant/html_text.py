@@ -14,10 +14,12 @@ from lxml.html import HtmlElement
 
 MAX_CELL = 1000  # characters; a table with a longer cell lays out a page, and holds no data
 MAX_SPAN = 50  # columns or rows that one cell may cover
+MAX_DEPTH = 500  # of elements; below it, only the words are kept
 MAX_OPTIONS = 60  # of one drop-down list
 
 _OPTIONS = html_to_markdown.ConversionOptions(
     compact_tables=True,
+    max_depth=2 * MAX_DEPTH,
     extract_metadata=False,
     sup_symbol="^",  # or 10<sup>99</sup> would read as 1099
     bullets="-",
@@ -68,6 +70,9 @@ def tree_to_text(tree: HtmlElement) -> str:
     _separate_neighbours(tree)
     for table in reversed(list(tree.iter("table"))):  # inner ones first
         _arrange(table)
+    for deepest in tree.xpath("/".join("*" * MAX_DEPTH)):
+        deepest.text = " ".join(deepest.itertext())
+        del deepest[:]
     source = lxml.html.tostring(tree, encoding="unicode")
     result = html_to_markdown.convert(source, _OPTIONS)
     text = _PADDING.sub(" ", result.content or "").replace("\u00a0", " ")

@@ -1,7 +1,6 @@
 """What a Matrix event shows. Its content is whatever its sender liked."""
 
 import re
-from contextlib import suppress
 from html import unescape
 
 from assistant.core.messages import Json
@@ -66,8 +65,7 @@ def _formatted(body: str, html: str) -> str:
     html = _MENTION.sub(r"\1", html.rpartition("</mx-reply>")[2])
     bare = unescape(re.sub("<[^<>]*>", "", html))
     if "<" in html and "".join(bare.split()) == "".join(body.split()) and body[:1] not in "/!":
-        from markdownify import markdownify  # slow to load
+        from html_to_markdown import convert  # slow to load
 
-        with suppress(RecursionError):  # nested deeper than anyone writes
-            return markdownify(html, escape_asterisks=False, escape_underscores=False).strip()
+        return (convert(html).content or body).strip()
     return body
