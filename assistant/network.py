@@ -6,6 +6,7 @@ The libraries are imported on use, since an idle daemon needs none of them.
 
 from __future__ import annotations
 
+import errno
 import ipaddress
 import os
 import re
@@ -53,6 +54,21 @@ def variables() -> dict[str, str]:
     """The variables in force, for a program that we start."""
     lower_case = {name.lower(): value for name, value in _variables.items() if "PROXY" in name}
     return _variables | lower_case
+
+
+def advice_on(error: BaseException | None) -> str:
+    """More to say of a failed connection, with a blank before it; mostly nothing."""
+    while error and sys.platform == "darwin":
+        if isinstance(error, OSError) and error.errno == errno.EHOSTUNREACH:
+            return (
+                " macOS keeps a service off the local network until you allow Python under "
+                "System Settings, Privacy & Security, Local Network."
+            )
+        if isinstance(error, BaseExceptionGroup):  # one error for each of the host's addresses
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__
+    return ""
 
 
 # Proxies

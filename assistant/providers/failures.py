@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from assistant import network
 from assistant.core.errors import ModelError
 from assistant.core.messages import Usage
 from assistant.core.text import shorten
@@ -114,6 +115,7 @@ def unreachable(endpoint: Endpoint, error: BaseException) -> ModelError:
         return ModelError(f"{where} sent nothing for {endpoint.idle_timeout:g} s.", "silent")
     why = next((str(cause) for cause in reversed(causes) if str(cause)), type(error).__name__)
     fix = "Is the server running?" if endpoint.local else "Check the network and the address."
+    fix += network.advice_on(error)
     return ModelError(f"The connection to {where} failed ({why.rstrip('.')}). {fix}", "transient")
 
 

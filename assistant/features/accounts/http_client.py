@@ -53,4 +53,5 @@ async def open_client(
             yield HttpClient(client, server, private)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         cause = str(error).rstrip(".") or type(error).__name__
-        raise AccountError(f"Cannot reach {server.host}: {cause}.") from None
+        advice = network.advice_on(error)
+        raise AccountError(f"Cannot reach {server.host}: {cause}.{advice}") from None

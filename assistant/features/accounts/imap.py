@@ -47,7 +47,7 @@ def reporting(account: MailAccount) -> Iterator[None]:
         said = str(error).removeprefix("b").strip("'\".")
         raise AccountError(f"{host} refused the login: {said}.") from None
     except (OSError, IMAPClientAbortError) as error:
-        raise AccountError(f"Cannot reach {host}: {error}.") from None
+        raise AccountError(f"Cannot reach {host}: {error}.{network.advice_on(error)}") from None
     except IMAPClientError as error:
         raise ToolError(f"{host} answered: {error}") from None
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from assistant.files import write_atomically
 from assistant.home import Home
 from assistant.rpc.health import Health
 
+BOOTSTRAP_SECONDS = 20
 _UNIT = """[Unit]
 Description=Yabby, the personal assistant
 
@@ -62,7 +64,8 @@ def install(home: Home) -> str | None:
 
         agent = {"Label": path.stem, "ProgramArguments": command, "EnvironmentVariables": env}
         always = {"RunAtLoad": True, "KeepAlive": {"SuccessfulExit": False}}
-        write_atomically(path, plistlib.dumps(agent | always), 0o644)
+        log = {"StandardErrorPath": str(home.log)}  # or a failed start leaves no trace
+        write_atomically(path, plistlib.dumps(agent | always | log), 0o644)
         return None
     words = " ".join(map(_quoted, command)).replace("$", "$$")
     variables = " ".join(_quoted(f"{name}={value}") for name, value in env.items())
@@ -86,7 +89,7 @@ def start(home: Home) -> None:
     path = definition(home)
     if path.suffix == ".plist":
         _unload(path)
-        _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(path))
+        _load(path)
     else:
         _run("systemctl", "--user", "restart", path.name)
 
@@ -98,6 +101,18 @@ def uninstall(home: Home) -> None:
     else:
         _run("systemctl", "--user", "disable", "--now", path.name)
     path.unlink()
+
+
+def _load(agent: Path) -> None:
+    """For some seconds after an agent was unloaded, launchd refuses it with error 5."""
+    deadline = time.monotonic() + BOOTSTRAP_SECONDS
+    while True:
+        try:
+            return _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(agent))
+        except YabbyError as error:
+            if "failed: 5:" not in str(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.5)
 
 
 def _unload(agent: Path) -> None:

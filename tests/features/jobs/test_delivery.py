@@ -1,10 +1,12 @@
 """Reaching the owner, and being there to do so."""
 
+import errno
 import os
 import plistlib
 import subprocess
 import sys
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -93,7 +95,9 @@ def test_the_service_is_a_lingering_user_unit(yabby, jobs, program, monkeypatch)
     jobs.write("a", every="1h")
     assert "yabby service install" in yabby.cli("jobs", "list").stderr
     monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:3128")
-    assert "HTTPS_PROXY, OPENAI_API_KEY" in yabby.cli("service", "install").stderr
+    assert "shell's OPENAI_API_KEY." in yabby.cli("service", "install").stderr
+    assert "HTTPS_PROXY='http://127.0.0.1:3128'" in yabby.home.env.read_text()
+    assert "sk-only" not in yabby.home.env.read_text()
     unit = service.definition(yabby.home)
     assert f'"YABBY_HOME={yabby.home.root}"' in unit.read_text()
     assert "sk-only" not in unit.read_text()
@@ -118,7 +122,31 @@ def test_on_macos_the_service_is_a_launchd_agent(yabby, program, monkeypatch):
     service.start(yabby.home)
     agent = plistlib.loads(service.definition(yabby.home).read_bytes())
     assert (agent["RunAtLoad"], agent["ProgramArguments"][-1]) == (True, "daemon")
+    assert agent["StandardErrorPath"] == str(yabby.home.log)
     assert "bootstrap" in launchctl()
+
+
+def test_launchd_is_asked_again_while_it_still_unloads(yabby, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    (tmp_path / "launchctl").write_text(f"""#!/bin/sh
+        [ "$1" = bootstrap ] || exit 0
+        [ -e {tmp_path}/refused ] && exec touch {tmp_path}/loaded
+        touch {tmp_path}/refused; echo "Bootstrap failed: 5: Input/output error" >&2; exit 5""")
+    (tmp_path / "launchctl").chmod(0o755)
+    service.install(yabby.home)
+    service.start(yabby.home)
+    assert (tmp_path / "loaded").exists()
+
+
+async def test_a_service_that_macos_keeps_off_the_local_network_says_so(yabby, monkeypatch):
+    async def no_route(*address):
+        raise OSError(errno.EHOSTUNREACH, "No route to host")
+
+    await yabby.start()
+    monkeypatch.setattr("assistant.network.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("anyio._backends._asyncio.AsyncIOBackend.connect_tcp", no_route)
+    assert "Local Network" in str(await yabby.call("doctor.check"))
 
 
 async def test_a_missing_service_is_advice_and_a_missing_daemon_a_fault(yabby, jobs):
