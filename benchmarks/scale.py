@@ -149,6 +149,7 @@ class Meter:
             with open(os.devnull, "w") as nowhere:
                 process = self.yabby.spawn(*words.split(), stdout=nowhere)
                 errors = process.communicate()[1]
+                self.yabby.processes.remove(process)
             if process.returncode:
                 print(f"yabby {words} ended with {process.returncode}: {errors.strip()[-200:]}")
 

@@ -25,6 +25,7 @@ class Database:
         self.path = path
         self.on_fault: list[Callable[[Fault], None]] = []  # these may not use the database
         self._on_commit: list[Callable[[], object]] = []
+        self.rewriting = asyncio.Lock()  # see `rewriting.py`
         if sqlite3.sqlite_version_info < (3, 38):
             fix = "Install Yabby with `uv tool install --managed-python`."
             raise YabbyError(f"This Python has SQLite {sqlite3.sqlite_version}, not 3.38. {fix}")
@@ -49,6 +50,20 @@ class Database:
         except sqlite3.DatabaseError as error:
             self.report(error)
             raise
+
+    def connect(self, mode: str, timeout: float = 2) -> sqlite3.Connection:
+        """One more connection, for another thread. `mode` is "ro" or "rw"."""
+        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, timeout, isolation_level=None, uri=True)
+
+    async def scan(self, read: Callable[[sqlite3.Connection], T]) -> T:
+        """Do a long read in a thread, so that the event loop goes on."""
+
+        def work() -> T:
+            with closing(self.connect("ro")) as connection:
+                return read(connection)
+
+        return await asyncio.to_thread(work)
 
     def report(self, error: BaseException) -> Fault | None:
         """Pass an error to `on_fault` if it is a fault of the file or its disk, and give that."""

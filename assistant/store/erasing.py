@@ -15,6 +15,8 @@ from assistant.store.declarations import StateKeys, Table
 from assistant.store.journal import title_for
 
 _TREATMENTS = ("text", "json_fields", "json_values", "whole_row", "no_text")
+# Tables that grow large, and whose text is never changed once a row has been added.
+_APPENDED_TO = ("events", "inbox")
 # What was said in an event, as plain text.
 _SAID = """coalesce(body ->> 'text', (select group_concat(value ->> 'text', char(10))
     from json_each(body, '$.reply.blocks')), '')"""
@@ -48,6 +50,15 @@ class _Column:
     rows: str = "true"  # SQL
 
 
+@dataclass
+class Survey:
+    """What a search of the large tables has found, so that the transaction need not read them."""
+
+    last: dict[str, int] = field(default_factory=dict)  # by table, the last id that was searched
+    to_change: dict[str, set[int]] = field(default_factory=dict)  # by table, the ids of rows
+    left: set[str] = field(default_factory=set)  # as in `ErasedRows`
+
+
 def messages_holding(db: sqlite3.Connection, eraser: Eraser) -> list[tuple[int, str]]:
     """The event and the text of each message or reply in which it is found."""
     query = f"""select id, {_SAID} from events where {_like("body", eraser)}
@@ -74,10 +85,34 @@ def answers_to(db: sqlite3.Connection, events: Sequence[int]) -> Iterator[str]:
         yield from (text for (text,) in db.execute(query, [event]) if text)
 
 
-def erase_rows(db: sqlite3.Connection, eraser: Eraser) -> ErasedRows:
-    """Call it inside a transaction."""
-    erased = ErasedRows()
+def survey(db: sqlite3.Connection, eraser: Eraser) -> Survey:
+    """The long part of erasing. It only reads, so others may write meanwhile."""
+    found = Survey()
     for column in list(_columns(db)):
+        table = column.table
+        if column.treatment == "no_text":
+            if _search(db, column, eraser)[1]:
+                found.left.add(table)
+        elif table in _APPENDED_TO:
+            last = db.execute(f"select max(id) from {table}").fetchone()[0] or 0
+            found.last.setdefault(table, last)
+            edits, is_left = _search(db, column, eraser)
+            found.to_change.setdefault(table, set()).update(id for _, (id,) in edits)
+            if is_left:
+                found.left.add(table)
+    return found
+
+
+def erase_rows(db: sqlite3.Connection, eraser: Eraser, found: Survey) -> ErasedRows:
+    """Call it inside a transaction. Rows that were added since the survey are searched too."""
+    erased = ErasedRows(left=set(found.left))
+    for column in list(_columns(db)):
+        if column.treatment == "no_text":
+            continue
+        if column.table in found.last:
+            ids = ", ".join(map(str, found.to_change[column.table]))
+            added = f"select id from {column.table} where id > {found.last[column.table]}"
+            column.rows = f"(id in ({ids}) or id in ({added}))"
         _erase_column(db, column, eraser, erased)
     query = "select session from events where id in (select value from json_each(?))"
     erased.sessions = {id for (id,) in db.execute(query, [encode(erased.events).decode()])}
@@ -91,23 +126,11 @@ def erase_in_copy(path: Path, eraser: Eraser) -> bool:
     try:
         with closing(sqlite3.connect(path)) as db:
             with db:
-                erase_rows(db, eraser)
-            return rewrite(db)
+                erase_rows(db, eraser, survey(db, eraser))
+            db.execute("vacuum")  # see `rewriting.py`
+            return not db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
     except sqlite3.Error:
         return False
-
-
-def rewrite(db: sqlite3.Connection) -> bool:
-    """Write the file anew, with no free pages and no old bytes. Returns whether that worked.
-
-    Old rows linger in the log, and within pages even under secure_delete. A full disk or another
-    program's reading can keep this from working.
-    """
-    try:
-        db.execute("vacuum")
-    except sqlite3.OperationalError:
-        return False
-    return not db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
 
 
 def _columns(db: sqlite3.Connection) -> Iterator[_Column]:
@@ -131,18 +154,28 @@ def _like(column: str, eraser: Eraser) -> str:
     return "({})".format(" or ".join(f"{column} like ?" for _ in eraser.hints))
 
 
-def _erase_column(
-    db: sqlite3.Connection, column: _Column, eraser: Eraser, erased: ErasedRows
-) -> None:
+def _search(
+    db: sqlite3.Connection, column: _Column, eraser: Eraser
+) -> tuple[list[tuple[str | None, list[Any]]], bool]:
+    """The new value and the key of each row to change, and whether the fact would be left."""
     query = f"""select {column.name}, {column.key} from {column.table}
         where {column.rows} and typeof({column.name}) = 'text' and {_like(column.name, eraser)}"""
     edits = []
+    any_left = False
     for old, *key in db.execute(query, eraser.hints):
         new, is_left = _without(old, column.treatment, eraser)
-        if is_left:
-            erased.left.add(column.table)
+        any_left |= is_left
         if new != old:
             edits.append((new, key))
+    return edits, any_left
+
+
+def _erase_column(
+    db: sqlite3.Connection, column: _Column, eraser: Eraser, erased: ErasedRows
+) -> None:
+    edits, is_left = _search(db, column, eraser)
+    if is_left:
+        erased.left.add(column.table)
     for new, key in edits:
         row = f"({column.key}) = ({', '.join('?' * len(key))})"
         if new is None:

@@ -5,7 +5,7 @@ import asyncio
 from assistant.store.catalog import declared
 from assistant.store.database import Database
 from assistant.store.declarations import BackgroundSessions, Expires, StateKeys, Table, WithSession
-from assistant.store.erasing import rewrite
+from assistant.store.rewriting import rewrite
 
 DAY = 86400
 BATCH = 500  # rows or pages at a time, so that the daemon goes on in between
@@ -89,12 +89,12 @@ async def give_space_back(db: Database) -> None:
     The first time it is written anew, which waits until a tenth of it is free. From then on
     SQLite can give pages back a few at a time.
     """
+    free = db.value("pragma freelist_count")  # first, since it reads the file's header again
     if db.value("pragma auto_vacuum") != _INCREMENTAL:
-        if db.value("pragma freelist_count") * 10 >= db.value("pragma page_count"):
-            db.run("pragma auto_vacuum = incremental")
-            rewrite(db.connection)
+        if free * 10 >= db.value("pragma page_count"):
+            await rewrite(db, incremental=True)
         return
-    if not (free := db.value("pragma freelist_count")):
+    if not free:
         return
     for _ in range(0, free, BATCH):
         db.connection.executescript(f"pragma incremental_vacuum({BATCH})")

@@ -78,8 +78,11 @@ class MemoryApi(Protocol):
     async def save(self, path: str, text: str, version: str = "") -> FileVersion:
         """Write a file, undoably, unless it has changed since it was read."""
 
-    async def search(self, query: str) -> SearchResult:
-        """Search notes and past conversations, as Recall does."""
+    async def search(self, query: str, wait: bool = False) -> SearchResult:
+        """Search notes and past conversations, as Recall does.
+
+        With `wait`, all of history is indexed first, however long that takes.
+        """
 
     async def unreviewed(self) -> list[UnreviewedNote]:
         """Oldest first."""
@@ -104,3 +107,6 @@ class MemoryApi(Protocol):
 
         With `values`, the numbers and codes of those sentences go from history too.
         """
+
+    async def progress(self) -> str:
+        """What a long `search` or `forget` is doing now, in words for the owner, or nothing."""

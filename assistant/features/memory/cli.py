@@ -2,11 +2,17 @@
 
 import argparse
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from assistant.cli.shared.output import actions, add_json, listing, print_json, say
-from assistant.core.errors import UsageError
-from assistant.daemon.client import ask
+from assistant.cli.shared.output import actions, add_json, listing, print_json, remark, say
+from assistant.core.errors import UsageError, YabbyError
+from assistant.daemon.client import Client, ask
+from assistant.daemon.protocol import dial
 from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN, MemoryApi, describe_note
+
+ASK_EVERY = 1.0  # seconds
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def search(args: argparse.Namespace) -> None:
     """Print what Recall would give the model."""
-    found = ask(MemoryApi.search, query=" ".join(args.query))
+    with _showing_progress() as client:
+        found = client.call(MemoryApi.search, " ".join(args.query), wait=True)
     if args.json:
         print_json(found["passages"])
     else:
@@ -74,12 +81,39 @@ def forget(args: argparse.Namespace) -> int:
     text = " ".join(args.text)
     values = not args.keep_values
     if not args.yes:
-        say(ask(MemoryApi.forget, text, dry_run=True, values=values))
+        with _showing_progress() as client:
+            say(client.call(MemoryApi.forget, text, dry_run=True, values=values))
         if not sys.stdin.isatty() or _choose("This cannot be undone. Go on? [y/N] ") != "y":
             raise UsageError("Nothing was erased. Answer y, or add --yes.")
-    answer = ask(MemoryApi.forget, text, values=values)
+    with _showing_progress() as client:
+        answer = client.call(MemoryApi.forget, text, values=values)
     say(answer)
     return 1 if answer.startswith(NOT_WHOLLY_FORGOTTEN) else 0
+
+
+@contextmanager
+def _showing_progress() -> Iterator[Client]:
+    """A client for a call that may take long. Each new step of it goes to standard error."""
+    done = threading.Event()
+
+    def watch() -> None:
+        shown = ""
+        with suppress(YabbyError):  # the call itself reports a daemon that has gone
+            while not done.wait(ASK_EVERY):
+                if not (link := dial(home.daemon_socket) or dial(home.host_socket)):
+                    continue
+                with Client(home, link) as other:
+                    step = other.call(MemoryApi.progress)
+                if step and step != shown:
+                    remark(shown := step)
+
+    with Client() as client:
+        home = client.home
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield client
+        finally:
+            done.set()
 
 
 def _choose(question: str) -> str:

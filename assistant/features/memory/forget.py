@@ -5,8 +5,10 @@ alone: a note that has one in another sentence is named, and left for the owner.
 """
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,6 +19,7 @@ from assistant.core.text import counted, shorten
 from assistant.features.memory import forget_files as files
 from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN
 from assistant.features.memory.eraser import Eraser
+from assistant.features.memory.progress import Progress, Step
 from assistant.features.memory.recall import Recall
 from assistant.features.memory.related_values import (
     RelatedValues,
@@ -27,7 +30,9 @@ from assistant.features.memory.word_forms import Likeness
 from assistant.files import write_atomically
 from assistant.home import Home
 from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
 from assistant.store import erasing
+from assistant.store.rewriting import rewrite
 
 MAX_SHOWN = 20  # lines of one list
 Write = Callable[[Path, bytes], object]
@@ -66,19 +71,21 @@ class Erased(Struct):
 
 
 class Forgetting:
-    def __init__(self, runtime: Runtime, changes: Files, recall: Recall) -> None:
+    def __init__(
+        self, runtime: Runtime, changes: Files, recall: Recall, progress: Progress
+    ) -> None:
         self.runtime = runtime
         self.changes = changes
         self.recall = recall
+        self.progress = progress
 
-    def preview(self, phrase: str, values: bool = True) -> str:
+    async def preview(self, phrase: str, values: bool = True) -> str:
         """The count of messages shows when a phrase is too common to mean one fact."""
         eraser = Eraser(phrase)
-        messages = erasing.messages_holding(self.runtime.db.connection, eraser)
-        related = self._related(eraser, messages, values)
-        in_history = Eraser(phrase, related.codes)
-        holding = erasing.messages_holding(self.runtime.db.connection, in_history)
-        count = counted(len(holding), "message")
+        with self.progress.steps() as step:
+            step("Searching history.")
+            related, messages, notes = await self._look_up(eraser, values)
+        count = counted(messages, "message")
         places = f"notes, undo copies and history ({count})"
         lines = [f"Erase every sentence with {phrase!r} from {places}."]
         if related.codes:
@@ -87,28 +94,39 @@ class Forgetting:
         lines.append("Backups, and what chat services and model providers hold, are out of reach.")
         in_notes = [
             f"{self.runtime.workspace.show(path)}: {_quote(line)}"
-            for path, text in self._note_texts()
+            for path, text in notes
             for line in text.splitlines()
             if eraser.finds(line)
         ]
         return "\n".join([*lines, *_offer(related.words), *_first(in_notes, "more line")])
 
-    async def forget(self, phrase: str, values: bool = True) -> Erased:
-        """With `values`, the codes that stood beside the phrase go from history too."""
+    async def forget(
+        self, phrase: str, values: bool = True, session: Session | None = None
+    ) -> Erased:
+        """With `values`, the codes that stood beside the phrase go from history too.
+
+        If it takes long, `session` is told how far it is.
+        """
+        with self.progress.steps(session) as step:
+            return await self._forget(phrase, values, step)
+
+    async def _forget(self, phrase: str, values: bool, step: Step) -> Erased:
         in_notes = Eraser(phrase)
-        messages = erasing.messages_holding(self.runtime.db.connection, in_notes)
-        related = self._related(in_notes, messages, values)
+        step("Forgetting, 1 of 5: searching history.")
+        related, count, _ = await self._look_up(in_notes, values)
         in_history = Eraser(phrase, related.codes)
-        count = len(erasing.messages_holding(self.runtime.db.connection, in_history))
         sweep = _Sweep(self.runtime, in_notes, in_history)
 
         # The open database goes last, since the codes are found from it: so a repeat finishes a
         # run that was cut off.
+        step("Forgetting, 2 of 5: erasing from files.")
         for home in self.runtime.home.set_aside():
             await sweep.set_aside_home(home)
         await sweep.home(self.runtime.home, self.runtime.workspace.root, self.changes.amend)
+        step("Forgetting, 3 of 5: erasing from history.")
         rows = await self._erase_in_history(in_history)
 
+        step("Forgetting, 4 of 5: checking what is left.")
         sweep.visited += await self.recall.files()
         left = await asyncio.to_thread(sweep.what_is_left)
         for path in await self.recall.documents_holding(in_history):
@@ -118,7 +136,8 @@ class Forgetting:
         if rows.left:
             tables = ", ".join(sorted(rows.left))
             left.append(f"It is still in names or paths that {database} has ({tables}).")
-        if not erasing.rewrite(self.runtime.db.connection):
+        step("Forgetting, 5 of 5: writing the database anew.")
+        if not await rewrite(self.runtime.db):
             left.append(f"Old bytes of it may be in {database}. Forget it once more.")
         for topic in ("memory", "sessions", "inbox"):
             self.runtime.changed(topic)
@@ -129,39 +148,62 @@ class Forgetting:
         return Erased(sweep.notes, count, len(rows.rows), sweep.others, left, related)
 
     async def _erase_in_history(self, eraser: Eraser) -> erasing.ErasedRows:
-        with self.runtime.db.atomic():
-            rows = erasing.erase_rows(self.runtime.db.connection, eraser)
+        db = self.runtime.db
+        found = await db.scan(partial(erasing.survey, eraser=eraser))
+        with db.atomic():
+            rows = erasing.erase_rows(db.connection, eraser, found)
         for session in list(self.runtime.sessions.loaded.values()):
             if session.id in rows.sessions:
                 session.reload()
         await self.recall.erase(rows.events, eraser)
         return rows
 
-    def _related(
-        self, eraser: Eraser, messages: list[tuple[int, str]], values: bool
-    ) -> RelatedValues:
-        """A code that another conversation uses for something else is offered, not erased.
+    async def _look_up(
+        self, eraser: Eraser, values: bool
+    ) -> tuple[RelatedValues, int, list[tuple[Path, str]]]:
+        """What stands beside the phrase, how many messages would change, and each note's text."""
+        workspace = self.runtime.workspace.root
 
-        Without `values`, every code is only offered.
-        """
-        db = self.runtime.db.connection
-        events = [event for event, _ in messages]
-        texts = [text for _, text in self._note_texts()] + [text for _, text in messages]
-        found = related_values(eraser, texts, erasing.answers_to(db, events))
+        def read(db: sqlite3.Connection) -> tuple[RelatedValues, int, list[tuple[Path, str]]]:
+            notes = list(_note_texts(workspace))
+            messages = erasing.messages_holding(db, eraser)
+            related = _related(db, eraser, [text for _, text in notes], messages, values)
+            if related.codes:
+                messages = erasing.messages_holding(db, Eraser(eraser.phrase, related.codes))
+            return related, len(messages), notes
 
-        def is_shared(value: str) -> bool:
-            code = Eraser(value)
-            elsewhere = erasing.messages_apart_from(db, events, code)
-            return means_something_else(code, eraser.phrase, elsewhere)
+        return await self.runtime.db.scan(read)
 
-        offered = [code for code in found.codes if not values or is_shared(code)]
-        erased = [code for code in found.codes if code not in offered]
-        return RelatedValues(erased, offered + found.words)
 
-    def _note_texts(self) -> Iterator[tuple[Path, str]]:
-        for path in files.notes(self.runtime.workspace.root):
-            with suppress(OSError):
-                yield from ((path, text) for text, _ in files.readings(path))
+def _related(
+    db: sqlite3.Connection,
+    eraser: Eraser,
+    notes: list[str],
+    messages: list[tuple[int, str]],
+    values: bool,
+) -> RelatedValues:
+    """A code that another conversation uses for something else is offered, not erased.
+
+    Without `values`, every code is only offered.
+    """
+    events = [event for event, _ in messages]
+    texts = notes + [text for _, text in messages]
+    found = related_values(eraser, texts, erasing.answers_to(db, events))
+
+    def is_shared(value: str) -> bool:
+        code = Eraser(value)
+        elsewhere = erasing.messages_apart_from(db, events, code)
+        return means_something_else(code, eraser.phrase, elsewhere)
+
+    offered = [code for code in found.codes if not values or is_shared(code)]
+    erased = [code for code in found.codes if code not in offered]
+    return RelatedValues(erased, offered + found.words)
+
+
+def _note_texts(workspace: Path) -> Iterator[tuple[Path, str]]:
+    for path in files.notes(workspace):
+        with suppress(OSError):
+            yield from ((path, text) for text, _ in files.readings(path))
 
 
 class _Sweep:

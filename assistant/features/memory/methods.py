@@ -21,6 +21,7 @@ from assistant.features.memory.api import (
 )
 from assistant.features.memory.changes import RecentChanges
 from assistant.features.memory.forget import Forgetting
+from assistant.features.memory.progress import Progress
 from assistant.features.memory.recall import Recall
 from assistant.features.memory.review import Review
 from assistant.features.memory.tidy import LABEL, Tidy
@@ -77,10 +78,10 @@ class MemoryMethods(MemoryApi):
         self.runtime.changed("memory")
         return FileVersion(path=path, version=_version(file))
 
-    async def search(self, query: str) -> SearchResult:
+    async def search(self, query: str, wait: bool = False) -> SearchResult:
         # This session is never stored: searching starts no conversation.
         owner = Session(self.runtime, 0, "", Profile())
-        found = await self._recall.search(owner, query)
+        found = await self._recall.search(owner, query, wait)
         text = self.runtime.secrets.mask(str(found))
         return SearchResult(text=text, passages=found.passages, remark=found.remark)
 
@@ -110,8 +111,11 @@ class MemoryMethods(MemoryApi):
 
     async def forget(self, text: str, dry_run: bool = False, values: bool = True) -> str:
         if dry_run:
-            return self._forgetting.preview(text, values)
+            return await self._forgetting.preview(text, values)
         return str(await self._forgetting.forget(text, values))
+
+    async def progress(self) -> str:
+        return self.runtime.service(Progress).latest
 
     def _describe(self, path: Path) -> MemoryFile:
         workspace = self.runtime.workspace

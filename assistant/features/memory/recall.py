@@ -19,6 +19,7 @@ from assistant.features.cost.spending import Spending
 from assistant.features.memory.api import Passage
 from assistant.features.memory.config import MemoryConfig
 from assistant.features.memory.in_prompt import InPrompt
+from assistant.features.memory.progress import Progress
 from assistant.features.memory.provenance import Provenance
 from assistant.features.memory.ranking import rank
 from assistant.features.memory.sources import Sources, is_document, walk
@@ -44,6 +45,10 @@ def _heading(passage: Passage) -> str:
     return f"# {passage['source']} ({passage['date']})"
 
 
+def _share_indexed(index: Index) -> str:
+    return f"Only {int(100 - 100 * index.behind)} % of past conversations are indexed so far."
+
+
 class Found(Struct):
     passages: list[Passage]
     remark: str = ""  # what kept the search from being complete
@@ -64,7 +69,8 @@ class Recall:
         self._indexing: asyncio.Task[None] | None = None
         self._lock = threading.Lock()  # not asyncio's: a stopped turn leaves its thread running
 
-    async def search(self, session: Session, query: str) -> Found:
+    async def search(self, session: Session, query: str, wait: bool = False) -> Found:
+        """Unless it is to `wait`, it searches what it can index in a few seconds, and says so."""
         if session.profile.guest or not may_use_memory(session):
             raise UsageError("The owner's memory is private.")
         if not query.strip():
@@ -80,8 +86,12 @@ class Recall:
         query = query.encode(errors="replace").decode()
         remarks = [f"(There is no folder {f}.)" for f in sources.folders if not f.is_dir()]
 
-        def work(index: Index) -> list[Passage]:
+        def work(index: Index) -> list[Passage] | None:
             index.update(sources, self._stopping)
+            if index.behind and wait and not self._stopping():
+                return None
+            if index.behind:
+                remarks.append(f"({_share_indexed(index)} Search again shortly for the rest.)")
             if index.unread:
                 remarks.append(f"({counted(index.unread, 'document')} still to be indexed.)")
             similar = {}
@@ -96,8 +106,11 @@ class Recall:
             return self._pack(index, ranked, can_read, in_prompt, session.id, turn_start)
 
         await self._prune()
-        passages = await self._run(work)
-        if self._index and self._index.unread and (not self._indexing or self._indexing.done()):
+        with runtime.service(Progress).steps() as step:
+            while (passages := await self._run(work)) is None:
+                step(_share_indexed(self._index) if self._index else "")
+        is_behind = self._index and (self._index.unread or self._index.behind)
+        if is_behind and (not self._indexing or self._indexing.done()):
             self._indexing = runtime.spawn(self.refresh())
         for passage in passages:
             passage["lines"] = self.provenance.labelled(passage["lines"])
@@ -109,9 +122,9 @@ class Recall:
         vectors = self._embeddings()
         await self._prune()
 
-        def update(index: Index) -> int:
+        def update(index: Index) -> bool:
             index.update(sources, self._stopping)
-            return index.unread
+            return bool(index.unread or index.behind)
 
         while await self._run(update) and not self._stopping():
             pass  # a search can come between

@@ -21,11 +21,11 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
     return [writes]
 
 
-def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+async def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     if input["forget"]:
         from assistant.features.memory.forget import Forgetting
 
-        return ctx.runtime.service(Forgetting).preview(input["text"]), "text"
+        return await ctx.runtime.service(Forgetting).preview(input["text"]), "text"
     replaces = f"\n(replaces: {input['replaces']})" if input["replaces"] else ""
     return input["text"] + replaces, "text"
 
@@ -128,7 +128,7 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
     from assistant.features.memory.eraser import GONE
     from assistant.features.memory.forget import Forgetting
 
-    erased = await ctx.runtime.service(Forgetting).forget(text)
+    erased = await ctx.runtime.service(Forgetting).forget(text, session=ctx.session)
     ctx.call.input["text"] = GONE  # the call is stored once more, with its result
     said = erased.summary()
     if erased.left:  # not their names, which may hold it too

@@ -8,6 +8,7 @@ from assistant.runtime.runtime import Runtime
 
 LAST_NIGHT = "memory.night"  # the key of the last night whose upkeep was begun
 NIGHT = timedelta(hours=3, minutes=30)  # when one day's upkeep falls due
+LONG_HISTORY = 10_000  # events
 
 
 def night(runtime: Runtime) -> str:
@@ -26,14 +27,16 @@ async def catch_up(runtime: Runtime) -> None:
         review = runtime.service(Review)
         await review.write_accepted()
         review.offer()
-    if db.get(LAST_NIGHT, "") >= tonight:
-        return
-    db.put(LAST_NIGHT, tonight)
-    if runtime.settings.of(MemoryConfig).memory.tidy:
+    is_due = db.get(LAST_NIGHT, "") < tonight
+    if is_due:
+        db.put(LAST_NIGHT, tonight)
+    if is_due and runtime.settings.of(MemoryConfig).memory.tidy:
         from assistant.features.memory.tidy import Tidy
 
         await runtime.service(Tidy).run()
-    if (runtime.home.root / "index.db").exists() or runtime.journal.last_seq() > 10_000:
+    has_index = (runtime.home.root / "index.db").exists()
+    # A long history with no index, as after a restore, does not wait for the night.
+    if is_due if has_index else runtime.journal.last_seq() > LONG_HISTORY:
         from assistant.features.memory.recall import Recall
 
         await runtime.service(Recall).refresh()

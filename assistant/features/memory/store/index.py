@@ -28,6 +28,7 @@ from assistant.store.journal_reader import JournalReader
 VERSION = 4
 SHIFT = 20  # a line's id is its document's id, then this many bits for its place there
 DOCUMENT_SECONDS = 3  # that one update may spend on parsing
+HISTORY_SECONDS = 2  # that one update may spend on a backlog of events
 BATCH = 5000  # events in one write
 
 _SCHEMA = f"""
@@ -82,6 +83,7 @@ class Index:
         known = self.db.execute("select path, stamp from documents where path is not null")
         self._stamps: dict[str, str] = dict(known)
         self.unread = 0  # documents for which the last update had no time
+        self.behind = 0.0  # the share of history for which it had none
 
     def value(self, sql: str, *values: object) -> int:
         row = self.db.execute(sql, values).fetchone()
@@ -154,9 +156,18 @@ class Index:
     # Keeping up
 
     def update(self, sources: Sources, stopping: Callable[[], bool] = bool) -> None:
-        """Catch up with the journal and the files. Only what has changed is read."""
-        while not stopping() and self._read_events(sources):
-            pass
+        """Catch up with the journal and the files, or some way. Only what has changed is read."""
+        deadline = time.monotonic() + HISTORY_SECONDS
+        for read in (self._read_newer_events, self._read_older_events):
+            while not stopping() and read(sources) and time.monotonic() < deadline:
+                pass
+        end = self.journal.last_seq()
+        self.behind = 0
+        if self.mark("older") or end - self.mark("event") > BATCH:  # not just the latest few
+            self.behind = (self.mark("older") + end - self.mark("event")) / end
+        self._read_files(sources)
+
+    def _read_files(self, sources: Sources) -> None:
         found = dict(walk(sources))
         self.unread = 0
         deadline = time.monotonic() + DOCUMENT_SECONDS
@@ -232,29 +243,62 @@ class Index:
             [msgspec.json.encode(list(lines)).decode()],
         )
 
-    def _read_events(self, sources: Sources) -> bool:
+    def _read_newer_events(self, sources: Sources) -> bool:
         """Index the next batch. Returns whether there may be more."""
         after = self.mark("event")
         end = self.journal.last_seq()
         time = self.journal.time_of(after)
-        if end < after or (time and time != self.mark("time")):  # a backup was restored
-            after = 0
+        restored = end < after or (time and time != self.mark("time"))  # from a backup
+        if restored or (not after and end > BATCH):
+            after = max(0, end - BATCH)  # what was said lately is wanted first
             with self.db:
                 self._drop("path is null")
-                self.set_mark("event", after)
+                self.set_mark("older", after)
+                self._mark_read(after)
         if end == after:
             return False
         last = min(end, after + BATCH)
+        days = self._lines_by_day(after + 1, last, sources)
+        with self.db:
+            self._add([line for key, lines in days.items() for line in self._place(*key, lines)])
+            self._mark_read(last)
+        return True
+
+    def _mark_read(self, event: int) -> None:
+        self.set_mark("event", event)
+        self.set_mark("time", self.journal.time_of(event))
+
+    def _read_older_events(self, sources: Sources) -> bool:
+        """Index the batch that ends at the mark "older". Returns whether there was one.
+
+        Its documents get ids below all others, since a higher id means newer to a search.
+        """
+        if not (last := self.mark("older")):
+            return False
+        after = max(0, last - BATCH)
+        days = self._lines_by_day(after + 1, last, sources)
+        first = min(0, self.value("select min(id) from documents")) - len(days)
+        make = "insert into documents (id, session, day, size) values (?, ?, ?, ?)"
+        lines: list[tuple[int, int, str]] = []
+        with self.db:
+            for id, (key, said) in enumerate(days.items(), first):
+                kept = said[: 1 << SHIFT]
+                self.db.execute(make, [id, *key, len(kept)])
+                lines += [(at, seq, line) for at, (seq, line) in enumerate(kept, id << SHIFT)]
+            self._add(lines)
+            self.set_mark("older", after)
+        return True
+
+    def _lines_by_day(
+        self, first: int, last: int, sources: Sources
+    ) -> dict[tuple[int, str], list[tuple[int, str]]]:
+        """What was said in those events: for each session and day, each line with its event."""
         days: dict[tuple[int, str], list[tuple[int, str]]] = {}
-        for said in self.journal.chat_events(after + 1, last):
+        for said in self.journal.chat_events(first, last):
             day = str(datetime.fromtimestamp(said.time, sources.zone).date())
             lines = [(said.seq, line) for line in spoken_lines(said)]
             days.setdefault((said.session, day), []).extend(lines)
-        with self.db:
-            self._add([line for key, lines in days.items() for line in self._place(*key, lines)])
-            self.set_mark("event", last)
-            self.set_mark("time", self.journal.time_of(last))
-        return True
+        return days
 
     def _place(
         self, session: int, day: str, said: Sequence[tuple[int, str]]
