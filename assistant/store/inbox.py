@@ -6,6 +6,8 @@ from assistant.core.messages import encode
 from assistant.rpc.inbox import InboxItem
 from assistant.store.database import Database
 
+_AMONG = "id in (select value from json_each(?))"
+
 
 class Inbox:
     def __init__(self, db: Database) -> None:
@@ -31,18 +33,26 @@ class Inbox:
         key: str | None = self.db.value("select key from inbox where id = ?", id)
         return key
 
-    def newest(self, limit: int, only_unseen: bool = False) -> list[InboxItem]:
+    def newest_ids(self, limit: int, only_unseen: bool = False) -> list[int]:
         """Oldest first."""
-        query = """select id, time, source, text, seen from inbox
-            where not (? and seen) order by id desc limit ?"""
-        rows = self.db.run(query, only_unseen, limit).fetchall()
+        query = "select id from inbox where not (? and seen) order by id desc limit ?"
+        return [id for (id,) in self.db.run(query, only_unseen, limit)][::-1]
+
+    def items(self, ids: Sequence[int]) -> list[InboxItem]:
+        """Oldest first."""
+        query = f"select id, time, source, text, seen from inbox where {_AMONG} order by id"
         return [
             InboxItem(id=id, time=time, source=source, text=text, seen=bool(seen))
-            for id, time, source, text, seen in reversed(rows)
+            for id, time, source, text, seen in self.db.run(query, encode(ids).decode())
         ]
+
+    def newest(self, limit: int, only_unseen: bool = False) -> list[InboxItem]:
+        """Oldest first."""
+        return self.items(self.newest_ids(limit, only_unseen))
 
     def mark_seen(self, ids: Sequence[int] | None) -> bool:
         """Those items, or all. Returns whether any was unseen."""
-        update = """update inbox set seen = 1 where not seen
-            and (?1 = 'null' or id in (select value from json_each(?1)))"""
-        return self.db.run(update, encode(ids).decode()).rowcount > 0
+        update = "update inbox set seen = 1 where not seen"
+        if ids is None:
+            return self.db.run(update).rowcount > 0
+        return self.db.run(f"{update} and {_AMONG}", encode(ids).decode()).rowcount > 0

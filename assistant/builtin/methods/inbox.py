@@ -13,6 +13,12 @@ class InboxMethods(InboxApi):
     async def list_(self, limit: int = 200, unseen: bool = False) -> list[InboxItem]:
         return self.inbox.newest(limit, only_unseen=unseen)
 
+    async def ids(self, limit: int = -1, unseen: bool = False) -> list[int]:
+        return self.inbox.newest_ids(limit, only_unseen=unseen)
+
+    async def items(self, ids: list[int]) -> list[InboxItem]:
+        return self.inbox.items(ids)
+
     async def mark_seen(self, ids: list[int] | None = None) -> None:
         if self.inbox.mark_seen(ids):
             self.runtime.changed("inbox")

@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from assistant.core.text import dollars, shorten, visible
@@ -37,7 +37,19 @@ def say(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=sys.stdout.encoding != "utf-8"))
+    print(_as_json(value))
+
+
+def print_json_list(values: Iterable[object]) -> None:
+    """As `print_json` would print them, with only one in memory at a time."""
+    print("[", end="")
+    for place, value in enumerate(values):
+        print(", " if place else "", _as_json(value), sep="", end="")
+    print("]")
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=sys.stdout.encoding != "utf-8")
 
 
 def remark(text: str) -> None:
