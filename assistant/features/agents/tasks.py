@@ -148,8 +148,6 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         started_by=chat.id,
         asked_in=address,
         instructions="\n\n".join(filter(None, [own.instructions, BRIEFING])),
-        # A job gets a persona's limits from the chat that adds it, so a task's would have none.
-        without=[*own.without, "Schedule"] if "persona" in own.data else own.without,
         output_schema=None,
         data=data | {"depth": 1, "task": task},
     )

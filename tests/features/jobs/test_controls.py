@@ -58,6 +58,13 @@ async def test_the_schema_has_every_key_and_text_does_for_any_value(yabby, jobs)
     tools = json.loads(yabby.model.last.raw)["tools"]
     [schema] = [tool["input_schema"] for tool in tools if tool["name"] == "Schedule"]
     assert {*schema["properties"]} == {"action", "name", "text", *Keys.__struct_fields__}
+    assert all("type" in key for key in schema["properties"].values())
+
+
+async def test_keys_that_a_model_fills_with_nothing_are_left_out(yabby, jobs):
+    blanks = {"cron": "", "max_steps": 0, "max_cost": 0.0, "inputs": {}, "webhook": False}
+    await jobs.schedule(name="a", kind="reminder", text="Hi", every="1h", allow=[], **blanks)
+    assert (await jobs.listing())["a"]["schedule"] == "every 1 hour"
 
 
 @pytest.mark.parametrize("keys", [{"cron": "0 0 * * *", "timezone": "UTC"}, {"every": "1d"}])
@@ -179,6 +186,10 @@ async def test_a_reminder_is_snoozed_after_its_job_has_gone(yabby, jobs, model):
         ({"cron": None, "at": "2027-04-01T09:00"}, {"at": "tomorrow 9am"}, False),
         ({"cron": None, "at": "2027-04-01T09:00"}, {"every": "52w"}, True),
         ({}, {"every": "1h"}, True),
+        ({"cron": None, "every": "60m"}, {"every": "59m"}, True),
+        ({"cron": "0 7 * * 1"}, {"cron": "0-9 7 1 1,7 *"}, True),
+        ({"cron": "0 7 * * 1-5"}, {"cron": "30 8 * * 1-5", "timezone": "Europe/Oslo"}, False),
+        ({"paused": True, "allow": [], "deliver": "telegram:9"}, {"action": "try"}, True),
         ({}, {"webhook": True}, True),
         ({}, {"cron": "0 6 * * *", "text": "Something else."}, True),
         ({}, {"cron": "0 6 * * *", "deliver": "telegram:9"}, True),
@@ -191,6 +202,16 @@ async def test_only_what_gives_a_job_more_power_asks(yabby, jobs, model, keys, c
     assert bool(yabby.approvals) == asks
     if not asks:
         assert yabby.runtime.db.value("select count(*) from changes") == 1
+
+
+async def test_small_moves_bring_a_command_no_further_forward_than_one(yabby, jobs):
+    jobs.write("a", "true", kind="command", at="2027-04-01T18:00")
+    await jobs.start()
+    for at in ("2027-04-01T10:00", "2027-04-01T02:00"):
+        await jobs.schedule(action="update", name="a", at=at)
+        assert not yabby.approvals
+    await jobs.schedule(action="update", name="a", at="2027-03-31T18:00")
+    assert yabby.approvals
 
 
 async def test_a_change_to_a_job_stands_first_in_the_receipt(yabby, jobs, model):

@@ -17,23 +17,30 @@ if TYPE_CHECKING:
     from assistant.features.jobs.jobfile import Job
     from assistant.features.jobs.jobs import Jobs
     from assistant.features.jobs.methods import JobsMethods
+    from assistant.runtime.session import Session
 
 ACTIONS = ("add", "update", "list", "show", "try", "skip", "pause", "resume", "remove")
 _OTHER_WORDS = {"run": "try", "delete": "remove", "history": "show", "create": "add"}
 _READS = ("list", "show")
-_KEYS = (
-    "name text cron every at until once mail match watch calendar webhook gate timezone deliver "
-    "voice session missed model timeout max_steps max_cost inputs paused keep description"
+_TEXTS = (
+    "name text cron every at until mail match watch calendar gate timezone deliver session missed "
+    "model timeout description"
 )
-# Every key of a job's file. This is in each request, so they go without types: a value is read as
-# it would be in the file, where text does for a number or a flag.
-_SCHEMA = {
+_FLAGS = "once webhook voice paused keep"
+_TEXT = {"type": "string"}
+_SCHEMA = {  # with every key of a job's file
     "type": "object",
     "properties": {
-        "action": {"enum": list(ACTIONS)},
-        "kind": {"enum": ["reminder", "prompt", "command"]},
-        **{key: {} for key in [*_KEYS.split(), "allow"]},
+        "action": _TEXT | {"enum": list(ACTIONS)},
+        "kind": _TEXT | {"enum": ["reminder", "prompt", "command"]},
+        **dict.fromkeys(_TEXTS.split(), _TEXT),
+        **{key: {"type": "boolean"} for key in _FLAGS.split()},
+        "max_steps": {"type": "integer"},
+        "max_cost": {"type": "number"},
+        "allow": {"type": "array", "items": _TEXT},
+        "inputs": {"type": "object"},
     },
+    "required": ["action"],
 }
 _ABOUT = (
     "prompt (default) runs text without this chat; NO_REPLY is silent. "
@@ -80,17 +87,32 @@ def origin_of(ctx: Context) -> Json:
         if audience_of(ctx.runtime, job.keys.deliver) == "others":  # only its result goes there
             return {"deliver": None, "session": None}
         return {"deliver": job.keys.deliver, "session": job.keys.session}
+    if chat_id := session.profile.started_by:  # a task stands in for the chat that asked
+        name = ctx.runtime.session_store.name_of(chat_id)
+        chat = ctx.runtime.sessions.find(name) if name else None
+        address = None if session.profile.asked_in == "inbox" else session.profile.asked_in
+        return {"deliver": address, "session": _name_if_lasting(chat) if chat else None}
     messages = session.conversation.turn.messages if session.conversation.turn else []
     address = messages[-1].reply_to if messages else None
     if not messages:  # a call that was allowed after the talk had moved on
         address = ctx.runtime.events.reply_address_before(session.id, ctx.call.id)
+    return {"deliver": address, "session": _name_if_lasting(session)}
+
+
+def _name_if_lasting(session: Session) -> str | None:
+    """None if the owner will not come back to it, or if it is `main`, the default."""
     profile = session.profile
     lasts = profile.kind == "chat" and not profile.auto_named and session.name != "main"
-    return {"deliver": address, "session": session.name if lasts else None}
+    return session.name if lasts else None
+
+
+def _is_given(value: Any) -> bool:
+    """Some models fill every key, with an empty value or zero for those that they do not mean."""
+    return bool(value) or value is False
 
 
 def _draft(ctx: Context, input: Json) -> tuple[Job, str]:
-    keys = {key: value for key, value in input.items() if value not in (None, "", [])}
+    keys = {key: value for key, value in input.items() if _is_given(value)}
     name = keys.pop("name", "")
     text = str(keys.pop("text", ""))
     update = _action(keys) == "update"
@@ -129,7 +151,8 @@ def _powers(ctx: Context, job: Job) -> str:
 def _only_moves(ctx: Context, old: Job, new: Job) -> bool:
     from assistant.features.jobs.moving import only_moves
 
-    return only_moves(old, new, _jobs(ctx).states.get(old.name).next, ctx.runtime.now())
+    planned = _jobs(ctx).states.get(old.name).next
+    return only_moves(old, new, planned, ctx.runtime.local_now())
 
 
 def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
@@ -163,7 +186,7 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
     if action == "update" and old and _only_moves(ctx, old, job):
         return [Free(_UNDOABLE)]
     if action == "try" and job.keys.kind == "prompt" and not job.keys.gate:
-        if not job.keys.allow:
+        if not job.keys.allow and is_the_owner(ctx, job.keys.deliver):
             return [Free("The job has no grants, so each of its calls is judged as usual.")]
         if not job.keys.paused:  # an import, for one, leaves a job paused until it has been read
             return [Free("It runs as you approved it, with no input.")]
