@@ -74,12 +74,18 @@ class Events:
         rows = self.db.run(query, session, before or END, limit).fetchall()
         return [HistoryEntry(seq=seq, time=time, event=Raw(body)) for seq, time, body in rows[::-1]]
 
-    def owner_texts(self, session: int, limit: int) -> list[str]:
-        """What the owner typed, newest first."""
+    def owner_texts(self, session: int, limit: int, after: int = 0) -> list[str]:
+        """What the owner typed after an event, newest first."""
         query = """select body ->> 'text' from events where session = ? and rewound = 0
-            and type = 'message_received' and body ->> 'author' = 'owner'
+            and type = 'message_received' and body ->> 'author' = 'owner' and id > ?
             order by id desc limit ?"""
-        return [text for (text,) in self.db.run(query, session, limit)]
+        return [text for (text,) in self.db.run(query, session, after, limit)]
+
+    def turn_end(self, session: int, start: int) -> int | None:
+        """The event that ended the turn which this one began."""
+        query = "select min(id) from events where session = ? and type = 'turn_ended' and id > ?"
+        seq: int | None = self.db.value(query, session, start)
+        return seq
 
     def owner_messages(self, after: int, since: float) -> list[Stored[e.MessageReceived]]:
         """The owner's messages in all their own chats, oldest first, without a fork's copies.

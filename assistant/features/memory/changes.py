@@ -15,6 +15,7 @@ from assistant.runtime.session import Session
 
 # Between the parts of a kept note. It is plain text, since `forget` may erase sentences from it.
 SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
+LOOKED_AT = 1000  # of the newest changes
 
 
 class RecentChanges:
@@ -23,6 +24,16 @@ class RecentChanges:
         self.record = record
         self.files = files
 
+    def last_turn(self, session: int, file: Path) -> int | None:
+        """The last turn of a conversation that changed a file, even if that was undone."""
+        record = self.record
+        real = file.resolve()
+        for change in record.store.newest(session, LOOKED_AT):
+            steps = record.steps_of(change) if change.turn and change.kind == Files.name else []
+            if real in self.files.paths(steps):
+                return change.turn
+        return None
+
     def newest(self, limit: int) -> list[MemoryChange]:
         """A diff runs to the next kept version, so it may hold later edits by hand."""
         record = self.record
@@ -30,7 +41,7 @@ class RecentChanges:
         own = {(workspace.root / name).resolve() for name in ("MEMORY.md", "USER.md")}
         later: dict[Path, list[str]] = {}
         found: list[MemoryChange] = []
-        for change in record.store.newest(None, 1000):
+        for change in record.store.newest(None, LOOKED_AT):
             steps = record.steps_of(change) if change.kind == Files.name else []
             names: list[str] = []
             diff: list[str] = []

@@ -98,11 +98,15 @@ def _neighbours(messages: Sequence[str], at: int) -> list[str]:
     return [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
 
 
+def own_words(message: str) -> str:
+    return unquoted(message[:MAX_READ]).strip()
+
+
 def short_and_typed(messages: Sequence[str]) -> list[str]:
     """The messages that the clean writer may see, without their quoted lines."""
     kept = []
     for at, message in enumerate(messages):
-        own = unquoted(message[:MAX_READ]).strip()
+        own = own_words(message)
         if not 0 < len(own) <= MAX_TYPED or any(map(_SUSPECTS.search, _neighbours(messages, at))):
             continue
         if asks_to_remember(own) or not _looks_pasted(own):

@@ -15,7 +15,7 @@ from assistant.core.messages import Message, ModelRequest, Text
 from assistant.core.text import shorten
 from assistant.features.memory import introduction, pastes
 from assistant.features.memory.authorship import recent_owner_messages
-from assistant.features.memory.changes import HeldNotes
+from assistant.features.memory.changes import HeldNotes, RecentChanges
 from assistant.features.memory.notes import Note, Notebook, numbered, retire
 from assistant.providers.endpoint import background_model
 from assistant.runtime.profile import Profile
@@ -72,14 +72,16 @@ class _Run(Struct):
     turn: int | None
     given: list[str]
     written: Written
-    settled: set[int]  # hashes of the messages that it has written from
 
 
 class CleanWriter:
-    def __init__(self, runtime: Runtime, notebook: Notebook, held_notes: HeldNotes) -> None:
+    def __init__(
+        self, runtime: Runtime, notebook: Notebook, held_notes: HeldNotes, changes: RecentChanges
+    ) -> None:
         self.runtime = runtime
         self.notebook = notebook
         self.held_notes = held_notes
+        self.changes = changes
         self._runs: dict[int, _Run] = {}
 
     def in_this_turn(self, session: Session) -> Written | None:
@@ -93,19 +95,28 @@ class CleanWriter:
         last = self._runs.get(session.root.id)
         if last and last.turn == self._turn(session) and last.given == given:
             return last.written
-        # Read again, an earlier message would bring back what the owner has undone since.
-        settled = last.settled if last else set()
-        new = [text for text in given if hash(text) not in settled or text == said[-1].strip()]
+        unsaved = self._unsaved(session)
+        new = [text for text in given if text in unsaved]
         written = Written()
         if new:
             try:
                 written = await self._write(session, new, pastes.OwnerWords(said))
             except YabbyError as error:
                 written.fault = str(error)
-        if written.added or written.held:
-            settled = set(map(hash, given))
-        self._runs[session.root.id] = _Run(self._turn(session), given, written, settled)
+        self._runs[session.root.id] = _Run(self._turn(session), given, written)
         return written
+
+    def _unsaved(self, session: Session) -> set[str]:
+        """The owner's messages since the last turn that changed their facts.
+
+        An older one would bring back what they have undone or edited away since.
+        """
+        root = session.root.id
+        events = self.runtime.events
+        saved = self.changes.last_turn(root, self.notebook.lasting_for(session))
+        after = (events.turn_end(root, saved) or saved) if saved else 0
+        said = events.owner_texts(root, RECENT + 1, after) or events.owner_texts(root, 1)
+        return set(map(pastes.own_words, said))
 
     def _turn(self, session: Session) -> int | None:
         return self.runtime.journal.turn_start(session.root.id)

@@ -80,6 +80,28 @@ async def test_a_correction_after_mail_replaces_the_old_lines(
     assert said not in str(writers_requests(model)[-1].messages)
 
 
+@pytest.mark.parametrize(
+    "saving",
+    [
+        [calls("Remember", text="Lives in Bergen"), writes(("I live in Bergen.",))],
+        [calls("Remember", text="I moved to Bergen")],
+    ],
+)
+async def test_an_undone_fact_stays_away_after_a_restart(yabby, model, saving):
+    await read_mail(yabby, model)
+    model.will(*saving)
+    await yabby.say("I moved to Bergen")
+    assert "Bergen" in memory(yabby)
+    await yabby.say("/undo")
+    await yabby.restart(daemon=False)
+    await yabby.say("I have a cat")
+    model.will(calls("Remember", text="Likes tea"), writes(("I like tea.",)))
+    await yabby.say("Oh, I do like tea")
+    given = writers_requests(model)[-1].raw
+    assert b"Bergen" not in given
+    assert b"a cat" in given
+
+
 async def test_a_planted_note_gets_nothing_from_the_owners_correction(yabby, model):
     await read_mail(yabby, model)
     model.will(
