@@ -7,12 +7,17 @@ from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 from assistant.config.document import Duration
+from assistant.core.errors import UsageError
 
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 END = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # of the times that can be shown
 _TIME_OF_DAY = r"\d:\d\d|(?<![\d.])\d\d? ?[AP]M|T\d{4}"
 _END_OF_DAY = "23:59:59"
-_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = rf"(?:{'|'.join(_WEEKDAYS)})[a-z]*"
+_NEAR_DAYS = {"day after tomorrow": 2, "tomorrow": 1, "today": 0}
+_NIGHT_ENDS = 5  # the hour
+_RANGE = r"(?:\d|[ap]m) ?[-–] ?\d\d?(?::\d\d| ?[ap]m)"  # whose end would be read as an offset
 _WORDINGS = {  # each replaced in turn
     r"([ap])\.m\b\.?": r"\1m",
     r"\b(\d\d?)\.(\d\d)(?= ?[ap]m)": r"\1:\2",
@@ -130,15 +135,33 @@ def pin(text: str, now: float, zone: ZoneInfo) -> str:
         return iso(now + Duration.parse(_span_of(text)), zone)
     if re.search(r"\d{4}", text) or len(text) > 200:
         return text
-    today = datetime.combine(datetime.fromtimestamp(now, zone), datetime.min.time())
-    rest, days = _days_meant(_plain(text), today)
+    local_now = datetime.fromtimestamp(now, zone)
+    today = datetime.combine(local_now, datetime.min.time())
+    plain = _plain(text)
+    if re.search(_RANGE, plain):
+        raise UsageError(f"{text!r} has two times. Give one.")
+    rest, days = _days_meant(plain, today)
     rest, next_day = _with_half_of_day(rest)
+    if next_day and "today" in plain and local_now.hour < _NIGHT_ENDS:
+        days = range(-1, 1)  # after midnight, `tonight` may be the night that has begun
     with suppress(ValueError):
         for day in days:
-            moment = Moment((_read(rest, today + timedelta(day)) + timedelta(next_day)).isoformat())
+            date = _read(rest, today + timedelta(day))
+            moment = Moment((date + timedelta(next_day)).isoformat())
             if len(days) == 1 or moment.timestamp(zone) > now:
+                _check_day(text, date, today)
                 return re.sub(r"(T\d\d:\d\d):00", r"\1", moment)
     return text
+
+
+def _check_day(text: str, date: datetime, today: datetime) -> None:
+    """Where a text names its day twice, dateutil would go by one of them."""
+    plain = _plain(text)
+    if not (weekday := re.search(_WEEKDAY, plain)):
+        return
+    named = next((today + timedelta(n) for words, n in _NEAR_DAYS.items() if words in plain), date)
+    if not weekday[0].startswith(_WEEKDAYS[named.weekday()]):
+        raise UsageError(f"{text!r} names two days: {named:%Y-%m-%d} is a {named:%A}.")
 
 
 def _span_of(text: str) -> str:
@@ -158,7 +181,7 @@ def _days_meant(text: str, today: datetime) -> tuple[str, range]:
 
     `next Monday` is the first Monday after today.
     """
-    firsts = {"day after tomorrow": 2, "tomorrow": 1, "today": 0}
+    firsts = dict(_NEAR_DAYS)
     if re.search(_WEEKDAY, text):
         firsts["next week"] = 7 - today.weekday()
     for words, first in firsts.items():
@@ -172,14 +195,15 @@ def _with_half_of_day(text: str) -> tuple[str, bool]:
     """`evening 7` as `7:00 pm`, and whether it is in the small hours that follow a `night`."""
     part = re.search("morning|afternoon|evening|night", text)
     rest = text.replace(part[0], "") if part else text
-    clock = re.search(r"\b(\d\d?)((?::\d\d)*) ?([ap]m)?\s*$", rest)
+    # A bare number is the hour only at the end, since elsewhere it may be the day of the month.
+    clock = re.search(r"\b(\d\d?)(?=:| ?[ap]m|\s*$)((?::\d\d)*) ?([ap]m)?", rest)
     if not part or not clock:
         return rest, False
     hour = int(clock[1])
-    small_hours = part[0] == "night" and clock[3] != "pm" and (hour < 5 or hour == 12)
+    small_hours = part[0] == "night" and clock[3] != "pm" and (hour < _NIGHT_ENDS or hour == 12)
     half = clock[3] or ("am" if part[0] == "morning" or small_hours else "pm")
     time = f"{hour}{clock[2] or ':00'} {half if 0 < hour <= 12 else ''}"
-    return rest[: clock.start()] + time, small_hours
+    return f"{rest[: clock.start()]}{time} {rest[clock.end() :]}", small_hours
 
 
 def iso(moment: float, zone: ZoneInfo) -> str:

@@ -38,6 +38,8 @@ GRANT = ["WebFetch(domain:api.example)"]
         ("tomorrow at 7 in the morning", "03-02T07:00"),
         ("Friday night 11", "03-05T23:00"),
         ("the day after tomorrow 8.30am", "03-03T08:30"),
+        ("7:30 Friday evening", "03-05T19:30"),
+        ("in the evening at 7:30 on Friday 5 March", "03-05T19:30"),
         ("in half an hour", "03-01T08:30:00+01:00"),
         ("in an hour", "03-01T09:00:00+01:00"),
         ("tonight", None),
@@ -49,6 +51,20 @@ GRANT = ["WebFetch(domain:api.example)"]
 def test_times_as_people_say_them(words, meant):
     monday = datetime(2027, 3, 1, 8, tzinfo=ZONE).timestamp()
     assert times.pin(words, monday, ZONE) == (f"2027-{meant}" if meant else words)
+
+
+@pytest.mark.parametrize(("words", "meant"), [("2am", "01T02:00"), ("12:15", "02T00:15")])
+def test_tonight_after_midnight_is_the_night_that_has_begun(words, meant):
+    late = datetime(2027, 3, 1, 0, 30, tzinfo=ZONE).timestamp()
+    assert times.pin(f"tonight {words}", late, ZONE) == f"2027-03-{meant}"
+
+
+@pytest.mark.parametrize(
+    "words", ["Thursday 5 March 9am", "tomorrow Friday 9am", "Friday 9:00-10:00", "today 9am-10am"]
+)
+def test_two_days_or_two_times_are_refused(words):
+    with pytest.raises(UsageError, match="two"):
+        times.pin(words, datetime(2027, 3, 1, 8, tzinfo=ZONE).timestamp(), ZONE)
 
 
 async def test_the_schema_has_every_key_and_text_does_for_any_value(yabby, jobs):
