@@ -169,8 +169,8 @@ def typed_answer(runtime: Runtime, address: str, parts: list[Incoming]) -> str |
     if message.replies_to:
         row = next((row for row in shown.values() if row["message"] == message.replies_to), None)
     else:
-        # After an outage, a yes to something else may arrive just after the card has gone out.
-        is_older = 0 < message.sent < runtime.db.get(late_card_at(address), 0) - CLOCK_SLACK
+        # After an outage in either direction, a yes to something else may arrive after the card.
+        is_older = 0 < message.sent < runtime.db.get(last_card_at(address), 0) - CLOCK_SLACK
         is_alone = len(shown) == 1 and not is_older
         row = shown.get(runtime.db.get(last_said(address))) if is_alone else None
     if not row:
@@ -184,6 +184,6 @@ def last_said(address: str) -> str:
     return f"gateways.last_said.{address}"
 
 
-def late_card_at(address: str) -> str:
-    """The key for when the last card went out, if it had been held back."""
-    return f"gateways.late_card_at.{address}"
+def last_card_at(address: str) -> str:
+    """The key for when the last card went out."""
+    return f"gateways.last_card_at.{address}"

@@ -14,7 +14,7 @@ from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
 from assistant.store.outbox import OutboxRow
 from gateways.adapter import Refused, Retry
-from gateways.cards import CLOCK_SLACK, last_said, late_card_at
+from gateways.cards import last_card_at, last_said
 from gateways.rate_limit import backoff
 from gateways.routing import service
 from gateways.writer import Writer
@@ -161,8 +161,7 @@ class Sender:
             if row["kind"] != "verdict":
                 self.runtime.db.put(last_said(self.address), row["id"])
             if row["kind"] == "card":
-                is_late = self.runtime.now() - row["time"] > CLOCK_SLACK
-                self.runtime.db.put(late_card_at(self.address), time.time() if is_late else 0)
+                self.runtime.db.put(last_card_at(self.address), time.time())
 
     def _postpone(self, row: OutboxRow, error: Retry) -> None:
         pause = error.after or backoff(row["attempts"], MAX_BACKOFF)

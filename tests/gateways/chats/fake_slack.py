@@ -2,6 +2,7 @@
 
 import html
 import json
+import time
 from contextlib import suppress
 
 from aiohttp import web
@@ -35,7 +36,7 @@ class FakeSlack(Fake):
         ]
 
     def stamp(self):
-        return f"1700000000.{next(self.ids):06}"
+        return f"{int(time.time())}.{next(self.ids):06}"
 
     # What people do
 

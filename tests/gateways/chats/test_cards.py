@@ -52,7 +52,6 @@ async def test_a_doubtful_yes_goes_to_the_model(yabby, model, telegram, user_hom
     configure(yabby, telegram)
     model.will(touches(marker := user_home / "marker"))
     await yabby.say("Go")
-    yabby.skew += 60  # the card goes out after an outage
     await connect(yabby)
     await telegram.wait("Allow Write?")
     if doubt in ("said since", "two cards"):
