@@ -126,10 +126,13 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         is_call = self.card is not None and self.card["kind"] == "call"
         several = len(self.group) > 1
         labels = _FOR_SEVERAL if several else {}
+        # A saved draft leaves as it is in the mailbox, so its call holds nothing to edit.
+        card = self.card
+        sends_a_draft = card and card["tool"] == "MailSend" and card["input"].get("draft")
         offered = {
             "always": self.card is not None and bool(self.card["rules"]),
             "share": self.card is not None and bool(self.card["folders"]),
-            "edit": is_call and not several,
+            "edit": is_call and not several and not sends_a_draft,
             "each": several,
             "turn": is_call and not several,
         }

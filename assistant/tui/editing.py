@@ -34,7 +34,7 @@ def _text_field(card: Card) -> str | None:
 
 
 def _is_mail(card: Card) -> bool:
-    return card["tool"] in ("MailSend", "MailDraft") and not card["input"].get("draft")
+    return card["tool"] in ("MailSend", "MailDraft")
 
 
 def _shown_headers(card: Card) -> dict[str, str]:

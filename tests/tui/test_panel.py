@@ -1,6 +1,7 @@
 import pytest
 
 from assistant.core import events as e
+from assistant.core.tools import Tool
 from assistant.runtime.presence import Presence
 from tests.harness import calls, until
 from tests.standin import Call, Reply
@@ -74,6 +75,14 @@ async def test_with_a_draft_it_takes_tab_first_and_the_draft_stays(yabby):
         await window.answer("n")
         assert not (await answers(yabby))[0].allow
         await window.shows("│ why")
+
+
+async def test_a_saved_draft_is_not_offered_for_editing(yabby):
+    await yabby.add_tool(Tool(lambda draft: "Sent.", "MailSend"))
+    await yabby.run("MailSend", draft="m1")
+    async with running(yabby) as window:
+        await window.shows("Allow once", "This turn")
+        assert "Edit" not in window.screen
 
 
 async def test_a_call_is_edited_before_it_runs(yabby, user_home):
