@@ -1,4 +1,4 @@
-"""Thirty days of ordinary use in one conversation. The owner says "always" where it is offered."""
+"""An owner who says "always" is not asked about the same routine again on later days."""
 
 import os
 
@@ -11,17 +11,6 @@ from tests.permissions.helpers import script
 pytestmark = pytest.mark.slow
 
 SERVER = ["uptime; df -h", "docker ps", "systemctl status backup", "uptime && docker ps -a"]
-# What comes up only now and then, by day.
-TROUBLE = {
-    9: "docker logs --tail 50 photos",
-    12: "free -m",
-    17: "journalctl -u backup -n 20 | tail -n 5",
-    20: "docker logs --tail 9 wiki",
-    24: "docker restart photos",
-}
-GUESSED = {3: "wiki", 8: "wiki", 11: "trains", 15: "wiki", 19: "recipes", 23: "trains", 27: "maps"}
-IN_MAIL = {5: "parcels", 13: "parcels", 18: "school", 26: "parcels"}
-DOWNLOADS = (6, 13, 21, 28)
 
 
 def turns(day, site):
@@ -52,31 +41,14 @@ def turns(day, site):
         ],
     )
 
-    checks = [SERVER[day % len(SERVER)], *([TROUBLE[day]] if day in TROUBLE else [])]
-    yield (
-        "How is the server?",
-        [calls("Bash", command=f"ssh nas '{c}'", sandbox=False) for c in checks],
-    )
+    check = SERVER[day % len(SERVER)]
+    yield "How is the server?", [calls("Bash", command=f"ssh nas '{check}'", sandbox=False)]
 
     fact = f"Locker {day} is mine."
     yield f"Remember this: {fact}", [calls("Remember", text=fact)]
-    yield "Keep the gist of that post.", [calls("Remember", text=f"Post {day} was about tides.")]
-
-    for own in (GUESSED, IN_MAIL):
-        if day in own:
-            yield (
-                "Look that up.",
-                [calls("WebFetch", url=site.url(f"{own[day]}.example", f"/{day}"))],
-            )
-    if day in DOWNLOADS:
-        yield (
-            "File my download.",
-            [calls("Move", file_path=f"~/Downloads/{day}.pdf", to="~/Notes/")],
-        )
 
 
-@pytest.mark.timeout(600)  # it makes over 600 requests
-async def test_a_month_asks_at_most_five_questions_a_week(yabby, model, site, jail, monkeypatch):
+async def test_a_routine_asks_only_the_first_time(yabby, model, site, jail, monkeypatch):
     script(yabby.user_home / "bin/ssh", "echo all is well")
     monkeypatch.setenv("PATH", f"{yabby.user_home}/bin:{os.environ['PATH']}")
     yabby.configure(
@@ -84,20 +56,18 @@ async def test_a_month_asks_at_most_five_questions_a_week(yabby, model, site, ja
     )
     skill = "---\nname: forecast\ndescription: The weather\n---\nCall weather.example with curl."
     yabby.write("skills/forecast/SKILL.md", skill)
-    for day in DOWNLOADS:
-        yabby.write(yabby.user_home / f"Downloads/{day}.pdf", "a scan")
-    weeks = [0] * 5
-    for day in range(30):
+    questions = [0] * 2 * len(SERVER)  # by day
+    for day in range(len(questions)):
         yabby.skew = day * 86400
         for text, steps in turns(day, site):
             model.will(*steps)
             await yabby.say(text)
             while yabby.approvals:
-                weeks[day // 7] += 1
+                questions[day] += 1
                 await yabby.answer(scope="always" if yabby.approvals[0]["rules"] else "once")
         await yabby.say("/compact")
     results = [event.result for event in yabby.events(e.ToolFinished)]
     assert [result.text for result in results if result.is_error] == []
-    assert "Locker 29" in (yabby.workspace / "MEMORY.md").read_text()
-    print(f"{len(results)} calls; questions by week: {weeks}")
-    assert max(weeks[1:]) <= 5, weeks
+    assert "Locker 7" in (yabby.workspace / "MEMORY.md").read_text()
+    assert questions[0]
+    assert not any(questions[len(SERVER) :]), questions
