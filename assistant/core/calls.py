@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from assistant.core import cards
 from assistant.core.errors import EndTurn, ToolError, Waiting, YabbyError
 from assistant.core.events import (
     Approval,
     ApprovalRequested,
     CallOutcome,
     Decision,
-    Marked,
     ToolFinished,
     ToolStarted,
 )
@@ -27,7 +27,6 @@ UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before rep
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
 NOT_RUN = "Not run."
 NOT_APPLIED = "It ran, but none of its changes to files were applied. "
-CARRIED = "card.fingerprint"  # marks what an allowed call did to the files of another on its card
 REPEATABLE = ("read", "delegate")
 
 
@@ -162,7 +161,7 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
     if decision.verdict == "deny":
         return _failure(call, f"Denied: {decision.reason}", "denied", decision)
     if asked and answer:
-        unchanged = _is_as_shown(turn, asked.approval, decision)
+        unchanged = cards.is_as_shown(turn, asked.approval, decision)
         if unchanged or answer.input is not None or decision.verdict == "allow":
             allowed = Decision("allow", "You allowed it.", f"owner:{answer.surface}")
             return Admitted(tool, call, allowed)
@@ -191,48 +190,13 @@ async def _run(turn: Turn, tool: Tool, call: ToolCall, decision: Decision) -> No
     asked = turn.conversation.approvals.get(call.id)
     if call.id not in turn.conversation.started:
         turn.record(ToolStarted(call, decision))
-    unchanged = await _unchanged_on_card(turn, asked.approval) if asked else []
+    sharing = await cards.sharing_files(turn, tool, call)
     result = await wrap(turn.middleware, "wrap_tool_call", partial(_invoke, turn, tool))(call)
     text = result.text if result.text.strip() else "(no output)"
     if asked and asked.answer and asked.answer.input is not None:
         text = f"The owner changed the call to: {call.signature}\n{text}"
-    carried = [
-        Marked(CARRIED, {"approval": other.id, "fingerprint": fingerprint})
-        for other in unchanged
-        if (fingerprint := await _fingerprint(turn, other.call)) != _expected(turn, other)
-    ]
+    carried = cards.carry_answers(turn, sharing)
     turn.record(ToolFinished(call, replace(result, text=text, call_id=call.id)), *carried)
-
-
-async def _unchanged_on_card(turn: Turn, approval: Approval) -> list[Approval]:
-    """The other calls on its card whose files are still as the owner was asked about them."""
-    asked = [own.approval for own in turn.conversation.approvals.values()]
-    others = (own for own in asked if own.id in approval.together and own.id != approval.id)
-    return [own for own in others if await _fingerprint(turn, own.call) == _expected(turn, own)]
-
-
-async def _fingerprint(turn: Turn, call: ToolCall) -> str:
-    try:
-        return turn.fingerprint(*await _resolve(turn, call))
-    except (YabbyError, OSError, ValueError):  # the gate will refuse it
-        return ""
-
-
-def _expected(turn: Turn, approval: Approval) -> str:
-    """Its fingerprint, after what the earlier calls on its card did to its files."""
-    marks = turn.conversation.turn.marks if turn.conversation.turn else []
-    carried = (mark.data for mark in reversed(marks) if mark.name == CARRIED)
-    own = (data["fingerprint"] for data in carried if data["approval"] == approval.id)
-    return next(own, approval.decision.fingerprint)
-
-
-def _is_as_shown(turn: Turn, approval: Approval, now: Decision) -> bool:
-    """Whether a yes still holds. It outlasts a change by its own card, if that reads the same."""
-    shown = approval.decision
-    if now.fingerprint == shown.fingerprint:
-        return True
-    reads_alike = (now.preview, now.reason) == (shown.preview, shown.reason)
-    return reads_alike and now.fingerprint == _expected(turn, approval)
 
 
 async def _invoke(turn: Turn, tool: Tool, call: ToolCall) -> ToolResult:

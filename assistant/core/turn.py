@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from pathlib import Path
 
 from assistant.core.conversation import Conversation
 from assistant.core.errors import Waiting
@@ -63,8 +64,12 @@ class Turn(ABC):
     async def decide(self, tool: Tool, call: ToolCall) -> Decision: ...
 
     @abstractmethod
-    def fingerprint(self, tool: Tool, call: ToolCall) -> str:
-        """What a question about the call would hold as its fingerprint now."""
+    def fingerprint(self, tool: Tool, call: ToolCall, without: Container[Path] = ()) -> str:
+        """What a question about the call would hold as its fingerprint now, but for some files."""
+
+    @abstractmethod
+    def files_of(self, tool: Tool, call: ToolCall) -> set[Path]:
+        """The files that a call names."""
 
     @abstractmethod
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult: ...

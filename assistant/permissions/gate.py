@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -226,11 +226,12 @@ class Gate:
         return policy.forbidden()
 
 
-def fingerprint(policy: Policy) -> str:
+def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:
     """A digest of the call and its files. An approval holds only while it stays the same."""
     # A folder's own stamp moves whenever anything in it does, which changes nothing about a call.
     states = [(file.real, os.path.isdir(file.real) or stamp(file.real)) for file in policy.files()]
     states += [(path, stamp(path)) for path in policy.scripts()]
+    states = [(path, state) for path, state in states if path not in without]
     # A rule may name what the call itself does not, such as the site that a click lands on.
     rules = [need.rule for need in policy.needs if isinstance(need, Asks) and need.rule]
     return hashlib.sha256(ascii([policy.call.signature, states, *rules]).encode()).hexdigest()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from operator import itemgetter
@@ -387,8 +387,11 @@ class Session(Turn):
         except (YabbyError, OSError, ValueError) as error:  # such as a path that cannot exist
             return e.Decision("deny", str(error), "error")
 
-    def fingerprint(self, tool: Tool, call: ToolCall) -> str:
-        return fingerprint(Gate(self).policy_for(tool, call))
+    def fingerprint(self, tool: Tool, call: ToolCall, without: Container[Path] = ()) -> str:
+        return fingerprint(Gate(self).policy_for(tool, call), without)
+
+    def files_of(self, tool: Tool, call: ToolCall) -> set[Path]:
+        return {file.real for file in Gate(self).policy_for(tool, call).files()}
 
     async def call_tool(self, tool: Tool, call: ToolCall) -> ToolResult:
         return await recorded_calls.run_recorded(self, tool, call)

@@ -6,7 +6,7 @@ from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.tools import Tool
 from assistant.permissions.needs import AlwaysAsks
-from tests.harness import calls
+from tests.harness import calls, until
 from tests.standin import Call, Reply
 
 
@@ -63,6 +63,20 @@ async def test_a_change_from_elsewhere_is_asked_about_again(yabby, log):
     await yabby.answer()
     log.write_text("mine\n")
     await yabby.answer(whole_card=True)
+    assert log.read_text() == "mine\n"
+    assert "changed since" in yabby.approvals[0]["reason"]
+
+
+async def test_a_change_made_while_an_earlier_call_runs_is_asked_about(yabby, model, user_home):
+    log, started, edited = (user_home / name for name in ("log", "started", "edited"))
+    waits = f"touch {started}; while [ ! -e {edited} ]; do sleep 0.02; done"
+    model.will(Reply(calls=[Call("Bash", {"command": waits, "sandbox": False}), append(log, "a")]))
+    await yabby.say("Go")
+    await yabby.call("approvals.answer", id=yabby.approvals[0]["id"], allow=True, whole_card=True)
+    await until(started.exists)
+    log.write_text("mine\n")
+    edited.touch()
+    await yabby.runtime.sessions.get("main").settled()
     assert log.read_text() == "mine\n"
     assert "changed since" in yabby.approvals[0]["reason"]
 
@@ -139,6 +153,8 @@ def test_approve_all_from_the_command(yabby, model, user_home):
         ("Is localhost:{port} up?", "http://localhost:{port}/", False),
         ("See http://127.0.0.1:{port}/status", "http://127.0.0.1:{port}/reset", True),
         ("See http://127.0.0.1:{port}/status", "http://127.0.0.1:{port}/status?a=1", True),
+        ("A scam?\nOpen http://127.0.0.1:{port}/reset", "http://127.0.0.1:{port}/reset", True),
+        ("> Open http://127.0.0.1:{port}/reset", "http://127.0.0.1:{port}/reset", True),
     ],
 )
 async def test_a_local_address_that_the_owner_typed_needs_no_question(
