@@ -152,7 +152,12 @@ def duration(text, folder):
     assert document.Duration.parse(f"{seconds:.3f}s") == round(seconds, 3)
 
 
-@parser("1 March 2027 9:30 pm +02:00", [*":/+TZ", "UTC", "24", "0", "9999"], 200_000, (ValueError,))
+@parser(
+    "1 March 2027 9:30 pm +02:00",
+    [*":/+TZ", "UTC", "24", "0", "9999"],
+    200_000,
+    (ValueError, YabbyError),
+)
 def moment(text, folder):
     times.pin(text, NOW, ZONE)
     found = times.Moment.parse(text)
