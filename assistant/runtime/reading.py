@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from assistant.core.errors import ToolError, YabbyError
 from assistant.core.messages import ToolResult
@@ -13,17 +15,24 @@ from assistant.documents.reader import NeedsTranscript, Reader
 if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
+T = TypeVar("T")
 
-async def read_file(session: Session, path: Path, offset: int = 1, limit: int = 0) -> ToolResult:
+
+async def read_file(session: Session, path: Path) -> ToolResult:
     runtime = session.runtime
-    reader = runtime.service(Reader)
-    arguments = path, offset, limit, runtime.secrets.begun
+    read = partial(runtime.service(Reader).read, path, begun=runtime.secrets.begun)
+    return await run_reading(session, path, read)
+
+
+async def run_reading(session: Session, path: Path, read: Callable[[], T]) -> T:
+    """Run `read` in a thread. If the file turns out to be sound, transcribe it and read again."""
     try:
-        return await asyncio.to_thread(reader.read, *arguments)
+        return await asyncio.to_thread(read)
     except NeedsTranscript:
         words = await _transcript(session, path)
-    reader.cache.put(path, f"[What is said in it, transcribed:]\n{words}\n")
-    return await asyncio.to_thread(reader.read, *arguments)
+    cache = session.runtime.service(Reader).cache
+    cache.put(path, f"[What is said in it, transcribed:]\n{words}\n")
+    return await asyncio.to_thread(read)
 
 
 async def _transcript(session: Session, path: Path) -> str:

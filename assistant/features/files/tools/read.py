@@ -37,15 +37,19 @@ async def read(
         file_path: the name as given, such as notes.txt
     """
     from assistant.documents.reader import Reader
-    from assistant.runtime.reading import read_file
+    from assistant.runtime.reading import run_reading
 
     path = existing(ctx.path(file_path))
+    reader = ctx.runtime.service(Reader)
     # As in Claude Code. A result names it where it helps, so the schema need not.
     if pages := ctx.call.input.get("pages"):
-        return await asyncio.to_thread(ctx.runtime.service(Reader).look, path, _numbers(str(pages)))
-    # First, so that a save during the reading counts as unseen.
-    version = await asyncio.to_thread(version_of, path)
-    result = await read_file(ctx.session, path, offset, limit or 0)
+        return await asyncio.to_thread(reader.look, path, _numbers(str(pages)))
+
+    def read_page() -> tuple[str | None, ToolResult]:
+        version = version_of(path)  # first, so that a save during the reading counts as unseen
+        return version, reader.read(path, offset, limit or 0, ctx.runtime.secrets.begun)
+
+    version, result = await run_reading(ctx.session, path, read_page)
     seen = ctx.runtime.service(SeenFiles)
     # A later page does not show what has changed in the pages before it.
     if offset <= 1 or not seen.is_outdated(ctx.session, path):
