@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from assistant.core.errors import YabbyError
-from assistant.core.events import Event
+from assistant.core.events import Event, TurnEnded, TurnPaused
 from assistant.core.messages import Json, encode
 from assistant.daemon.protocol import MAX_LINE
 from assistant.rpc.connection import ConnectionApi
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from assistant.runtime.session import Session
 
 log = logging.getLogger(__name__)
+
+GATHER_SECONDS = 0.005  # waking a client for each event would slow every step
+_AWAITED = (TurnEnded, TurnPaused)
 
 
 class Request(msgspec.Struct):
@@ -37,6 +40,7 @@ class Server:
         self.leave: asyncio.Future[float | None] = asyncio.Future()  # gives the grace period
         self.writers: set[asyncio.StreamWriter] = set()
         self.watchers: dict[asyncio.StreamWriter, str | None] = {}
+        self._unsent: dict[asyncio.StreamWriter, list[bytes]] = {}
         self.presence = runtime.service(Presence)
         runtime.subscribe(self._broadcast)
 
@@ -55,7 +59,7 @@ class Server:
                 if not self.runtime.closing:  # else the client asks the next runtime
                     self.runtime.spawn(self._answer(request, writer))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
-            _send(writer, {"id": None, "error": f"Bad request: {error}", "exit_code": 2})
+            self._send(writer, {"id": None, "error": f"Bad request: {error}", "exit_code": 2})
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:
@@ -66,6 +70,7 @@ class Server:
 
     async def hang_up(self) -> None:
         """Close every connection once what was written to it has left."""
+        self._flush()
         writers = list(self.writers)
         for writer in writers:
             writer.close()
@@ -85,7 +90,7 @@ class Server:
             log.exception("%s crashed", request.method)
             text = self.runtime.explain_crash(error)
             answer = {"error": self.runtime.secrets.mask(text), "exit_code": 1}
-        _send(writer, {"id": request.id, **answer})
+        self._send(writer, {"id": request.id, **answer})
 
     async def _dispatch(self, request: Request, writer: asyncio.StreamWriter) -> Any:
         match request.method:
@@ -105,7 +110,7 @@ class Server:
         self.watchers[writer] = session
         if session and after is not None:
             for entry in self.runtime.journal.page(self.runtime.sessions.open(session).id, after):
-                _send(writer, {"session": session, "parent": None, **entry})
+                self._send(writer, {"session": session, "parent": None, **entry})
 
     def _broadcast(self, session: Session | None, event: Event, seq: int | None) -> None:
         name = session.name if session else None
@@ -114,11 +119,20 @@ class Server:
         for writer, wanted in list(self.watchers.items()):
             if wanted is None or wanted in family:
                 where = {"session": name, "parent": parent, "seq": seq, "time": self.runtime.now()}
-                _send(writer, {**where, "event": event})
+                self._send(writer, {**where, "event": event}, at_once=isinstance(event, _AWAITED))
 
+    def _send(self, writer: asyncio.StreamWriter, message: Json, at_once: bool = True) -> None:
+        """What is not sent at once goes with whatever follows it in the next few milliseconds."""
+        if not at_once and not self._unsent:
+            asyncio.get_running_loop().call_later(GATHER_SECONDS, self._flush)
+        self._unsent.setdefault(writer, []).append(encode(message) + b"\n")
+        if at_once:
+            self._flush()
 
-def _send(writer: asyncio.StreamWriter, message: Json) -> None:
-    if writer.transport.get_write_buffer_size() > MAX_LINE:
-        writer.transport.abort()  # it has stopped reading; it can catch up from the journal
-    if not writer.is_closing():
-        writer.write(encode(message) + b"\n")
+    def _flush(self) -> None:
+        while self._unsent:
+            writer, lines = self._unsent.popitem()
+            if writer.transport.get_write_buffer_size() > MAX_LINE:
+                writer.transport.abort()  # it has stopped reading; it can catch up from the journal
+            if not writer.is_closing():
+                writer.write(b"".join(lines))
