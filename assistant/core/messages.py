@@ -107,6 +107,7 @@ class Usage(Struct):
     cache_read: int = 0
     cache_write: int = 0
     cost: float | None = None  # US dollars
+    long_cache_write: int = 0  # the part of `cache_write` that is kept longer, at a higher price
 
     @property
     def prompt(self) -> int:
@@ -142,3 +143,4 @@ class ModelRequest(Struct):
     max_tokens: int | None = None
     purpose: str = "turn"  # any other, such as "summary", is not streamed to the owner
     output_schema: Json | None = None  # what the answer must fit, for an API that can see to it
+    cache_longer: Literal["system", "all"] | None = None  # what is worth a longer cache lifetime

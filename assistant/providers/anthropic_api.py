@@ -26,7 +26,7 @@ from assistant.core.messages import (
     Usage,
     encode,
 )
-from assistant.providers import catalog, failures, lazy
+from assistant.providers import caching, catalog, failures, lazy
 from assistant.providers.dialects import endings, fields
 from assistant.providers.endpoint import Emit, Endpoint
 from assistant.providers.repair import count, make_call
@@ -46,7 +46,6 @@ import anthropic._utils  # noqa: E402
 with lazy.without("anthropic._vendor.httpx_aiohttp"):  # a second HTTP client, which we never use
     import anthropic._client
 
-_CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
 # Their input can be a whole document, which is minutes of silence unless it is streamed.
 _LONG_INPUT = ("Write", "Edit", "CallTool")
@@ -100,7 +99,7 @@ class Adapter:
             "model": request.model.partition("/")[2],
             "max_tokens": request.max_tokens or self.endpoint.max_output or most,
             "stream": True,
-            "cache_control": _CACHE,  # the API moves this mark to the end of each request
+            "cache_control": caching.last_mark(request),
         }
         if about.get("supports_adaptive_thinking"):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
@@ -109,8 +108,9 @@ class Adapter:
             body["output_config"] = {"effort": self.endpoint.effort}
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
-        if request.system.strip():  # marked too, so that a new session starts warm
-            body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
+        if request.system.strip():
+            mark = caching.system_mark(request)
+            body["system"] = [{"type": "text", "text": request.system, "cache_control": mark}]
         body["messages"] = [
             message.wire.get(request.model) or _message(message, request.model)
             for message in request.messages
@@ -209,4 +209,6 @@ class _Draft:
                     blocks.append(make_call(block.get("id"), block.get("name"), arguments, request))
         kinds = ("input", "output", "cache_read_input", "cache_creation_input")
         usage = Usage(*(count(self.counts, f"{kind}_tokens") for kind in kinds))
+        written = self.counts.get("cache_creation")
+        usage.long_cache_write = count(written, "ephemeral_1h_input_tokens")
         return Reply(blocks, request.model, usage, endings.stop(self.stop))

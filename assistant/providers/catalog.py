@@ -10,6 +10,10 @@ import msgspec
 from assistant.core.messages import Json, Usage
 
 USUAL_OUTPUT = 32_000  # tokens in one reply, where a limit must be sent
+# The prices of writing for Anthropic's and OpenAI's longer cache lifetimes.
+HOUR_WRITE = "cache_creation_input_token_cost_above_1hr"
+HALF_DAY_WRITE = "cache_creation_input_token_cost_above_12hr"
+_LONG_WRITES = (HOUR_WRITE, HALF_DAY_WRITE)
 _RATES = {
     "input": "input_cost_per_token",
     "output": "output_cost_per_token",
@@ -53,6 +57,13 @@ def rates(**per_million: float | None) -> Json:
     return {_RATES[kind]: usd / 1e6 for kind, usd in per_million.items() if usd is not None}
 
 
+def with_long_writes(entry: Json, model: str) -> Json:
+    """The owner's prices name none. They get the table's multiple of the input price."""
+    listed, input = describe(model), _RATES["input"]
+    keys = (key for key in _LONG_WRITES if key in listed)
+    return {key: listed[key] / listed[input] * entry[input] for key in keys} | entry
+
+
 def is_priced(entry: Json) -> bool:
     return entry.get(_RATES["input"]) is not None
 
@@ -72,4 +83,7 @@ def price(entry: Json, usage: Usage) -> float:
                 return float(entry[key + tier])
         return float(entry[_RATES["input"]])
 
-    return float(sum(getattr(usage, kind) * rate(key) for kind, key in _RATES.items()))
+    total = sum(getattr(usage, kind) * rate(key) for kind, key in _RATES.items())
+    if long := next((key for key in _LONG_WRITES if key in entry), None):
+        total += usage.long_cache_write * (rate(long) - rate(_RATES["cache_write"]))
+    return float(total)

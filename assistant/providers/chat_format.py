@@ -5,14 +5,16 @@ import re
 from hashlib import sha256
 
 from assistant.core.messages import Image, Json, Message, ModelRequest, Reply, ToolResult
-from assistant.providers import catalog
+from assistant.providers import caching, catalog
 from assistant.providers.endpoint import Endpoint
 
 _MISTRAL = re.compile(r"(?i)[sx]tral")  # Devstral, Mixtral and the rest, wherever they are served
 
 
 def body(endpoint: Endpoint, request: ModelRequest) -> Json:
-    messages = [{"role": "system", "content": request.system}] if request.system.strip() else []
+    messages: list[Json] = []
+    if request.system.strip():
+        messages.append({"role": "system", "content": request.system})
     for message in request.messages:
         if (key := f"chat:{request.model}") not in message.wire:
             user = message.role == "user"
@@ -42,7 +44,13 @@ def body(endpoint: Endpoint, request: ModelRequest) -> Json:
     if endpoint.effort:
         result["reasoning_effort"] = endpoint.effort
     if endpoint.provider == "openrouter" and result["model"].startswith("anthropic/"):
-        result["cache_control"] = {"type": "ephemeral"}
+        result["cache_control"] = caching.last_mark(request)
+        if request.system.strip():
+            mark = caching.system_mark(request)
+            part = {"type": "text", "text": request.system, "cache_control": mark}
+            messages[0] = {"role": "system", "content": [part]}
+    if endpoint.provider == "mistral":
+        result["prompt_cache_key"] = caching.key(request)
     return result
 
 

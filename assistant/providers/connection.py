@@ -44,10 +44,13 @@ class Connection:
             await self._check(response, model)
             return dict(response.json())
 
-    async def stream(self, path: str, model: str, body: Json, reader: ReplyReader) -> None:
+    async def stream(
+        self, path: str, model: str, body: Json, reader: ReplyReader, headers: Json | None = None
+    ) -> None:
         """Hand each event to the reader. A stream that closes early raises nothing."""
         with self._as_model_errors():
             request = self._request(path, body)
+            request.headers.update(headers)
             response = await self.client.send(request, stream=True, follow_redirects=True)
             try:
                 await self._check(response, model)

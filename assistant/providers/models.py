@@ -115,7 +115,10 @@ def _runs_here(settings: Settings, model: str) -> bool:
 
 
 def cost_of(settings: Settings, model: str, usage: Usage) -> float:
-    return catalog.price(prices(settings, model), usage)
+    entry = prices(settings, model)
+    if usage.long_cache_write:
+        entry = catalog.with_long_writes(entry, model)
+    return catalog.price(entry, usage)
 
 
 def is_free(settings: Settings, model: str) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from assistant.core.messages import Json, ModelRequest, Reply
-from assistant.providers import chat_format, chat_reply, responses_format
+from assistant.providers import caching, chat_format, chat_reply, responses_format
 from assistant.providers.connection import Connection
 from assistant.providers.dialects import fields
 from assistant.providers.endpoint import Emit, Endpoint
@@ -71,7 +71,9 @@ class Adapter:
         draft = chat_reply.ChatDraft(
             self.endpoint, request, emit, self.lone_close.get(request.model)
         )
-        await self.connection.stream("/chat/completions", request.model, body, draft)
+        at_xai = self.endpoint.provider == "xai"
+        headers = {"x-grok-conv-id": caching.key(request)} if at_xai else None
+        await self.connection.stream("/chat/completions", request.model, body, draft, headers)
         reply = draft.reply()
         self.lone_close[request.model] = draft.text.lone_close
         return reply

@@ -5,7 +5,6 @@ the encrypted form in which it came.
 """
 
 import json
-from hashlib import sha256
 
 from assistant.core.events import TextDelta, ThinkingDelta
 from assistant.core.messages import (
@@ -20,9 +19,8 @@ from assistant.core.messages import (
     ToolCall,
     ToolResult,
     Usage,
-    encode,
 )
-from assistant.providers import catalog, failures
+from assistant.providers import caching, catalog, failures
 from assistant.providers.dialects import endings, schemas
 from assistant.providers.endpoint import Emit, Endpoint
 from assistant.providers.repair import count, make_call
@@ -41,9 +39,10 @@ def body(endpoint: Endpoint, request: ModelRequest) -> Json:
         "model": request.model.partition("/")[2],
         "stream": True,
         "store": False,
-        # Requests with one system prompt are sent to the machine that has it cached.
-        "prompt_cache_key": sha256(encode(request.system)).hexdigest()[:32],
+        "prompt_cache_key": caching.key(request),
     }
+    if request.cache_longer == "all":  # one lifetime holds for the whole request
+        result["prompt_cache_options"] = {"ttl": "12h"}
     about = catalog.describe(request.model)
     if about.get("supports_reasoning") or not about:
         result["include"] = ["reasoning.encrypted_content"]
@@ -202,4 +201,5 @@ class ResponsesDraft:
         read = count(details, "cached_tokens")
         written = count(details, "cache_write_tokens")
         fresh = max(0, count(counts, "input_tokens") - read - written)
-        return Usage(fresh, count(counts, "output_tokens"), read, written)
+        long = count((details or {}).get("cache_write_tokens_details"), "ttl_12h_tokens")
+        return Usage(fresh, count(counts, "output_tokens"), read, written, long_cache_write=long)

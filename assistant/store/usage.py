@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import NamedTuple, cast
 
-from msgspec.structs import astuple
-
 from assistant.core.messages import Usage
 from assistant.rpc.usage import Grouping, UsageTotals
 from assistant.store.database import Database
@@ -32,9 +30,9 @@ class UsageStore:
 
     def add(self, row: UsageRow) -> None:
         insert = "insert into usage values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.run(
-            insert, row.time, row.session, row.job, row.model, row.purpose, *astuple(row.usage)
-        )
+        used = row.usage
+        amounts = used.input, used.output, used.cache_read, used.cache_write, used.cost
+        self.db.run(insert, row.time, row.session, row.job, row.model, row.purpose, *amounts)
 
     def total_cost(self) -> float:
         return float(self.db.value("select total(cost) from usage"))

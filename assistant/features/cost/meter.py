@@ -11,6 +11,7 @@ from assistant.core.messages import ModelRequest, Reply
 from assistant.core.middleware import Middleware, ModelHandler
 from assistant.core.text import dollars
 from assistant.features.cost.approval import CapApproval
+from assistant.features.cost.pauses import Pauses
 from assistant.features.cost.reservations import Room
 from assistant.features.cost.spending import Cap, Spending, is_attended
 from assistant.providers.catalog import price
@@ -25,12 +26,14 @@ class Meter(Middleware):
         self.session = session
         self.spending = spending
         self.approval = approval
+        self.pauses = session.runtime.service(Pauses)
         self.lineage = session.lineage
         jobs = (member.profile.job for member in self.lineage)
         self.job = next(filter(None, jobs), None)
 
     async def wrap_model_call(self, request: ModelRequest, handler: ModelHandler) -> Reply:
         spending = self.spending
+        request = self.pauses.with_lifetime(request)
         if spending.may_be_relay(request.model):
             async with spending.first_call:
                 if spending.may_be_relay(request.model):  # no other call has tried it meanwhile

@@ -112,7 +112,9 @@ class Spending:
         provider = settings.config.providers.get(model.partition("/")[0])
         longest = request.max_tokens or (provider and provider.max_output) or USUAL_OUTPUT
         prompt = sizes.tokens([request.system, request.tools]) + sizes.size(request.messages)
-        return max(cost_of(settings, model, Usage(output=longest, cache_write=prompt)), dearest)
+        long = prompt if request.cache_longer else 0
+        usage = Usage(output=longest, cache_write=prompt, long_cache_write=long)
+        return max(cost_of(settings, model, usage), dearest)
 
     def under_way(self, session: Session, request: ModelRequest) -> AbstractContextManager[None]:
         """Around a paid call, so that it is counted by an estimate if the process is killed."""

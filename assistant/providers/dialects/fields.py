@@ -95,6 +95,19 @@ def _alternating(body: Json) -> Json:
     return body | {"messages": messages}
 
 
+def _without_marks(body: Json) -> Json:
+    """For chat completions, where a marked system prompt is a list of one part."""
+    first, *rest = body["messages"]
+    if first["role"] == "system" and isinstance(first["content"], list):
+        first = first | {"content": first["content"][0]["text"]}
+    return _without("cache_control")(body) | {"messages": [first, *rest]}
+
+
+def _usual_lifetime(body: Json) -> Json:
+    without_ttl = _without("cache_control", "ttl")
+    return _each("system", without_ttl)(without_ttl(body))
+
+
 def _unstreamed(body: Json) -> Json:
     return _without("stream")(_without("stream_options")(body))
 
@@ -118,7 +131,8 @@ CHAT = [
     Fix(r"max_\w*tokens|\d in the (output|completion)", _without("max_tokens"), lasting=False),
     _LOWER_EFFORT,
     Fix(r"reasoning.?effort|does not support thinking", _without("reasoning_effort")),
-    Fix(r"cache_control", _without("cache_control")),
+    Fix(r"cache_control|\bttl\b", _without_marks),
+    Fix(r"prompt_cache_key", _without("prompt_cache_key")),
     Fix(rf"reasoning.content.{{0,60}}({_DEMANDED})", _each("messages", _with_reasoning)),
     Fix(r"(missing|requires?)\W+reasoning.content", _each("messages", _with_reasoning)),
     Fix(r"reasoning_content", _each("messages", _without("reasoning_content"))),
@@ -135,6 +149,7 @@ RESPONSES = [
     Fix(r"'reasoning(\.effort)?'.{0,20}not supported|parameter: 'reasoning", _without("reasoning")),
     Fix(r"encrypted content is not supported|\binclude\b", _without("include")),
     Fix(r"prompt_cache_key", _without("prompt_cache_key")),
+    Fix(r"prompt_cache_options|\bttl\b|\b12h\b", _without("prompt_cache_options")),
     Fix(r"verified to stream", _unstreamed),
     # The prompt has the answer's schema too, and the next one may be to the server's liking.
     Fix(r"text\.format|response_format|json_schema", _without("text"), lasting=False),
@@ -149,6 +164,7 @@ ANTHROPIC = [
     Fix(r"eager_input_streaming", _each("tools", _without("eager_input_streaming"))),
     _LOWER_EFFORT,
     Fix(r"effort|output_config", _without("output_config")),
+    Fix(r"\bttl\b", _usual_lifetime),
     Fix(r"cache_control: extra", _without("cache_control")),
     Fix(r"adaptive", _without("thinking")),
     _SCHEMAS,
