@@ -1,4 +1,4 @@
-"""Draws the README's picture from the real app: `python -m docs.screenshot`.
+"""Draws the README's pictures from the real app: `python -m docs.screenshot`.
 
 With a folder as its argument, it draws every view there instead, in both themes and two sizes.
 """
@@ -16,6 +16,7 @@ from tests.harness import Model, Yabby
 from tests.tui.scene import sound_machine, stage
 from tests.tui.window import running
 
+PICTURES = {"screenshot.svg": ("chat", (140, 42)), "today.svg": ("today", (140, 22))}
 W, H, MARGIN = 9, 19, 14  # a cell, and the space around them all
 FONTS = "ui-monospace,SFMono-Regular,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 # Drawn rather than typeset, as terminals do, so that they join up in any font.
@@ -97,9 +98,10 @@ async def main(folder):
         yabby = Yabby(home, model)
         await stage(yabby)
         if not folder:
-            async with running(yabby, size=(140, 44)) as window:
-                await window.visit("chat")
-                Path(__file__).with_suffix(".svg").write_text(svg(window))
+            for name, (view, size) in PICTURES.items():
+                async with running(yabby, size=size) as window:
+                    await window.visit(view)
+                    Path(__file__).with_name(name).write_text(svg(window))
         for theme, size in product(("dark", "light"), ((80, 24), (160, 48))) if folder else ():
             yabby.configure(app={"theme": theme})
             async with running(yabby, size=size) as window:
