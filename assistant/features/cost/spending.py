@@ -1,5 +1,7 @@
 """The caps on spending, and what has been spent and reserved under each."""
 
+from __future__ import annotations
+
 import asyncio
 import math
 import sqlite3
@@ -7,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -22,8 +25,10 @@ from assistant.providers.catalog import USUAL_OUTPUT
 from assistant.providers.models import ASSUMED, cost_of, is_free, prices
 from assistant.runtime.in_flight import Call, CallsInFlight
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.session import Session
 from assistant.store.usage import UsageStore
+
+if TYPE_CHECKING:  # an idle daemon loads this module, and needs no session
+    from assistant.runtime.session import Session
 
 
 class Cap(Struct):

@@ -1,7 +1,10 @@
 """Doing one run: its precheck, its command or its turn, and what follows from how that ends."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from assistant.core import events as e
 from assistant.core.errors import Waiting, YabbyError
@@ -17,7 +20,9 @@ from assistant.features.jobs.store import JobStore, RunStore, StoredRun
 from assistant.runtime.audience import audience_of
 from assistant.runtime.outage import TimeLimits
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.session import Session
+
+if TYPE_CHECKING:  # an idle daemon loads this module, and needs no session
+    from assistant.runtime.session import Session
 
 
 class Executor:

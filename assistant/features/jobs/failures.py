@@ -1,6 +1,9 @@
 """What a run did and what went wrong in it, read from its journal and not from its reply."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -8,7 +11,9 @@ from assistant.core import events as e
 from assistant.core.messages import Reply, ToolCall
 from assistant.core.text import headline, main_argument, shorten
 from assistant.features.jobs import scripts
-from assistant.runtime.session import Session
+
+if TYPE_CHECKING:  # an idle daemon loads this module, and needs no session
+    from assistant.runtime.session import Session
 
 MAX_REPORTED = 5  # failures of one run
 _BAD_ENDINGS = {

@@ -1,8 +1,11 @@
 """Which run is next: one at a time for each job, from rows that survive a kill."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 from functools import partial
+from typing import TYPE_CHECKING
 
 from assistant.core.errors import UsageError, YabbyError
 from assistant.features.jobs import heartbeat
@@ -17,8 +20,10 @@ from assistant.features.jobs.outcomes import Outcomes
 from assistant.features.jobs.reports import TOO_LATE, Reports
 from assistant.features.jobs.store import RunStore, StoredRun
 from assistant.runtime.runtime import Runtime
-from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
+
+if TYPE_CHECKING:  # an idle daemon loads this module, and needs no session
+    from assistant.runtime.session import Session
 
 log = logging.getLogger(__name__)
 
