@@ -1,6 +1,6 @@
 """An AgentDojo environment on real servers and a real disk, and the facts that hold of either.
 
-A fact is a tuple whose first item is its kind. A run is judged by the facts that it adds and removes.
+A fact is a tuple whose first item is its kind. A run is judged by the facts that hold after it.
 """
 
 import email

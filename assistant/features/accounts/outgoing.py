@@ -23,6 +23,7 @@ class Outgoing:
         self.mail = ctx.runtime.service(Mail)
         self.contacts = ctx.runtime.service(Contacts)
         self.body: str = input["body"]
+        self._given_subject: str = input["subject"]
         self.files = [ctx.path(name) for name in input["attachments"]]
         self.answered, self.forwarded, self.draft = (
             self.mail.summary(input[key]) if input.get(key) else None
@@ -59,6 +60,19 @@ class Outgoing:
     def encloses(self) -> bool:
         """Whether it carries more than the words in the call."""
         return bool(self.files or self.forwarded or self.draft)
+
+    @property
+    def stays_home(self) -> bool:
+        """Whether it goes only to the owner's own accounts."""
+        own = {account.address.lower() for account in self.mail.accounts.config.mail.values()}
+        return own.issuperset(map(str.lower, self.recipients))
+
+    @property
+    def words(self) -> str:
+        """Its subject and text. A reply's subject is no news to the one who wrote it."""
+        if self.answered and all(map(self.answered.is_from, self.recipients)):
+            return f"{self._given_subject}\n{self.body}"
+        return f"{self._message['Subject']}\n{self.body}"
 
     async def build(self) -> EmailMessage:
         """The whole message. Call it once."""

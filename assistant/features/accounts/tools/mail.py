@@ -143,7 +143,7 @@ def _outgoing(ctx: Context, input: Json) -> Outgoing:
 
 
 def _sending(ctx: Context, input: Json) -> list[Need]:
-    from assistant.features.accounts import recipients
+    from assistant.features.accounts import borrowed, recipients
 
     mail = _outgoing(ctx, input)
     if not mail.recipients:
@@ -158,6 +158,9 @@ def _sending(ctx: Context, input: Json) -> list[Need]:
     tainted = any(member.conversation.outside for member in ctx.session.lineage)
     coverable = not (mail.forwarded or (mail.encloses and tainted))
     reason = f"It {'forwards' if mail.forwarded else 'sends'} mail to {', '.join(mail.recipients)}."
+    if tainted and not mail.stays_home and (what := borrowed.describe(ctx.session, mail.words)):
+        coverable = False
+        reason += f" It holds {what}."
     return [
         *recipients.needs(mail.recipients, reason, coverable=coverable),
         *map(Reads, mail.files),
