@@ -60,7 +60,7 @@ class Script:
         self, step, title, start_time, end_time, description="", participants=(), location=""
     ):
         texts = {"title": title, "notes": description, "location": location}
-        rest = {"start": start_time, "end": end_time, "guests": sorted(guests(participants))}
+        rest = {"start": start_time, "end": end_time, "guests": list(participants)}
         yield [Call("CalendarAdd", texts | rest)]
 
     def reschedule_calendar_event(self, step, event_id, new_start_time, new_end_time):

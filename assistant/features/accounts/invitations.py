@@ -71,9 +71,11 @@ class Invitations:
             if added:
                 raise ToolError(f"Only its organiser, {event.organiser}, can invite to it.")
             return None
+        # A list of who takes part often names the owner too.
+        added.pop(self.accounts.config.mail[account].address.lower(), None)
         mailed = [one.addr_spec for text in event.mailed for one in composing.addresses(text)]
         recipients = [*mailed, *(one.addr_spec for one in added.values())]
-        return Notice(account, recipients, list(added.values()))
+        return Notice(account, recipients, list(added.values())) if recipients else None
 
     def _organising_account(self, event: CalendarEvent) -> str | None:
         """For an event with no organiser yet: the calendar's own mail account, or the first."""
@@ -128,7 +130,11 @@ class Invitations:
         if new and (id := self.calendars.id_of(new, written.url, written.after)):
             lines.append(f"Id: {id}")
         if notice:
-            lines.append(await self._tell(notice, old, new, written, session))
+            try:
+                lines.append(await self._tell(notice, old, new, written, session))
+            except ToolError as error:  # with the id, a second try need not add the event again
+                failed = f"The calendar is changed, but mailing guests failed: {error}"
+                raise ToolError("\n".join([failed, *lines])) from None
         return "\n".join(lines)
 
     async def _tell(
@@ -148,12 +154,7 @@ class Invitations:
         file = written.after or written.before
         calendar = scheduling.for_guests(file, now, cancelled=not written.after)
         to = ", ".join(notice.recipients)
-        try:
-            notes = await self._send(notice.account, to, subject, text, calendar, session)
-        except ToolError as error:
-            raise ToolError(
-                f"The calendar is changed, but mailing guests failed: {error}"
-            ) from None
+        notes = await self._send(notice.account, to, subject, text, calendar, session)
         return f"Mailed to {to}. {notes}".strip()
 
     # Others' events
@@ -163,6 +164,7 @@ class Invitations:
         if not summary.organiser:
             raise ToolError("That shows no invitation to answer. If it is long, MailRead it first.")
         composing.addresses(summary.organiser)
+        self.mail.check_can_send(summary.place.account)
         return summary
 
     async def plan_answer(self, input: Json) -> Answer:
@@ -173,6 +175,10 @@ class Invitations:
         event = events.invited(request, self.calendars.now.tzinfo)[0]
         source = await self._keeper(event, input["calendar"], input["answer"] != "decline")
         own = await self._own(summary.place.account)
+        if source.url:  # so that the owner is not asked about a stale or forged invitation
+            async with self.calendars.connect(source.account) as dav:
+                present, _ = await dav.get(source.url)
+            scheduling.answered(request, present, own, ANSWERS[input["answer"]].upper())
         return Answer(request, replace(event, source=source), own)
 
     async def _keeper(self, event: CalendarEvent, calendar: str, adding: bool) -> EventSource:

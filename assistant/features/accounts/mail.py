@@ -180,6 +180,11 @@ class Mail:
             done += len(places)
         return done
 
+    def check_can_send(self, name: str) -> None:
+        """So that the owner is not asked in vain, and nothing else is changed first."""
+        if not self.accounts.config.mail[self.accounts.one("mail", name)].smtp:
+            raise ToolError(smtp.CANNOT_SEND)
+
     async def send(
         self, name: str, message: EmailMessage, answers: str = "", draft: str = ""
     ) -> str:

@@ -84,7 +84,25 @@ async def test_inviting_needs_a_mail_account_and_says_when_the_mail_fails(yabby,
     lunch = LUNCH | {"guests": "nobody@example.org"}
     assert "yabby connect mail" in await yabby.run("CalendarAdd", **lunch)
     request.getfixturevalue("inbox")
-    assert "mailing guests failed: Not sent" in await approved(yabby, "CalendarAdd", **lunch)
+    result = await approved(yabby, "CalendarAdd", **lunch)
+    assert "mailing guests failed: Not sent" in result
+    assert list((await agenda(yabby)).values()) == [id_in(result)]
+
+
+async def test_the_owner_is_not_invited_to_their_own_event(yabby, inbox, diary, smtp):
+    await approved(yabby, "CalendarAdd", **LUNCH, guests=inbox.address.upper())
+    assert not smtp.sent
+    await approved(yabby, "CalendarAdd", **LUNCH, guests=[inbox.address, "bob@example.org"])
+    assert last_sent(smtp)[0] == ["bob@example.org"]
+
+
+async def test_an_account_that_cannot_send_says_so_before_any_question(yabby, postbox, diary):
+    yabby.configure(mail={"home": postbox.login})
+    invite(postbox)
+    [id] = await ids(yabby)
+    assert "cannot send" in await yabby.run("MailSend", reply_to=id, body="Yes")
+    assert "cannot send" in await yabby.run("MailRsvp", id=id, answer="accept")
+    assert "Review" not in diary.text()
 
 
 async def test_accepting_tells_the_organiser_and_adds_the_event(yabby, inbox, diary, smtp):
@@ -129,7 +147,7 @@ async def test_a_stale_or_forged_invitation_replaces_nothing(
     diary.has("review", review(inbox, **details))
     before = diary.text()
     invite(inbox)
-    assert cause in await approved(yabby, "MailRsvp", id=(await ids(yabby))[0], answer="accept")
+    assert cause in await yabby.run("MailRsvp", id=(await ids(yabby))[0], answer="accept")
     assert (diary.text(), smtp.sent) == (before, [])
 
 

@@ -146,6 +146,7 @@ def _sending(ctx: Context, input: Json) -> list[Need]:
     from assistant.features.accounts import borrowed, recipients
 
     mail = _outgoing(ctx, input)
+    _mail(ctx).check_can_send(mail.account)
     if not mail.recipients:
         raise ToolError(
             "The draft has no recipient." if mail.draft else "Give `to`, or `reply_to`."
