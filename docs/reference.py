@@ -15,6 +15,7 @@ from assistant.core.messages import encode
 from assistant.core.tools import Tool
 from assistant.manifest import shipped
 from assistant.runtime.slash import Command
+from gateways.service import ChatSettings
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by `python -m docs.reference`. -->"
@@ -139,14 +140,26 @@ def keys(section, prefix=""):
             yield [f"`{path}`", default(field), ": ".join(filter(None, [about, listed]))]
 
 
+def settings():
+    """Every key, with those that the chat services have in common listed once."""
+    common = list(keys(ChatSettings, "gateways.SERVICE."))
+    rows = [row for section in [Config, *feature_configs(shipped())] for row in keys(section)]
+    own = [
+        [path, *rest]
+        for path, *rest in rows
+        if [re.sub(r"^`gateways\.\w+", "`gateways.SERVICE", path), *rest] not in common
+    ]
+    head = ["key", "default", "meaning"]
+    return [
+        table(head, own),
+        "Every [chat service](gateways.md) also takes these. Signal and WhatsApp have no use for\n"
+        "`token`, `stream` and `private_groups`.",
+        table(head, common),
+    ]
+
+
 def pages():
-    sections = [Config, *feature_configs(shipped())]
-    parts = {
-        "commands.md": commands(),
-        "configuration.md": [
-            table(["key", "default", "meaning"], [row for part in sections for row in keys(part)])
-        ],
-    }
+    parts = {"commands.md": commands(), "configuration.md": settings()}
     for name, generated in parts.items():
         written = (HERE / name).read_text().partition(MARK)[0]
         yield HERE / name, "\n\n".join([written.rstrip(), MARK, *generated]) + "\n"

@@ -18,7 +18,13 @@ CALLS = {
     "Remember that": calls("Remember", text="My daughter is called Mina."),
     "Write a packing": calls("Write", file_path="packing.md", content="Socks"),
     "What does": calls("Read", file_path="~/yabby-note.txt"),
+    "Sort ~/": calls(
+        "Bash",
+        command="cd ~/yabby-papers && for f in *; do mkdir ${f%-*} && mv $f ${f%-*}; done",
+        folders=["~/yabby-papers"],
+    ),
 }
+ASKING = re.compile("What does|Sort ~/")
 
 
 def test_the_tutorials_commands_work_in_order(yabby, model, user_home, monkeypatch):
@@ -33,19 +39,20 @@ def test_the_tutorials_commands_work_in_order(yabby, model, user_home, monkeypat
         if line == "yabby doctor":
             model.will(lambda request: calls(request.tools[0]["name"]), Reply("Done."))
         command = line
-        if line.endswith(" ID"):
+        if " ID" in line:
             command = line.replace("ID", yabby.json("approvals")[0]["id"])
         done = subprocess.run(
             command, shell=True, cwd=user_home, text=True, capture_output=True, input=""
         )
         model.replies.clear()
-        assert done.returncode == (3 if "What does" in line else 0), (line, done)
+        assert done.returncode == (3 if ASKING.search(line) else 0), (line, done)
         printed[line] = done.stdout
         if line in ("yabby undo", "yabby redo"):
             assert (yabby.workspace / "packing.md").exists() == (line == "yabby redo")
 
     assert "Mina" in printed["yabby memory search Mina"]
-    assert "Bins go out on Tuesday." in model.results[-1]
+    assert any(b"Bins go out on Tuesday." in request.raw for request in model.requests)
+    assert (user_home / "yabby-papers/2026/2026-rent.txt").exists()
     assert "Put the bins out." in printed["yabby inbox"]
     assert "$2.00" in printed["yabby cost"]
     assert list(user_home.glob("*.tar.gz"))
