@@ -28,7 +28,7 @@ def describe(service: str, route: Route) -> str:
     parts = [f"the conversation `{routes.session_name(service, route)}`"]
     parts += [f"the persona `{route.agent}`"] if route.agent else []
     parts += [f"the model `{route.model}`"] if route.model else []
-    return ", ".join(parts)
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def run(runtime: Runtime, service: str, message: Incoming, role: str) -> str:

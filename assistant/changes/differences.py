@@ -122,7 +122,7 @@ def with_moves(differences: Sequence[Difference]) -> list[Difference]:
     added = {found.path for found in differences if found.verb == "add"}
     deleted: dict[tuple[int, int], list[Difference]] = defaultdict(list)
     for found in differences:
-        is_file = found.verb == "delete" and stat.S_ISREG(found.mode)
+        is_file = found.verb == "delete" and (stat.S_ISREG(found.mode) or stat.S_ISLNK(found.mode))
         # What is replaced must go first, and so cannot be moved afterwards.
         if found.old and is_file and found.top not in added:
             deleted[found.old.st_size, found.mode].append(found)

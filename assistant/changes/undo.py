@@ -16,10 +16,12 @@ from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change, ChangeStore
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import Delivered
+from assistant.core.text import shorten
 from assistant.rpc.undo import ChangeRow
 from assistant.store.sessions import SessionStore
 
-MAX_LINES = 50  # of each sort, in a report
+MAX_LINES = 50  # about what stays as it is, in a report
+MAX_DONE_LINES = 12
 
 
 class Report(Struct):
@@ -56,12 +58,13 @@ class Report(Struct):
 
     def __str__(self) -> str:
         done = [f"{self.done[name]} {name}." for name in self.restored]
-        return "\n".join([*_capped(self.kept), *_capped(done), *filter(None, [self.advice])])
+        lines = [*_capped(self.kept, MAX_LINES), *_capped(done, MAX_DONE_LINES)]
+        return "\n".join([*lines, *filter(None, [self.advice])])
 
 
-def _capped(lines: list[str]) -> list[str]:
-    more = len(lines) - MAX_LINES
-    return [*lines[:MAX_LINES], f"And {more:,} more."] if more > 0 else lines
+def _capped(lines: list[str], most: int) -> list[str]:
+    more = len(lines) - most
+    return [*lines[:most], f"And {more:,} more."] if more > 0 else lines
 
 
 def _due(steps: list[Any], undoing: bool) -> dict[int, Any]:
@@ -243,7 +246,8 @@ class Undo:
 
     def _tell_models(self, changes: list[Change], report: Report, undoing: bool) -> None:
         """Or a model would go on believing in its changes."""
-        text = str(report) if undoing else f"The owner reversed an undo.\n{report}"
+        labels = shorten("; ".join(change.label for change in changes), 200)
+        text = f"The owner {'undid' if undoing else 'reversed an undo'}: {labels}\n{report}"
         for name in {self._session_name(change.session) for change in changes}:
             if name:
                 self.host.sessions.get(name).record(Delivered(text, "undo", outside=False))

@@ -65,7 +65,7 @@ def _outside(policy: Policy, file: Reads | Writes) -> Decision:
     where = "outside the folders that you share"
     if within(folder, policy.places.shared):
         where = "which you share only for reading"
-    reason = f"It {'changes' if changes else 'reads'} files in {folders.spelt(folder)}, {where}."
+    reason = f"It {'may change' if changes else 'reads'} files in {folders.spelt(folder)}, {where}."
     return Decision("ask", reason, rules=sharing.rules_for(folder, changes))
 
 

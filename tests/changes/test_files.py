@@ -234,7 +234,7 @@ async def test_a_batch_is_one_change_and_one_that_fails_is_absent(yabby):
     assert tree(yabby.workspace) == before and await yabby.call("undo.list") == []
     report = await yabby.call("undo.change", id=await files.change_many(edits, "ran it", None))
     assert tree(yabby.workspace) == before
-    assert len(report["restored"]) == 200 and "And 150 more." in report["text"]
+    assert len(report["restored"]) == 200 and "And 188 more." in report["text"]
 
 
 async def test_a_folder_on_another_drive_comes_back(yabby, monkeypatch):

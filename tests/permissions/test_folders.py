@@ -86,7 +86,7 @@ async def test_a_folder_allowed_once_is_seen_by_that_command_alone(yabby, put, j
     command = f"cat {put('Documents/taxes/a.txt', 'a refund')} {put('Documents/diary', 'dear')}"
     assert await yabby.run("Bash", command=command, folders=["~/Documents/taxes"]) is None
     [card] = yabby.approvals
-    assert card["reason"] == "It changes files in ~/Documents, outside the folders that you share."
+    assert card["reason"].startswith("It may change files in ~/Documents, outside the folders")
     await yabby.answer()
     assert "a refund" in yabby.model.results[-1]
     assert "dear" not in yabby.model.results[-1]

@@ -10,7 +10,7 @@ from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.store import JobStore, RunStore
 from assistant.rpc.health import Health
 from assistant.runtime import outage
-from assistant.runtime.audience import is_set_up
+from assistant.runtime.audience import audience_of, is_set_up
 from assistant.runtime.runtime import Runtime
 
 
@@ -108,7 +108,7 @@ class Overview:
             return None
         state = [] if self.runtime.is_daemon else ["The daemon is not running, so jobs wait."]
         if not service.installed(self.runtime.home):
-            state.append("`yabby service install` keeps jobs running, also after a reboot.")
+            state.append("Until `yabby service install` is run, jobs stop at a reboot.")
         return " ".join(state) or None
 
     def new_warning(self) -> str | None:
@@ -122,6 +122,8 @@ class Overview:
         to = job.keys.deliver
         named = {"inbox": "the inbox", "owner": "the inbox and your chat, if one is linked"}
         known = is_set_up(self.runtime, to)
+        if known and ":" in to and audience_of(self.runtime, to) == "owner":
+            return f"the inbox and your chat on {to.partition(':')[0]}"
         remark = "" if known else ", which is not set up"
         return named.get(to, f"the inbox and {to}{remark}")
 

@@ -54,12 +54,14 @@ def _each_word_once(text: str) -> str:
 
 def _pieces(page: str, text: str) -> Iterator[Piece]:
     title = page
-    paragraph = ""  # held back, since an example may follow
+    paragraph = ""  # held back, since an example may follow, and words about that
     for block in _BLOCK.findall(text):
         lines = block.split("\n")
-        if block.startswith("```") and len(lines) <= MAX_EXAMPLE:
-            block, paragraph = f"{paragraph}\n{block}".strip(), ""
-            yield Piece(title, block)
+        is_example = block.startswith("```") and len(lines) <= MAX_EXAMPLE
+        is_prose = not block.startswith(("#", "|", "```", "- "))
+        explains = paragraph.endswith("```") and is_prose and not block.endswith(":")
+        if (is_example and "```" not in paragraph) or explains:
+            paragraph = f"{paragraph}\n{block}".strip()
             continue
         if paragraph:
             yield Piece(title, paragraph)
@@ -68,7 +70,7 @@ def _pieces(page: str, text: str) -> Iterator[Piece]:
             title = f"{page}: {lines[0].lstrip('# ')}"
         elif block.startswith("|"):
             yield from (Piece(title, row, lines[0]) for row in lines[2:])
-        elif block.startswith(("```", "- ")):
+        elif block.startswith(("```", "- ")) and not is_example:
             yield from (Piece(title, item) for item in re.split(r"\n(?=\S)", block.strip("`")))
         else:
             paragraph = block

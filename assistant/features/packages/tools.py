@@ -5,10 +5,11 @@ import re
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
-from assistant.core.tools import tool
+from assistant.core.tools import Undo, tool
 from assistant.permissions import sandbox
 from assistant.permissions.gate import Gate
-from assistant.permissions.needs import Asks, Need
+from assistant.permissions.needs import Asks, Free, Need
+from assistant.permissions.sandbox.toolchain import Packages
 from assistant.runtime.toolbox import Context
 
 MAX_PACKAGES = 30
@@ -37,14 +38,25 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
             raise ToolError(
                 f"{shorten(name)!r} is not a package's name, such as pandas, pandas>=2 or sharp@1."
             )
-    return [Asks(_REASON)]
+    return [Free("They are installed.") if _has_all(ctx, input) else Asks(_REASON)]
+
+
+def _has_all(ctx: Context, input: Json) -> bool:
+    """Only for bare names of Python packages: a version is the installer's to judge."""
+    installed = Packages(ctx.runtime.home).python_names()
+    wanted = {re.sub(r"[-_.]+", "_", name).lower() for name in input.get("python") or ()}
+    return bool(wanted) and not input.get("npm") and wanted <= installed
 
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(f"{kind}: {', '.join(input[kind])}" for kind in _FORMS if input[kind]), "text"
 
 
-@tool("Install", needs=_needs, preview=_preview, listed=False)
+def _undo(ctx: Context, input: Json) -> Undo:
+    return "needless" if _has_all(ctx, input) else "impossible"
+
+
+@tool("Install", undo=_undo, needs=_needs, preview=_preview, listed=False)
 async def install(
     ctx: Context, python: list[str] | None = None, npm: list[str] | None = None
 ) -> ToolResult:
@@ -52,6 +64,8 @@ async def install(
     require() or run them."""
     from assistant.features.packages.installer import Installer
 
+    if _has_all(ctx, {"python": python, "npm": npm}):
+        return ToolResult("They are there. To install anew, name a version, as in pandas>=2.")
     installer = ctx.runtime.service(Installer)
     await installer.install(python or [], npm or [], Gate(ctx.session).places.writable)
     names = ", ".join([*(python or ()), *(npm or ())])

@@ -27,6 +27,11 @@ class Packages:
         self.node = self.root / "node"
         self.bins = [self.python / "bin", self.node / "node_modules/.bin"]
 
+    def python_names(self) -> set[str]:
+        """Those that are installed, as wheels spell them: in lower case, with underscores."""
+        found = self.python.glob("lib/*/site-packages/*.dist-info")
+        return {folder.name.partition("-")[0].lower() for folder in found}
+
     def variables(self) -> dict[str, str]:
         return {"PYTHONUSERBASE": str(self.python), "NODE_PATH": str(self.node / "node_modules")}
 

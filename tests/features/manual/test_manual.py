@@ -6,6 +6,7 @@ async def test_a_question_gets_the_few_lines_that_answer_it(yabby):
         ("connect gmail", "yabby connect mail"),
         ("make a backup", "yabby backup"),
         ("forget a fact", "yabby memory forget"),
+        ("persona for one chat route", "/route training agent=coach"),
         ("xyzzy", "Nothing matches"),
     ]:
         found = await yabby.run("Manual", query=query)

@@ -109,7 +109,7 @@ async def test_every_recipe_works_after_one_install(yabby, jail):
     yabby.configure(permissions={"writable": ["~/Documents"]})
     skill = await yabby.run("Skill", skill="documents")
     start = re.search(r"`(PYTHONPATH=.*)`", skill)[1]
-    names = ast.literal_eval(re.search(r"Install\(python=(\[.*?\])", skill, re.DOTALL)[1])
+    names = ast.literal_eval(re.search(r'"python": (\[.*?\])', skill, re.DOTALL)[1])
     with serving() as index:
         for wheel in WHEELS.iterdir():
             name = wheel.name.partition("-")[0].replace("_", "-").lower()

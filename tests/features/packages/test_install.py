@@ -22,6 +22,15 @@ def index(yabby):
         yield index
 
 
+async def test_what_is_installed_needs_no_question_and_no_download(yabby, index):
+    await yabby.run("Install", python=["tides"])
+    yabby.configure(permissions={})
+    index.seen.clear()
+    assert "They are there" in await yabby.run("Install", python=["Tides"])
+    assert index.seen == []
+    assert await yabby.run("Install", python=["tides", "moon"]) is None
+
+
 async def test_one_always_covers_later_installs_and_they_last(yabby, model, index):
     yabby.configure(permissions={})
     assert "Install(" in await yabby.run("Bash", command=TIDE)

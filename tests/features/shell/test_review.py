@@ -138,6 +138,17 @@ async def test_what_would_be_obeyed_or_lead_elsewhere_asks(yabby, command):
     assert tree(work) == before
 
 
+async def test_a_moved_link_is_reported_as_moved(yabby):
+    work = share(yabby)
+    yabby.write(work / "old/a.txt", "text")
+    (work / "link").symlink_to(work / "old/a.txt")
+    before = tree(work)
+    said = await bash(yabby, "mv link old/")
+    assert "moved" in said and "deleted" not in said
+    await yabby.say("/undo")
+    assert tree(work) == before
+
+
 async def test_an_allowed_link_gives_no_access_to_its_target(yabby):
     work = share(yabby)
     yabby.write(yabby.user_home / "private/tax.txt", "figures")
