@@ -4,11 +4,17 @@ import argparse
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from assistant.core.errors import UsageError
 from assistant.core.text import visible
 from assistant.daemon.client import start_daemon
 from assistant.home import Home
+
+# asyncio and Textual load these if they can, at 5 MiB. The app talks only to the daemon, so it
+# needs no TLS, and it highlights nothing in an input box.
+UNUSED = ("ssl", "tree_sitter")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +27,8 @@ def main(args: argparse.Namespace) -> int:
     home = Home()
     connect = start_daemon(home)  # first, so that it starts while Textual loads
     os.environ.setdefault("TEXTUAL_FPS", "240")  # a key waits for the next frame to be drawn
-    from assistant.tui.app import YabbyApp
+    with _without(UNUSED):
+        from assistant.tui.app import YabbyApp
 
     app = YabbyApp(home, args.session, connect)
     gc.freeze()
@@ -35,3 +42,15 @@ def main(args: argparse.Namespace) -> int:
     if app.failure:
         raise app.failure
     return app.return_code or 0
+
+
+@contextmanager
+def _without(modules: tuple[str, ...]) -> Iterator[None]:
+    """What is imported meanwhile finds these missing. Later code can import them as usual."""
+    hidden = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
