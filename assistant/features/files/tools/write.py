@@ -1,7 +1,9 @@
 """Writing and editing text files."""
 
+import asyncio
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from assistant.permissions.needs import Asks, Need, Reads, Writes
 from assistant.permissions.places import Places
 from assistant.runtime.toolbox import Context
 
+LARGE_BYTES = 4 * 2**20
 MAX_DIFF_CHARS = 50_000
 MAX_EDITS = 500  # each goes through the whole file
 
@@ -130,10 +133,16 @@ async def _save(ctx: Context, edit: Edit, change: str, keeps_the_rest: bool) -> 
     outdated = not files.is_scratch(path) and seen.is_outdated(ctx.session, path)
     if outdated and not keeps_the_rest:
         raise ChangedMeanwhile(name)
-    await files.change([edit], change, ctx.session)
+    make = files.change_many if isinstance(edit, Rewrite) and _is_large(path) else files.change
+    await make([edit], change, ctx.session)
     if not outdated:
         whole = edit.content if isinstance(edit, Rewrite) else None
         seen.note(ctx.session, path, version_of(path, whole if isinstance(whole, bytes) else None))
+
+
+def _is_large(path: Path) -> bool:
+    """Such a file is changed in a thread. For a small one, nothing can come in between."""
+    return path.is_file() and path.stat().st_size > LARGE_BYTES
 
 
 def _real(path: Path) -> Path:
@@ -181,7 +190,8 @@ async def edit(
     path = existing(ctx.path(file_path))
     name = ctx.workspace.show(path)
     read = stamp(path)
-    new, places = editing.edited(path, _replacements(old_string, new_string, replace_all, edits))
+    work = partial(editing.edited, path, _replacements(old_string, new_string, replace_all, edits))
+    new, places = await asyncio.to_thread(work) if _is_large(path) else work()
     details = {"diff": diffs.diff(path, new, name)[:MAX_DIFF_CHARS]}
     change = f"edited {name}"
     await _save(ctx, Rewrite(_real(path), new, read), change, keeps_the_rest=True)
