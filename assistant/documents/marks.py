@@ -6,6 +6,7 @@ GAP = "\f"  # starts a line that stands for something that could not be had as t
 MAX_PICTURES = 10  # in one result
 MAX_SECONDS = 120
 MAX_MEMORY = 2 * 2**30
+DONE = b"."  # the worker's word that a job went well
 REFUSED = 3  # the worker's exit code when it has written the cause to its standard error
 
 _SCAN = re.compile(rf"{GAP}--- page (\d+)")

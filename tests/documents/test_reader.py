@@ -1,6 +1,7 @@
 """The ways in, the cache and the limits."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -42,6 +43,23 @@ async def test_a_file_is_parsed_once_until_it_changes(yabby, parsings):
     assert len(parsings) == 1
     yabby.write("a.xlsx", samples.xlsx(WORDS))
     assert WORDS in await yabby.run("Read", file_path="a.xlsx")
+
+
+async def test_one_worker_reads_many_files_but_none_after_a_damaged_one(yabby, monkeypatch):
+    started, start = [], process._Worker.__init__
+    monkeypatch.setattr(process._Worker, "__init__", lambda new: started.append(new) or start(new))
+    monkeypatch.setattr(process._Spare, "waiting", {})
+    monkeypatch.setattr(process, "LINGER_SECONDS", 600)
+    for name in "abde":
+        yabby.write(f"{name}.pdf", samples.pdf(f"Quince {name}"))
+    yabby.write("c.pdf", b"%PDF-1.4 and no more")
+    found = await yabby.run("Grep", pattern="Quince", output_mode="content")
+    assert re.findall(r"(\w).pdf:\d+:Quince (\w)", found) == [(name, name) for name in "abde"]
+    assert len(started) == 2
+    monkeypatch.setattr(process, "LINGER_SECONDS", 0)
+    yabby.write("f.pdf", samples.pdf(WORDS))
+    assert WORDS in await yabby.run("Read", file_path="f.pdf")
+    await until(lambda: all(worker.process.returncode is not None for worker in started))
 
 
 async def test_a_damaged_file_is_tried_once(yabby, parsings):
