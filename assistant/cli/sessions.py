@@ -10,6 +10,10 @@ from assistant.daemon.client import Client, ask
 from assistant.rpc.sessions import HistoryEntry, SessionsApi
 from assistant.rpc.undo import UndoApi
 
+_IN_A_TRANSCRIPT = [
+    *("message_received", "delivered", "model_replied", "tool_finished", "notice", "turn_ended")
+]
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = actions(parser)
@@ -54,12 +58,13 @@ def export(args: argparse.Namespace) -> None:
     """Print a conversation whole."""
     with Client() as client:
         after = 0
-        while page := client.call(SessionsApi.history, name=args.name, after=after):
+        types = [] if args.format == "jsonl" else _IN_A_TRANSCRIPT
+        while page := client.call(SessionsApi.export, args.name, after, types):
             after = page[-1]["seq"]
             if args.format == "jsonl":
                 say("\n".join(map(json.dumps, page)))
-            else:
-                say("\n\n".join(_transcript(page, whole=True)) + "\n")
+            elif text := "\n\n".join(_transcript(page, whole=True)):
+                say(f"{text}\n")
 
 
 def rename(args: argparse.Namespace) -> None:

@@ -67,6 +67,9 @@ class SessionsApi(Protocol):
     ) -> list[HistoryEntry]:
         """The events after a number, or else the newest. Oldest first."""
 
+    async def export(self, name: str, after: int, types: list[str]) -> list[HistoryEntry]:
+        """A page of the events after a number: of those types, or else of all. Empty at the end."""
+
     async def search(self, query: str, limit: int = 50) -> list[SearchHit]:
         """Messages and replies that hold every word, newest first."""
 

@@ -3,18 +3,19 @@
 Sessions are given by id. Events that were rewound are left out, unless `rewound` is set.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from msgspec import Raw
 
 from assistant.core import events as e
-from assistant.core.messages import Json
+from assistant.core.messages import Json, encode
 from assistant.rpc.sessions import HistoryEntry
 from assistant.store.database import Database
 from assistant.store.journal import END, Journal
 from assistant.store.sessions import FAMILY
 
+EXPORT_PAGE_CHARS = 200_000
 E = TypeVar("E", bound=e.Event)
 E_co = TypeVar("E_co", bound=e.Event, covariant=True)
 
@@ -73,6 +74,18 @@ class Events:
             and type not in ('note_added', 'marked') order by id desc limit ?"""
         rows = self.db.run(query, session, before or END, limit).fetchall()
         return [HistoryEntry(seq=seq, time=time, event=Raw(body)) for seq, time, body in rows[::-1]]
+
+    def for_export(self, session: int, after: int, types: Sequence[str]) -> list[HistoryEntry]:
+        """The next events of those types, or of all. A page ends by size, since pictures vary."""
+        query = """select id, time, body from events where session = ?1 and rewound = 0 and id > ?2
+            and (?3 = '[]' or type in (select value from json_each(?3))) order by id"""
+        page = []
+        size = 0
+        for seq, time, body in self.db.run(query, session, after, encode(types).decode()):
+            page.append(HistoryEntry(seq=seq, time=time, event=self.journal.decode(session, body)))
+            if (size := size + len(body)) > EXPORT_PAGE_CHARS:
+                break
+        return page
 
     def owner_texts(self, session: int, limit: int, after: int = 0) -> list[str]:
         """What the owner typed after an event, newest first."""

@@ -83,6 +83,9 @@ class SessionsMethods(SessionsApi):
     ) -> list[HistoryEntry]:
         return self.journal.page(self.sessions.get(name).id, after, limit)
 
+    async def export(self, name: str, after: int, types: list[str]) -> list[HistoryEntry]:
+        return self.events.for_export(self.sessions.get(name).id, after, types)
+
     async def search(self, query: str, limit: int = 50) -> list[SearchHit]:
         words = query.casefold().split()
         if not words:
