@@ -6,6 +6,7 @@ from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.core.tools import Tool
 from assistant.permissions.needs import AlwaysAsks
+from assistant.store.pruning import DAY, prune_rows
 from tests.harness import calls, until
 from tests.standin import Call, Reply
 
@@ -57,6 +58,18 @@ async def test_a_late_yes_runs_the_whole_card_once(yabby, log):
     await yabby.answer(whole_card=True)
     assert log.read_text().split() == ["a", "b", "c"]
     assert yabby.approvals == []
+
+
+async def test_pruning_keeps_a_half_answered_card_whole(yabby, model, user_home):
+    paths = [user_home / name for name in "abc"]
+    model.will(Reply(calls=list(map(write, paths))))
+    await yabby.say("Go")
+    await yabby.say("Something else")
+    await yabby.answer()
+    await prune_rows(yabby.runtime.db, yabby.runtime.now() + 100 * DAY)
+    await yabby.restart()
+    await yabby.answer(whole_card=True)
+    assert all(path.exists() for path in paths)
 
 
 async def test_a_change_from_elsewhere_is_asked_about_again(yabby, log):

@@ -23,7 +23,8 @@ def task_id(session: str) -> str:
 
 
 def list_changes(changes: list[str]) -> str:
-    return f"Its changes: {'; '.join(changes)}." if changes else ""
+    listed = "; ".join(change.rstrip(".") for change in changes)
+    return f"Its changes: {listed}." if changes else ""
 
 
 class Progress:
