@@ -4,16 +4,18 @@ import os
 import re
 from pathlib import Path
 
-_LEFT_BY_EDITORS = re.compile(
+from assistant.core.patterns import lazy_pattern
+
+_LEFT_BY_EDITORS = lazy_pattern(
     r"^[.#]|^~\$|~$|\.(bak|backup|orig|old|save|tmp|sw[a-p])\d*$", re.IGNORECASE
 )
 # Dropbox, Nextcloud, Syncthing, Seafile, ownCloud and Resilio Sync say so in the name.
-_CONFLICT = re.compile(
+_CONFLICT = lazy_pattern(
     r"\([^()]*(conflict|konflikt|conflit)[^()]*\)|\.sync-conflict-|_conflict-\d|\.conflict\d*\.",
     re.IGNORECASE,
 )
 # iCloud, Google Drive, OneDrive and file managers only add to the original's name.
-_COPY = re.compile(
+_COPY = lazy_pattern(
     r"Copy of (.+)|(.+?)(?: \d| ?\(\d+\)|(?: -)? \(?(?i:copy|kopie|copie)(?: \d+)?\)?"
     r"|\.(?:bak|backup|orig|old)"
     r"|-(?:DESKTOP|LAPTOP)-\w+(?:-\d+)?|-\S+[ -]i?Mac(?:Book)?\b.*)"
@@ -41,11 +43,11 @@ def lookalikes(wanted: Path) -> dict[Path, str]:
         names = sorted(os.listdir(wanted.parent))
     except OSError:
         return {}
-    stem = re.escape(wanted.stem.lstrip("."))
-    near = rf"\s*\.?{stem}s?\s*(\.(ya?ml|json|toml|md|txt|rtf))*\s*"
+    stem = wanted.stem.lstrip(".").lower()
+    near = rf"\s*\.?{re.escape(stem)}s?\s*(\.(ya?ml|json|toml|md|txt|rtf))*\s*"
     found = {}
     for name in names:
-        if name == wanted.name or not re.search(stem, name, re.IGNORECASE):
+        if name == wanted.name or stem not in name.lower():
             continue
         path = wanted.with_name(name)
         if not path.is_file() or (wanted.exists() and path.samefile(wanted)):

@@ -8,10 +8,11 @@ from typing import Annotated, Any, get_args, get_origin
 from msgspec import Struct
 
 from assistant.config import rule_syntax
+from assistant.core.patterns import lazy_pattern
 from assistant.files import with_tilde
 
-_QUOTED = re.compile(r"""[“”„]([^“”„]*)[“”]|[‘’‚]([^‘‚]*)[‘’]|«([^«»]*)»""")
-_BULLET = re.compile(r"^\s*(?:[-–—•](?![\d-])|[*+](?=\s+\S)|\d+[.)]\s)\s*")
+_QUOTED = lazy_pattern(r"""[“”„]([^“”„]*)[“”]|[‘’‚]([^‘‚]*)[‘’]|«([^«»]*)»""")
+_BULLET = lazy_pattern(r"^\s*(?:[-–—•](?![\d-])|[*+](?=\s+\S)|\d+[.)]\s)\s*")
 _PATH_START = r"""["'“‘]?(?:~|\.{0,2}/\S|\$)"""
 
 

@@ -69,6 +69,7 @@ def whole_config(features: tuple[Feature, ...]) -> type[Config]:
     return cast("type[Config]", whole)
 
 
+@cache
 def feature_configs(features: tuple[Feature, ...]) -> list[type[FeatureConfig]]:
     parts = (part for feature in features for part in feature.subclasses("config", FeatureConfig))
     return [part.extended_by(features) for part in parts]

@@ -8,12 +8,16 @@ from typing import Any, get_args
 import msgspec
 import yaml
 
-_RULE = re.compile(r"\b(Read|Edit|Write|Bash|WebFetch|Mail[A-Z]\w+)\(")
+from assistant.core.patterns import lazy_pattern
+
+_RULE = lazy_pattern(r"\b(Read|Edit|Write|Bash|WebFetch|Mail[A-Z]\w+)\(")
 # Other programs' sections have these keys too, as Claude Code's `statusLine` does.
 _COMMON = frozenset(("type", "command", "args", "enabled"))
 # Other words for a guard, as in `disallowedTools`, `daily_budget` or Claude Code's `denyRead`.
-_FORBIDS = re.compile(r"^(deny|denied|disallow|forbid|block(ed|list|$)|blacklist|never$|readonly$)")
-_CAPS = re.compile(r"budget|usd$")
+_FORBIDS = lazy_pattern(
+    r"^(deny|denied|disallow|forbid|block(ed|list|$)|blacklist|never$|readonly$)"
+)
+_CAPS = lazy_pattern(r"budget|usd$")
 
 
 def plain_key(key: str) -> str:

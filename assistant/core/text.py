@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from assistant.core.patterns import lazy_pattern
+
 # Control codes, and the marks that reorder or hide text, other than tab and newline.
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSEEN = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # OpenClaw's way to attach a file. A code block is matched whole, so that its lines are passed over.
-_MEDIA_LINE = re.compile(
+_MEDIA_LINE = lazy_pattern(
     r"""
     (?P<code> ^[ ]*``` (?s:.*?) (?: ^[ ]*``` | \Z ) )
     | ^[ ]*MEDIA:[ ]* [`"']? (?!https?:)
@@ -16,7 +18,7 @@ _MEDIA_LINE = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
-_IDS = re.compile(r"(?:[0-9a-f]{10}(?:, )?)+")  # of mail and events: nothing to the owner
+_IDS = lazy_pattern(r"(?:[0-9a-f]{10}(?:, )?)+")  # of mail and events: nothing to the owner
 _MAIN_FIELDS = (
     "command",
     "file_path",

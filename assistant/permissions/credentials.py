@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from assistant.core.patterns import lazy_pattern
 from assistant.files import stamp
 
 SAMPLE_BYTES = 8192
@@ -45,7 +46,7 @@ USUAL_PLACES = (
 )
 # These hold credentials wherever they are, as in a copy of an old home folder.
 FOLDER_NAMES = {".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", ".mozilla"}
-_FILE_NAME = re.compile(
+_FILE_NAME = lazy_pattern(
     r"id_(rsa|dsa|ecdsa|ed25519)([\w-]*|.*\.(bak|old))"
     r"|.+\.(kdbx?|p12|pfx|ppk|jks|keystore|keychain(-db)?|1pux|1pif|psafe3|tfstate(\.backup)?)"
     r"|[._]netrc|\.(git-credentials|pgpass|my\.cnf|pypirc|s3cfg|boto|vault-token|htpasswd)"
@@ -55,12 +56,12 @@ _FILE_NAME = re.compile(
     re.IGNORECASE,
 )
 # With such a name, the content decides: a .pem may be a public certificate, a .key a presentation.
-_DOUBTFUL_NAME = re.compile(
+_DOUBTFUL_NAME = lazy_pattern(
     r"key|secret|cred|token|auth|account|admin|deploy|priv|rsa|^id_|passw|bitwarden"
     r"|\.(pem|p8|asc|ovpn)$|^\.(npmrc|yarnrc)",
     re.IGNORECASE,
 )
-_CONTENT = re.compile(
+_CONTENT = lazy_pattern(
     rb"^-----BEGIN [A-Z ]*PRIVATE KEY|^AGE-SECRET-KEY-|^aws_secret_access_key *="
     rb'|\A\s*\{(?s:.*)"(private_key|refresh_token|access_token|client_secret)": *"[^"]{8}'
     rb"|^(//\S+:)?_(auth|authToken|password) *= *[^$\s]|^ *npmAuthToken:"
@@ -68,15 +69,15 @@ _CONTENT = re.compile(
     re.MULTILINE,
 )
 KEY_MASK = "[secret PRIVATE_KEY]"
-_KEY_BLOCK = re.compile(
+_KEY_BLOCK = lazy_pattern(
     r"(?P<head>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?=\s|\\[rn]))"
     r"(?P<body>(?:(?!-----(?:BEGIN|END) ).){0,30000})(?P<end>-----END )?",
     re.DOTALL,
 )
 # Each may follow a file's name or a line's number, and in JSON its end is spelt \n.
 _BASE64 = r"(?:(?<=\\n)|(?<![\\A-Za-z0-9+/=]))[A-Za-z0-9+/=]"
-_LONG_LINE = re.compile(_BASE64 + r"{40,}+(?=\s|\\[rn]|\Z)")
-_ANY_LINE = re.compile(_BASE64 + r"++(?=[ \t]*+[\r\n]|\\[rn]| \Z)")
+_LONG_LINE = lazy_pattern(_BASE64 + r"{40,}+(?=\s|\\[rn]|\Z)")
+_ANY_LINE = lazy_pattern(_BASE64 + r"++(?=[ \t]*+[\r\n]|\\[rn]| \Z)")
 
 
 def without_keys(text: str) -> str:

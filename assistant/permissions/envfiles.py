@@ -7,17 +7,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from assistant.core.patterns import lazy_pattern
+
 MAX_BYTES = 2**20
 
-_NAME = re.compile(
+_NAME = lazy_pattern(
     r"\.env([ ._(-].*|~)?|\.flaskenv|\.dev\.vars(\..*)?"
     r"|(.+\.env|.*\.envrc|env(?=\.))(\.(local|dev|development|staging|prod|production))?"
     r"(~|\.(bak|backup|old|orig|save|txt))?",
     re.IGNORECASE,
 )
-_EXAMPLE = re.compile(r"\b(example|sample|template|dist)\b(?!\.local)", re.IGNORECASE)
+_EXAMPLE = lazy_pattern(r"\b(example|sample|template|dist)\b(?!\.local)", re.IGNORECASE)
 # Not a strict parser: a line that is commented out, or that no loader would take, counts too.
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = lazy_pattern(
     r"""^[\ufeff \t\#]*(?:export[ \t]+)?
     (?P<text>(?P<name>\d*+[A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*
         (?: "(?P<double>(?:\\.|[^"\\])*)"(?=\s|\Z)

@@ -15,6 +15,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from assistant.config.settings import Settings
+from assistant.core.patterns import lazy_pattern
 from assistant.files import Stamp, stamp
 
 if TYPE_CHECKING:
@@ -23,15 +24,15 @@ if TYPE_CHECKING:
 MIN_LENGTH = 8  # a shorter value would match ordinary text; 6 will do if it is not just a word
 MIN_PIECE = 4  # of a secret that a cut has split
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     r"(?i)(^|[_.-])(\w*(key|token|secret|password|passwd|passphrase)|pass|pwd?|pat|pin|auth"
     r"|feed|authorization|credentials?|cookie|dsn|webhook(_url)?)$"
 )
-_PLAIN_NAME = re.compile(
+_PLAIN_NAME = lazy_pattern(
     r"(?i)(^|[_.-])(model|provider|dir|folder|path|file|home|host|port|user(name)?|name|region"
     r"|tz|timezone|lang(uage)?|locale|city|location|level|mode|env|editor|owner|workspace)$"
 )
-_PLAIN_VALUE = re.compile(
+_PLAIN_VALUE = lazy_pattern(
     r"(~|\.{0,2})(/[\w .@-]{0,60})+"  # a path
     r"|[a-z+]+://[\w.:\[\]-]+(/[a-zA-Z_.-]{0,20}\d{0,3})*"  # an address with no token in it
     r"|[A-Z]?[a-z_]{2,20}(/[\w.:-]{1,40})+"  # a model or a time zone
@@ -39,10 +40,10 @@ _PLAIN_VALUE = re.compile(
     r"|[\w.+-]+@([\w-]+\.)+[a-z]+|([a-z0-9-]+\.)+[a-z]{2,6}(:\d+)?|[\d.:]+|[A-Z]?[a-z]{1,11}"
 )
 # Projects name their variables more freely, as in SECRET_KEY_BASE.
-_SECRET_WORD = re.compile(r"(?i)key|token|secret|pass|pw|salt|auth(?!or)|credential|private|seed")
-_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\d|\"\"|''|\$\{\w+\}")
-MASK = re.compile(r"\[secret [\w.-]+\]")
-_FRAME = re.compile(r'("(?:type|role)":"\w+"|"\w+":[\d.]*)')
+_SECRET_WORD = lazy_pattern(r"(?i)key|token|secret|pass|pw|salt|auth(?!or)|credential|private|seed")
+_SWITCH = lazy_pattern(r"(?i)true|false|yes|no|on|off|null|none|\d|\"\"|''|\$\{\w+\}")
+MASK = lazy_pattern(r"\[secret [\w.-]+\]")
+_FRAME = lazy_pattern(r'("(?:type|role)":"\w+"|"\w+":[\d.]*)')
 _PLACEHOLDERS = {"not-needed", "lm-studio", "no-key-required", "placeholder", "password"}
 
 

@@ -10,9 +10,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from assistant.core.patterns import lazy_pattern
+
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
+    return lazy_pattern("|".join(patterns), re.IGNORECASE)
 
 
 # Causes that lie in the account. They come with any status: 400, 403 and 429 have all been seen.
@@ -80,13 +82,13 @@ IN_REQUEST = {
 }
 
 _UNITS = "ms|milliseconds?|h|hours?|m|mins?|minutes?|s|secs?|seconds?"
-_WAIT = re.compile(
+_WAIT = lazy_pattern(
     r"(?:retryDelay\W+|(?:try again|retry|wait|resets?|available)"
     r"(?: in| after| for)? (?:about |~)?)"
     rf"((?:\d+(?:\.\d+)? ?(?:{_UNITS})(?![a-z]) ?)+)",
     re.IGNORECASE,
 )
-_WAIT_FIELD = re.compile(r"retry_?after(?:_seconds)?\W+(\d+(?:\.\d+)?)", re.IGNORECASE)
+_WAIT_FIELD = lazy_pattern(r"retry_?after(?:_seconds)?\W+(\d+(?:\.\d+)?)", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "mil": 0.001, "h": 3600, "hou": 3600, "m": 60, "min": 60}
 _MAX_READ = 20_000  # characters of a body
 

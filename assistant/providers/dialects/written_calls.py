@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from assistant.core.messages import Json, ModelRequest, ToolResult
+from assistant.core.patterns import lazy_pattern
 from assistant.providers.dialects.reasoning import ends_in_code
 
 MAX_CALLS = 100  # places in one reply that are looked at
@@ -23,7 +24,7 @@ Reader = Callable[[re.Match[str], ModelRequest], tuple[list[Written], int]]
 
 _NAME = r"(?P<name>[\w.-]{1,64})"
 _PREFIX = r"(?:\w{1,20}:|[|｜]{1,2}DSML[|｜]{1,2} ?)?"  # MiniMax's and DeepSeek's tags have one
-_GEMMA_PIECE = re.compile(
+_GEMMA_PIECE = lazy_pattern(
     r'<\|"\|>(?P<text>.*?)<\|"\|>|"(?:[^"\\]|\\.)*"|(?P<key>[\w-]{1,100})(?=\s*:)', re.DOTALL
 )
 _DECODER = json.JSONDecoder(strict=False)
@@ -31,8 +32,8 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def _tags(parameter: str, close: str) -> Reader:
     """For markup with a tag for each argument."""
-    one_argument = re.compile(rf"\s*{parameter}", re.DOTALL)
-    ending = re.compile(rf"\s*{close}")
+    one_argument = lazy_pattern(rf"\s*{parameter}", re.DOTALL)
+    ending = lazy_pattern(rf"\s*{close}")
 
     def read(opening: re.Match[str], request: ModelRequest) -> tuple[list[Written], int]:
         text = opening.string
@@ -157,18 +158,20 @@ FORMS: dict[str, Reader] = {
     # gpt-oss
     rf"<\|channel\|>\w+ to=functions\.{_NAME}.{{0,40}}?<\|message\|>": _json_arguments,
 }
-_OPENINGS = [(re.compile(opening), reader) for opening, reader in FORMS.items()]
-_WRAPPER = re.compile(
+_OPENINGS = [(lazy_pattern(opening), reader) for opening, reader in FORMS.items()]
+_WRAPPER = lazy_pattern(
     rf"(?:```(?=<｜tool▁call▁end))?<[/|｜]?{_PREFIX}(?:tool|function)[_▁]?calls?[\w▁]*[|｜]?>"
     r"|</tools>|\[END_TOOL_REQUEST\]"
     r"|</function>|<\|(?:call|eom_id|eot_id)\|>|<\|start\|>assistant",
     re.IGNORECASE,
 )
-_BARE_START = re.compile(r"(?:```\w*\s*)?(?=(?:\[\s*)?\{\s*\")")
-_BETWEEN = re.compile(r"\s*(?:```\w*\s*)*[,;]?\s*")
-_SHOWING = re.compile(r"(?i)example|e\.g\.|looks? like|would (be|send|write|call|use)|for instance")
+_BARE_START = lazy_pattern(r"(?:```\w*\s*)?(?=(?:\[\s*)?\{\s*\")")
+_BETWEEN = lazy_pattern(r"\s*(?:```\w*\s*)*[,;]?\s*")
+_SHOWING = lazy_pattern(
+    r"(?i)example|e\.g\.|looks? like|would (be|send|write|call|use)|for instance"
+)
 # These always call tools properly, so JSON in their prose is there to be read.
-_NATIVE = re.compile(r"(?i)[/.](?:claude-|gpt-\d|gemini-)")
+_NATIVE = lazy_pattern(r"(?i)[/.](?:claude-|gpt-\d|gemini-)")
 
 
 def find(text: str, request: ModelRequest) -> tuple[str, list[Written]]:
