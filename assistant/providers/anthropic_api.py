@@ -56,6 +56,8 @@ class Adapter:
         self.endpoint = endpoint
         options = client_options(endpoint, anthropic.DefaultAsyncHttpxClient)
         self.client = anthropic.AsyncAnthropic(**options, open_telemetry=False)
+        # In full, or the SDK would join the two parts at every step.
+        self.url = f"{str(self.client.base_url).rstrip('/')}/v1/messages"
         self.negotiator = fields.Negotiator(fields.ANTHROPIC)
 
     async def close(self) -> None:
@@ -69,7 +71,7 @@ class Adapter:
         draft = _Draft(emit)
         try:
             events: anthropic.AsyncStream[Any] = await self.client.post(
-                "/v1/messages",
+                self.url,
                 content=encode(body),
                 cast_to=object,
                 stream=True,
