@@ -5,6 +5,7 @@ import unicodedata
 from calendar import monthrange
 from datetime import date, timedelta
 from functools import cache
+from itertools import pairwise
 
 import regex
 
@@ -23,6 +24,7 @@ _SAME_LETTERS = str.maketrans("ةى", "هي")
 # Hebrew join to it. So the tails of words are indexed too, behind a mark that sets them apart.
 _TAIL = "0x"
 _COMPOUND = re.compile(r"[^\W\d_]{8,40}")
+_SPLITTABLE = re.compile(r"[^\W\d_]{6,24}")
 _SEMITIC = re.compile(r"[א-תء-ي]{4,20}")
 _JOINED = re.compile(r"^(?:[وفبك]?ال|لل|[ובלמשכ]?ה|[ובלوبل](?=....))(?=...)")
 
@@ -123,6 +125,19 @@ def loose(word: str, missing: bool) -> str:
     elif len(word) >= (4 if missing else 6):
         forms += [word, _TAIL + word]
     return " OR ".join(f'"{form}"*' for form in forms) if word.isalpha() else ""
+
+
+def respaced(query: list[str]) -> dict[str, str]:
+    """An FTS5 query for each word as two ("road trip"), or joined to a neighbour ("icecream")."""
+    forms: dict[str, list[str]] = {word: [] for word in query}
+    for word in filter(_SPLITTABLE.fullmatch, query):
+        halves = ((word[:at], word[at:]) for at in range(3, len(word) - 2))
+        forms[word] += ('("{}" AND "{}")'.format(*two) for two in halves if COMMON.isdisjoint(two))
+    for two in pairwise(query):
+        if _SPLITTABLE.fullmatch(joined := "".join(two)):
+            for word in two:
+                forms[word].append(f'"{joined}"')
+    return {word: " OR ".join(found) for word, found in forms.items()}
 
 
 def period(query: str, today: date) -> tuple[date, date] | None:

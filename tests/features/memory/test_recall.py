@@ -143,3 +143,26 @@ async def test_the_model_is_not_given_what_its_prompt_holds(yabby):
     assert "favourite" in (await yabby.call("memory.search", query="quince"))["text"]
     await yabby.say("/new")
     assert "tree" in await yabby.run("Recall", query="quince")
+
+
+@pytest.mark.parametrize(
+    ("query", "better", "worse"),
+    [
+        ("Kim kayak", "Kim: my kayak leaks", "Lee: kayak, kim"),
+        ("Оля лодка", "Оля: лодка опять течёт", "Юра: лодка, оля"),
+        ("When was the boiler fixed?", "Boiler fixed last Tuesday", "Boiler fixed well"),
+        ("Zug", "Der Zug fährt pünktlich.", "Der Zug fährt?"),
+        ("护照", "护照在抽屉里。", "护照在哪？"),
+        ("icecream", "Some ice cream for the party", "Nothing alike"),
+        ("road trip", "The roadtrip was fun", "A road"),
+    ],
+)
+async def test_the_likelier_answer_comes_first(yabby, query, better, worse):
+    yabby.write("notes/a.md", better)
+    yabby.write("notes/b.md", worse)  # the newer and shorter, which would win a tie
+    assert (await search(yabby, query)).splitlines()[1] == better
+
+
+async def test_one_hit_brings_only_two_lines_on_either_side(yabby):
+    yabby.write("notes/a.md", "\n".join([*"ABCDE", "quince", *"FGHIJ"]))
+    assert (await search(yabby, "quince")).splitlines()[1:] == ["D", "E", "quince", "F", "G"]
