@@ -2,7 +2,7 @@
 
 import argparse
 
-from assistant.cli.shared.output import add_json, listing, print_json
+from assistant.cli.shared.output import add_json, listing
 from assistant.daemon.client import ask
 from assistant.rpc.permissions import PermissionsApi
 
@@ -15,18 +15,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     entries = ask(PermissionsApi.audit, session=args.session, limit=args.limit)
-    if args.json:
-        print_json(entries)
-        return
-    rows = [
-        {
-            "time": entry["time"],
-            "session": entry["session"],
-            "verdict": entry["verdict"],
-            "by": entry["by"],
-            "surface": entry["surface"],
-            "call": entry["call"],
-        }
-        for entry in entries
-    ]
-    listing(rows, list(rows[0]) if rows else [], False, "No call was made yet.")
+    columns = ["time", "session", "verdict", "by", "surface", "call"]
+    listing(entries, columns, args.json, "No call was made yet.")

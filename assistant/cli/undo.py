@@ -31,21 +31,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _list_changes(args: argparse.Namespace) -> None:
     changes = ask(UndoApi.list_, session=args.session)
-    if args.json:
-        print_json(changes)
-        return
-    rows = [
-        {
-            "id": change["id"],
-            "time": change["time"],
-            "session": change["session"],
-            "kind": change["kind"],
-            "label": change["label"],
-            "undone": change["undone"],
-        }
-        for change in changes
-    ]
-    listing(rows, list(rows[0]) if rows else [], False, "Nothing was changed.")
+    columns = ["id", "time", "session", "kind", "label", "undone"]
+    listing(changes, columns, args.json, "Nothing was changed.")
 
 
 def show(report: UndoResult, as_json: bool) -> int:

@@ -216,7 +216,7 @@ class Policy:
         if self.runs and (rule := self._may_hide(lenient=self.confined or bypass)):
             reason = f"It is unclear whether your rule {rule} applies to this command."
             yield Decision("ask", reason, f"rule:{rule}")
-        if bypass or self.confined:  # the sandbox writes only in scratch/
+        if bypass or self.confined:  # what a sandboxed command changes is judged afterwards
             return
         if keys := self.credentials(self.required):
             yield Decision("ask", reasons.about_credentials(self, keys))

@@ -42,6 +42,17 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
     def has_agent(self) -> bool:
         return "agent" in self.data
 
+    def limits(self) -> "Profile":
+        """Just the model and what narrows its calls, for work that is started under this one."""
+        return Profile(
+            model=self.model,
+            mode=self.mode,
+            tools=self.tools,
+            without=self.without,
+            deny=self.deny,
+            only=self.only,
+        )
+
     def on_behalf_of(self, chat: "Profile") -> "Profile":
         """For a job that reports to a chat: if that has a persona, with its text and its limits."""
         if "persona" not in chat.data:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
-import msgspec
 from msgspec import Struct
 
 from assistant.core.authorship import unquoted, without_bullet
-from assistant.core.errors import EndTurn, YabbyError
-from assistant.core.messages import Message, ModelRequest, Text
+from assistant.core.errors import YabbyError
 from assistant.features.memory.api import Tidied
+from assistant.features.memory.consult import consult, question
 from assistant.features.memory.notes import Note, Notebook, numbered, retire
 from assistant.features.memory.pastes import OwnerWords
 from assistant.features.memory.review import Review
@@ -19,7 +18,6 @@ from assistant.providers.models import context_window
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.runtime.structured import find_json
 
 LABEL = "tidied MEMORY.md"
 MAX_MESSAGE = 2000  # characters; a longer one is mostly pasted, and so not the owner's words
@@ -48,7 +46,7 @@ class OwnerMessage(Struct):
     text: str
 
     def __str__(self) -> str:
-        return f"[{self.day}] {' '.join(self.text.split())}\n"
+        return f"[{self.day}] {' '.join(self.text.split())}"
 
 
 class Tidy:
@@ -92,7 +90,8 @@ class Tidy:
     async def _tidy(self, session: Session, model: str, piece: list[OwnerMessage]) -> Tidied:
         with session.replay.storing():
             listed, entries = numbered(Note(self.notebook.lasting))
-            plan = await self._ask(session, model, listed, piece)
+            prompt = question(listed, map(str, piece))
+            plan = await consult(session, model, SYSTEM, prompt, purpose="tidy", answer=Plan)
             olds = [entries[number] for number in dict.fromkeys(plan.retire) if number in entries]
             if len(olds) > max(5, len(entries) // 2):
                 raise YabbyError(
@@ -107,20 +106,6 @@ class Tidy:
                 if fact not in entries.values():
                     self.review.hold(session, self.runtime.mask_secrets(fact))
             return await self._apply(facts, olds)
-
-    async def _ask(
-        self, session: Session, model: str, listed: str, piece: list[OwnerMessage]
-    ) -> Plan:
-        said = "".join(map(str, piece))
-        prompt = f"<list>\n{listed}\n</list>\n<messages>\n{said}</messages>"
-        message = Message("user", [Text(self.runtime.secrets.mask(prompt))])
-        try:
-            reply = await session.complete(ModelRequest(model, SYSTEM, [message], purpose="tidy"))
-            return msgspec.convert(find_json(reply.text), Plan, strict=False)
-        except EndTurn as stop:
-            raise YabbyError(str(stop)) from None
-        except (ValueError, msgspec.ValidationError):
-            raise YabbyError(f"{model} gave no usable answer.") from None
 
     async def _apply(self, facts: list[str], olds: list[str]) -> Tidied:
         # Read afresh: a line that the owner has edited meanwhile no longer matches, and so stays.

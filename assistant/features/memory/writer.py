@@ -6,22 +6,20 @@ make it run, but has no way to tell it what to write.
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 
 from assistant.core.authorship import without_bullet
-from assistant.core.errors import EndTurn, YabbyError
-from assistant.core.messages import Message, ModelRequest, Text
+from assistant.core.errors import YabbyError
 from assistant.core.text import shorten
 from assistant.features.memory import introduction, pastes
 from assistant.features.memory.authorship import recent_owner_messages
 from assistant.features.memory.changes import HeldNotes, RecentChanges
+from assistant.features.memory.consult import consult, question
 from assistant.features.memory.notes import Note, Notebook, numbered, retire
 from assistant.providers.endpoint import background_model
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
-from assistant.runtime.structured import find_json
 
 RECENT = 5  # messages
 MAX_LINES = 8  # added, and also retired, at once
@@ -153,18 +151,11 @@ class CleanWriter:
 
     async def _ask(self, session: Session, listed: str, messages: Sequence[str]) -> list[Line]:
         runtime = self.runtime
-        said = "\n".join(messages)
-        prompt = f"<list>\n{listed}\n</list>\n<messages>\n{said}\n</messages>"
+        prompt = question(listed, messages)
         if introduction.has_just_asked(session):
             prompt += "\nAfter their first message, the owner was asked what to call them."
         model = background_model(runtime.settings, session.model)
-        message = Message("user", [Text(runtime.secrets.mask(prompt))])
         profile = Profile(kind="memory", label="memory", job="memory-writer")
         own = runtime.sessions.open("memory:writer", profile)
-        try:
-            reply = await own.complete(ModelRequest(model, SYSTEM, [message], purpose="remember"))
-            return msgspec.convert(find_json(reply.text), Answer, strict=False).lines
-        except EndTurn as stop:
-            raise YabbyError(str(stop)) from None
-        except (ValueError, msgspec.ValidationError):
-            raise YabbyError(f"{model} gave no usable answer.") from None
+        answer = await consult(own, model, SYSTEM, prompt, purpose="remember", answer=Answer)
+        return answer.lines

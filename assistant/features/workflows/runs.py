@@ -230,15 +230,10 @@ def step_event(step: StepOutcome) -> e.Marked:
 def profile_under(session: Session) -> Profile:
     """For work that a session waits for: with all its limits, and none of its prompt."""
     given = session.profile
-    return Profile(
+    return replace(
+        given.limits(),
         parent=session.name,
-        model=given.model,
-        mode=given.mode,
-        tools=given.tools,
-        without=given.without,
         grants=given.grants,
-        deny=given.deny,
-        only=given.only,
         guest=given.guest,
         audience=given.audience,
         job=given.job,

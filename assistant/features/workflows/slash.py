@@ -4,7 +4,6 @@ import re
 
 from assistant.core.errors import UsageError
 from assistant.core.events import MessageReceived
-from assistant.runtime.profile import Profile
 from assistant.runtime.session import Session
 from assistant.runtime.slash import command
 
@@ -15,19 +14,11 @@ async def workflow(session: Session, text: str, message: MessageReceived) -> str
     from assistant.features.workflows import library, report, runs
 
     runtime = session.runtime
-    given = session.with_options(message.options)
+    profile = session.with_options(message.options).limits()
     if not text.strip():
         return library.markdown_list(runtime)
     name, *rest = text.split(maxsplit=1)
     inputs = _inputs("".join(rest), library.Loader(runtime).load(name).spec.graph.inputs)
-    profile = Profile(
-        model=given.model,
-        mode=given.mode,
-        tools=given.tools,
-        without=given.without,
-        deny=given.deny,
-        only=given.only,
-    )
     run = runtime.service(runs.WorkflowRuns).open(name, inputs, profile, report_to=session.name)
     await run.start(message.source, message.outside)
     if not runtime.is_daemon:  # this runtime ends with the command that hosts it
