@@ -12,6 +12,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -84,6 +85,18 @@ def _configure(module: ModuleType, parser: argparse.ArgumentParser) -> argparse.
     return parser
 
 
+def _parser(name: str, module: ModuleType) -> argparse.ArgumentParser:
+    # Each new argument makes a formatter, which would import shutil for the terminal's width.
+    any_width = partial(argparse.HelpFormatter, width=80)
+    parser = argparse.ArgumentParser(
+        f"yabby {name}", description=module.__doc__, formatter_class=any_width
+    )
+    _configure(module, parser)
+    if parser.formatter_class is any_width:
+        parser.formatter_class = argparse.HelpFormatter
+    return parser
+
+
 def main() -> NoReturn:
     gc.disable()  # until start-up is over: nothing made while importing is garbage
     _cope_with_locale()
@@ -125,9 +138,7 @@ def _dispatch(words: list[str]) -> int:
     else:
         name = "run" if {"-p", "--print"} & set(words) else "app"
     module = _module(name)
-    parser = _configure(
-        module, argparse.ArgumentParser(f"yabby {name}", description=module.__doc__)
-    )
+    parser = _parser(name, module)
     if hasattr(module, "main"):
         return int(module.main(parser.parse_args(words)) or 0)
     args = parser.parse_args(words or ["list" if hasattr(module, "list_") else "--help"])
