@@ -39,7 +39,7 @@ COMMANDS = [
     *("run --session main Hello", "run Hello", "status", "approvals", "cost", "audit", "doctor"),
     *("inbox", "inbox --json", "tasks", "permissions", "config check", "undo --session main"),
     *("sessions list", "sessions search quince", "sessions show main", "sessions export main"),
-    *("sessions export main --format jsonl", "sessions prune --dry-run"),
+    *("sessions export main --format jsonl", "sessions search айва", "sessions prune --dry-run"),
     *("jobs list", "jobs history job0", "jobs next job0", "jobs skip job0"),
     *("memory search quince", "memory review", "skills list", "mcp list", "workflow history"),
 ]

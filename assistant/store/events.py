@@ -3,16 +3,18 @@
 Sessions are given by id. Events that were rewound are left out, unless `rewound` is set.
 """
 
-from collections.abc import Iterator, Sequence
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar, cast
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 
 from assistant.core import events as e
 from assistant.core.messages import Json, encode
 from assistant.rpc.sessions import HistoryEntry
 from assistant.store.database import Database
-from assistant.store.journal import END, Journal
+from assistant.store.journal import END, Journal, decode
 from assistant.store.sessions import FAMILY
 
 EXPORT_PAGE_CHARS = 200_000
@@ -152,20 +154,42 @@ class Events:
         for name, member, seq, time, body in self.db.run(query, session):
             yield name, Stored(seq, time, self.journal.decode(member, body))
 
-    def everywhere(
-        self, *kinds: type[E], holding: tuple[str, ...] = ()
-    ) -> Iterator[tuple[str, Stored[E]]]:
-        """Events of all sessions, newest first, each with its session's name.
+    def everywhere(self, *kinds: type[E]) -> Iterator[tuple[str, Stored[E]]]:
+        """Events of all sessions, newest first, each with its session's name."""
+        for name, session, seq, time, body in self.db.run(_everywhere(kinds)):
+            yield name, Stored(seq, time, cast(E, self.journal.decode(session, body)))
+
+    async def search(
+        self, *kinds: type[E], wanted: Callable[[E], bool], holding: tuple[str, ...], limit: int
+    ) -> list[tuple[str, Stored[E]]]:
+        """As `everywhere`, but only the first that are wanted.
 
         `holding` narrows them by ASCII words, whatever their case, anywhere in the stored event.
+        All history may be read, so that is done in a thread, where `wanted` is called too.
         """
-        query = f"""select name, session, events.id, time, body
-            from events join sessions on sessions.id = session
-            where type in ({_tags(*kinds)}) and not rewound
-            {" and body like ?" * len(holding)} order by events.id desc"""
-        patterns = [f"%{word}%" for word in holding]
-        for name, session, seq, time, body in self.db.run(query, *patterns):
-            yield name, Stored(seq, time, cast(E, self.journal.decode(session, body)))
+
+        def is_wanted(body: str) -> bool:
+            try:
+                return wanted(cast(E, decode(body)))
+            except DecodeError:
+                return True  # so that it is reported below
+
+        def read(db: sqlite3.Connection) -> list[tuple[str, int, int, float, str]]:
+            rows = db.execute(_everywhere(kinds, len(holding)), [f"%{word}%" for word in holding])
+            found = (row for row in rows if is_wanted(row[-1]))
+            return list(islice(found, limit if limit > 0 else None))
+
+        return [
+            (name, Stored(seq, time, cast(E, self.journal.decode(session, body))))
+            for name, session, seq, time, body in await self.db.scan(read)
+        ]
+
+
+def _everywhere(kinds: Sequence[type[e.Event]], patterns: int = 0) -> str:
+    return f"""select name, session, events.id, time, body
+        from events cross join sessions on sessions.id = session
+        where type in ({_tags(*kinds)}) and not rewound
+        {" and body like ?" * patterns} order by events.id desc"""
 
 
 def _tags(*kinds: type[e.Event]) -> str:

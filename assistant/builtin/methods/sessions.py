@@ -92,18 +92,19 @@ class SessionsMethods(SessionsApi):
             raise UsageError("There is nothing to search for.")
         # SQLite narrows by the plain words, whose case it can ignore. Python checks the rest.
         plain = tuple(word for word in words if word.isascii() and word.isalnum())
-        found = self.events.everywhere(
-            e.MessageReceived, e.ModelReplied, e.Delivered, holding=plain
-        )
+
+        def wanted(event: e.Event) -> bool:
+            text = _text_of(event).casefold()
+            return all(word in text for word in words)
+
+        said = e.MessageReceived, e.ModelReplied, e.Delivered
+        found = await self.events.search(*said, wanted=wanted, holding=plain, limit=limit)
         hits: list[SearchHit] = []
         for name, (seq, time, event) in found:
             text = _text_of(event)
-            if all(word in text.casefold() for word in words):
-                start = max(0, text.casefold().find(words[0]) - EXCERPT_LEAD)
-                excerpt = text[start : start + EXCERPT_LENGTH]
-                hits.append(SearchHit(session=name, seq=seq, time=time, text=excerpt))
-                if len(hits) == limit:
-                    break
+            start = max(0, text.casefold().find(words[0]) - EXCERPT_LEAD)
+            excerpt = text[start : start + EXCERPT_LENGTH]
+            hits.append(SearchHit(session=name, seq=seq, time=time, text=excerpt))
         return hits
 
     async def rename(self, name: str, to: str) -> None:

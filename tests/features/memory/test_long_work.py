@@ -15,7 +15,7 @@ from assistant.core.events import Notice
 from assistant.features.jobs import jobfile
 from assistant.features.memory import cli, progress
 from assistant.features.memory.store import index
-from assistant.store import erasing, rewriting
+from assistant.store import erasing, events, rewriting
 from tests.features.memory.test_forget import SECRET, forget, holding
 from tests.harness import until
 
@@ -36,12 +36,12 @@ class Stall:
         monkeypatch.setattr(owner, name, stalled)
 
 
-async def remind_and_reply(yabby, words="Hello"):
+async def remind_and_reply(yabby):
     reminder = jobfile.render({"kind": "reminder", "every": "1d"}, "Feed the cat.")
     (yabby.home.jobs / "cat.md").write_text(reminder)
     await yabby.call("jobs.run", name="cat")
     assert "Feed the cat." in (await yabby.call("inbox.list"))[-1]["text"]
-    assert (await yabby.say(words, "other")).status == "done"
+    assert (await yabby.say("Hello", "other")).status == "done"
 
 
 @pytest.mark.parametrize(
@@ -154,6 +154,17 @@ async def test_while_the_index_is_built(yabby, monkeypatch):
     await until(stall.reached.is_set)  # with no further search
     await remind_and_reply(yabby)
     stall.released.set()
+
+
+async def test_while_conversations_are_searched(yabby, monkeypatch):
+    await yabby.start(daemon=True)
+    await yabby.say("Айва поспела.")
+    stall = Stall(monkeypatch, events, "decode")
+    searching = asyncio.create_task(yabby.call("sessions.search", query="айва"))
+    await until(stall.reached.is_set)
+    await remind_and_reply(yabby)
+    stall.released.set()
+    assert [hit["text"] for hit in await searching] == ["Айва поспела."]
 
 
 def test_the_command_shows_each_step(yabby, monkeypatch, capsys):
