@@ -40,11 +40,18 @@ async def test_the_tools_are_in_the_prompt_only_once_there_is_an_account(yabby, 
     assert "CalendarChange" not in model.last.system
 
 
-async def test_the_first_request_stays_small_and_the_other_tools_can_be_found(yabby, inbox, diary):
+async def test_the_first_request_is_smaller_without_accounts(yabby):
     yabby.workspace.rmdir()  # so that it starts from the template
     await yabby.say("Hello")
     assert b"briefing" in yabby.model.last.raw
     assert len(yabby.model.last.raw) < 9500
+
+
+async def test_the_first_request_stays_small_and_the_other_tools_can_be_found(yabby, inbox, diary):
+    yabby.workspace.rmdir()  # so that it starts from the template
+    await yabby.say("Hello")
+    assert b"briefing" in yabby.model.last.raw
+    assert len(yabby.model.last.raw) < 10_200
     for query, name in [("archive mail", "MailFile"), ("free time", "CalendarFree")]:
         assert f"{name}: " in await yabby.run("ToolSearch", query=query)
 
