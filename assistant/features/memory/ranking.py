@@ -40,12 +40,12 @@ class Signals(NamedTuple):
     length: float  # a logarithm; a long line takes the room of others
 
 
-# From `python -m benchmarks.recall_weights`, but for `meaning`.
+# From `python -m benchmarks.recall_weights`, which uses no embeddings and so leaves out `meaning`.
 WEIGHTS = Signals(
     words=1,
     note=0.41,
     answer=0.35,
-    meaning=0.7,
+    meaning=0.5,
     period=0.86,
     label=0.4,
     time=0.35,
