@@ -43,7 +43,7 @@ COMMANDS = [
     *("jobs list", "jobs history job0", "jobs next job0", "jobs skip job0"),
     *("memory search quince", "memory review", "skills list", "mcp list", "workflow history"),
 ]
-CHAT = ["Hello", "/status", "/cost", "/context", "/jobs", "/tasks", "/changes", "/undo", "/help"]
+CHAT = ["Hello", "/status", "/cost", "/context", "/tasks", "/changes", "/undo", "/help"]
 VIEWS = {
     "conversation": [
         ("app.enter", {"session": "main"}),
@@ -197,7 +197,8 @@ def long_turn(meter):
         return
     model = meter.model
     model.will(*(calls("Read", file_path="SOUL.md", limit=n + 1) for n in range(1010)))
-    meter.yabby.cli("run", "--max-turns", "2000", "Go")
+    with meter.timing("a turn of 1,000 steps"):
+        meter.yabby.spawn("run", "--max-turns", "2000", "Go").communicate()
     steps = model.requests[-1011:]
     gaps = [1000 * (after.arrived - before.finished) for before, after in pairwise(steps)]
     meter.figures["step 10 of a turn"] = [sorted(gaps[5:16])[5]]
@@ -224,12 +225,12 @@ async def chat(meter):
     service = await FAKES["telegram"]().start()
     configure(meter.yabby, service)
     await until_connected(meter.yabby)
-    for text in CHAT * 2:
+    for text in [*CHAT, *CHAT, "/jobs"]:  # last, since a long answer is many messages
         before = len(service.messages)
         with meter.timing(f"chat: {text}"):
             await service.say(text)
             await until(lambda before=before: len(service.messages) > before, 100)
-        await asyncio.sleep(1.1)  # the rest of a long answer, and the service's rate limit
+        await asyncio.sleep(1.1)  # the service's rate limit
     meter.yabby.configure(gateways={})
     await service.stop()
 
@@ -248,7 +249,7 @@ def measure(yabby, only):
     meter = Meter(yabby, only)
     first_uses(meter)
     for words in COMMANDS:
-        meter.command(words)
+        meter.command(words, tries=1 if "export" in words else 2)
     views(meter)
     for name, call in TOOLS.items():
         meter.tool(f"tool: {name}", call(0), call(1))
