@@ -8,6 +8,7 @@ only across files that the earlier call names, and only if the question would re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from assistant.core.errors import YabbyError
 from assistant.core.events import Approval, Decision, Marked
@@ -17,6 +18,10 @@ from assistant.core.turn import Turn
 
 CARRIED = "card.fingerprint"  # marks a call's fingerprint after an earlier one changed its files
 _REFUSED = (YabbyError, OSError, ValueError)  # the gate will report it when the call's turn comes
+# The files that each call on a turn's latest card was last seen to name, by approval. Without it,
+# a long card would pass the gate once for each pair of calls. An outdated entry can only mean that
+# a yes is not carried over, so that the owner is asked again.
+_named: WeakKeyDictionary[Turn, dict[str, set[Path]]] = WeakKeyDictionary()
 
 
 class Sharing(NamedTuple):
@@ -38,10 +43,14 @@ async def sharing_files(turn: Turn, tool: Tool, call: ToolCall) -> list[Sharing]
     if not others or not (named := _files_of(turn, tool, call)):
         return []
     found = []
+    known = _named[turn] = {id: files for id, files in _named.get(turn, {}).items() if id in card}
     for other in others:
+        if other.id in known and not named & known[other.id]:
+            continue
         with suppress(*_REFUSED):
             own = await turn.resolve(other.call)
-            shared = named & turn.files_of(*own)
+            known[other.id] = turn.files_of(*own)
+            shared = named & known[other.id]
             if shared and turn.fingerprint(*own) == _expected(turn, other):
                 found.append(Sharing(other.id, *own, shared, turn.fingerprint(*own, shared)))
     return found
