@@ -5,8 +5,8 @@ of 5 kB in the inbox, 100 documents and a 100 MB file. Commands are real process
 running daemon. A view is the requests that the app makes for it, a tool is the gap between two
 model requests, and a chat is a stand-in for Telegram. Most figures are the second of two tries.
 
-For the last home it also gives the CPU time of the daemon and the command together, and the
-longest that another client waited for the daemon meanwhile.
+In brackets is the CPU time of the daemon and the command together. The last column is the longest
+that another client waited for the daemon meanwhile, on the last home.
 
     python -m benchmarks.scale [SHARE...] [--homes FOLDER] [--only PATTERN]
 """
@@ -285,6 +285,10 @@ def home_of_size(share, homes):
             yabby.end_processes()
 
 
+def cell(figure, cpu=None, wait=None):
+    return f"{figure:,.0f}" if cpu is None else f"{figure:,.0f} ({cpu:,.0f})"
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("shares", nargs="*", type=float, default=[0, 0.1, 1])
@@ -297,10 +301,10 @@ def main():
             with home_of_size(share, (args.homes or Path(folder)).resolve()) as yabby:
                 columns.append(measure(yabby, args.only))
     sizes = (f"{share:.0%}" if share else "new" for share in args.shares)
-    heading("ms", *sizes, "CPU", "others wait")
+    heading("ms (CPU)", *sizes, "others wait")
     for name, last in columns[-1].items():
-        cells = [f"{figure:,.0f}" for figure in (*(one[name][0] for one in columns), *last[1:])]
-        row(name, *cells, *[""] * (3 - len(last)))
+        wait = f"{last[2]:,.0f}" if len(last) > 2 else ""
+        row(name, *(cell(*column[name]) for column in columns), wait)
 
 
 if __name__ == "__main__":
