@@ -13,6 +13,7 @@ import time
 from datetime import date, timedelta
 from itertools import accumulate
 
+from assistant.features.memory.recall import Recall
 from benchmarks.kit import heading, row
 from tests.harness import MODEL, Model, Yabby
 
@@ -83,7 +84,7 @@ async def main():
         pairs = [[await turn_start(home, model) for home in (yabby, young)] for _ in range(15)]
         old, new = map(statistics.median, zip(*pairs, strict=True))
         await young.close()
-        build = await timed(yabby.call("memory.search", query="first"))
+        build = await timed(yabby.runtime.service(Recall).refresh())
         queries = [text(dice.randint(1, 6)) for _ in range(60)]
         recall = sorted([await timed(yabby.call("memory.search", query=q)) for q in queries])
         began = time.perf_counter()
