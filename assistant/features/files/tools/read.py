@@ -29,20 +29,20 @@ def _numbers(pages: str) -> list[int]:
 
 @tool("Read", effect="read", needs=_reads, preview=lambda _, i: (i["file_path"], "text"))
 async def read(
-    ctx: Context, file_path: str, offset: int = 0, limit: int | None = None
+    ctx: Context, file_path: str, offset: int = 0, limit: int | None = None, pages: str | int = ""
 ) -> ToolResult:
     """Read any file: text or a document (numbered lines, from `offset`), a picture or speech.
 
     Args:
         file_path: the name as given, such as notes.txt
+        pages: of a PDF, to see as pictures
     """
     from assistant.documents.reader import Reader
     from assistant.runtime.reading import run_reading
 
     path = existing(ctx.path(file_path))
     reader = ctx.runtime.service(Reader)
-    # As in Claude Code. A result names it where it helps, so the schema need not.
-    if pages := ctx.call.input.get("pages"):
+    if pages:
         return await asyncio.to_thread(reader.look, path, _numbers(str(pages)))
 
     def read_page() -> tuple[str | None, ToolResult]:

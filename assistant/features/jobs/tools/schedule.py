@@ -44,7 +44,7 @@ _SCHEMA = {  # with every key of a job's file
 }
 _ABOUT = (
     "prompt (default) runs text without this chat; NO_REPLY is silent. "
-    "at: Fri 6pm, 10m. mail: ACCOUNT, match: from:x. once: end on delivery. "
+    "at: Fri 6pm, 10m. every: 2h. mail: ACCOUNT, match: from:x. once: end on delivery. "
     "calendar: 15m ahead. gate: shell, no output no run. allow: [WebFetch(domain:x)]"
 )
 _UNDOABLE = "It can be undone, and stands first in the receipt."
