@@ -14,6 +14,8 @@ from assistant.tui.dialogs import Confirm
 from assistant.tui.views import VIEWS
 from assistant.tui.views.base import View
 
+SERVERS = set()  # those that are serving now
+
 
 @asynccontextmanager
 async def serving(yabby):
@@ -21,9 +23,11 @@ async def serving(yabby):
     server = Server(yabby.runtime or await yabby.start())
     with address(yabby.home.daemon_socket) as name:
         listener = await asyncio.start_unix_server(server.serve, name, limit=MAX_LINE)
+    SERVERS.add(server)
     try:
         yield server
     finally:
+        SERVERS.discard(server)
         listener.close()
         yabby.home.daemon_socket.unlink(missing_ok=True)
         await server.hang_up()
@@ -72,6 +76,8 @@ class Window:
         app, screen = self.app, self.app.screen
         drawing = screen._callbacks or screen._dirty_widgets or self.chat.transcript._frame_due
         if asyncio.get_running_loop()._ready or drawing or screen._layout_required:
+            return True
+        if any(server._unsent for server in SERVERS):
             return True
         if app.link.is_away:
             return False
