@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from assistant import manifest
+from assistant.cli.shared.parser import Parser
 from assistant.core.errors import ConfigError, UsageError, YabbyError
 from assistant.core.text import visible
 from assistant.home import Home
@@ -88,9 +89,7 @@ def _configure(module: ModuleType, parser: argparse.ArgumentParser) -> argparse.
 def _parser(name: str, module: ModuleType) -> argparse.ArgumentParser:
     # Each new argument makes a formatter, which would import shutil for the terminal's width.
     any_width = partial(argparse.HelpFormatter, width=80)
-    parser = argparse.ArgumentParser(
-        f"yabby {name}", description=module.__doc__, formatter_class=any_width
-    )
+    parser = Parser(f"yabby {name}", description=module.__doc__, formatter_class=any_width)
     _configure(module, parser)
     if parser.formatter_class is any_width:
         parser.formatter_class = argparse.HelpFormatter

@@ -9,6 +9,7 @@ import sys
 import webbrowser
 
 from assistant.cli.shared.output import actions, add_json, listing, remark, say
+from assistant.cli.shared.parser import Parser
 from assistant.core.errors import UsageError, YabbyError
 from assistant.daemon.client import Client, ask
 from assistant.features.mcp.api import McpApi, ServerInfo
@@ -64,7 +65,7 @@ def add(args: argparse.Namespace) -> None:
 
 def _target(args: argparse.Namespace) -> list[str]:
     """Our options may follow the name or an address; what follows a command is the command's."""
-    parser = argparse.ArgumentParser("yabby mcp add NAME")
+    parser = Parser("yabby mcp add NAME")
     _options(parser)
     parser.add_argument("target", nargs=argparse.REMAINDER)
     words: list[str] = parser.parse_args(args.target, args).target
