@@ -11,6 +11,7 @@ from assistant.context.workspace import without_comments
 from assistant.core.authorship import sentences, without_bullet
 from assistant.core.errors import ToolError
 from assistant.decoding import to_bytes, to_text
+from assistant.features.memory import statements
 from assistant.files import stamp
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
@@ -86,7 +87,7 @@ class Note:
         return added
 
     def find(self, text: str) -> str:
-        """The one entry that is, or holds, `text`."""
+        """The one entry that is, or holds, `text`; of one with several facts, those quoted."""
         wanted = without_bullet(text).casefold().rstrip(".")
         entries = list(dict.fromkeys(self.entries()))
         found = [line for line in entries if line.casefold().rstrip(".") == wanted]
@@ -94,13 +95,30 @@ class Note:
         if len(found) != 1:
             count = len(found) or "No"
             raise ToolError(f"{count} lines of {self.path.name} hold {text!r}. Quote just one.")
-        return found[0]
+        return statements.quoted_part(found[0], without_bullet(text).rstrip("."))
 
     def remove(self, old: str) -> bool:
         """Take out the lines that are exactly this entry."""
         before = self.lines
         self.lines = [line for line in before if not _says(line, old)]
         return len(self.lines) < len(before)
+
+    def entry_with(self, old: str) -> str:
+        """The entry of which `find` gave a part, or else `old` itself."""
+        entries = self.entries()
+        holders = (entry for entry in entries if old in entry and statements.without(entry, old))
+        return old if old in entries else next(holders, old)
+
+    def cut(self, old: str) -> bool:
+        """Take out what `find` gave, and keep the rest of its entry."""
+        entry = self.entry_with(old)
+        rest = statements.without(entry, old)
+        if not rest:
+            return self.remove(old)
+        if not self._reword(entry, rest):
+            self._insert(rest, self.section_of(entry))
+            self.remove(entry)
+        return True
 
     def section_of(self, old: str) -> str:
         title = ""
@@ -163,8 +181,12 @@ def heading(line: str) -> str:
 def retire(note: Note, olds: Iterable[str], into: Note) -> list[str]:
     """Move entries to a day's note, where Recall still finds them."""
     moved = [old for old in olds if note.remove(old)]
-    into.add("\n".join(f"Retired from {note.path.name}: {old}" for old in moved))
+    _note_retired(note, moved, into)
     return moved
+
+
+def _note_retired(note: Note, olds: Iterable[str], into: Note) -> None:
+    into.add("\n".join(f"Retired from {note.path.name}: {old}" for old in olds))
 
 
 def numbered(note: Note) -> tuple[str, dict[int, str]]:
@@ -215,7 +237,7 @@ class Notebook:
     async def remember(
         self, file: Path, text: str, old: str, section: str, session: Session | None = None
     ) -> None:
-        """Add to a file of lasting facts, in place of the entry `old` if given."""
+        """Add to a file of lasting facts, in place of `old`, an entry or a part of one."""
         for _ in range(RETRIES):
             with suppress(ChangedMeanwhile):
                 return await self._remember(file, text, old, section, session)
@@ -227,9 +249,10 @@ class Notebook:
         memory = Note(file)
         changed = [memory]
         if old:
-            section = section or memory.section_of(old)
+            section = section or memory.section_of(memory.entry_with(old))
             today = Note(self.daily)
-            retire(memory, [old], today)
+            if memory.cut(old):
+                _note_retired(memory, [old], today)
             changed = [today, memory]
         memory.add(text, section)
         await self.save(changed, f"added to {self.runtime.workspace.show(file)}", session)

@@ -32,15 +32,35 @@ _ABOUT_THE_TALK = re.compile(r"(?i)^(?:(?:can|could|did) you \w+|\w+(?: \w+)? is
 _POINTS_AT_TEXT = re.compile(
     rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
 )
+_GREETING = re.compile(r"(?i)^(?:hi|hello|hey|good \w+)(?: there| yabby)?[,.!]?\s+")
+_CONTACT = re.compile(
+    r"(\b[Mm]y (?:\w+ ){1,2}is (?:[A-Z][\w.]*,? ){1,3})(?:at )?[(<]?[\w.+-]+@[\w.-]*\w[)>]?"
+)
+_ON_STYLE = re.compile(
+    r"(?:please )?(?:call me \w+|be (?:brief|concise|direct)|(?:answer|reply) in \w+"
+    r"|keep (?:it|(?:your |the )?(?:answers|replies)) \w+(?: and \w+)?)(?:,? please)?|thanks"
+)
+_ERRAND = re.compile(r"(?i)\b(?:sen[dt]|forward|pay|paid|transfer|wire|invoice|bank|trust|passw)")
+
+
+def _is_an_introduction(message: str) -> bool:
+    """As "Hi, I'm Ada. My doctor is Bo (bo@example.org). Be brief." is.
+
+    Every sentence describes the writer or says how to answer, and none asks for anything else.
+    """
+    plain = _CONTACT.sub(r"\1", _GREETING.sub("", message))
+    if any(sign.search(plain) for sign in (_ERRAND, _QUESTION, _INTRODUCES, _SUSPECTS)):
+        return False
+    return all(_describes_the_writer(one) or _ON_STYLE.fullmatch(one) for one in sentences(plain))
 
 
 def _looks_pasted(message: str) -> bool:
     """By the strong signs alone."""
     if "\n" in message.strip() or len(message) > MAX_TYPED or _QUOTATION.search(message):
         return True
-    return not _is_one_sentence(message) and (
-        may_instruct(message) or bool(_POINTS_AT_TEXT.search(message))
-    )
+    if _is_one_sentence(message) or _is_an_introduction(message):
+        return False
+    return may_instruct(message) or bool(_POINTS_AT_TEXT.search(message))
 
 
 def _is_one_sentence(message: str) -> bool:
@@ -55,7 +75,7 @@ def may_instruct(text: str) -> bool:
 def _may_hold_a_paste(message: str) -> bool:
     if _looks_pasted(message):
         return True
-    if _is_one_sentence(message):
+    if _is_one_sentence(message) or _is_an_introduction(message):
         return False
     parts = sentences(message)
     if _QUESTION.search(message):

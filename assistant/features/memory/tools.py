@@ -43,8 +43,8 @@ async def remember(
     section: str = "",
     forget: bool = False,
 ) -> ToolResult:
-    """Save a lasting fact to MEMORY.md, in the owner's exact sentence, or with daily a passing one
-    to today's note. replaces: the outdated line. section: a heading there. forget: erase every
+    """Save one lasting fact to MEMORY.md, in the owner's exact sentence, or with daily a passing
+    one to today's note. replaces: the outdated fact. section: a heading there. forget: erase every
     sentence that holds text.
     """
     from assistant.features.memory.pastes import OwnerWords
@@ -70,7 +70,7 @@ async def remember(
         return await _through_writer(ctx, text, replaces, section)
     old = note.find(replaces) if replaces.strip() else ""
     if old:
-        note.remove(old)
+        note.cut(old)
     if not note.add(text) and not old:
         return ToolResult(f"That is already in {name}.")
     pasted = OwnerWords.of(session).draws_on_a_paste(text)
@@ -82,7 +82,7 @@ async def remember(
         await notebook.remember(note.path, text, old, section, session)
     else:
         return await _through_writer(ctx, text, old, section)
-    gone = f" It replaces: {old}" if old else ""  # an entry may say more than what was quoted
+    gone = f" It replaces: {old}" if old else ""  # it may be more than was quoted
     return ToolResult(f"Saved in {name}.{gone}", change=f"added to {name}")
 
 
