@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from assistant.core.errors import UsageError
-from assistant.core.events import Answer, Approval, ApprovalAnswered, Decision, Share
+from assistant.core.errors import UsageError, YabbyError
+from assistant.core.events import (
+    Answer,
+    Approval,
+    ApprovalAnswered,
+    ApprovalCancelled,
+    Decision,
+    Share,
+)
 from assistant.permissions import bindings
 
 if TYPE_CHECKING:
@@ -66,7 +74,36 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
                 runtime.session_store.mark_running(waiter.id)
     for waiter in waiters:
         waiter.wake()
+    if given.allow and given.scope in ("always", "share") and runtime.approvals.waiting():
+        runtime.spawn(_release_allowed(runtime, given.surface))
     return waiters[-1]
+
+
+async def _release_allowed(runtime: Runtime, surface: str) -> None:
+    """Take away the cards, in any session, of the calls that the gate now allows."""
+    for card in runtime.approvals.waiting():
+        with suppress(YabbyError):  # it was answered meanwhile, or its tool is gone
+            await _release_if_allowed(runtime, card["id"], surface)
+
+
+async def _release_if_allowed(runtime: Runtime, id: str, surface: str) -> None:
+    name, approval = runtime.approvals.open(id)
+    session = runtime.sessions.get(name)
+    # A call that the talk has moved past keeps its card: the model may have made it again since.
+    call = session.conversation.open.get(approval.call.id)
+    if not call or approval.kind != "call" or approval.decision.held:
+        return
+    decision = await session.decide(*await session.resolve(call))
+    if decision.verdict != "allow" or call.id not in session.conversation.open:
+        return
+    runtime.approvals.open(id)  # raises if the owner was quicker
+    if call.id == session.conversation.due_calls()[0].id:
+        answer(runtime, id, Answer(True, surface=surface))
+        return
+    # The calls before it may change what the gate says, so it is judged anew when its turn comes.
+    session.record(ApprovalCancelled(id))
+    if session.busy:
+        session.wake()
 
 
 def _also_covered(runtime: Runtime, approval: Approval, given: Answer) -> list[Approval]:
