@@ -5,7 +5,7 @@ import json
 from assistant.core.errors import YabbyError
 from assistant.core.events import Answer
 from assistant.core.text import shorten, visible
-from assistant.rpc.approvals import Card, Scope, combined, shares
+from assistant.rpc.approvals import Card, Scope, combined, offers_always, shares
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons, Incoming
@@ -86,7 +86,7 @@ def _offered(group: list[Card]) -> list[str]:
     if not _fits(card):
         return ["deny", "each"] if several else ["deny"]
     applies = {
-        "always": card["rules"],
+        "always": offers_always(card),
         "share": card["folders"],
         "turn": card["kind"] == "call" and not several,
         "each": several,

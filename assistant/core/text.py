@@ -60,7 +60,7 @@ def main_argument(input: Mapping[str, Any]) -> str:
     """What a call is about: its path, address, command or the like."""
     for value in (input[key] for key in (*_MAIN_FIELDS, *input) if key in input):
         text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-        if not _IDS.fullmatch(text):
+        if not isinstance(value, bool | None) and not _IDS.fullmatch(text):
             return text
     return ""
 

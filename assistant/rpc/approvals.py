@@ -31,12 +31,17 @@ class Card(TypedDict):
     rules: list[str]  # what "always" would save; none means that it is not offered
     saves: str  # the same in words, with what the rules would be held to
     folders: list[str]  # what "share" would open to reading and changing; none: it is not offered
+    always_is_share: bool  # "always" would do just what "share" does, so only "share" is shown
     outside: bool  # whether outside text had been read
     together: list[str]  # the ids of all the calls on its card, its own among them
     needs_own_answer: bool  # a yes to the whole card leaves it waiting
     time: float
     state: ApprovalState
     answer: GivenAnswer | None
+
+
+def offers_always(card: Card) -> bool:
+    return bool(card["rules"]) and not card["always_is_share"]
 
 
 def shares(card: Card) -> str:
@@ -74,6 +79,7 @@ def combined(group: list[Card]) -> Card:
     whole["rules"] = list(dict.fromkeys(rule for card in group for rule in card["rules"]))
     whole["saves"] = "; ".join(dict.fromkeys(card["saves"] for card in group if card["rules"]))
     whole["folders"] = list(dict.fromkeys(folder for card in group for folder in card["folders"]))
+    whole["always_is_share"] = all(card["always_is_share"] for card in group if card["rules"])
     return whole
 
 

@@ -5,10 +5,12 @@ import msgspec
 from assistant.core import events as e
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json, encode
+from assistant.core.text import shorten
 from assistant.rpc.approvals import Card
 from assistant.store.database import Database
 
-_SELECT = """select approvals.*, name, profile ->> 'label' as label
+_SELECT = """select approvals.*, name, title, profile ->> 'label' as label,
+        profile ->> 'auto_named' as auto_named, profile ->> 'job' as job
     from approvals join sessions on sessions.id = session"""
 
 
@@ -70,6 +72,19 @@ def _bound_rules(decision: e.Decision) -> str:
     return text
 
 
+def _only_opens_to_changes(decision: e.Decision) -> bool:
+    shares = decision.shares
+    return bool(shares) and all(share.changes for share in shares) and not decision.other_rules
+
+
+def _asker(row: Json) -> str:
+    if row["label"]:
+        return str(row["label"])
+    if row["auto_named"] and row["title"]:  # its name means nothing to the owner
+        return f'chat "{shorten(row["title"], 40)}"'
+    return f"chat {row['name']}"
+
+
 def _card(row: Json) -> Card:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
@@ -80,12 +95,14 @@ def _card(row: Json) -> Card:
         "input": approval.call.input,
         "reason": decision.reason,
         "kind": approval.kind,
-        "asker": row["label"] or f"chat {row['name']}",
+        "asker": _asker(row),
         "preview": decision.preview,
         "language": decision.language,
         "rules": decision.rules,
         "saves": _saves(decision),
         "folders": [share.folder for share in decision.shares],
+        # In a job's run, "always" is for that job alone.
+        "always_is_share": _only_opens_to_changes(decision) and not row["job"],
         "outside": approval.outside,
         "together": approval.together or [approval.id],
         "needs_own_answer": decision.by == e.OWNER_ONLY,

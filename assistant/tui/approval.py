@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.rpc.approvals import Card, combined, grouped, shares
+from assistant.rpc.approvals import Card, combined, grouped, offers_always, shares
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -45,7 +45,7 @@ def question(card: Card) -> tuple[RenderableType, RenderableType]:
 
     exact = card["preview"] or headline(card["tool"], card["input"])
     notes = [text((card["reason"], "muted"))]
-    if card["rules"]:
+    if offers_always(card):
         notes.append(text(("Always saves ", "muted"), (card["saves"], "info")))
     if card["folders"]:
         notes.append(text((shares(card), "muted")))
@@ -130,7 +130,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         card = self.card
         sends_a_draft = card and card["tool"] == "MailSend" and card["input"].get("draft")
         offered = {
-            "always": self.card is not None and bool(self.card["rules"]),
+            "always": self.card is not None and offers_always(self.card),
             "share": self.card is not None and bool(self.card["folders"]),
             "edit": is_call and not several and not sends_a_draft,
             "each": several,

@@ -2,9 +2,12 @@
 
 import pytest
 
+from assistant.cli.shared.approval import describe
 from assistant.core.errors import UsageError
-from tests.harness import calls
+from assistant.core.events import MessageReceived
+from tests.harness import calls, says
 from tests.permissions.helpers import decide
+from tests.standin import Call, Reply
 
 
 @pytest.fixture
@@ -63,6 +66,54 @@ async def test_always_shares_it_for_just_what_the_call_needs(yabby, put):
     await yabby.answer(scope="always")
     own = yabby.runtime.config.permissions
     assert (own.writable, own.allow) == (["~/Documents"], [])
+
+
+async def test_always_is_not_offered_beside_a_share_that_does_the_same(yabby, put):
+    await yabby.run("Read", file_path=put("Documents/a.txt"))
+    assert "Always" in describe(yabby.approvals[0])
+    await yabby.answer(scope="always")
+    await yabby.run("Delete", file_path="~/Documents/a.txt")
+    shown = describe(yabby.approvals[0])
+    assert "Share lets it" in shown and "Always" not in shown
+
+
+@pytest.mark.parametrize("scope", ["always", "share"])
+async def test_a_lasting_yes_frees_the_calls_that_wait_elsewhere(yabby, model, put, scope):
+    await yabby.run("Read", file_path="SOUL.md")  # starts the runtime
+    runtime = yabby.runtime
+    sessions = []
+    for name in ("Documents/a.txt", "Documents/b.txt", "Downloads/c.txt"):
+        model.will(calls("Read", file_path=put(name, f"all about {name}")))
+        sessions.append(session := runtime.sessions.open())
+        await session.submit(MessageReceived(f"Read {name}"))
+        await session.settled()
+    first, _, third = runtime.approvals.waiting()
+    assert first["asker"] == 'chat "Read Documents/a.txt"'
+    model.will(says("Read."), says("Read."))
+    await yabby.call("approvals.answer", id=first["id"], allow=True, scope=scope)
+    for session in sessions:
+        await session.settled()
+    assert runtime.approvals.waiting() == [third]
+    assert "all about Documents/b.txt" in str(sessions[1].conversation.messages)
+
+
+async def test_a_freed_call_still_waits_for_the_one_before_it(yabby, model, put):
+    await yabby.run("Read", file_path=put("Documents/a.txt"))
+    [first] = yabby.approvals
+    names = (put("todo.txt"), put("Documents/b.txt", "the second file"))
+    model.will(Reply(calls=[Call("Read", {"file_path": name}) for name in names]))
+    other = yabby.runtime.sessions.open()
+    await other.submit(MessageReceived("Read both."))
+    await other.settled()
+    before, freed = other.waiting_approvals()
+    model.will(says("Read."), says("Read."))
+    await yabby.call("approvals.answer", id=first["id"], allow=True, scope="always")
+    await yabby.runtime.sessions.get(first["session"]).settled()
+    assert yabby.runtime.approvals.card(freed["id"])["state"] == "cancelled"
+    assert other.waiting_approvals() == [before]
+    await yabby.call("approvals.answer", id=before["id"], allow=False)
+    await other.settled()
+    assert "the second file" in str(other.conversation.messages)
 
 
 async def test_a_move_between_two_folders_is_one_question(yabby, put):

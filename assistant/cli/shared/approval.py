@@ -6,7 +6,15 @@ import sys
 from assistant.cli.shared.output import remark
 from assistant.core.errors import YabbyError
 from assistant.daemon.client import Client
-from assistant.rpc.approvals import ApprovalsApi, Card, Scope, combined, grouped, shares
+from assistant.rpc.approvals import (
+    ApprovalsApi,
+    Card,
+    Scope,
+    combined,
+    grouped,
+    offers_always,
+    shares,
+)
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
 _SCOPES: dict[str, Scope] = {
@@ -23,7 +31,7 @@ _SCOPES: dict[str, Scope] = {
 def describe(card: Card) -> str:
     lines = [f"{card['id']}  {card['asker']} asks: {card['tool']}. {card['reason']}"]
     lines += (f"    {line}" for line in card["preview"].split("\n"))
-    if card["rules"]:
+    if offers_always(card):
         lines.append(f"  Always would save: {card['saves']}")
     if card["folders"]:
         lines.append(f"  {shares(card)}")
@@ -50,7 +58,7 @@ def _ask(client: Client, group: list[Card]) -> bool:
     remark(describe(card))
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
     wider = "[t] for this turn, " if card["kind"] == "call" else ""
-    wider += "[a] always, " if card["rules"] else ""
+    wider += "[a] always, " if offers_always(card) else ""
     wider += "[s] share, " if card["folders"] else ""
     choices = f"[y] allow once, {wider}[n] deny"
     if several:

@@ -120,12 +120,16 @@ class Overview:
 
     def destination(self, job: Job) -> str:
         to = job.keys.deliver
-        named = {"inbox": "the inbox", "owner": "the inbox and your chat, if one is linked"}
+        if to == "inbox":
+            return "the inbox"
+        if to == "owner":
+            chats = [name for plugin in self.runtime.plugins for name in plugin.chat_services()]
+            return f"the inbox and your chat on {' or '.join(chats)}" if chats else "the inbox"
         known = is_set_up(self.runtime, to)
         if known and ":" in to and audience_of(self.runtime, to) == "owner":
             return f"the inbox and your chat on {to.partition(':')[0]}"
         remark = "" if known else ", which is not set up"
-        return named.get(to, f"the inbox and {to}{remark}")
+        return f"the inbox and {to}{remark}"
 
 
 def _summary_line(job: JobInfo) -> str:

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from assistant.core.events import TurnEnded
 from assistant.features.accounts import events
 from tests.features.accounts.servers import ics, website
 
@@ -115,7 +116,13 @@ async def test_changing_and_deleting_single_occurrences(yabby, diary):
     assert " Guests: ada@example.org" in card["preview"]
     await yabby.answer()
     await approved(yabby, "CalendarChange", id=late, delete=True)
-    await approved(yabby, "CalendarChange", id=first, delete=True)
+    await yabby.run("CalendarChange", id=first, delete=True)
+    [card] = yabby.approvals
+    assert "deletes only the occurrence on Mon 2030-03-04" in card["reason"]
+    assert "Repeats" not in card["preview"]
+    await yabby.answer()
+    receipt = yabby.events(TurnEnded)[-1].changes[-1]
+    assert receipt.startswith('deleted only the occurrence on Mon 2030-03-04 of "Standup" in')
     await approved(yabby, "CalendarChange", id=last, title="Retro")
     assert list(await agenda(yabby)) == [
         "Tue 2030-03-12 10:00-10:30 Standup",

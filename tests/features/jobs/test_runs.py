@@ -582,9 +582,12 @@ async def test_a_retry_stops_at_a_question_and_the_next_inherits(yabby, jobs, mo
 
 async def test_schedule_advises_once_and_describes_a_try_in_words(yabby, jobs, model):
     await jobs.start()
-    first = await jobs.schedule(name="a", text="Tea", kind="reminder", every="1h")
-    second = await jobs.schedule(name="b", text="Tea", kind="reminder", every="1h")
-    assert "service install" in first and "service install" not in second
+    for name, is_advised in (("a", True), ("b", False)):
+        tea = {"name": name, "text": "Tea", "kind": "reminder", "every": "1h"}
+        model.will(calls("Schedule", action="add", **tea), says("Set."))
+        [receipt] = (await yabby.say("Remind me.")).changes
+        assert ("service install" in receipt) == is_advised
+        assert "service install" not in model.results[-1]
     jobs.write("c", every="1h")
     model.will(calls("Schedule", action="try", name="c"), says("NO_REPLY"))
     await yabby.say("Try it.")
@@ -598,3 +601,11 @@ async def test_a_reminder_joins_a_session_that_was_named_whatever_its_name(yabby
         await yabby.say("Remind me.", session)
     assert "session: deadbeef" in await yabby.call("jobs.source", name="named")
     assert "session:" not in await yabby.call("jobs.source", name="passing")
+
+
+async def test_a_gated_jobs_card_says_what_runs_each_time(yabby, jobs):
+    await jobs.start()
+    await yabby.run("Schedule", action="add", name="a", text="Look", every="1h", gate="true")
+    reason = yabby.approvals[0]["reason"]
+    assert "Its gate, a command with all your access, runs every 1 hour. Only if" in reason
+    assert "delivers to the inbox." in reason and "Grants" not in reason

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
+
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
@@ -84,7 +86,7 @@ def _plan_new(ctx: Context, input: Json) -> tuple[CalendarEvent, Notice | None]:
 
 def _adding(ctx: Context, input: Json) -> list[Need]:
     event, notice = _plan_new(ctx, input)
-    return _writing(ctx, event, notice, f"It adds an event to {event.source}.")
+    return _writing(ctx, event, notice, f"It adds an event to the calendar {event.source}.")
 
 
 async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
@@ -116,7 +118,7 @@ async def add(
     texts = {"title": title, "location": location, "notes": notes, "calendar": calendar}
     rest = {"start": start, "end": end, "repeat": repeat, "guests": guests}
     event, notice = _plan_new(ctx, texts | rest)
-    done = f'added "{shorten(title)}" to {event.source}'
+    done = f'added "{shorten(title)}" to the calendar {event.source}'
     outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
     shown = _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone)
     return ToolResult(f"Added. {outcome}\n{shown}", change=done, outside=bool(notice))
@@ -131,14 +133,18 @@ def _plan_change(
     return old, new, _invitations(ctx).notice(old, joined(input["guests"]))
 
 
+def _extent(event: CalendarEvent, series: bool, name: str) -> str:
+    """How much of an event a change is about."""
+    if not event.repeats:
+        return name
+    if series:
+        return f"every occurrence of {name}"
+    return f"only the occurrence on {event.times[0]:%a %F} of {name}"
+
+
 def _changing(ctx: Context, input: Json) -> list[Need]:
     old, new, notice = _plan_change(ctx, input)
-    if not old.repeats:
-        what = "an event"
-    elif input["series"]:
-        what = "every occurrence of an event"
-    else:
-        what = "one occurrence of an event"
+    what = _extent(old, input["series"], "an event")
     reason = f"It changes {what}." if new else f"It deletes {what}."
     if len(old.guests) > len(old.mailed if notice else ()):
         reason += " The server may tell its guests."
@@ -150,6 +156,9 @@ def _difference(ctx: Context, input: Json) -> tuple[str, str]:
 
     zone = ctx.runtime.settings.zone
     before, after, notice = _plan_change(ctx, input)
+    if not input["series"]:  # the rule stays as it is
+        before = replace(before, repeats="")
+        after = replace(after, repeats="") if after else None
     old = before.show(zone).splitlines()
     new = _invitations(ctx).with_guests(after, notice).show(zone).splitlines() if after else []
     lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
@@ -184,7 +193,8 @@ async def change(
     texts = {"id": id, "title": title, "location": location, "notes": notes, "guests": guests}
     rest = {"start": start, "end": end, "delete": delete, "series": series}
     old, new, notice = _plan_change(ctx, texts | rest)
-    done = f'{"changed" if new else "deleted"} "{shorten(old.title)}" in {old.source}'
+    what = _extent(old, series, f'"{shorten(old.title)}"')
+    done = f"{'changed' if new else 'deleted'} {what} in the calendar {old.source}"
     outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
     text = f"Deleted. {outcome}".strip()
     if new:

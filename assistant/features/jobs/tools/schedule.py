@@ -142,10 +142,19 @@ def _powers(ctx: Context, job: Job) -> str:
         "command": "runs a command with all your access",
         "workflow": "runs a workflow",
     }[keys.kind]
-    gate = " Its gate runs with all your access." if keys.gate else ""
-    grants = f" Grants: {', '.join(keys.allow) or 'none'}."
     to = _actions(ctx).overview.destination(job)
-    return f"It {does} {job.when()}, and delivers to {to}.{gate}{grants}"
+    if keys.gate:
+        sentences = [
+            f"Its gate, a command with all your access, runs {job.when()}.",
+            f"Only if the gate lets it through, the job {does} and delivers to {to}.",
+        ]
+    else:
+        sentences = [f"It {does} {job.when()}, and delivers to {to}."]
+    if keys.allow:
+        sentences.append(f"Grants: {', '.join(keys.allow)}.")
+    elif keys.kind in ("prompt", "workflow"):
+        sentences.append("The model's own calls ask you as usual.")
+    return " ".join(sentences)
 
 
 def _only_moves(ctx: Context, old: Job, new: Job) -> bool:
@@ -260,11 +269,12 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
             with changes.changing(name, ctx.session) as change:
                 saved = await (actions.pause if action == "pause" else actions.resume)(name)
         confirmation = saved["confirmation"]
-        if action != "pause" and (advice := actions.overview.new_warning()):
-            confirmation += f" {advice}"
         text = f"Saved {confirmation}"
+        if action != "pause" and (advice := actions.overview.new_warning()):
+            confirmation += f" {advice}"  # for the receipt alone, or the model would repeat it
         verb = "changed the job" if action == "update" else "scheduled"
         label = f"paused the job {name}" if action == "pause" else f"{verb} {confirmation}"
+    label = label.removesuffix(".")  # a receipt joins its lines
     changes.record.relabel(change, label)
     if action != "add":
         _ring_if_unwatched(ctx, label)
@@ -276,7 +286,7 @@ def _ring_if_unwatched(ctx: Context, label: str) -> None:
     profile = ctx.session.root.stored_profile
     if profile.kind != "chat":
         who = profile.label or f"a {profile.kind}"
-        text = f"In the background ({who}): {label.rstrip('.')}. `yabby undo` takes it back."
+        text = f"In the background ({who}): {label}. `yabby undo` takes it back."
         ctx.runtime.notify_owner(text, "scheduler")
 
 
