@@ -7,7 +7,7 @@ from collections.abc import Container
 from assistant.core import events as e
 from assistant.core.conversation import TurnProgress
 from assistant.core.messages import Json
-from assistant.core.text import media_paths, without_media_lines
+from assistant.core.text import forgets, media_paths, without_media_lines
 from assistant.rpc.approvals import Card, grouped
 from assistant.runtime.presence import Presence
 from assistant.runtime.runtime import Runtime
@@ -149,6 +149,8 @@ class Router:
         for group in grouped(cards):
             for address in origins:
                 queue_card(self.runtime, group, address, origin=True, due=due)
+            if any(forgets(card["tool"], card["input"]) for card in group):
+                continue  # it quotes what is to be erased, and a chat's service would keep that
             for address in others:
                 queue_card(self.runtime, group, address, origin=False, due=later)
 

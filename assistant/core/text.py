@@ -53,7 +53,18 @@ def shorten(text: str, width: int = 80) -> str:
 
 def headline(tool: str, input: Mapping[str, Any]) -> str:
     """A call in one line, such as `Read(notes.md)`."""
-    return f"{tool}({shorten(main_argument(input))})"
+    about = "…" if forgets(tool, input) else shorten(main_argument(input))
+    return f"{call_name(tool, input)}({about})"
+
+
+def forgets(tool: str, input: Mapping[str, Any]) -> bool:
+    """Whether a call erases a fact, which must then be repeated in no new place."""
+    return tool == "Remember" and bool(input.get("forget"))
+
+
+def call_name(tool: str, input: Mapping[str, Any]) -> str:
+    """What the owner is told that a call is."""
+    return "Forget" if forgets(tool, input) else tool
 
 
 def main_argument(input: Mapping[str, Any]) -> str:

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Protocol, TypedDict
 
 from assistant import rpc
+from assistant.core.text import call_name
 
 ApprovalState = Literal["waiting", "allowed", "denied", "cancelled"]
 Scope = Literal["once", "turn", "always", "share"]
@@ -44,6 +45,10 @@ def offers_always(card: Card) -> bool:
     return bool(card["rules"]) and not card["always_is_share"]
 
 
+def title_of(card: Card) -> str:
+    return call_name(card["tool"], card["input"])
+
+
 def shares(card: Card) -> str:
     """What "share" would do, in the words of every surface."""
     return f"Share lets it read and change {' and '.join(card['folders'])}, with undo."
@@ -68,7 +73,7 @@ def combined(group: list[Card]) -> Card:
     for number, card in numbered:
         reasons.setdefault(card["reason"], []).append(str(number))
     lines = (f"{', '.join(numbers)}: {reason}" for reason, numbers in reasons.items())
-    previews = (f"# {number}. {card['tool']}\n{card['preview']}" for number, card in numbered)
+    previews = (f"# {number}. {title_of(card)}\n{card['preview']}" for number, card in numbered)
     languages = {card["language"] for card in group}
     whole = first.copy()
     whole["tool"] = f"{len(group)} calls"

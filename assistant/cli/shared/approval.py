@@ -14,6 +14,7 @@ from assistant.rpc.approvals import (
     grouped,
     offers_always,
     shares,
+    title_of,
 )
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
@@ -29,7 +30,7 @@ _SCOPES: dict[str, Scope] = {
 
 
 def describe(card: Card) -> str:
-    lines = [f"{card['id']}  {card['asker']} asks: {card['tool']}. {card['reason']}"]
+    lines = [f"{card['id']}  {card['asker']} asks: {title_of(card)}. {card['reason']}"]
     lines += (f"    {line}" for line in card["preview"].split("\n"))
     if offers_always(card):
         lines.append(f"  Always would save: {card['saves']}")

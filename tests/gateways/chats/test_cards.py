@@ -107,3 +107,19 @@ async def test_a_chat_is_told_of_the_list_of_changes_once(yabby, model, telegram
         await telegram.say("Go")
         await telegram.wait(f"Round {round}.")
     assert ["/changes" in text for text in telegram.texts()] == [True, False]
+
+
+async def test_what_is_to_be_forgotten_goes_only_to_the_chat_that_asked(yabby, model, telegram):
+    configure(yabby, telegram)
+    yabby.write("MEMORY.md", "- The alarm code is 774120.\n")
+    model.will(calls("Remember", text="774120", forget=True))
+    await yabby.say("Forget the code", session="desk")
+    await connect(yabby)
+    await telegram.say("/approvals")
+    await telegram.wait("Forget(…)")
+    await quiet(yabby)
+    assert "774120" not in str(telegram.texts())
+    await yabby.answer(False)
+    model.will(calls("Remember", text="774120", forget=True))
+    await telegram.say("Forget the code")
+    assert "774120" in (await telegram.wait("Allow Forget?")).text
