@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import time
 from collections import deque
 from contextlib import suppress
 from itertools import count
@@ -36,7 +37,7 @@ def spool_of(folder: Path) -> Path:
 class Program:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
-        self._ids = count(1)
+        self._ids = count(time.time_ns() // 1000)  # a killed Yabby's calls may still be answered
         self._calls: dict[int, asyncio.Future[Json | None]] = {}
         self._log: deque[str] = deque(maxlen=30)
         self._notices: asyncio.Queue[Json | None] = asyncio.Queue()
@@ -87,8 +88,10 @@ class Program:
         return notice["method"], notice.get("params", {}).get("text", "")
 
     async def stop(self) -> None:
-        """The end of its input tells it to finish what it has received, and leave."""
+        """An empty line tells the relay to finish what it has received, and leave."""
         assert self._process.stdin
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(b"\n")
         self._process.stdin.close()
         try:
             await asyncio.wait_for(self._process.wait(), STOP_GRACE)

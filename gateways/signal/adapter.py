@@ -111,7 +111,9 @@ class Signal(LinkedAdapter):
 
     async def begin(self, program: Program) -> None:
         self._has_failed_long = False
-        await program.call("subscribeReceive")
+        # They are numbered from 0. A program that has outlived a killed Yabby still has the first.
+        if subscription := await program.call("subscribeReceive"):
+            await program.call("unsubscribeReceive", subscription=subscription)
 
     def tells_of_trouble(self, method: str, text: str) -> bool:
         pause = _RECONNECTING.search(text)

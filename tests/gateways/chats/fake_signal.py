@@ -51,6 +51,7 @@ class FakeSignal(FakeLinked):
 
     def install(self):
         self.ids = itertools.count(int(time.time() * 1000))
+        self.subscribed = []  # for each subscription, the start of the program that made it
         self.bin = Path(tempfile.mkdtemp())
         script = f'#!/bin/sh\nexec "{sys.executable}" -IS "{DEVICES}/signal_cli.py" "$@"\n'
         (self.bin / "signal-cli").write_text(script)
@@ -163,7 +164,12 @@ class FakeSignal(FakeLinked):
 
     async def _subscribeReceive(self):
         self.receiving(self.is_reachable)
-        return 0
+        self.subscribed.append(self.starts)
+        return self.subscribed.count(self.starts) - 1
+
+    async def _unsubscribeReceive(self, subscription):
+        if not 0 < subscription < self.subscribed.count(self.starts):
+            self.refusals.append(f"it ended subscription {subscription}")
 
     async def _startLink(self):
         return {"deviceLinkUri": LINK}
