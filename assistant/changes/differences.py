@@ -171,12 +171,12 @@ def conflicts(differences: Sequence[Difference], baseline: Baseline) -> list[str
     # Rows that another program has written may still be in the log alone.
     logs = (f"{database}-wal" for database in databases_in(differences))
     found += (log for log in logs if is_newer(log) and os.path.getsize(log))
-    added = [own for own in differences if own.verb == "add" and stat.S_ISREG(own.mode)]
-    folders = set(filter(is_newer, {own.path.rpartition("/")[0] for own in added}))
-    if folders and not any(own.verb in ("delete", "move") for own in differences):
-        # What was copied up, and not moved there, existed before: it has been deleted since.
-        suspects = (own for own in added if own.path.rpartition("/")[0] in folders)
-        found += (own.path for own in suspects if _attribute(own.source, "origin") is not None)
+    # What was copied up existed before, so it has been deleted since. A file that the command
+    # moved and then edited looks the same, and counts too: running again costs less than a mistake.
+    added = [own for own in differences if own.verb == "add"]
+    folders = set(filter(is_newer, {os.path.dirname(own.path) for own in added}))
+    suspects = (own for own in added if os.path.dirname(own.path) in folders)
+    found += (own.path for own in suspects if _attribute(own.source, "origin") is not None)
     return list(dict.fromkeys(found))
 
 
