@@ -124,7 +124,9 @@ class Forgetting:
             await sweep.set_aside_home(home)
         await sweep.home(self.runtime.home, self.runtime.workspace.root, self.changes.amend)
         step("Forgetting, 3 of 5: erasing from history.")
-        rows = await self._erase_in_history(in_history)
+        found = await self.runtime.db.scan(partial(erasing.survey, eraser=in_history))
+        rows = self._erase_rows(in_history, found)
+        await self.recall.erase(rows.events, in_history)
 
         step("Forgetting, 4 of 5: checking what is left.")
         sweep.visited += await self.recall.files()
@@ -137,7 +139,7 @@ class Forgetting:
             tables = ", ".join(sorted(rows.left))
             left.append(f"It is still in names or paths that {database} has ({tables}).")
         step("Forgetting, 5 of 5: writing the database anew.")
-        if not await rewrite(self.runtime.db):
+        if not await self._rewrite(in_history, found):
             left.append(f"Old bytes of it may be in {database}. Forget it once more.")
         for topic in ("memory", "sessions", "inbox"):
             self.runtime.changed(topic)
@@ -147,16 +149,23 @@ class Forgetting:
                 self.runtime.changed("history", session)
         return Erased(sweep.notes, count, len(rows.rows), sweep.others, left, related)
 
-    async def _erase_in_history(self, eraser: Eraser) -> erasing.ErasedRows:
+    def _erase_rows(self, eraser: Eraser, found: erasing.Survey) -> erasing.ErasedRows:
         db = self.runtime.db
-        found = await db.scan(partial(erasing.survey, eraser=eraser))
         with db.atomic():
             rows = erasing.erase_rows(db.connection, eraser, found)
         for session in list(self.runtime.sessions.loaded.values()):
             if session.id in rows.sessions:
                 session.reload()
-        await self.recall.erase(rows.events, eraser)
         return rows
+
+    async def _rewrite(self, eraser: Eraser, found: erasing.Survey) -> bool:
+        """Other turns go on meanwhile, and one that had read the fact may store it again."""
+        is_rewritten = await rewrite(self.runtime.db)
+        late = self._erase_rows(eraser, found)
+        if not late.rows:
+            return is_rewritten
+        await self.recall.erase(late.events, eraser)
+        return await rewrite(self.runtime.db)
 
     async def _look_up(
         self, eraser: Eraser, values: bool

@@ -78,6 +78,19 @@ async def test_what_is_said_after_the_search_is_forgotten_too(yabby, monkeypatch
     assert holding(yabby, "zyx4711") == []
 
 
+async def test_what_is_repeated_after_the_erasing_is_forgotten_too(yabby, monkeypatch):
+    await yabby.start(daemon=True)
+    await yabby.say(SECRET)
+    stall = Stall(monkeypatch, rewriting._Attempt, "vacuum")
+    forgetting = asyncio.create_task(forget(yabby, "zyx4711"))
+    await until(stall.reached.is_set)
+    await yabby.say(SECRET, "other")
+    await yabby.call("memory.search", query="zyx4711")
+    stall.released.set()
+    assert (await forgetting).startswith("Erased from")
+    assert holding(yabby, "zyx4711") == []
+
+
 async def test_the_rewrite_gives_way_and_begins_again(yabby, monkeypatch):
     await yabby.start(daemon=True)
     await yabby.say(SECRET)
