@@ -22,10 +22,10 @@ def test_a_real_model_reads_writes_and_runs_an_approved_command(yabby, real_mode
 
     with Terminal() as terminal:
         terminal.shows("Message Yabby")
-        terminal.send("Use the Read tool on door.txt and tell me the door code.")
+        terminal.send('Use the Read tool with {"file_path": "door.txt"}. What is the door code?')
         terminal.shows("4711", PATIENCE)
         wait_for(lambda: finished(1), PATIENCE, interval=1)
-        terminal.send("Use the Write tool to save the text 'buy milk' to the file todo.txt.")
+        terminal.send('Use the Write tool with {"file_path": "todo.txt", "content": "buy milk"}.')
         wait_for(lambda: finished(2), PATIENCE, interval=1)
         assert "buy milk" in (yabby.workspace / "todo.txt").read_text()
         terminal.send("Use the Bash tool to run this command: touch scratch/ran")
