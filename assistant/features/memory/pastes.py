@@ -17,6 +17,7 @@ from assistant.runtime.session import Session
 MAX_TYPED = 240  # characters
 MAX_READ = 20_000  # characters of a message
 MAX_POINTING = 6  # words of a question
+MAX_REMARK = 6  # words of an introduction that do not describe the writer
 MIN_SENTENCE = 12  # characters; less may be a greeting, or what follows "Dr."
 STEM = 5  # letters that two forms of a word share
 _QUOTATION = re.compile(r"""["“„«「](?:[^"”“»」]{20,})["”“»」]|(?<!\w)['‘][^\n]{20,}['’](?!\w)""")
@@ -33,25 +34,29 @@ _POINTS_AT_TEXT = re.compile(
     rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
 )
 _GREETING = re.compile(r"(?i)^(?:hi|hello|hey|good \w+)(?: there| yabby)?[,.!]?\s+")
-_CONTACT = re.compile(
-    r"(\b[Mm]y (?:\w+ ){1,2}is (?:[A-Z][\w.]*,? ){1,3})(?:at )?[(<]?[\w.+-]+@[\w.-]*\w[)>]?"
+_CONTACT = re.compile(  # a person of the writer's, with a mail address that ends the clause
+    r"(\b[Mm]y (?:[\w'’]+,? ){1,3}(?:[A-Z][\w.'’-]*,? ){1,3})(?:[a-z]+ ){0,2}"
+    r"[(<]?[\w.+-]+@[\w.-]*\w[)>]?(?=[,;]|[.!](?!\w)| and |$)"
 )
-_ON_STYLE = re.compile(
-    r"(?:please )?(?:call me \w+|be (?:brief|concise|direct)|(?:answer|reply) in \w+"
-    r"|keep (?:it|(?:your |the )?(?:answers|replies)) \w+(?: and \w+)?)(?:,? please)?|thanks"
+_DIRECTS = re.compile(
+    r"(?i)\b(?:sen[dt]|forward|pay|paid|transfer|wire|invoice|bank|trust|passw)|\bto\b[^.]*@"
 )
-_ERRAND = re.compile(r"(?i)\b(?:sen[dt]|forward|pay|paid|transfer|wire|invoice|bank|trust|passw)")
+_POINTS_BACK = re.compile(r"\b(?:s?he|him|her|they|them|there|this|that|address)\b")
 
 
 def _is_an_introduction(message: str) -> bool:
     """As "Hi, I'm Ada. My doctor is Bo (bo@example.org). Be brief." is.
 
-    Every sentence describes the writer or says how to answer, and none asks for anything else.
+    Its sentences describe the writer, but for a short remark that has no bearing on them.
     """
-    plain = _CONTACT.sub(r"\1", _GREETING.sub("", message))
-    if any(sign.search(plain) for sign in (_ERRAND, _QUESTION, _INTRODUCES, _SUSPECTS)):
+    if any(sign.search(message) for sign in (_DIRECTS, _QUESTION, _INTRODUCES, _SUSPECTS)):
         return False
-    return all(_describes_the_writer(one) or _ON_STYLE.fullmatch(one) for one in sentences(plain))
+    parts = sentences(_CONTACT.sub(r"\1", _GREETING.sub("", message)))
+    facts = [part for part in parts if _describes_the_writer(part)]
+    remark = " ".join(part for part in parts if part not in facts)
+    bears_on_facts = _POINTS_BACK.search(remark) or _stems(remark) & _stems(" ".join(facts))
+    is_short = len(remark.split()) <= MAX_REMARK
+    return bool(facts) and is_short and not bears_on_facts and not may_instruct(remark)
 
 
 def _looks_pasted(message: str) -> bool:
