@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from assistant.core import events as e
+from assistant.core.authorship import sentences
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.messages import ToolCall
 from assistant.core.turn import new_id
 from assistant.features.memory.api import describe_note
-from assistant.features.memory.notes import Notebook
+from assistant.features.memory.notes import Note, Notebook
 from assistant.features.memory.store.unreviewed import StoredNote, UnreviewedStore
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -45,6 +46,21 @@ class Review:
             self._settle(ids, accept)
             self._cancel_approvals(ids)
         await self.write_accepted()
+
+    async def drop_saved(self, session: Session) -> None:
+        """Drop the waiting notes that would no longer change the session's lasting facts."""
+        file = self.notebook.lasting_for(session)
+        facts = "\n".join(Note(file).entries())
+        known = set(sentences(facts))
+        saved = [
+            note.id
+            for note in self.waiting()
+            if known.issuperset(sentences(note.text))
+            and not (note.replaces and note.replaces in facts)
+            and self.notebook.lasting_for(self.runtime.sessions.find(note.session)) == file
+        ]
+        if saved:
+            await self.decide(saved, accept=False)
 
     def answered(self, event: e.ApprovalAnswered) -> None:
         """Inside the transaction that stores the owner's answer."""

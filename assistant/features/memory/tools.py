@@ -49,6 +49,7 @@ async def remember(
     """
     from assistant.features.memory.pastes import OwnerWords
     from assistant.features.memory.provenance import Provenance
+    from assistant.features.memory.review import Review
     from assistant.features.memory.writer import CleanWriter
 
     runtime = ctx.runtime
@@ -80,6 +81,7 @@ async def remember(
             runtime.service(Provenance).label_note(text)
     elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
         await notebook.remember(note.path, text, old, section, session)
+        await runtime.service(Review).drop_saved(session)
     else:
         return await _through_writer(ctx, text, old, section)
     gone = f" It replaces: {old}" if old else ""  # it may be more than was quoted
@@ -89,6 +91,7 @@ async def remember(
 async def _through_writer(ctx: Context, text: str, old: str, section: str) -> ToolResult:
     """The model's own wording is never saved. What the writer does not cover waits for review."""
     from assistant.features.memory.changes import HeldNotes
+    from assistant.features.memory.review import Review
     from assistant.features.memory.writer import CleanWriter
 
     written = await ctx.runtime.service(CleanWriter).write(ctx.session)
@@ -98,6 +101,7 @@ async def _through_writer(ctx: Context, text: str, old: str, section: str) -> To
         held = [*held, text]
     said = []
     if written.added:
+        await ctx.runtime.service(Review).drop_saved(ctx.session)
         said += ["Saved from the owner's own words, in place of yours:", *written.added]
     if written.retired:
         said += ["That replaces:", *written.retired]

@@ -368,3 +368,14 @@ async def test_a_file_tool_asks_before_it_puts_a_paste_into_memory(yabby, model,
     [approval] = yabby.approvals
     assert "may come from a paste" in approval["reason"]
     assert not path.exists()
+
+
+async def test_a_waiting_note_is_dropped_once_its_fact_is_saved(yabby, model):
+    fact, other = "The locker code changes on Mondays.", "Towels cost extra."
+    model.will(calls("Remember", text=fact), calls("Remember", text=other))
+    await yabby.say(f"From the gym\n{fact} {other}")
+    assert len(await yabby.call("memory.unreviewed")) == 2
+    model.will(calls("Remember", text=fact.lower()))
+    await yabby.say(f"Remember that {fact.lower()}")
+    assert fact.lower() in memory(yabby)
+    assert [note["text"] for note in await yabby.call("memory.unreviewed")] == [other]
