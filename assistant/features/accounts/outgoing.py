@@ -8,7 +8,7 @@ from email.message import EmailMessage
 from assistant.context import mime
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json
-from assistant.features.accounts import composing
+from assistant.features.accounts import composing, draft_sources
 from assistant.features.accounts.contacts import Contacts
 from assistant.features.accounts.mail import Mail
 from assistant.features.accounts.parameters import joined
@@ -80,7 +80,9 @@ class Outgoing:
         composing.check_files(self.files)
         composing.sign(message, await self.contacts.own_name(self.account))
         if self.draft:
-            return composing.with_content_of(message, await self.mail.saved_draft(self.draft))
+            saved = await self.mail.saved_draft(self.draft)
+            draft_sources.check_unchanged(self.mail.shown, self.draft, saved)
+            return composing.with_content_of(message, saved)
         enclosed = []
         body = self.body
         if self.forwarded:

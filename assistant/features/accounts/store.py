@@ -17,6 +17,10 @@ T = TypeVar("T")
 KEEP_IDS = 90 * 86400  # seconds
 
 
+def _short_id(identity: object) -> str:
+    return hashlib.sha256(encode(identity)).hexdigest()[:10]
+
+
 class ShownItems:
     """Keeps each under a short id, so that an approval can show it without asking a server."""
 
@@ -27,11 +31,15 @@ class ShownItems:
 
     def add(self, item: Struct, identity: object) -> str:
         """Gives the item's id, which depends on `identity` alone."""
-        id = hashlib.sha256(encode(identity)).hexdigest()[:10]
+        id = _short_id(identity)
         now = self.now()
         self.db.run("delete from shown where time < ?", now - KEEP_IDS)
         self.db.run("replace into shown values (?, ?, ?)", id, self.storable(item).decode(), now)
         return id
+
+    def find(self, identity: object, kind: type[T]) -> T | None:
+        body = self.db.value("select body from shown where id = ?", _short_id(identity))
+        return msgspec.json.decode(body, type=kind) if body else None
 
     def get(self, id: str, kind: type[T], listed_by: str) -> T:
         """`listed_by` is the tool to recommend if there is no such item."""

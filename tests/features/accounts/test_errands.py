@@ -80,6 +80,19 @@ async def test_a_saved_draft_is_sent_whole_and_leaves_drafts(yabby, inbox, smtp)
     assert "no longer in Drafts" in await yabby.run("MailSend", draft=id)
 
 
+async def test_a_draft_is_not_sent_with_an_old_copy_of_a_file(yabby, inbox, smtp):
+    yabby.write("budget.csv", "rent,100\n")
+    draft = {"to": "bob@example.org", "body": "Here", "attachments": ["budget.csv"]}
+    saved = await yabby.run("MailDraft", **draft)
+    assert "with budget.csv attached" in saved
+    id = saved.rpartition("Id: ")[2][:10]
+    yabby.write("budget.csv", "rent,200\n")
+    assert re.search(r"old copy of \S+budget.csv", await yabby.run("MailSend", draft=id))
+    assert not smtp.sent
+    yabby.write("budget.csv", "rent,100\n")
+    assert "with budget.csv attached" in await approved(yabby, "MailSend", draft=id)
+
+
 async def test_another_programs_draft_goes_only_to_those_on_the_card(yabby, inbox, smtp):
     raw = (
         'To: "Berg, Åke" <ake@example.org>\r\nSubject: Hej\r\nResent-To: eve@example.org\r\n'

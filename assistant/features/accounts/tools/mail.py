@@ -180,7 +180,11 @@ async def _about_recipients(ctx: Context, input: Json) -> list[str]:
 
 
 def _describe(message: EmailMessage) -> str:
-    return f'"{message["Subject"]}"' + (f" to {message['To']}" if "To" in message else "")
+    from assistant.context import mime
+
+    to = f" to {message['To']}" if "To" in message else ""
+    names = ", ".join(name for name, _, _ in mime.files(message))
+    return f'"{message["Subject"]}"{to}' + (f" with {names} attached" if names else "")
 
 
 @tool("MailSend", needs=_sending, preview=_preview, warnings=_about_recipients, listed=False)
@@ -229,11 +233,14 @@ async def save_draft(
     account: str = "",
 ) -> ToolResult:
     """Save a message in Drafts, unsent. reply_to (sets to, subject), forward: a mail's id."""
+    from assistant.features.accounts import draft_sources
+
     given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
     ids = {"reply_to": reply_to, "forward": forward}
     mail = _outgoing(ctx, given | ids | {"attachments": attachments, "account": account})
     message = await mail.build()
     what = _describe(message)
     id = await _filing(ctx).draft(mail.account, message, f"drafted {what}", ctx.session)
+    draft_sources.remember(_mail(ctx).shown, message, mail.files)
     text = f"Drafted {what}." + (f" Id: {id}" if id else "")
     return ToolResult(text, change=f"drafted {what}", outside=any(ids.values()))
