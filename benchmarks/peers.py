@@ -3,6 +3,7 @@
 PEERS_DIR holds the installs (install-peers makes them):
 
     yabby/      a virtual environment with this project
+    previous/   optional, made by hand: the same with an earlier release of it
     node/       Node.js 24
     openclaw/   npm install --prefix openclaw openclaw@2026.9.6
     nanobot/    a virtual environment with nanobot-ai
@@ -20,7 +21,7 @@ import json
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,7 +132,11 @@ def _yabby_ready(home: Path) -> bool:
 
 def peers(root: Path) -> list[Peer]:
     """The contestants that are installed."""
-    return [peer for peer in _known(root) if peer.install.exists()]
+    yabby, *others = _known(root)
+    previous = replace(
+        yabby, name="previous", install=root / "previous", path=[root / "previous/bin"]
+    )
+    return [peer for peer in (yabby, previous, *others) if peer.install.exists()]
 
 
 def _known(root: Path) -> list[Peer]:
