@@ -27,7 +27,7 @@ _PRIVATE = (*MEMORY, "HEARTBEAT.md", "memory", ".git")
 
 def may_use_memory(caller: Caller) -> bool:
     """Whether only the owner reads its result, or they have granted it all the same."""
-    if not _is_for_others(caller):
+    if not is_for_others(caller):
         return True
     return any(rules.split(rule) == rules.split(GRANT) for rule in _grants(caller))
 
@@ -43,7 +43,7 @@ def prompt_files(caller: Caller, names: Sequence[str]) -> Sequence[str]:
 
 def deny_rules(caller: Caller) -> list[str]:
     """They hold for file tools, searches and commands as the owner's own deny rules do."""
-    if not _is_for_others(caller):
+    if not is_for_others(caller):
         return []
     grants = _grants(caller)
     tools = [tool for tool in PRIVATE_TOOLS if not any(rules.names_tool(r, tool) for r in grants)]
@@ -53,7 +53,7 @@ def deny_rules(caller: Caller) -> list[str]:
     return [*tools, GRANT, *(rules.for_path("Read", path) for path in paths)]
 
 
-def _is_for_others(caller: Caller) -> bool:
+def is_for_others(caller: Caller) -> bool:
     return any(member.stored_profile.audience == "others" for member in caller.lineage)
 
 

@@ -1,3 +1,3 @@
 from assistant.manifest import Feature
 
-FEATURE = Feature()
+FEATURE = Feature(requires=["cost"])

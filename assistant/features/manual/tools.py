@@ -1,45 +1,35 @@
-"""Yabby's own manual and set-up, for a model that may read neither its folder nor its config."""
+"""Yabby's own manual and status, for a model that may read neither its folder nor its config."""
 
 from pathlib import Path
 
 from assistant.core.errors import ToolError
+from assistant.core.messages import ToolResult
 from assistant.core.tools import tool
+from assistant.permissions import privacy
 from assistant.permissions.needs import Free
 from assistant.runtime.toolbox import Context
-from assistant.version import __version__
 
 PACKAGE = Path(__file__).parents[2]
 
 
-@tool(
-    "Manual", effect="read", needs=lambda ctx, input: [Free("It reads the manual.")], listed=False
-)
-async def manual(ctx: Context, query: str = "", page: str = "") -> str:
-    """Yabby's own docs: search them, or read a page. With no input, gives this installation's
-    settings and health, and the pages."""
+@tool("Manual", effect="read", needs=lambda ctx, input: [Free("It reads the manual.")])
+async def manual(ctx: Context, query: str = "", page: str = "") -> ToolResult:
+    """With no input: your own cost and cap, model, settings, faults, what waits for the owner and
+    what changed today. query or page: Yabby's docs."""
     from assistant.features.manual.search import search
+    from assistant.features.manual.status import status
 
     folder = PACKAGE / "docs" if (PACKAGE / "docs").is_dir() else PACKAGE.parent / "docs"
     pages = {path.stem: path.read_text("utf-8") for path in sorted(folder.rglob("*.md"))}
+    names = f"The manual's pages: {', '.join(pages)}."
     if page:
         if (name := Path(page).stem.lower()) not in pages:
-            raise ToolError(f"There is no such page. There are: {', '.join(pages)}.")
-        return pages[name]
+            raise ToolError(f"There is no such page. {names}")
+        return ToolResult(pages[name])
     if query.strip():
-        return search(query, pages) or f"Nothing matches. The pages: {', '.join(pages)}."
-    return "\n".join([*_facts(ctx), f"The manual's pages: {', '.join(pages)}"])
-
-
-def _facts(ctx: Context) -> list[str]:
-    runtime = ctx.runtime
-    config = runtime.config
-    return [
-        f"Yabby {__version__}, {'with' if runtime.is_daemon else 'without'} a daemon",
-        f"Settings: {runtime.home.config}",
-        f"Model: {ctx.session.model}",
-        f"Time zone: {runtime.settings.zone}",
-        f"Permission mode: {ctx.session.mode}",
-        f"Also readable: {config.permissions.directories}; writable: {config.permissions.writable}",
-        *(f"{row['kind']} {row['name']}: {row['detail']}" for row in runtime.health()),
-        *(fact for plugin in runtime.plugins for fact in plugin.setup_facts()),
-    ]
+        return ToolResult(search(query, pages) or f"Nothing matches. {names}")
+    if privacy.is_for_others(ctx.session):
+        return ToolResult(f"Others will read this result, so the status is closed to it. {names}")
+    result = await status(ctx.session)
+    result.text += f"\n\n{names}"
+    return result

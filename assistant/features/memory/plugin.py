@@ -41,6 +41,10 @@ class MemoryPlugin(Plugin):
         except OSError as error:
             raise YabbyError(f"Its facts could not be saved: {error}.") from None
 
+    def setup_facts(self) -> list[str]:
+        waiting = len(self.runtime.service(Review).waiting())
+        return [f"Notes that wait in `yabby memory review`: {waiting}"]
+
     def private_folders(self) -> list[Path]:
         names = self.runtime.settings.of(MemoryConfig).memory.folders
         return [self.runtime.workspace.root / Path(name).expanduser() for name in names]

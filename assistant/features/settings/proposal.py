@@ -37,7 +37,7 @@ class Proposal:
         self.changed = [
             key
             for key, value in self.values.items()
-            if value != self.replaced[key] and _shown(self.before, key) != _shown(self.after, key)
+            if value != self.replaced[key] and shown(self.before, key) != shown(self.after, key)
         ]
         if not self.changed:
             raise ToolError("Nothing to change: the settings are like that already.")
@@ -45,11 +45,11 @@ class Proposal:
     def diff(self) -> str:
         lines = ["--- config.yaml", "+++ config.yaml"]
         for key in self.changed:
-            lines += [f"-{key}: {_shown(self.before, key)}", f"+{key}: {_shown(self.after, key)}"]
+            lines += [f"-{key}: {shown(self.before, key)}", f"+{key}: {shown(self.after, key)}"]
         return "\n".join(lines)
 
     def summary(self) -> str:
-        return "set " + ", ".join(f"{key} to {_shown(self.after, key)}" for key in self.changed)
+        return "set " + ", ".join(f"{key} to {shown(self.after, key)}" for key in self.changed)
 
     def _checked(self, values: Mapping[str, Any]) -> dict[str, Value]:
         listed = {plain_key(key): key for key in PREFERENCES}
@@ -116,7 +116,7 @@ def _command(key: str, value: Any) -> str:
     return shlex.join(["yabby", "config", "set", key, text])
 
 
-def _shown(settings: Settings, key: str) -> str:
+def shown(settings: Settings, key: str) -> str:
     """The value that is in force."""
     value: Any = reduce(getattr, key.split("."), settings.config)
     if isinstance(value, Duration):

@@ -118,6 +118,13 @@ async def test_the_owners_own_chats_and_a_grant_keep_memory_open(yabby, model, k
     assert SECRET in model.results[0]
 
 
+async def test_the_status_is_closed_to_a_job_that_others_read(yabby, model):
+    model.will(calls("Manual"))
+    await run_job(yabby, "allow: [Recall]")
+    assert "the status is closed" in model.results[0]
+    assert "Today: $" not in model.results[0]
+
+
 async def test_a_grant_for_one_file_opens_only_that(yabby, model):
     await run_job(yabby, "allow: ['Read(USER.md)']")
     assert "My pin" in provider_saw(model)

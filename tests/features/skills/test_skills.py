@@ -292,7 +292,7 @@ async def test_the_page_watchers_job_calls_the_model_only_on_a_change(yabby, mod
 async def test_a_hidden_tool_is_found_and_called_without_changing_the_list(yabby, model):
     assert (await yabby.run("ToolSearch", query="send an email")).startswith("MailSend")
     assert '"text"' in await yabby.run("ToolSearch", query="select:Message")
-    assert "Manual, Message" in model.last.system
+    assert "KillShell, Message" in model.last.system
     assert "MailSend" not in model.last.system  # there is no account
     assert (await yabby.run("ToolSearch", query="select:Read")).startswith("In your list")
     await yabby.run("CallTool", name="Message", input='{"text": "Knock knock"}')

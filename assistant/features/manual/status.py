@@ -1,0 +1,78 @@
+"""How this installation stands now: its set-up, spending, faults, questions and changes."""
+
+from datetime import datetime
+
+from assistant.changes.store import ChangeStore
+from assistant.core.messages import ToolResult
+from assistant.core.text import headline
+from assistant.features.cost.methods import CostMethods
+from assistant.features.cost.report_text import report_lines
+from assistant.features.cost.spending import Spending
+from assistant.runtime.runtime import Runtime
+from assistant.runtime.session import Session
+from assistant.version import __version__
+
+MAX_LISTED = 30  # lines of one list
+
+
+async def status(session: Session) -> ToolResult:
+    runtime = session.runtime
+    spending = await runtime.service(CostMethods).report(days=7, limit=3)
+    # These quote servers, files and calls, so they count as outside text.
+    quoting = {
+        "Broken": _health(runtime, ok=False),
+        "Waiting for the owner's answer": _waiting(runtime),
+        "Changed today, newest first": _changed_today(runtime),
+    }
+    paragraphs = [
+        "\n".join([*_setup(session), *_health(runtime, ok=True)]),
+        "\n".join(["Spent on models", *filter(None, report_lines(spending))]),
+        *(_list(title, lines) for title, lines in quoting.items()),
+    ]
+    return ToolResult("\n\n".join(paragraphs), outside=any(quoting.values()))
+
+
+def _setup(session: Session) -> list[str]:
+    runtime = session.runtime
+    permissions = runtime.config.permissions
+    chats = [service for plugin in runtime.plugins for service in plugin.chat_services()]
+    return [
+        f"Yabby {__version__}, {'with' if runtime.is_daemon else 'without'} a daemon",
+        f"Settings: {runtime.home.config}",
+        f"Model: {session.model}",
+        f"Time zone: {runtime.settings.zone}",
+        f"Permission mode: {session.mode}",
+        f"Also readable: {permissions.directories}; writable: {permissions.writable}",
+        f"Chat services: {chats}",
+        *(fact for plugin in runtime.plugins for fact in plugin.setup_facts()),
+    ]
+
+
+def _health(runtime: Runtime, ok: bool) -> list[str]:
+    rows = (row for row in runtime.health() if row["ok"] == ok)
+    return [f"{row['kind']} {row['name']}: {row['detail']}" for row in rows]
+
+
+def _waiting(runtime: Runtime) -> list[str]:
+    return [
+        f"{card['id']} {card['asker']}: {headline(card['tool'], card['input'])}"
+        for card in runtime.approvals.waiting()
+    ]
+
+
+def _changed_today(runtime: Runtime) -> list[str]:
+    midnight = runtime.service(Spending).midnight()
+    return [
+        f"{datetime.fromtimestamp(change.time, midnight.tzinfo):%H:%M} {change.label}"
+        + (" (undone)" if change.undone else "")
+        for change in runtime.service(ChangeStore).newest(None, MAX_LISTED + 1)
+        if change.time >= midnight.timestamp()
+    ]
+
+
+def _list(title: str, lines: list[str]) -> str:
+    if not lines:
+        return f"{title}: nothing"
+    listed = [f"- {line}" for line in lines[:MAX_LISTED]]
+    more = ["- and more"] if len(lines) > MAX_LISTED else []
+    return "\n".join([f"{title}:", *listed, *more])
