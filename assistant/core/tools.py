@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal, get_type_hints
 
@@ -32,6 +32,7 @@ class Tool:
     `needs(ctx, input)` tells the gate what a call would touch; without it every call asks.
     `preview(ctx, input)` gives the (text, language) that the owner is asked to approve.
     `warnings(ctx, input)` gives sentences that join the reason, if the owner is asked.
+    A `strict` tool refuses an argument that it does not know; any other ignores it.
     With a ready-made `schema`, the function gets the input as keywords, unchecked.
     """
 
@@ -46,6 +47,7 @@ class Tool:
         preview: Callable[[Any, Json], tuple[str, str] | Awaitable[tuple[str, str]]] | None = None,
         warnings: Callable[[Any, Json], Awaitable[list[str]]] | None = None,
         listed: bool = True,  # whether it is in the prompt
+        strict: bool = False,
         description: str | None = None,
         schema: Json | None = None,
     ) -> None:
@@ -57,6 +59,7 @@ class Tool:
         self.preview = preview
         self.warnings = warnings
         self.listed = listed
+        self.strict = strict
         self._effect = effect
         self._description = description
         self._schema = schema
@@ -110,6 +113,17 @@ class Tool:
                 schema["properties"][param.arg_name]["description"] = _unwrap(param.description)
         return ToolSpec(self.name, self._description or _unwrap(docs.description or ""), schema)
 
+    @cached_property
+    def usage(self) -> str:
+        """The spec in one short line. `?` marks an optional parameter."""
+        schema = self.spec.schema
+        parameters = []
+        for name, part in schema.get("properties", {}).items():
+            optional = "" if name in schema.get("required", ()) else "?"
+            about = f" ({part['description']})" if "description" in part else ""
+            parameters.append(f"{name}{optional}: {_type_name(part)}{about}")
+        return f"{self.name}({', '.join(parameters)}) {self.spec.description}".rstrip()
+
     def arguments(self, input: Json) -> Json:
         """The input as the function will get it, with defaults. Raises ToolError if it is wrong."""
         if self._schema is not None:
@@ -119,6 +133,8 @@ class Tool:
         # Models often send null for "not given".
         required = {name for name, p in self._parameters.items() if p.default is p.empty}
         given = {k: value for k, value in input.items() if value is not None or k in required}
+        if self.strict and (unknown := [key for key in given if key not in self._parameters]):
+            raise self._bad_arguments(f"{key}: No such parameter" for key in unknown)
         try:
             fields = self._model.model_validate(given)
             return {name.removeprefix("p_"): value for name, value in fields}
@@ -126,7 +142,10 @@ class Tool:
             faults = (
                 f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
             )
-            raise ToolError(f"Bad arguments for {self.name}: {'; '.join(faults)}") from None
+            raise self._bad_arguments(faults) from None
+
+    def _bad_arguments(self, faults: Iterable[str]) -> ToolError:
+        return ToolError(f"Bad arguments for {self.name}: {'; '.join(faults)}\nUse: {self.usage}")
 
     async def run(self, ctx: Any, input: Json) -> ToolResult:
         context = [ctx] if "ctx" in self._parameters else []
@@ -152,6 +171,16 @@ def _plain(value: Any) -> Any:
 
 def _unwrap(text: str) -> str:
     return " ".join(text.split())
+
+
+def _type_name(schema: Json) -> str:
+    if "enum" in schema:
+        return "|".join(map(str, schema["enum"]))
+    if "anyOf" in schema:
+        return "|".join(map(_type_name, schema["anyOf"]))
+    if schema.get("items"):
+        return f"[{_type_name(schema['items'])}]"
+    return str(schema.get("type", "object" if "$ref" in schema else "any"))
 
 
 def _lean(schema: Any) -> Any:
