@@ -62,15 +62,20 @@ class Filing(Kind[MailStep]):
         self.mail = mail
         self.record = record
 
-    async def file(self, ids: Sequence[str], choose: Choice, label: str, session: Session) -> bool:
-        """File messages, a folder at a time. Returns whether any was not yet as it should be."""
+    async def file(
+        self, ids: Sequence[str], choose: Choice, label: Callable[[int], str], session: Session
+    ) -> list[MailStep]:
+        """File messages, a folder at a time. Gives a step for each that was not yet as wanted.
+
+        `label` names the change, given the number of those.
+        """
         steps = []
         for (account, _), places in self.mail.by_folder(ids).items():
             steps += await self.mail.use(account, partial(_plan, places, choose))
         if steps:
-            self.record.add(self.name, steps, label, session)
+            self.record.add(self.name, steps, label(len(steps)), session)
         await self.mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
-        return bool(steps)
+        return steps
 
     async def draft(self, account: str, message: EmailMessage, label: str, session: Session) -> str:
         """Gives the saved draft's id; empty if the server does not show it yet."""

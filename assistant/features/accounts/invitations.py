@@ -201,7 +201,7 @@ class Invitations:
         request, event, own = await self.plan_answer(input)
         word = ANSWERS[input["answer"]]
         status = word.upper()
-        kept = ""
+        kept = "It is in no calendar."
         if event.source.account:
             label = f'marked "{shorten(event.title)}" as {word.lower()} in {event.source}'
             await self.changes.write(

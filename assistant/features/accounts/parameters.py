@@ -1,8 +1,13 @@
-"""Types of tool parameters that take more than their schema says, to keep every request short."""
+"""How mail and calendar tools take arguments. Some take more than their short schema says."""
 
+from functools import partial
 from typing import Annotated
 
 from assistant.core.messages import Json
+from assistant.core.tools import tool
+
+# A guessed argument that was ignored would list the wrong day, or change the wrong occurrence.
+account_tool = partial(tool, listed=False, strict=True)
 
 
 class _ShownAsText:

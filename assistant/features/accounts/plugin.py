@@ -10,7 +10,7 @@ from assistant.runtime.plugin import Plugin
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
-# The others are found with ToolSearch, since a listed tool adds to every request.
+# A listed tool adds to every request, so the results of these show how to call the others.
 COMMON = ("MailSearch", "MailRead", "MailSend", "CalendarList", "CalendarAdd")
 
 

@@ -185,7 +185,7 @@ async def test_an_event_that_the_owner_declined_leaves_them_free(yabby, diary, i
     free = await yabby.run("CalendarFree", start="2030-03-04")
     assert free.splitlines()[1:] == ["Mon 2030-03-04 09:00-16:00"]
     lines = (await yabby.run("CalendarList", start="2030-03-04")).splitlines()
-    assert ["declined" in line for line in lines[1:]] == [True, False]
+    assert ["declined" in line for line in lines if line.startswith("[")] == [True, False]
 
 
 async def test_a_search_with_no_days_looks_a_year_ahead(yabby, diary):

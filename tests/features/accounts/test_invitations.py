@@ -133,7 +133,9 @@ async def test_declining_adds_nothing_and_marks_what_is_there(yabby, inbox, diar
     assert "Review" not in diary.text()
     diary.has("review", review(inbox))
     await approved(yabby, "MailRsvp", id=id, answer="decline")
-    [line] = (await yabby.run("CalendarList", start="2030-03-05", end="2030-03-06")).split("\n")[1:]
+    [line] = re.findall(
+        r"(?m)^\[.*", await yabby.run("CalendarList", start="2030-03-05", end="2030-03-06")
+    )
     assert re.search("2030-03-06 .* declined", line)
 
 

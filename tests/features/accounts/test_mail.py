@@ -139,7 +139,7 @@ async def test_html_and_attachments(yabby, inbox):
     message.add_attachment(b"%PDF", "application", "pdf", filename="../../AGENTS.md")
     inbox.append(message.as_bytes())
     [id] = await ids(yabby)
-    assert yabby.model.results[-1].endswith("\n  Total pay")
+    assert "  Total pay" in yabby.model.results[-1].splitlines()
     text = await yabby.run("MailRead", id=id, save_attachments=True)
     assert text.endswith("Total | [pay](https://a.test/x)")
     file = Path(re.search(r"Attachment: (\S+)", text)[1])

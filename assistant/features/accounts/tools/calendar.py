@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
-from assistant.core.tools import tool
-from assistant.features.accounts.parameters import Recipients, joined
+from assistant.features.accounts.follow_ups import FOR_EVENTS, with_follow_ups
+from assistant.features.accounts.parameters import Recipients, account_tool, joined
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.toolbox import Context
 
@@ -37,15 +37,16 @@ def _reading(ctx: Context, input: Json) -> list[Need]:
     return [Free("It only reads calendars.")]
 
 
-@tool("CalendarList", effect="read", needs=_reading, listed=False)
+@account_tool("CalendarList", effect="read", needs=_reading)
 async def list_(
     ctx: Context, start: str = "", end: str = "", query: str = "", calendar: str = ""
 ) -> ToolResult:
-    """List events; by default today's. Days and times are ISO and local; `end` is included."""
-    return ToolResult(await _calendars(ctx).agenda(start, end, query, calendar), outside=True)
+    """List events; by default today's. Times are ISO and local; `end` is included."""
+    agenda = await _calendars(ctx).agenda(start, end, query, calendar)
+    return ToolResult(with_follow_ups(agenda, ctx.session, FOR_EVENTS), outside=True)
 
 
-@tool("CalendarFree", effect="read", needs=_reading, listed=False)
+@account_tool("CalendarFree", effect="read", needs=_reading)
 async def free(
     ctx: Context,
     start: str = "",
@@ -95,13 +96,12 @@ async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
     return _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone), "text"
 
 
-@tool(
+@account_tool(
     "CalendarAdd",
     undo="recorded",
     needs=_adding,
     preview=_addition,
     warnings=lambda ctx, input: _about_guests(ctx, _plan_new(ctx, input)[1]),
-    listed=False,
 )
 async def add(
     ctx: Context,
@@ -121,7 +121,8 @@ async def add(
     done = f'added "{shorten(title)}" to the calendar {event.source}'
     outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
     shown = _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone)
-    return ToolResult(f"Added. {outcome}\n{shown}", change=done, outside=bool(notice))
+    text = with_follow_ups(f"Added. {outcome}\n{shown}", ctx.session, FOR_EVENTS)
+    return ToolResult(text, change=done, outside=bool(notice))
 
 
 def _plan_change(
@@ -165,13 +166,12 @@ def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(lines or old), "diff"
 
 
-@tool(
+@account_tool(
     "CalendarChange",
     undo="recorded",
     needs=_changing,
     preview=_difference,
     warnings=lambda ctx, input: _about_guests(ctx, _plan_change(ctx, input)[2]),
-    listed=False,
 )
 async def change(
     ctx: Context,
@@ -185,9 +185,11 @@ async def change(
     delete: bool = False,
     series: bool = False,
 ) -> ToolResult:
-    """Change or delete a listed event: that occurrence, or the whole series.
+    """Change or delete a listed event. Give only what changes.
 
     Args:
+        start: ISO and local; without `end`, the event keeps its length
+        series: every occurrence, past ones too; by default only the listed one
         guests: more addresses to invite
     """
     texts = {"id": id, "title": title, "location": location, "notes": notes, "guests": guests}
@@ -196,10 +198,14 @@ async def change(
     what = _extent(old, series, f'"{shorten(old.title)}"')
     done = f"{'changed' if new else 'deleted'} {what} in the calendar {old.source}"
     outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
-    text = f"Deleted. {outcome}".strip()
+    # Without its title, which may be a stranger's text.
+    when = "" if old.repeats else f" of {old.times[0]:%a %F}"
+    extent = _extent(old, series, f"the event{when}")
+    others = " The other occurrences stay as they were." if old.repeats and not series else ""
+    text = f"{'Changed' if new else 'Deleted'} {extent} in {old.source}.{others}\n{outcome}".strip()
     if new:
         shown = _invitations(ctx).with_guests(new, notice).show(ctx.runtime.settings.zone)
-        text = f"Changed; its id has too. {outcome}\n{shown}"
+        text += f"\n{shown}\n\nIts old id no longer holds."
     return ToolResult(text, change=done, outside=bool(new or notice))
 
 
@@ -231,13 +237,12 @@ async def _about_organiser(ctx: Context, input: Json) -> list[str]:
     return await recipients.warnings(ctx.session, [organiser])
 
 
-@tool(
+@account_tool(
     "MailRsvp",
     undo="recorded",
     needs=_answering,
     preview=_answer,
     warnings=_about_organiser,
-    listed=False,
 )
 async def rsvp(
     ctx: Context,
@@ -254,4 +259,4 @@ async def rsvp(
     """
     input = {"id": id, "answer": answer, "note": note, "calendar": calendar}
     text = await _invitations(ctx).answer(input, ctx.session)
-    return ToolResult(text, change="answered an invitation", outside=True)
+    return ToolResult(text, change=f"answered an invitation: {answer}", outside=True)

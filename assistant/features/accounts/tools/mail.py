@@ -9,20 +9,29 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
-from assistant.core.tools import tool
 from assistant.core.turn import new_id
-from assistant.features.accounts.parameters import NotShown, Recipients
+from assistant.features.accounts.follow_ups import FOR_MAIL, with_follow_ups
+from assistant.features.accounts.parameters import NotShown, Recipients, account_tool
 from assistant.permissions.needs import Asks, Free, Need, Reads
 from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
 
-    from assistant.features.accounts.filing import Filing
+    from assistant.features.accounts.filing import Choice, Filing
     from assistant.features.accounts.mail import Mail
     from assistant.features.accounts.outgoing import Outgoing
 
 MAX_LISTED = 100
+_FILED = {  # by MailFile's action
+    "archive": "archived {messages}",
+    "move": "moved {messages} to {folder}",
+    "label": "labelled {messages} {folder}",
+    "read": "marked {messages} as read",
+    "unread": "marked {messages} as unread",
+    "flag": "flagged {messages}",
+    "unflag": "unflagged {messages}",
+}
 
 
 def _mail(ctx: Context) -> Mail:
@@ -41,7 +50,7 @@ def _reading(ctx: Context, input: Json) -> list[Need]:
     return [Free("It only reads mail.")]
 
 
-@tool("MailSearch", effect="read", needs=_reading, listed=False)
+@account_tool("MailSearch", effect="read", needs=_reading)
 async def search(
     ctx: Context,
     query: str = "",
@@ -64,20 +73,21 @@ async def search(
             wanted.add(key, value)
     wanted.add_words(query)
     found = await _mail(ctx).search(account, wanted, min(max(limit, 1), MAX_LISTED))
-    return ToolResult(found, outside=True)
+    return ToolResult(with_follow_ups(found, ctx.session, FOR_MAIL), outside=True)
 
 
-@tool("MailRead", effect="read", needs=_reading, listed=False)
+@account_tool("MailRead", effect="read", needs=_reading)
 async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolResult:
     """Read one message. It stays unread."""
     id, _, attachment = id.partition("/")  # a parameter for this would lengthen every request
     if attachment and not save_attachments:
         return await _mail(ctx).read_attachment(id, attachment)
     folder = ctx.session.folder() / f"mail-{new_id()}" if save_attachments else None
-    return ToolResult(await _mail(ctx).read(id, folder), outside=True)
+    text = await _mail(ctx).read(id, folder)
+    return ToolResult(with_follow_ups(text, ctx.session, FOR_MAIL), outside=True)
 
 
-@tool("MailAddress", effect="read", needs=_reading, listed=False)
+@account_tool("MailAddress", effect="read", needs=_reading)
 async def address(ctx: Context, name: str) -> ToolResult:
     """Find a person's address, as a contact, in earlier mail."""
     from assistant.features.accounts.contacts import Contacts
@@ -85,12 +95,29 @@ async def address(ctx: Context, name: str) -> ToolResult:
     return ToolResult(await ctx.runtime.service(Contacts).find(name), outside=True)
 
 
-@tool(
+async def _file(
+    ctx: Context, ids: list[str], choice: Choice, action: str, folder: str
+) -> ToolResult:
+    """The result counts only the messages that really changed."""
+
+    def label(count: int) -> str:
+        return _FILED[action].format(messages=counted(count, "message"), folder=folder)
+
+    steps = await _filing(ctx).file(ids, choice, label, ctx.session)
+    done = label(len(steps))
+    sentences = [f"{done[0].upper()}{done[1:]}." if steps else "Nothing changed."]
+    if targets := sorted({step.target for step in steps if step.action == "move"}):
+        sentences.append(f"Now in {', '.join(targets)}, under new ids.")
+    if unchanged := len(set(ids)) - len(steps):
+        sentences.append(f"{counted(unchanged, 'message')} needed no change.")
+    return ToolResult(" ".join(sentences), change=done if steps else None)
+
+
+@account_tool(
     "MailFile",
     effect="local",
     undo="recorded",
     needs=lambda ctx, input: [Free("Filing mail deletes nothing.")],
-    listed=False,
 )
 async def file(
     ctx: Context,
@@ -107,10 +134,7 @@ async def file(
 
     if action in ("move", "label") and not folder.strip():
         raise ToolError(f"To {action} mail, give `folder`.")
-    done = f"{counted(len(set(ids)), 'message')}: {action} {folder}".strip()
-    choice = partial(choose, wanted=action, folder=folder)
-    changed = await _filing(ctx).file(ids, choice, f"filed {done}", ctx.session)
-    return ToolResult(f"Done for {done}.", change=f"filed {done}" if changed else None)
+    return await _file(ctx, ids, partial(choose, wanted=action, folder=folder), action, folder)
 
 
 def _deleting(ctx: Context, input: Json) -> list[Need]:
@@ -125,15 +149,13 @@ async def _preview_deletion(ctx: Context, input: Json) -> tuple[str, str]:
     return await _mail(ctx).show(input["ids"]), "text"
 
 
-@tool("MailDelete", undo="recorded", needs=_deleting, preview=_preview_deletion, listed=False)
+@account_tool("MailDelete", undo="recorded", needs=_deleting, preview=_preview_deletion)
 async def delete(ctx: Context, ids: list[str], junk: bool = False) -> ToolResult:
     """Move messages to the trash, or to junk."""
     folder = "Junk" if junk else "Trash"
-    done = f"{counted(len(set(ids)), 'message')} to {folder}"
-    changed = await _filing(ctx).file(
-        ids, lambda box: ("move", box.find(folder, create=True)), f"moved {done}", ctx.session
+    return await _file(
+        ctx, ids, lambda box: ("move", box.find(folder, create=True)), "move", folder
     )
-    return ToolResult(f"Moved {done}.", change=f"moved {done}" if changed else None)
 
 
 def _outgoing(ctx: Context, input: Json) -> Outgoing:
@@ -183,11 +205,12 @@ def _describe(message: EmailMessage) -> str:
     from assistant.context import mime
 
     to = f" to {message['To']}" if "To" in message else ""
+    to += "".join(f", {key.lower()} {message[key]}" for key in ("Cc", "Bcc") if key in message)
     names = ", ".join(name for name, _, _ in mime.files(message))
     return f'"{message["Subject"]}"{to}' + (f" with {names} attached" if names else "")
 
 
-@tool("MailSend", needs=_sending, preview=_preview, warnings=_about_recipients, listed=False)
+@account_tool("MailSend", needs=_sending, preview=_preview, warnings=_about_recipients)
 async def send(
     ctx: Context,
     body: str = "",
@@ -211,6 +234,8 @@ async def send(
     notes = await _mail(ctx).send(mail.account, message, reply_to, draft)
     what = _describe(message)
     outside = bool(notes or any(ids.values()))
+    if draft and not notes:
+        notes = "It is no longer in Drafts."
     return ToolResult(f"Sent {what}. {notes}".strip(), change=f"sent {what}", outside=outside)
 
 
@@ -219,7 +244,7 @@ def _drafting(ctx: Context, input: Json) -> list[Need]:
     return [Free("A draft goes to nobody."), *files]
 
 
-@tool("MailDraft", effect="local", undo="recorded", needs=_drafting, preview=_preview, listed=False)
+@account_tool("MailDraft", effect="local", undo="recorded", needs=_drafting, preview=_preview)
 async def save_draft(
     ctx: Context,
     body: str = "",

@@ -1,0 +1,67 @@
+"""A result says what happened and how to go on, so that the model needs no step to find out."""
+
+import json
+
+import pytest
+
+from assistant.core.events import TurnEnded
+from tests.features.accounts.test_calendar import MARCH, agenda
+from tests.features.accounts.test_mail import ids
+
+pytestmark = pytest.mark.slow
+
+GYM = "SUMMARY:Gym|DTSTART:20300312T090000Z|DURATION:PT1H|RRULE:FREQ=WEEKLY;COUNT=3"
+
+
+async def test_a_change_says_whether_it_met_one_occurrence_or_the_series(yabby, diary):
+    yabby.configure(permissions={"allow": ["Calendar(mine)"]})
+    diary.has("gym", GYM)
+    first, second, _ = (await agenda(yabby)).values()
+    assert await yabby.run("CalendarChange", id=first, delete=True) == (
+        "Deleted only the occurrence on Tue 2030-03-12 of the event in mine/Home. "
+        "The other occurrences stay as they were."
+    )
+    moved = await yabby.run("CalendarChange", id=second, start="2030-03-19T12:00")
+    assert moved.startswith("Changed only the occurrence on Tue 2030-03-19")
+    assert "12:00-13:00" in moved
+    _, last = (await agenda(yabby)).values()
+    gone = await yabby.run("CalendarChange", id=last, delete=True, series=True)
+    assert gone == "Deleted every occurrence of the event in mine/Home."
+    assert not await agenda(yabby)
+    receipts = [ended.changes for ended in yabby.events(TurnEnded) if ended.changes]
+    assert 'only the occurrence on Tue 2030-03-12 of "Gym"' in receipts[0][0]
+    assert 'deleted every occurrence of "Gym"' in receipts[-1][0]
+
+
+async def test_filing_counts_what_really_changed(yabby, inbox):
+    inbox.arrives("One")
+    inbox.arrives("Two")
+    both = await ids(yabby)
+    assert await yabby.run("MailFile", ids=both[:1], action="flag") == "Flagged 1 message."
+    again = await yabby.run("MailFile", ids=both, action="flag")
+    assert again == "Flagged 1 message. 1 message needed no change."
+    archived = await yabby.run("MailFile", ids=both, action="archive")
+    assert archived == "Archived 2 messages. Now in Archive, under new ids."
+
+
+async def test_a_listing_shows_the_tools_that_follow_it_once(yabby, model, inbox, diary):
+    yabby.configure(permissions={"deny": ["MailDelete"]})
+    assert "CalendarChange(id: string, title?: string" in await yabby.run("CalendarList", **MARCH)
+    mail = await yabby.run("MailSearch")
+    assert "MailFile(ids: [string], action: archive|move|" in mail
+    assert "MailDelete" not in mail
+    await yabby.restart(daemon=False)
+    for tool in ("CalendarList", "MailSearch"):
+        assert "CallTool" not in await yabby.run(tool)
+    assert len({json.dumps(json.loads(one.raw)["tools"]) for one in model.requests}) == 1
+
+
+@pytest.mark.parametrize("guess", [{"scope": "all"}, {"series": "every one"}])
+async def test_a_wrong_argument_changes_nothing_and_gets_the_signature(yabby, diary, guess):
+    yabby.configure(permissions={"allow": ["Calendar(mine)"]})
+    diary.has("gym", GYM)
+    input = {"id": next(iter((await agenda(yabby)).values())), "delete": True} | guess
+    refusal = await yabby.run("CallTool", name="CalendarChange", input=input)
+    assert f"Bad arguments for CalendarChange: {next(iter(guess))}" in refusal
+    assert "delete?: boolean, series?: boolean" in refusal
+    assert len(await agenda(yabby)) == 3
