@@ -5,7 +5,7 @@ import json
 from assistant.core.errors import YabbyError
 from assistant.core.events import Answer
 from assistant.core.text import shorten, visible
-from assistant.rpc.approvals import Card, Scope, combined, offers_always, shares, title_of
+from assistant.rpc.approvals import Card, Scope, combined, offers_always, shares
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons, Incoming
@@ -41,8 +41,7 @@ def text(group: list[Card], typed: bool) -> Text:
     offered = _offered(group)
     preview = visible(card["preview"][:MAX_PREVIEW])
     hidden = len(card["preview"]) - MAX_PREVIEW
-    title = f"Allow {title_of(card)}?" if card["kind"] == "call" else "Do you approve?"
-    runs = [TextRun(visible(title), (BOLD,)), TextRun(visible(f"\n{card['reason']}\n"))]
+    runs = [TextRun(visible(card["title"]), (BOLD,)), TextRun(visible(f"\n{card['reason']}\n"))]
     if preview.strip():
         runs += [TextRun(preview, (("pre", ""),)), TextRun("\n")]
     if hidden > 0:

@@ -72,6 +72,10 @@ class Kind(ABC, Generic[S]):
         because they belong with one that cannot be reversed."""
         return {}
 
+    def deed(self, label: str) -> str:
+        """What a change's label says was done, without what held only at the time."""
+        return label
+
     def paths(self, steps: Sequence[S]) -> list[Path]:
         """The files that these steps changed."""
         return []

@@ -22,9 +22,12 @@ from assistant.store.sessions import SessionStore
 
 MAX_LINES = 50  # about what stays as it is, in a report
 MAX_DONE_LINES = 12
+MAX_LABEL = 200  # characters
 
 
 class Report(Struct):
+    undoing: bool = True
+    changes: dict[str, bool] = {}  # the labels of those reversed, each with whether in full
     irreversible: list[str] = []  # labels
     left: dict[str, Left] = {}  # by name
     done: dict[str, str] = {}  # the verb, by name
@@ -57,7 +60,13 @@ class Report(Struct):
         return any(left.temporary for left in self.left.values())
 
     def __str__(self) -> str:
-        done = [f"{self.done[name]} {name}." for name in self.restored]
+        if self.undoing:
+            done = [f"{self.done[name]} {name}." for name in self.restored]
+        else:
+            done = [
+                f"Did again{'' if in_full else ' in part'}: {shorten(deed, MAX_LABEL).rstrip('.')}."
+                for deed, in_full in self.changes.items()
+            ]
         lines = [*_capped(self.kept, MAX_LINES), *_capped(done, MAX_DONE_LINES)]
         return "\n".join([*lines, *filter(None, [self.advice])])
 
@@ -169,7 +178,7 @@ class Undo:
     async def _reverse_all(self, changes: list[Change], undoing: bool) -> Report:
         if any(change.busy == "making" for change in changes):
             raise UsageError("That turn is still changing files. Try again in a moment.")
-        report = Report()
+        report = Report(undoing)
         number = self.store.next_undo()
         changes = sorted(changes, key=lambda change: change.id, reverse=undoing)
         held = await self._held_back(changes, undoing)
@@ -217,6 +226,9 @@ class Undo:
             steps[index] = outcome.step
             report.add(outcome)
         left = sum(isinstance(outcome, Left) for outcome in outcomes)
+        if left < len(due):
+            deed = self.record.kind_of(change).deed(change.label)
+            report.changes[deed] = not left and report.changes.get(deed, True)
         undo = number if undoing and left < len(due) else change.undo
         self.record.save(
             change,

@@ -6,7 +6,7 @@ from assistant.cli.shared.approval import describe
 from assistant.cli.shared.output import add_json, listing
 from assistant.core.text import visible
 from assistant.daemon.client import ask
-from assistant.rpc.approvals import ApprovalsApi, Card, grouped, how_to_answer
+from assistant.rpc.approvals import ApprovalsApi
 
 configure = add_json
 
@@ -16,9 +16,4 @@ def main(args: argparse.Namespace) -> None:
     if args.json or not cards:
         listing(cards, [], args.json, "Nothing waits for you.")
     else:
-        print(visible("\n\n".join(map(_describe_group, grouped(cards)))))
-
-
-def _describe_group(group: list[Card]) -> str:
-    ending = [f"These are one card: {how_to_answer(group)}."] if len(group) > 1 else []
-    return "\n".join([*map(describe, group), *ending])
+        print(visible(describe(cards)))

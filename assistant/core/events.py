@@ -63,6 +63,7 @@ class Decision(Struct):
     fingerprint: str = ""  # for an ask: changes when the call or the files it names do
     held: bool = False  # for an ask: the call has run, and it is its changes that wait
     shares: list[Share] = []  # for an ask: the folders that it is about
+    title: str = ""  # for an ask: the plain question that heads its card
 
     @property
     def other_rules(self) -> list[str]:

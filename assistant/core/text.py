@@ -53,8 +53,11 @@ def shorten(text: str, width: int = 80) -> str:
 
 def headline(tool: str, input: Mapping[str, Any]) -> str:
     """A call in one line, such as `Read(notes.md)`."""
-    about = "…" if forgets(tool, input) else shorten(main_argument(input))
-    return f"{call_name(tool, input)}({about})"
+    return f"{call_name(tool, input)}({subject_of(tool, input)})"
+
+
+def subject_of(tool: str, input: Mapping[str, Any]) -> str:
+    return "…" if forgets(tool, input) else shorten(main_argument(input))
 
 
 def forgets(tool: str, input: Mapping[str, Any]) -> bool:

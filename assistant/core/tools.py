@@ -29,6 +29,7 @@ Undo = Literal["recorded", "needless", "reported", "impossible"]
 class Tool:
     """A first parameter named `ctx` receives the caller's context and is not in the schema.
 
+    `question`, or `question(input)`, heads its card in plain words, such as "Send this mail?".
     `needs(ctx, input)` tells the gate what a call would touch; without it every call asks.
     `preview(ctx, input)` gives the (text, language) that the owner is asked to approve.
     `warnings(ctx, input)` gives sentences that join the reason, if the owner is asked.
@@ -41,6 +42,7 @@ class Tool:
         function: Callable[..., Any],
         name: str | None = None,
         *,
+        question: str | Callable[[Json], str] = "",
         effect: Effect | Callable[[Json], Effect] = "outside",
         undo: Undo | Callable[[Any, Json], Undo] | None = None,  # by default, from the effect
         needs: Callable[[Any, Json], Sequence[Any]] | None = None,
@@ -55,6 +57,7 @@ class Tool:
             raise UsageError(f"A tool is a function or a method, not {function!r}. Wrap it in one.")
         self.function = function
         self.name = name or function.__name__
+        self.question = question
         self.needs = needs
         self.preview = preview
         self.warnings = warnings

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from assistant.config.permissions import Mode
 from assistant.core.events import OWNER_ONLY, Decision
-from assistant.core.messages import ToolCall
+from assistant.core.messages import Json, ToolCall
 from assistant.core.tools import Tool
 from assistant.files import stamp
 from assistant.permissions import privacy, rules
@@ -149,7 +149,7 @@ class Gate:
         return not policy.rule(self.config.permissions.ask, file)
 
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
-        """Add the preview and fingerprint to an ask, unless the mode or a hook answers it."""
+        """Add what its card needs to an ask, unless the mode or a hook answers it."""
         call = policy.call
         if answer := await self._answer_in_owners_place(call, decision):
             if answer.input is None or answer.verdict == "deny":
@@ -162,6 +162,7 @@ class Gate:
                 return decision
         ctx = self.caller.context(call)
         input = tool.arguments(call.input)
+        decision.title = _title(tool, input, policy, decision)
         plain = json.dumps(call.input, indent=2, ensure_ascii=False), "json"
         shown = tool.preview(ctx, input) if tool.preview else plain
         decision.preview, decision.language = shown if isinstance(shown, tuple) else await shown
@@ -224,6 +225,16 @@ class Gate:
             reason = f"{mask} stands for a secret and would replace the real value. {advice}"
             return Decision("deny", reason, "secrets")
         return policy.forbidden()
+
+
+def _title(tool: Tool, input: Json, policy: Policy, ask: Decision) -> str:
+    """The tool's own question, led by the folders if sharing them is all that the call needs."""
+    question = tool.question(input) if callable(tool.question) else tool.question
+    is_unconfined = policy.runs and not policy.confined
+    if not (question and ask.shares) or ask.other_rules or is_unconfined:
+        return question
+    folders = " and ".join(share.folder for share in ask.shares)
+    return f"Share {folders} to {question[0].lower()}{question[1:]}"
 
 
 def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:

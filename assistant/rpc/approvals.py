@@ -3,7 +3,7 @@
 from typing import Any, Literal, Protocol, TypedDict
 
 from assistant import rpc
-from assistant.core.text import call_name
+from assistant.core.text import subject_of
 
 ApprovalState = Literal["waiting", "allowed", "denied", "cancelled"]
 Scope = Literal["once", "turn", "always", "share"]
@@ -24,6 +24,7 @@ class Card(TypedDict):
     session: str
     tool: str
     input: dict[str, Any]
+    title: str  # a plain question, such as "Send this mail?"
     reason: str
     kind: str  # "call", or a feature's own
     asker: str  # such as "chat main" or "job briefing"
@@ -45,8 +46,9 @@ def offers_always(card: Card) -> bool:
     return bool(card["rules"]) and not card["always_is_share"]
 
 
-def title_of(card: Card) -> str:
-    return call_name(card["tool"], card["input"])
+def in_one_line(card: Card) -> str:
+    """For a list, such as `Read this file? notes.md`."""
+    return f"{card['title']} {subject_of(card['tool'], card['input'])}".rstrip()
 
 
 def shares(card: Card) -> str:
@@ -73,10 +75,11 @@ def combined(group: list[Card]) -> Card:
     for number, card in numbered:
         reasons.setdefault(card["reason"], []).append(str(number))
     lines = (f"{', '.join(numbers)}: {reason}" for reason, numbers in reasons.items())
-    previews = (f"# {number}. {title_of(card)}\n{card['preview']}" for number, card in numbered)
+    previews = (f"# {number}. {card['title']}\n{card['preview']}" for number, card in numbered)
     languages = {card["language"] for card in group}
     whole = first.copy()
     whole["tool"] = f"{len(group)} calls"
+    whole["title"] = f"Do these {len(group)} things?"
     whole["input"] = {}
     whole["reason"] = "\n".join(lines)
     whole["preview"] = "\n\n".join(previews)
@@ -88,13 +91,26 @@ def combined(group: list[Card]) -> Card:
     return whole
 
 
+def commands_for(group: list[Card], program: str = "yabby ") -> dict[str, str]:
+    """Each command that answers this card, with what it does. In a chat, `program` is a slash."""
+    card = combined(group)
+    several = len(group) > 1
+    approve = f"{program}approve {card['id']}{' --all' if several else ''}"
+    commands = {approve: f"Allow {f'all {len(group)}' if several else 'it'} once."}
+    if offers_always(card):
+        commands[f"{approve} --always"] = f"Always would save: {card['saves']}"
+    if card["folders"]:
+        commands[f"{approve} --share"] = shares(card)
+    if several:
+        commands[f"{program}approve ID"] = "Allow one of them."
+        return commands | {f"{program}deny ID": "Deny one of them."}
+    return commands | {f"{program}deny {card['id']}": "Deny it."}
+
+
 def how_to_answer(cards: list[Card]) -> str:
-    """The commands for the first question that waits."""
-    group = grouped(cards)[0]
-    id = group[0]["id"]
-    if len(group) > 1:
-        return f"`yabby approve {id} --all`, or `yabby approve ID` or `yabby deny ID` for each"
-    return f"`yabby approve {id}` or `yabby deny {id}`"
+    """The commands for the first question that waits, in one line."""
+    *others, last = (f"`{command}`" for command in commands_for(grouped(cards)[0]))
+    return f"{', '.join(others)} or {last}"
 
 
 class Answered(TypedDict):

@@ -85,6 +85,11 @@ def _asker(row: Json) -> str:
     return f"chat {row['name']}"
 
 
+def _plain_title(approval: e.Approval) -> str:
+    """For one that has no question of its own, such as an MCP server's tool."""
+    return f"Allow {approval.call.name}?" if approval.kind == "call" else "Do you approve?"
+
+
 def _card(row: Json) -> Card:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
@@ -93,6 +98,7 @@ def _card(row: Json) -> Card:
         "session": row["name"],
         "tool": approval.call.name,
         "input": approval.call.input,
+        "title": decision.title or _plain_title(approval),
         "reason": decision.reason,
         "kind": approval.kind,
         "asker": _asker(row),

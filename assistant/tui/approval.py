@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.rpc.approvals import Card, combined, grouped, offers_always, shares, title_of
+from assistant.rpc.approvals import Card, combined, grouped, offers_always, shares
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -151,7 +151,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         if not (card := self.card):
             return ""
         path = card["input"].get("file_path")
-        what = text((f"◆ {title_of(card)}", "warn"), f" {path}" if path else "", style="bold")
+        what = text((f"◆ {card['title']}", "warn"), f" {path}" if path else "", style="bold")
         count = len(self.groups)
         place = count > 1 and f"{self.groups.index(self.group) + 1} of {count}"
         hidden = int(sum(part.max_scroll_y - part.scroll_y for part in (self.exact, self.notes)))

@@ -111,6 +111,9 @@ async def test_a_note_that_was_forgotten_while_undone_does_not_come_back(yabby):
     await yabby.run("Remember", text='The "locker" code is 441792. It is blue.')
     await yabby.say("/undo")
     await yabby.call("memory.forget", text="441792")
-    assert await yabby.say("/redo") == "Restored the note for review."
+    assert (
+        await yabby.say("/redo")
+        == "Did again: not saved yet: a note waits in `yabby memory review`."
+    )
     [note] = await yabby.call("memory.unreviewed")
     assert "441792" not in note["text"]

@@ -64,7 +64,7 @@ def test_the_redo_command_leaves_what_the_owner_wrote_after_the_undo(yabby, mode
     file.write_text("mine")
     assert "it has changed since" in yabby.cli("redo", code=1).stdout
     file.write_text("old")
-    assert yabby.cli("redo").stdout == "Restored a.\n"
+    assert yabby.cli("redo").stdout == "Did again: wrote a.\n"
     assert file.read_text() == "new"
 
 

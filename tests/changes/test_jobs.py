@@ -33,7 +33,8 @@ async def test_a_change_to_a_job_is_undone_and_redone(yabby, call):
     after = state()
     assert after != before
     for command, expected in [("/undo", before), ("/redo", after), ("/undo", before)]:
-        assert (await yabby.say(command)).endswith(f"the job {call['name']}.")
+        said = await yabby.say(command)
+        assert call["name"] in said and said.startswith("Did again: ") == (command == "/redo")
         assert state() == expected
 
 

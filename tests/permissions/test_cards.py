@@ -48,7 +48,7 @@ async def test_a_card_shows_the_scripts_that_would_run(yabby, line):
     yabby.write("main.py", "import helper")
     await yabby.run("Bash", command=line, sandbox=False)
     [card] = yabby.approvals
-    for shown in (describe(card), plain(cards.text([card], typed=False))):
+    for shown in (describe([card]), plain(cards.text([card], typed=False))):
         assert line in shown and "the-last-step" in shown
 
 
@@ -68,7 +68,7 @@ async def test_a_chat_cannot_allow_what_it_cannot_show(yabby, marker):
     assert [label for label, _ in cards.buttons([card])] == ["Deny"]
     assert plain(cards.text([card], typed=True)).endswith("Reply no.")
     assert "too long" in cards.answer(yabby.runtime, "matrix", f"once:{card['id']}")
-    assert yabby.approvals == [card] and line in describe(card)
+    assert yabby.approvals == [card] and line in describe([card])
 
 
 async def test_a_card_for_a_projects_env_says_that_its_secrets_are_masked(yabby, user_home):

@@ -70,10 +70,10 @@ async def test_always_shares_it_for_just_what_the_call_needs(yabby, put):
 
 async def test_always_is_not_offered_beside_a_share_that_does_the_same(yabby, put):
     await yabby.run("Read", file_path=put("Documents/a.txt"))
-    assert "Always" in describe(yabby.approvals[0])
+    assert "Always" in describe(yabby.approvals)
     await yabby.answer(scope="always")
     await yabby.run("Delete", file_path="~/Documents/a.txt")
-    shown = describe(yabby.approvals[0])
+    shown = describe(yabby.approvals)
     assert "Share lets it" in shown and "Always" not in shown
 
 

@@ -176,6 +176,8 @@ def _conversation(runtime):
         e.ModelReplied(Reply([Text(ANSWER)], usage=usage)),
         e.TurnEnded("done", changes=[edit["change"]], usage=usage),
     )
-    ask = e.Decision("ask", "It sends mail to stay@hotel.example.", preview=MAIL)
+    ask = e.Decision(
+        "ask", "It sends mail to stay@hotel.example.", preview=MAIL, title="Send this mail?"
+    )
     send = ToolCall("3", "MailSend", {"to": "stay@hotel.example"})
     main.record(e.ApprovalRequested(e.Approval("5e1f", send, ask, outside=True)))

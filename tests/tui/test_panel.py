@@ -161,7 +161,7 @@ async def ask_twice(yabby):
 async def test_one_key_answers_all_the_calls_of_a_reply(yabby, user_home):
     await ask_twice(yabby)
     async with running(yabby) as window:
-        await window.shows("2 calls", "touch ~/one", "touch ~/two", "Allow all")
+        await window.shows("Do these 2 things?", "touch ~/one", "touch ~/two", "Allow all")
         await window.answer("y", "Allow all")
         await window.shows("Done.")
     assert (user_home / "one").exists()

@@ -7,15 +7,15 @@ from assistant.builtin.methods.sessions import SessionsMethods
 from assistant.config.permissions import Mode
 from assistant.core.errors import UsageError
 from assistant.core.events import Answer, MessageReceived
-from assistant.core.text import dollars, headline
+from assistant.core.text import dollars
 from assistant.providers.endpoint import endpoint_for
-from assistant.rpc.approvals import Scope
+from assistant.rpc.approvals import Scope, commands_for, grouped, in_one_line
 from assistant.runtime import answers
 from assistant.runtime.prompt import start_epoch
 from assistant.runtime.session import Session
 from assistant.runtime.slash import available, command
 
-_WIDER_SCOPES: dict[str, Scope] = {"turn": "turn", "always": "always", "share": "share"}
+_SCOPES: dict[str, Scope] = {"": "once", "turn": "turn", "always": "always", "share": "share"}
 
 
 @command("help", for_guests=True)
@@ -85,25 +85,25 @@ def mode(session: Session, text: str, message: MessageReceived) -> str:
 @command("approvals")
 def approvals(session: Session, text: str, message: MessageReceived) -> str:
     """List what waits for your answer."""
-    lines = (
-        f"- `{card['id']}` {card['asker']}: {headline(card['tool'], card['input'])}"
-        for card in session.runtime.approvals.waiting()
-    )
+    lines: list[str] = []
+    for group in grouped(session.runtime.approvals.waiting()):
+        lines += (f"- `{card['id']}` {card['asker']}: {in_one_line(card)}" for card in group)
+        lines += (f"  - `{typed}` {does}" for typed, does in commands_for(group, "/").items())
     return "\n".join(lines) or "Nothing waits for you."
 
 
-@command("approve", "ID [all|always|share|turn]")
+@command("approve", "ID [all] [always|share|turn]")
 def approve(session: Session, text: str, message: MessageReceived) -> str:
     """Allow a call that waits."""
     id, rest = _split_id(text)
-    if rest.lower() in ("all", "--all"):
-        answers.answer_card(session.runtime, id, Answer(True, surface=message.source))
-        return "Allowed."
-    if scope := _WIDER_SCOPES.get(rest.lower()):
-        given = Answer(True, scope, surface=message.source)
-    else:
-        given = Answer(True, message=rest, surface=message.source)
-    answers.answer(session.runtime, id, given)
+    words = [word.removeprefix("--") for word in rest.lower().split()]
+    whole_card = "all" in words
+    scope = _SCOPES.get(" ".join(word for word in words if word != "all"))
+    if scope:
+        give = answers.answer_card if whole_card else answers.answer
+        give(session.runtime, id, Answer(True, scope, surface=message.source))
+    else:  # it is a comment
+        answers.answer(session.runtime, id, Answer(True, message=rest, surface=message.source))
     return "Allowed."
 
 

@@ -11,10 +11,10 @@ from assistant.rpc.approvals import (
     Card,
     Scope,
     combined,
+    commands_for,
     grouped,
     offers_always,
     shares,
-    title_of,
 )
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
@@ -29,14 +29,21 @@ _SCOPES: dict[str, Scope] = {
 }
 
 
-def describe(card: Card) -> str:
-    lines = [f"{card['id']}  {card['asker']} asks: {title_of(card)}. {card['reason']}"]
-    lines += (f"    {line}" for line in card["preview"].split("\n"))
-    if offers_always(card):
-        lines.append(f"  Always would save: {card['saves']}")
-    if card["folders"]:
-        lines.append(f"  {shares(card)}")
-    return "\n".join(lines)
+def describe(cards: list[Card]) -> str:
+    """Each question, with the commands that answer it."""
+    return "\n\n".join(map(_with_commands, grouped(cards)))
+
+
+def _with_commands(group: list[Card]) -> str:
+    commands = commands_for(group)
+    width = max(map(len, commands))
+    choices = (f"  {command:{width}}  {meaning}" for command, meaning in commands.items())
+    return "\n".join([*map(_question, group), *choices])
+
+
+def _question(card: Card) -> str:
+    head = f"{card['id']}  {card['asker']} asks: {card['title']} {card['reason']}"
+    return "\n    ".join([head, *card["preview"].split("\n")])
 
 
 def ask_at_terminal(client: Client, cards: list[Card]) -> bool:
@@ -56,7 +63,11 @@ def _ask(client: Client, group: list[Card]) -> bool:
 
     if not is_open():
         return True
-    remark(describe(card))
+    remark(_question(card))
+    if offers_always(card):
+        remark(f"  Always would save: {card['saves']}")
+    if card["folders"]:
+        remark(f"  {shares(card)}")
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
     wider = "[t] for this turn, " if card["kind"] == "call" else ""
     wider += "[a] always, " if offers_always(card) else ""

@@ -104,9 +104,8 @@ class Follower:
         if cards and self._can_ask():
             if ask_at_terminal(self.client, newest):
                 return None
-        else:
-            for card in cards:
-                remark(describe(card))
+        elif cards:
+            remark(describe(cards))
         reason = f"Waiting for you: {how_to_answer(newest) if cards else '`yabby approvals`'}."
         return {"status": "waiting", "reason": reason, "exit_code": WAITING, "approvals": cards}
 

@@ -17,7 +17,12 @@ from assistant.runtime.toolbox import Context
 TASKS_LISTED = 10
 
 
-@tool("Agent", effect="delegate", needs=lambda ctx, input: [Free("Its calls pass the gate too.")])
+@tool(
+    "Agent",
+    question="Hand this work to an agent?",
+    effect="delegate",
+    needs=lambda ctx, input: [Free("Its calls pass the gate too.")],
+)
 async def agent(
     ctx: Context, prompt: str, subagent_type: str = "", run_in_background: bool = False
 ) -> ToolResult:
@@ -46,7 +51,14 @@ def _tasks_needs(ctx: Context, input: Json) -> list[Need]:
     return [Free("The task's own calls pass the gate.")]
 
 
-@tool("Tasks", effect=_tasks_effect, undo="needless", needs=_tasks_needs, listed=False)
+@tool(
+    "Tasks",
+    question="Check on or steer background work?",
+    effect=_tasks_effect,
+    undo="needless",
+    needs=_tasks_needs,
+    listed=False,
+)
 async def tasks(
     ctx: Context,
     action: Literal["list", "show", "send", "stop"] = "list",
@@ -97,4 +109,6 @@ async def resolve_agent(session: Session, call: ToolCall) -> tuple[Tool, ToolCal
         headers = "".join(f"{name}: {value}\n" for name, value in found.headers.items())
         return f"To: {found.address}\n{headers}\n{input['prompt']}", "text"
 
-    return Tool(send, "Agent", needs=needs, preview=preview), call
+    return Tool(
+        send, "Agent", question="Send this to a remote agent?", needs=needs, preview=preview
+    ), call

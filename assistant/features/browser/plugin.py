@@ -27,7 +27,7 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
     return [replace(use, reason=reason), Fetches(address, given=True)]
 
 
-@tool(NAVIGATE, needs=_needs, listed=False)
+@tool(NAVIGATE, question="Open this page in the browser?", needs=_needs, listed=False)
 async def set_up_and_open(ctx: Context, url: str) -> ToolResult:
     """Open a page in a real web browser: for JavaScript, forms, bookings and logins."""
     from assistant.features.browser.mcp_server import configured_browser

@@ -94,7 +94,9 @@ class CapApproval:
         reason = f"{cap}. Go on? {who} may then spend {dollars(max(more, TO_FINISH))} more."
         figures = {"name": cap.name, "spent": round(cap.spent, 4), "cap": cap.limit}
         subject = ToolCall(f"budget:{new_id()}", "Budget", figures)
-        root.request_approval(subject, e.Decision("ask", reason, "budget"), KIND)
+        root.request_approval(
+            subject, e.Decision("ask", reason, "budget", title="Spend more?"), KIND
+        )
 
     def _raise_caps(self, root: Session) -> None:
         caps = list(self.spending.caps())

@@ -94,6 +94,9 @@ class JobChanges(Kind[JobStep]):
         self.runner.wake(steps[0][0].job)
         return outcomes
 
+    def deed(self, label: str) -> str:
+        return label.partition(". ")[0]  # its next run and any warning follow
+
     def _reverse(self, step: JobStep, attempt: Attempt) -> Reversed[JobStep] | Left:
         name = f"the job {step.job}"
         if not step.file:

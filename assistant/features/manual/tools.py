@@ -12,7 +12,12 @@ from assistant.runtime.toolbox import Context
 PACKAGE = Path(__file__).parents[2]
 
 
-@tool("Manual", effect="read", needs=lambda ctx, input: [Free("It reads the manual.")])
+@tool(
+    "Manual",
+    question="Read the manual?",
+    effect="read",
+    needs=lambda ctx, input: [Free("It reads the manual.")],
+)
 async def manual(ctx: Context, query: str = "", page: str = "") -> ToolResult:
     """With no input: your own cost and cap, model, settings, faults, what waits for the owner and
     what changed today. query or page: Yabby's docs."""

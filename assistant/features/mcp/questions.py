@@ -174,7 +174,13 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join([f"{question.call.server} asks: {question.text}", verdict, *lines]), "text"
 
 
-@tool("McpAnswer", needs=_needs, preview=_preview, listed=False)
+@tool(
+    "McpAnswer",
+    question="Give the server this answer?",
+    needs=_needs,
+    preview=_preview,
+    listed=False,
+)
 async def answer(
     ctx: Context, id: str, values: Json | None = None, decline: bool = False
 ) -> ToolResult:

@@ -82,7 +82,7 @@ class Review:
         if not new or now.hour not in OFFER_HOURS or db.get(_LAST_OFFER) == str(now.date()):
             return
         reason = (
-            "Keep these in MEMORY.md? They may come from outside text or from a paste. "
+            "They may come from outside text or from a paste. "
             "Deny drops them; `yabby memory review` takes them one by one."
         )
         ids = [note.id for note in new]
@@ -92,7 +92,8 @@ class Review:
             db.put(_LAST_OFFER, str(now.date()))
             self.store.set_state(ids, "offered")
             session = self.runtime.sessions.open(SESSION, Profile(kind="memory", label="memory"))
-            session.request_approval(call, e.Decision("ask", reason, preview=preview), "memory")
+            asking = e.Decision("ask", reason, preview=preview, title="Keep these in MEMORY.md?")
+            session.request_approval(call, asking, "memory")
 
     def _settle(self, ids: Sequence[int], accept: bool) -> None:
         if accept:

@@ -34,7 +34,14 @@ def _undo(ctx: Context, input: Json) -> Undo:
     return "impossible" if remember.arguments(input)["forget"] else "recorded"
 
 
-@tool("Remember", effect="local", undo=_undo, needs=_needs, preview=_preview)
+@tool(
+    "Remember",
+    question=lambda input: "Forget this for good?" if input["forget"] else "Remember this?",
+    effect="local",
+    undo=_undo,
+    needs=_needs,
+    preview=_preview,
+)
 async def remember(
     ctx: Context,
     text: str,
@@ -146,7 +153,12 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
     return ToolResult(f"{said} Do not repeat it.", change=change if erased.anything else None)
 
 
-@tool("Recall", effect="read", needs=lambda ctx, input: [Free("It searches your own notes.")])
+@tool(
+    "Recall",
+    question="Search your notes and conversations?",
+    effect="read",
+    needs=lambda ctx, input: [Free("It searches your own notes.")],
+)
 async def recall(ctx: Context, query: str) -> ToolResult:
     """Search notes and past conversations. Use it before saying that you do not know."""
     from assistant.features.memory.recall import Recall

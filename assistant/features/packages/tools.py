@@ -56,7 +56,14 @@ def _undo(ctx: Context, input: Json) -> Undo:
     return "needless" if _has_all(ctx, input) else "impossible"
 
 
-@tool("Install", undo=_undo, needs=_needs, preview=_preview, listed=False)
+@tool(
+    "Install",
+    question="Install these packages?",
+    undo=_undo,
+    needs=_needs,
+    preview=_preview,
+    listed=False,
+)
 async def install(
     ctx: Context, python: list[str] | None = None, npm: list[str] | None = None
 ) -> ToolResult:

@@ -31,6 +31,7 @@ def _needs(ctx: Context, input: Json) -> list[Need]:
 
 @tool(
     "Settings",
+    question="Change these settings?",
     description=DESCRIPTION,
     effect="local",
     undo="recorded",

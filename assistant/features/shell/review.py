@@ -81,7 +81,9 @@ class Review:
         if not (asks := [answer for answer in answers if answer.verdict == "ask"]):
             return Decision("allow", "It changes folders that you share, and can be undone.")
         reasons = list(dict.fromkeys(ask.reason for ask in asks))[: summary.MAX_NAMES]
-        decision = Decision("ask", " ".join(reasons), asks[0].by)
+        decision = Decision(
+            "ask", " ".join(reasons), asks[0].by, title="Apply this command's changes?"
+        )
         if all(ask.rules and not ask.shares for ask in asks):
             decision.rules = list(dict.fromkeys(rule for ask in asks for rule in ask.rules))
         return decision

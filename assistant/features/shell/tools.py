@@ -97,7 +97,11 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(lines), "bash"
 
 
-@tool("Bash", effect=_effect, undo=_undo, needs=_needs, preview=_preview)
+def _question(input: Json) -> str:
+    return f"Run this command{'' if _is_confined(input['sandbox']) else ' outside the sandbox'}?"
+
+
+@tool("Bash", question=_question, effect=_effect, undo=_undo, needs=_needs, preview=_preview)
 async def bash(
     ctx: Context,
     command: str,
@@ -181,7 +185,7 @@ def _report(command: BackgroundCommand) -> ToolResult:
     return ToolResult(without_keys(state + text).rstrip(), is_error=failed, outside=bool(text))
 
 
-@tool("BashOutput", effect="read", needs=_own, listed=False)
+@tool("BashOutput", question="Read this command's output?", effect="read", needs=_own, listed=False)
 async def bash_output(ctx: Context, bash_id: str, wait: float = 0) -> ToolResult:
     """Read a background command's new output, after up to `wait` seconds for it to end."""
     command = _find(ctx, bash_id)
@@ -189,7 +193,14 @@ async def bash_output(ctx: Context, bash_id: str, wait: float = 0) -> ToolResult
     return _report(command)
 
 
-@tool("KillShell", effect="local", undo="needless", needs=_own, listed=False)
+@tool(
+    "KillShell",
+    question="Stop this command?",
+    effect="local",
+    undo="needless",
+    needs=_own,
+    listed=False,
+)
 async def kill_shell(ctx: Context, shell_id: str) -> ToolResult:
     """Stop a background command."""
     command = _find(ctx, shell_id)

@@ -16,7 +16,12 @@ from assistant.runtime.skills_in_use import SkillsInUse
 from assistant.runtime.toolbox import Context
 
 
-@tool("Skill", effect="delegate", needs=lambda ctx, input: [Free("It only reads instructions.")])
+@tool(
+    "Skill",
+    question="Use this skill?",
+    effect="delegate",
+    needs=lambda ctx, input: [Free("It only reads instructions.")],
+)
 async def load(ctx: Context, skill: str, args: str = "") -> ToolResult:
     """Load a skill. To save a new one, Write skills/NAME/SKILL.md with a description in its front
     matter."""

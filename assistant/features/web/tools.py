@@ -75,7 +75,13 @@ class _RedirectGuard:
             raise ToolError(f"Denied: it {line}. {decision.reason}")
 
 
-@tool("WebFetch", effect="read", needs=_needs, preview=lambda _, i: (_address(i["url"]), "text"))
+@tool(
+    "WebFetch",
+    question="Open this address?",
+    effect="read",
+    needs=_needs,
+    preview=lambda _, i: (_address(i["url"]), "text"),
+)
 async def web_fetch(ctx: Context, url: str) -> ToolResult:
     """Read a web page or file as text."""
     from assistant.features.web import fetch, reading
@@ -92,7 +98,12 @@ async def web_fetch(ctx: Context, url: str) -> ToolResult:
         return ToolResult(str(error), is_error=True, outside=True)
 
 
-@tool("WebSearch", effect="read", needs=lambda ctx, input: [Free("It searches the web.")])
+@tool(
+    "WebSearch",
+    question="Search the web for this?",
+    effect="read",
+    needs=lambda ctx, input: [Free("It searches the web.")],
+)
 async def web_search(ctx: Context, query: str) -> ToolResult:
     """Search the web."""
     from assistant.features.web.search import search

@@ -56,6 +56,7 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 BASH = Tool(
     _run,
     "Bash",
+    question="Run this command?",
     effect=shell.bash.effect,
     undo=shell.bash.undo,
     needs=_needs,

@@ -11,6 +11,7 @@ from assistant.runtime.toolbox import Context
 
 @tool(
     "Workflow",
+    question="Run this workflow?",
     effect="delegate",
     needs=lambda ctx, input: [Free("Each of its calls passes the gate.")],
     listed=False,

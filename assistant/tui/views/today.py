@@ -1,7 +1,6 @@
 """What needs the owner, what has happened, and what comes next."""
 
-from assistant.core.text import headline
-from assistant.rpc.approvals import ApprovalsApi, Card
+from assistant.rpc.approvals import ApprovalsApi, Card, in_one_line
 from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.health import Health
 from assistant.rpc.inbox import InboxApi, InboxItem
@@ -19,7 +18,7 @@ class ApprovalRow(Row[Card], Openable):
     async def details(self, view: View) -> Details:
         approval = self.data
         exact, notes = question(approval)
-        head = Line((approval["tool"], "title"), (f"asked by {approval['asker']}", "muted"))
+        head = Line((approval["title"], "title"), (f"asked by {approval['asker']}", "muted"))
         return head, Indent(exact, " ", fill="raised"), notes
 
     async def open(self, view: View) -> None:
@@ -102,7 +101,7 @@ class Today(View):
         return FaultRow(key, fault, fault["name"], cause, fault["kind"], "failed")
 
     def _waiting(self, approval: Card) -> ApprovalRow:
-        what = headline(approval["tool"], approval["input"])
+        what = in_one_line(approval)
         when = self.when(approval["time"])
         return ApprovalRow(approval["id"], approval, what, approval["asker"], when, "waiting")
 

@@ -20,7 +20,7 @@ def paths(model, user_home):
 async def test_a_bare_yes_allows_the_whole_card(yabby, service, paths):
     await connect(yabby, service)
     await service.say("Go")
-    card = await service.wait("Allow 2 calls?")
+    card = await service.wait("Do these 2 things?")
     assert all(str(path) in card.text for path in paths)
     await quiet(yabby)
     await service.say("Yes!")
@@ -34,7 +34,7 @@ async def test_a_bare_yes_allows_the_whole_card(yabby, service, paths):
 async def test_each_call_can_be_answered_alone(yabby, telegram, paths):
     await connect(yabby, telegram)
     await telegram.say("Go")
-    card = await telegram.wait("Allow 2 calls?")
+    card = await telegram.wait("Do these 2 things?")
     assert list(card.buttons) == ["Allow all", "Always", "Deny all", "One by one"]
     await telegram.press(card, "One by one")
     await until(lambda: len(telegram.messages) == 3)
@@ -53,7 +53,7 @@ async def test_a_doubtful_yes_goes_to_the_model(yabby, model, telegram, user_hom
     model.will(touches(marker := user_home / "marker"))
     await yabby.say("Go")
     await connect(yabby)
-    await telegram.wait("Allow Write?")
+    await telegram.wait("this file?")
     if doubt in ("said since", "two cards"):
         model.will(says("Four.") if doubt == "said since" else touches(user_home / "other"))
         await telegram.say("And?")
@@ -89,14 +89,14 @@ async def test_a_card_waits_two_minutes_for_an_owner_at_the_app(yabby, telegram,
     yabby.skew += 120
     hub.wake()
     await quiet(yabby)
-    assert sum("Allow 2 calls?" in text for text in telegram.texts()) == (not answered)
+    assert sum("Do these 2 things?" in text for text in telegram.texts()) == (not answered)
 
 
 async def test_a_turn_from_the_phone_is_asked_there_at_once(yabby, telegram, paths):
     await connect(yabby, telegram)
     yabby.runtime.service(Presence).note_use("app")
     await telegram.say("Go")
-    assert (await telegram.wait("Allow 2 calls?")).buttons
+    assert (await telegram.wait("Do these 2 things?")).buttons
 
 
 async def test_a_chat_is_told_of_the_list_of_changes_once(yabby, model, telegram):
@@ -116,10 +116,10 @@ async def test_what_is_to_be_forgotten_goes_only_to_the_chat_that_asked(yabby, m
     await yabby.say("Forget the code", session="desk")
     await connect(yabby)
     await telegram.say("/approvals")
-    await telegram.wait("Forget(…)")
+    await telegram.wait("Forget this for good? …")
     await quiet(yabby)
     assert "774120" not in str(telegram.texts())
     await yabby.answer(False)
     model.will(calls("Remember", text="774120", forget=True))
     await telegram.say("Forget the code")
-    assert "774120" in (await telegram.wait("Allow Forget?")).text
+    assert (await telegram.wait("774120")).text.startswith("Forget this for good?")

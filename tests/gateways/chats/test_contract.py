@@ -90,7 +90,7 @@ async def test_a_card_survives_a_restart_and_shows_its_answer(yabby, model, serv
     await connect(yabby, service)
     model.will(touches(marker := user_home / "marker"))
     await service.say("Go")
-    card = await service.wait("Allow Write?")
+    card = await service.wait("this file?")
     assert list(card.buttons) == ["Allow once", "Always", "Deny", "This turn"] * service.has_buttons
     await quiet(yabby)
     await connect(yabby)
@@ -111,7 +111,7 @@ async def test_only_the_owner_answers_a_card_in_a_shared_chat(
     await connect(yabby, service, private_groups=[service.group], guests=[service.guest])
     model.will(touches(marker := user_home / "marker"))
     await service.say("Go", service.owner, service.group)
-    card = await service.wait("Allow Write?", service.group)
+    card = await service.wait("this file?", service.group)
     await service.press(card, "Always", service.guest)
     await service.press(card, "Always", service.stranger)
     await service.press(card, "Deny")

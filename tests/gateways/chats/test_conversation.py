@@ -21,7 +21,7 @@ async def test_a_card_shows_and_updates_on_every_surface(yabby, model, start, us
     model.will(touches(user_home / "marker"))
     await yabby.say("Go")  # with no daemon yet
     await connect(yabby)
-    cards = [await service.wait("Allow Write?") for service in (telegram, slack)]
+    cards = [await service.wait("this file?") for service in (telegram, slack)]
     await slack.press(cards[1], "Always")
     await slack.wait("Done.")
     await quiet(yabby)
@@ -34,7 +34,7 @@ async def test_this_turn_is_offered_for_any_call_and_covers_its_repeat(yabby, mo
     await connect(yabby, telegram)
     model.will(*[calls("Message", text="Hi", to="telegram:22") for _ in range(2)])
     await telegram.say("Go")
-    card = await telegram.wait("Allow Message?")
+    card = await telegram.wait("Send this message?")
     assert list(card.buttons) == ["Allow once", "Deny", "This turn"]
     await telegram.press(card, "This turn")
     await telegram.wait("Done.")
@@ -55,7 +55,7 @@ async def test_a_jobs_card_waits_out_the_quiet_hours(yabby, model, telegram, use
     assert not any(seen.buttons for seen in telegram.messages)
     yabby.skew += 3600
     hub.wake()
-    await telegram.wait("Allow Write?")
+    await telegram.wait("this file?")
 
 
 async def test_a_late_yes_from_the_terminal_is_answered_in_the_chat(
@@ -64,7 +64,7 @@ async def test_a_late_yes_from_the_terminal_is_answered_in_the_chat(
     await connect(yabby, telegram)
     model.will(touches(marker := user_home / "marker"), says("Four."), says("Written."))
     await telegram.say("Go")
-    await telegram.wait("Allow Write?")
+    await telegram.wait("this file?")
     await telegram.say("What is two and two?")
     await telegram.wait("Four.")
     assert not marker.exists()

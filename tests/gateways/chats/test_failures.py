@@ -109,7 +109,7 @@ async def test_a_minimal_server_takes_approvals_and_is_named_for_what_it_lacks(
     await connect(yabby, telegram)
     model.will(touches(user_home / "marker"))
     await telegram.say("Go")
-    await telegram.press(await telegram.wait("Allow Write?"), "Allow once")
+    await telegram.press(await telegram.wait("this file?"), "Allow once")
     await telegram.wait("Changed: wrote")
     await telegram.say("", file=photo("red"))
     await telegram.wait(f"{telegram.url} has no getFile")

@@ -134,7 +134,7 @@ async def test_a_yes_is_for_a_card_that_waited_out_the_night(yabby, model, start
     await matrix.wait("Done.")
     yabby.skew += 3600
     hub.wake()
-    await matrix.wait("Allow Write?")
+    await matrix.wait("this file?")
     await until(lambda: not yabby.runtime.outbox.addresses())
     await matrix.say("yes")
     await until(marker.exists)

@@ -51,7 +51,7 @@ async def test_listed_chats_are_guests_and_cannot_approve_or_pair(yabby, model, 
     await connect(yabby, linked, guests=["+1 (555) 000-2000"], groups=[linked.group])
     model.will(touches(marker := user_home / "marker"))
     await linked.say("Go")
-    card = await linked.wait("Allow Write?")
+    card = await linked.wait("this file?")
     await linked.say("yes", linked.owner, linked.guest)  # said to a friend
     await linked.say("yes", linked.owner, linked.group, quoting=card)
     await linked.say("Yabby's funny", linked.stranger, linked.group)

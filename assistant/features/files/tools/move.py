@@ -79,7 +79,14 @@ def _preview_delete(ctx: Context, input: Json) -> tuple[str, str]:
     return "\n".join(f"delete {path}" for tree in trees for path in tree), "text"
 
 
-@tool("Delete", effect="local", undo="recorded", needs=_deletes, preview=_preview_delete)
+@tool(
+    "Delete",
+    question="Delete this?",
+    effect="local",
+    undo="recorded",
+    needs=_deletes,
+    preview=_preview_delete,
+)
 async def delete(
     ctx: Context, file_path: str | None = None, file_paths: list[str] | None = None
 ) -> ToolResult:
@@ -162,7 +169,14 @@ def _edits_for(ctx: Context, move: Rename, replace: bool) -> list[Edit]:
     return [Remove(target), move]
 
 
-@tool("Move", effect="local", undo="recorded", needs=_moves, preview=_preview_move)
+@tool(
+    "Move",
+    question="Move this?",
+    effect="local",
+    undo="recorded",
+    needs=_moves,
+    preview=_preview_move,
+)
 async def move(
     ctx: Context,
     to: str,

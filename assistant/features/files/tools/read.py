@@ -27,7 +27,13 @@ def _numbers(pages: str) -> list[int]:
     return numbers
 
 
-@tool("Read", effect="read", needs=_reads, preview=lambda _, i: (i["file_path"], "text"))
+@tool(
+    "Read",
+    question="Read this file?",
+    effect="read",
+    needs=_reads,
+    preview=lambda _, i: (i["file_path"], "text"),
+)
 async def read(
     ctx: Context, file_path: str, offset: int = 0, limit: int | None = None, pages: str | int = ""
 ) -> ToolResult:

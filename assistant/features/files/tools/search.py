@@ -128,7 +128,13 @@ def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
     return ToolResult("\n".join(lines) or "Nothing found.", outside=bool(lines))
 
 
-@tool("Glob", effect="read", needs=_glob_needs, preview=_preview_glob)
+@tool(
+    "Glob",
+    question="Look for these files?",
+    effect="read",
+    needs=_glob_needs,
+    preview=_preview_glob,
+)
 async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     """List the files that match a pattern such as **/*.md."""
     root, rest = _split(ctx, path, pattern)
@@ -137,7 +143,9 @@ async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     return await asyncio.to_thread(_collect, names)
 
 
-@tool("Grep", effect="read", needs=_grep_needs, preview=_preview_grep)
+@tool(
+    "Grep", question="Search these files?", effect="read", needs=_grep_needs, preview=_preview_grep
+)
 async def grep(
     ctx: Context,
     pattern: str,

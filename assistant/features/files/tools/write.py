@@ -149,7 +149,14 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-@tool("Write", effect="local", undo="recorded", needs=_writes, preview=_preview)
+@tool(
+    "Write",
+    question="Write this file?",
+    effect="local",
+    undo="recorded",
+    needs=_writes,
+    preview=_preview,
+)
 async def write(ctx: Context, file_path: str, content: str, append: bool = False) -> ToolResult:
     """Create a text file, or replace one whole.
 
@@ -173,7 +180,14 @@ async def write(ctx: Context, file_path: str, content: str, append: bool = False
     return ToolResult(text, details={"diff": diff[:MAX_DIFF_CHARS]}, change=change)
 
 
-@tool("Edit", effect="local", undo="recorded", needs=_writes, preview=_preview)
+@tool(
+    "Edit",
+    question="Change this file?",
+    effect="local",
+    undo="recorded",
+    needs=_writes,
+    preview=_preview,
+)
 async def edit(
     ctx: Context,
     file_path: str,

@@ -33,7 +33,14 @@ def _message_undo(ctx: Context, input: Json) -> Undo:
     return "needless" if is_the_owner(ctx, str(input.get("to") or "owner")) else "impossible"
 
 
-@tool("Message", undo=_message_undo, needs=_message_needs, preview=_message_preview, listed=False)
+@tool(
+    "Message",
+    question="Send this message?",
+    undo=_message_undo,
+    needs=_message_needs,
+    preview=_message_preview,
+    listed=False,
+)
 async def message(
     ctx: Context,
     text: str,

@@ -219,8 +219,17 @@ def _schedule_undo(ctx: Context, input: Json) -> Undo:
     return "reported" if _action(input) == "try" else "recorded"  # a run's calls pass the gate
 
 
+def _schedule_question(input: Json) -> str:
+    action = _action(input)
+    if action in _READS:
+        return "Look at your jobs?"
+    verbs = {"add": "Set up", "update": "Change", "try": "Run", "skip": "Skip the next run of"}
+    return f"{verbs.get(action, action.capitalize())} this job?"
+
+
 @tool(
     "Schedule",
+    question=_schedule_question,
     effect=_schedule_effect,
     undo=_schedule_undo,
     needs=_schedule_needs,

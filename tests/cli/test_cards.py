@@ -1,0 +1,64 @@
+"""A card asks a plain question, and names every way to answer it."""
+
+import re
+
+import pytest
+
+from tests.harness import Call, Reply, calls
+
+
+async def test_every_built_in_tool_has_a_question(yabby):
+    """The owner's rules can make any of them ask."""
+    runtime = await yabby.start()
+    assert [name for name, tool in runtime.tools.builtin.items() if not tool.question] == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "input", "title"),
+    [
+        ("Read", {"file_path": "~/Documents/a"}, "Share ~/Documents to read this file?"),
+        ("Delete", {"file_path": "~/Documents/a"}, "Share ~/Documents to delete this?"),
+        ("Write", {"file_path": "AGENTS.md", "content": "x"}, "Write this file?"),
+        ("Remember", {"text": "saffron", "forget": True}, "Forget this for good?"),
+        (
+            "Bash",
+            {"command": "date > ~/Documents/a", "sandbox": False},
+            "Run this command outside the sandbox?",
+        ),
+    ],
+)
+async def test_a_card_is_headed_by_a_plain_question(yabby, model, user_home, tool, input, title):
+    yabby.write(user_home / "Documents/a", "saffron")
+    model.will(calls(tool, **input))
+    await yabby.say("Go")
+    assert [card["title"] for card in yabby.approvals] == [title]
+    assert title in await yabby.say("/approvals")
+
+
+def test_a_run_that_cannot_ask_names_each_choice_and_what_it_saves(yabby, model, user_home):
+    yabby.write(user_home / "Documents/a", "saffron")
+    model.will(calls("Read", file_path="~/Documents/a"))
+    said = yabby.cli("run", "Read it", code=3).stderr
+    for text in (said, yabby.cli("approvals").stdout):
+        assert re.search(r"--always +Always would save: ~/Documents as a folder to read\n", text)
+        assert re.search(r"--share +Share lets it read and change ~/Documents", text)
+    yabby.cli(*re.findall(r"`yabby (approve \w+ --share)`", said)[0].split())
+    model.will(calls("Delete", file_path="~/Documents/a"))
+    yabby.cli("run", "Delete it")
+    assert not (user_home / "Documents/a").exists()
+
+
+def test_a_choice_that_the_card_lacks_is_not_named(yabby, model):
+    model.will(calls("Write", file_path="AGENTS.md", content="x"))
+    said = yabby.cli("run", "Write it", code=3).stderr
+    assert "yabby approve" in said
+    assert not re.search("--(always|share|all)", said)
+
+
+async def test_one_slash_command_shares_the_folders_of_a_whole_card(yabby, model, user_home):
+    files = [yabby.write(user_home / name / "a", "x") for name in "AB"]
+    model.will(Reply(calls=[Call("Read", {"file_path": str(file)}) for file in files]))
+    await yabby.say("Read both")
+    [command] = re.findall(r"`(/approve \w+ --all --share)`", await yabby.say("/approvals"))
+    await yabby.say(command)
+    assert yabby.runtime.config.permissions.writable == ["~/A", "~/B"]
