@@ -37,7 +37,7 @@ def _reading(ctx: Context, input: Json) -> list[Need]:
     return [Free("It only reads calendars.")]
 
 
-@account_tool("CalendarList", effect="read", needs=_reading)
+@account_tool("CalendarList", question="Read your calendar?", effect="read", needs=_reading)
 async def list_(
     ctx: Context, start: str = "", end: str = "", query: str = "", calendar: str = ""
 ) -> ToolResult:
@@ -46,7 +46,9 @@ async def list_(
     return ToolResult(with_follow_ups(agenda, ctx.session, FOR_EVENTS), outside=True)
 
 
-@account_tool("CalendarFree", effect="read", needs=_reading)
+@account_tool(
+    "CalendarFree", question="Look for free time in your calendar?", effect="read", needs=_reading
+)
 async def free(
     ctx: Context,
     start: str = "",
@@ -98,6 +100,7 @@ async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
 
 @account_tool(
     "CalendarAdd",
+    question="Add this event?",
     undo="recorded",
     needs=_adding,
     preview=_addition,
@@ -168,6 +171,7 @@ def _difference(ctx: Context, input: Json) -> tuple[str, str]:
 
 @account_tool(
     "CalendarChange",
+    question=lambda input: "Delete this event?" if input["delete"] else "Change this event?",
     undo="recorded",
     needs=_changing,
     preview=_difference,
@@ -239,6 +243,7 @@ async def _about_organiser(ctx: Context, input: Json) -> list[str]:
 
 @account_tool(
     "MailRsvp",
+    question="Answer this invitation?",
     undo="recorded",
     needs=_answering,
     preview=_answer,

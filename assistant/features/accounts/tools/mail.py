@@ -50,7 +50,7 @@ def _reading(ctx: Context, input: Json) -> list[Need]:
     return [Free("It only reads mail.")]
 
 
-@account_tool("MailSearch", effect="read", needs=_reading)
+@account_tool("MailSearch", question="Search your mail?", effect="read", needs=_reading)
 async def search(
     ctx: Context,
     query: str = "",
@@ -76,7 +76,7 @@ async def search(
     return ToolResult(with_follow_ups(found, ctx.session, FOR_MAIL), outside=True)
 
 
-@account_tool("MailRead", effect="read", needs=_reading)
+@account_tool("MailRead", question="Read this mail?", effect="read", needs=_reading)
 async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolResult:
     """Read one message. It stays unread."""
     id, _, attachment = id.partition("/")  # a parameter for this would lengthen every request
@@ -87,7 +87,9 @@ async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolRes
     return ToolResult(with_follow_ups(text, ctx.session, FOR_MAIL), outside=True)
 
 
-@account_tool("MailAddress", effect="read", needs=_reading)
+@account_tool(
+    "MailAddress", question="Look up this address in your mail?", effect="read", needs=_reading
+)
 async def address(ctx: Context, name: str) -> ToolResult:
     """Find a person's address, as a contact, in earlier mail."""
     from assistant.features.accounts.contacts import Contacts
@@ -115,6 +117,7 @@ async def _file(
 
 @account_tool(
     "MailFile",
+    question="File this mail?",
     effect="local",
     undo="recorded",
     needs=lambda ctx, input: [Free("Filing mail deletes nothing.")],
@@ -149,7 +152,13 @@ async def _preview_deletion(ctx: Context, input: Json) -> tuple[str, str]:
     return await _mail(ctx).show(input["ids"]), "text"
 
 
-@account_tool("MailDelete", undo="recorded", needs=_deleting, preview=_preview_deletion)
+@account_tool(
+    "MailDelete",
+    question="Delete this mail?",
+    undo="recorded",
+    needs=_deleting,
+    preview=_preview_deletion,
+)
 async def delete(ctx: Context, ids: list[str], junk: bool = False) -> ToolResult:
     """Move messages to the trash, or to junk."""
     folder = "Junk" if junk else "Trash"
@@ -210,7 +219,13 @@ def _describe(message: EmailMessage) -> str:
     return f'"{message["Subject"]}"{to}' + (f" with {names} attached" if names else "")
 
 
-@account_tool("MailSend", needs=_sending, preview=_preview, warnings=_about_recipients)
+@account_tool(
+    "MailSend",
+    question="Send this mail?",
+    needs=_sending,
+    preview=_preview,
+    warnings=_about_recipients,
+)
 async def send(
     ctx: Context,
     body: str = "",
@@ -244,7 +259,14 @@ def _drafting(ctx: Context, input: Json) -> list[Need]:
     return [Free("A draft goes to nobody."), *files]
 
 
-@account_tool("MailDraft", effect="local", undo="recorded", needs=_drafting, preview=_preview)
+@account_tool(
+    "MailDraft",
+    question="Save this draft?",
+    effect="local",
+    undo="recorded",
+    needs=_drafting,
+    preview=_preview,
+)
 async def save_draft(
     ctx: Context,
     body: str = "",
