@@ -75,6 +75,14 @@ class ChangeStore:
         id: int | None = self.db.value(query, label)
         return id
 
+    def naming(self, kind: str, paths: list[str]) -> list[Change]:
+        """The standing changes that have a step for one of these stored paths, newest first."""
+        where = """kind = ? and not undone and busy is null and exists (
+            select 1 from json_each(steps)
+            where value ->> 'path' in (select value from json_each(?))
+        ) order by id desc"""
+        return self._select(where, kind, msgspec.json.encode(paths).decode())
+
     def oldest(self) -> Change | None:
         return next(iter(self._select("true order by id limit 1")), None)
 

@@ -10,7 +10,7 @@ _RULE = lazy_pattern(r"\s*([\w*.:-]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 # As in Read(*.pem, *.key) or Edit(~/a, ~/b). A comma alone may be part of a name.
 _SEVERAL_PATHS = lazy_pattern(r"(?i)\s*(read|edit|write)\s*\(.*, *(\*[.*]|~/|\./)")
 _NEXT_RULE = lazy_pattern(r"""["'”’`]?\s*(?:[,;|]|[-•]\s|(?=["'“‘`]?[\w*-]+\s*(?:[(,]|$)))""")
-PATH_TOOLS = ("read", "edit", "write", "glob", "grep", "move", "delete")
+PATH_TOOLS = ("read", "edit", "write", "glob", "grep", "move", "delete", "restore")
 _ONE_EACH = "names several; write one rule for each"
 # Patterns that are valid, but that no call would match: the tools, the sign, and what is wrong.
 _NEVER_MATCHES = [

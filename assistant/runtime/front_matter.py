@@ -147,7 +147,7 @@ class FrontMatter:
             rules = [rule_syntax.guard(rule) for rule in self.tools("disallowed-tools")]
         except ValueError as error:
             raise self.fault("disallowed-tools", f"{error}.") from None
-        return [*rules, "Move", "Delete"] if {"Write", "Edit"} & set(rules) else rules
+        return [*rules, "Move", "Delete", "Restore"] if {"Write", "Edit"} & set(rules) else rules
 
     def check_hooks(self) -> None:
         """A file's own hooks never run, so one that counts on a guard must not run either."""

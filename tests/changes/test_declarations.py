@@ -26,7 +26,7 @@ EXCUSED = {
 }
 # Each of these has a test in which undo takes it back.
 RECORDING = {
-    *("Write", "Edit", "Move", "Delete", "Remember", "Schedule", "Settings"),
+    *("Write", "Edit", "Move", "Delete", "Restore", "Remember", "Schedule", "Settings"),
     *("MailFile", "MailDelete", "MailDraft", "MailRsvp", "CalendarAdd", "CalendarChange"),
 }
 

@@ -23,7 +23,7 @@ from assistant.runtime.session import Session
 
 DENIED = "Denied: this is a trial, so nothing may change outside the workspace."
 _READING_RULES = ("WebFetch", "WebSearch", "mcp__")
-_PATH_RULES = ("read", "glob", "grep", "edit", "write", "move", "delete")
+_PATH_RULES = ("read", "glob", "grep", "edit", "write", "move", "delete", "restore")
 
 
 class WorkspaceOnly(Middleware):

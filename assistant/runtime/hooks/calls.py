@@ -75,8 +75,8 @@ async def _guards_of_parts(session: Session, call: ToolCall, skip: str) -> list[
 
 
 async def _guards_of_writing(session: Session, call: ToolCall) -> list[HookResult]:
-    """Claude Code has no Move or Delete, so its file guards name Write. They see each end."""
-    if call.name not in ("Move", "Delete"):
+    """Claude Code lacks these tools, so its file guards name Write. They see each end."""
+    if call.name not in ("Move", "Delete", "Restore"):
         return []
     groups = session.runtime.config.hooks["PreToolUse"]
     tool = session.runtime.tools.all(session)[call.name]

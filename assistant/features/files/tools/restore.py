@@ -1,0 +1,66 @@
+"""Putting one file back, as a change like any other: the gate judges it and undo reverses it."""
+
+import os
+from pathlib import Path
+
+from assistant.changes import databases, disk
+from assistant.changes.edits import Adopt, Rewrite
+from assistant.changes.files import Files
+from assistant.changes.versions import Version, earlier_version
+from assistant.core.errors import ToolError
+from assistant.core.messages import Json, ToolResult
+from assistant.core.tools import tool
+from assistant.features.files import diffs
+from assistant.features.files.room import room_for
+from assistant.files import stamp
+from assistant.permissions.needs import Need, Writes
+from assistant.runtime.toolbox import Context
+
+
+def _restores(ctx: Context, input: Json) -> list[Need]:
+    need = Writes(ctx.path(input["file_path"]))
+    return [need, *room_for(ctx, [need.real] if need.real.is_file() else [])]
+
+
+def _find(ctx: Context, file_path: str) -> tuple[Path, Version]:
+    path = Path(os.path.realpath(ctx.path(file_path)))
+    version = earlier_version(ctx.runtime.service(Files), path)
+    if any(map(databases.is_database, (str(version.copy), databases.main_file(str(path))))):
+        raise ToolError("A database goes back only together with its side files, by /undo.")
+    return path, version
+
+
+def _preview(ctx: Context, input: Json) -> tuple[str, str]:
+    path, version = _find(ctx, input["file_path"])
+    name = ctx.workspace.show(path)
+    if version.copy.stat().st_size > diffs.MAX_DIFF_BYTES:
+        return f"{name}, as it was before: {version.label}", "text"
+    return diffs.diff(path, version.copy.read_bytes(), name), "diff"
+
+
+@tool(
+    "Restore",
+    question="Put this file back?",
+    effect="local",
+    undo="recorded",
+    needs=_restores,
+    preview=_preview,
+    listed=False,
+)
+async def restore(ctx: Context, file_path: str) -> ToolResult:
+    """Undo for one file: put it back as it was before the last turn that changed or deleted it.
+    Calling it again reverses that."""
+    files = ctx.runtime.service(Files)
+    path, version = _find(ctx, file_path)
+    name = ctx.workspace.show(path)
+    change = f"restored {name}"
+    if read := stamp(path):
+        await files.change_many([Rewrite(path, version.copy, read)], change, ctx.session)
+    else:
+        twin = files.record.new_copy()  # with the file's mode; the record still needs its own
+        try:
+            disk.copy(version.copy, twin)
+            await files.change([Adopt(twin, path)], change, ctx.session)
+        finally:
+            disk.remove(twin)
+    return ToolResult(f"{name} is as it was before: {version.label}.", change=change)
