@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assistant.core.errors import ToolError
+from assistant.core.errors import AdvisingToolError
 from assistant.files import Stamp
 
 
@@ -66,9 +66,9 @@ class SetMode(Struct):
 Edit = Put | Append | Remove | Rename | Adopt | SetMode
 
 
-class ChangedMeanwhile(ToolError):
+class ChangedMeanwhile(AdvisingToolError):
     def __init__(self, name: str) -> None:
         super().__init__(
-            f"{name} has changed since it was read, so it was left as it is. "
-            "Read it again with Read, and keep what is new."
+            f"{name} has changed since it was read, so it was left as it is.",
+            "Read it again with Read, and keep what is new.",
         )

@@ -259,7 +259,7 @@ class Undo:
     def _tell_models(self, changes: list[Change], report: Report, undoing: bool) -> None:
         """Or a model would go on believing in its changes."""
         labels = shorten("; ".join(change.label for change in changes), 200)
-        text = f"The owner {'undid' if undoing else 'reversed an undo'}: {labels}\n{report}"
+        text = f"{'Undo' if undoing else 'Redo'} of: {labels}\n{report}"
         for name in {self._session_name(change.session) for change in changes}:
             if name:
                 self.host.sessions.get(name).record(Delivered(text, "undo", outside=False))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 
 from assistant.cli.shared.output import actions, add_json, listing, say, when
-from assistant.core.text import headline, shorten
+from assistant.core.text import for_owner, headline, shorten
 from assistant.daemon.client import Client, ask
 from assistant.rpc.sessions import HistoryEntry, SessionsApi
 from assistant.rpc.undo import UndoApi
@@ -115,7 +115,8 @@ def _transcript(history: list[HistoryEntry], whole: bool) -> Iterator[str]:
             case "tool_finished":
                 call = event["call"]
                 text = event["result"]["text"]
-                body = f"{json.dumps(call['input'])}\n{text}" if whole else shorten(text, 200)
+                gist = shorten(for_owner(text, event["result"]["details"]), 200)
+                body = f"{json.dumps(call['input'])}\n{text}" if whole else gist
                 yield "\n    ".join(
                     [f"* {headline(call['name'], call['input'])}\n", *body.split("\n")]
                 )

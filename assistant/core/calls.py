@@ -9,8 +9,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from assistant.core import cards
-from assistant.core.errors import EndTurn, ToolError, Waiting, YabbyError
+from assistant.core.errors import AdvisingToolError, EndTurn, ToolError, Waiting, YabbyError
 from assistant.core.events import (
+    Answer,
     Approval,
     ApprovalRequested,
     CallOutcome,
@@ -27,6 +28,10 @@ UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before rep
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
 NOT_RUN = "Not run."
 NOT_APPLIED = "It ran, but none of its changes to files were applied. "
+_FOR_OWNER = {
+    UNKNOWN: "It was cut off, and may have had its effect.",
+    AWAITING: "It waits for your answer.",
+}
 REPEATABLE = ("read", "delegate")
 
 
@@ -119,7 +124,18 @@ def close_calls(turn: Turn, *, keep_approvals: bool) -> list[ToolFinished]:
 def _failure(
     call: ToolCall, text: str, outcome: CallOutcome, decision: Decision | None = None
 ) -> ToolFinished:
-    return ToolFinished(call, ToolResult(text, is_error=True, call_id=call.id), outcome, decision)
+    result = ToolResult(text, is_error=True, call_id=call.id)
+    if text in _FOR_OWNER:
+        result.details = {"for_owner": _FOR_OWNER[text]}
+    return ToolFinished(call, result, outcome, decision)
+
+
+def _denied_by_owner(call: ToolCall, approval: Approval, answer: Answer) -> ToolFinished:
+    rest = f"{NOT_APPLIED if approval.decision.held else ''}{answer.message}"
+    decision = Decision("deny", f"You denied it. {rest}".strip(), f"owner:{answer.surface}")
+    denial = _failure(call, f"The owner denied this call. {rest}".strip(), "denied", decision)
+    denial.result.details = {"for_owner": decision.reason}
+    return denial
 
 
 async def _resolve(turn: Turn, call: ToolCall) -> tuple[Tool, ToolCall]:
@@ -145,10 +161,8 @@ async def _admit(turn: Turn, call: ToolCall) -> Admitted | ToolFinished:
     answer = asked.answer if asked else None
     if asked and not answer:
         raise Waiting
-    if answer and not answer.allow:
-        held = NOT_APPLIED if asked and asked.approval.decision.held else ""
-        reason = f"The owner denied this call. {held}{answer.message}".strip()
-        return _failure(call, reason, "denied", Decision("deny", reason, f"owner:{answer.surface}"))
+    if asked and answer and not answer.allow:
+        return _denied_by_owner(call, asked.approval, answer)
     if asked and answer and answer.input is not None:
         call = replace(asked.approval.call, input=answer.input)
     try:
@@ -204,6 +218,8 @@ async def _invoke(turn: Turn, tool: Tool, call: ToolCall) -> ToolResult:
         return await turn.call_tool(tool, call)
     except (Waiting, EndTurn):
         raise
+    except AdvisingToolError as error:
+        return ToolResult(str(error), is_error=True, details={"for_owner": error.cause})
     except (YabbyError, OSError) as error:
         return ToolResult(str(error), is_error=True)
     except Exception as error:

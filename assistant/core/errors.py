@@ -26,6 +26,14 @@ class ToolError(YabbyError):
     """A tool could not do its job. The model reads the text."""
 
 
+class AdvisingToolError(ToolError):
+    """One that also tells the model what to do. The owner is shown only the cause."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause = cause
+
+
 class ModelError(YabbyError):
     """A model call failed.
 

@@ -60,7 +60,7 @@ class ToolResult(Struct, tag="result"):
     text: str  # for the model
     is_error: bool = False
     images: list[Image] = []
-    details: Json = {}  # for display, such as {"diff": ...}
+    details: Json = {}  # for display, such as "diff", or "for_owner" in place of `text`
     change: str | None = None  # what really changed, such as "wrote todo.txt"
     outside: bool = False  # whether it carries text that the owner did not write
     call_id: str = ""

@@ -56,6 +56,11 @@ def headline(tool: str, input: Mapping[str, Any]) -> str:
     return f"{call_name(tool, input)}({subject_of(tool, input)})"
 
 
+def for_owner(text: str, details: Mapping[str, Any]) -> str:
+    """A tool result's text, or its own words for the owner if the text instructs the model."""
+    return str(details.get("for_owner", text))
+
+
 def subject_of(tool: str, input: Mapping[str, Any]) -> str:
     return "…" if forgets(tool, input) else shorten(main_argument(input))
 

@@ -221,7 +221,7 @@ class Gate:
             names = (path.name for file in policy.files() for path in (file.path, file.real))
             mask = found[0] if any(map(is_env_file, names)) else None
         if saves and mask:
-            advice = "Leave that part as it is, or ask the owner to put the value there."
+            advice = "That part must stay as it is, or be filled in by hand."
             reason = f"{mask} stands for a secret and would replace the real value. {advice}"
             return Decision("deny", reason, "secrets")
         return policy.forbidden()

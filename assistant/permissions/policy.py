@@ -142,7 +142,7 @@ class Policy:
     def forbidden(self) -> Decision | None:
         for subject in (*self.required, *self.watched):
             if isinstance(subject, Reads | Writes) and self.places.is_protected(subject.real):
-                return Decision("deny", "Yabby's own files are for the owner alone.", "protected")
+                return Decision("deny", "Yabby's own files are closed to the model.", "protected")
             if self.rule(self.gate.withheld, subject):
                 return Decision("deny", privacy.REFUSAL, "audience")
             if rule := self.rule(self.gate.deny, subject):

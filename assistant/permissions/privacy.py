@@ -11,9 +11,9 @@ from assistant.permissions.places import MEMORY, within
 
 GRANT = "Recall"  # in a job's `allow`, it opens all of the owner's memory
 REFUSAL = (
-    "Others will read this job's result, so the owner's memory is closed to it, as are their mail, "
-    f"calendars and jobs. In the job's file, the owner can open memory with `allow: [{GRANT}]`, "
-    "and another tool by naming it there."
+    "Others will read this job's result, so memory is closed to it, as are mail, calendars and "
+    f"jobs. In the job's file, `allow: [{GRANT}]` opens memory, and naming another tool there "
+    "opens that tool."
 )
 # These show the owner's accounts and jobs, in their results or their errors.
 PRIVATE_TOOLS = (

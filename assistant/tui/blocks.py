@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 
 from assistant.core import events as e
 from assistant.core.messages import Image, ToolCall, ToolResult
-from assistant.core.text import counted, dollars, headline, shorten
+from assistant.core.text import counted, dollars, for_owner, headline, shorten
 from assistant.rpc.app import DelegatedCall
 from assistant.tui import prose
 from assistant.tui.draw import Indent, Line, Part, joined, mark, text
@@ -155,6 +155,10 @@ class CallEntry(Entry):
         return str(self.result.details.get("diff", "")) if self.result else ""
 
     @property
+    def _output(self) -> str:
+        return for_owner(self.result.text, self.result.details).strip() if self.result else ""
+
+    @property
     def _failed(self) -> bool:
         return bool(self.result and self.result.is_error and self.outcome in ("ran", "invalid"))
 
@@ -176,7 +180,7 @@ class CallEntry(Entry):
             added = hunks.count("\n+")
             removed = hunks.count("\n-")
             return text((f"+{added}", "good"), " ", (f"−{removed}", "bad"))
-        output = self.result.text.strip()
+        output = self._output
         lines = output.count("\n") + 1
         fits = lines == 1 and min(len(output), 40) + len(self.words) < 70  # the call comes first
         return shorten(output, 40) if fits or not output else counted(lines, "line"), "muted"
@@ -194,7 +198,7 @@ class CallEntry(Entry):
             diff, more = cut(self._diff, OPEN_LINES if self.is_open else FOLDED_LINES)
             parts += [prose.code(diff, "diff"), *more]
         elif self.result and (self.is_open or self._failed):
-            output, more = cut(self.result.text.strip(), OPEN_LINES if self.is_open else 4)
+            output, more = cut(self._output, OPEN_LINES if self.is_open else 4)
             parts += [text((output, "bad" if self._failed else "muted")), *more]
         if self.pictures and self.pictures[0].data:  # those from earlier are loaded when opened
             from assistant.tui.picture import Picture

@@ -62,3 +62,21 @@ async def test_one_slash_command_shares_the_folders_of_a_whole_card(yabby, model
     [command] = re.findall(r"`(/approve \w+ --all --share)`", await yabby.say("/approvals"))
     await yabby.say(command)
     assert yabby.runtime.config.permissions.writable == ["~/A", "~/B"]
+
+
+def test_a_denial_speaks_to_you_and_tells_the_model_who_denied(yabby, model):
+    model.will(calls("Write", file_path="AGENTS.md", content="x"))
+    yabby.cli("run", "Write it", code=3)
+    [card] = yabby.json("approvals")
+    said = yabby.cli("deny", card["id"]).stderr
+    history = yabby.cli("sessions", "show", card["session"]).stdout
+    for text in (said, history, yabby.cli("audit", "--json").stdout):
+        assert "You denied it." in text and "The owner" not in text
+    assert model.results == ["The owner denied this call."]
+
+
+def test_advice_for_the_model_is_left_out_of_a_failure(yabby, model):
+    yabby.write("a", "old").chmod(0o444)
+    model.will(calls("Write", file_path="a", content="new"))
+    assert "Write: a is marked read-only.\n" in yabby.cli("run", "Write it").stderr
+    assert model.results == ["a is marked read-only. Ask the owner."]

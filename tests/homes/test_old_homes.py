@@ -96,7 +96,7 @@ async def test_a_card_and_a_commands_changes_still_wait(yabby, model, saved):
     assert [(yabby.workspace / name).read_text() for name in CARD] == ["Kind", "Kind"]
 
     await allow("layer")  # its diff showed the old place, so it is kept and not applied
-    kept = re.search(r"is kept for the owner in (.*)\.\]", model.results[-1])[1]
+    kept = re.search(r"is kept in (.*)\.\]", model.results[-1])[1]
     assert [file.read_text() for file in Path(kept).rglob(".tiderc")] == ["Falmouth"]
 
 

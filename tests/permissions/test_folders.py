@@ -149,7 +149,7 @@ async def test_a_command_is_never_lent_all_of_home_or_a_place_for_keys(yabby, pu
     for folder, fault in {
         "~": "cannot have all of",
         "~/.ssh": "holds keys",
-        "~/.yabby": "for the owner alone",
+        "~/.yabby": "closed to the model",
         "~/nowhere": "is not a folder",
     }.items():
         assert fault in await yabby.run("Bash", command="ls", folders=[folder])

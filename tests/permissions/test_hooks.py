@@ -106,7 +106,7 @@ async def test_rewritten_input_is_judged_again(yabby):
     yabby.configure(hooks={"PreToolUse": rewrites("b.txt")})
     assert await yabby.run("Write", **WRITE) == "Created b.txt."
     yabby.configure(hooks={"PreToolUse": rewrites("../config.yaml")})
-    assert "owner alone" in await yabby.run("Write", **WRITE)
+    assert "closed to the model" in await yabby.run("Write", **WRITE)
     yabby.configure(hooks={"PreToolUse": rewrites("c.txt") + hook("! grep -q c.txt || exit 2")})
     assert "blocked it" in await yabby.run("Write", **WRITE)
 

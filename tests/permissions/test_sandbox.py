@@ -173,8 +173,8 @@ async def test_no_route_changes_the_policy_unasked(yabby, model):
     own = "yabby config set permissions.mode bypassPermissions"
     for spelling in (str(path), "../config.yaml", "scratch/link"):
         await yabby.run("Bash", command=f"ln -sf {path} scratch/link")
-        assert "owner alone" in await yabby.run("Write", file_path=spelling, content=off)
-    assert "owner alone" in await yabby.run("Delete", file_path=str(path))
+        assert "closed to the model" in await yabby.run("Write", file_path=spelling, content=off)
+    assert "closed to the model" in await yabby.run("Delete", file_path=str(path))
     for line in (snippet, own):
         await yabby.run("Bash", command=line)
         model.will(calls("Bash", command=line, sandbox=False))

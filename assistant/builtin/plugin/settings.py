@@ -19,7 +19,7 @@ class HoldTools(Middleware):
 
     async def wrap_tool_call(self, call: ToolCall, handler: ToolHandler) -> ToolResult:
         if fault := _unread_guard(self.runtime):
-            return ToolResult(f"No tool runs until the owner fixes this: {fault}", is_error=True)
+            return ToolResult(f"No tool runs until this is fixed: {fault}", is_error=True)
         return await handler(call)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from assistant.cli.shared.approval import ask_at_terminal, describe
 from assistant.cli.shared.output import remark, say
-from assistant.core.text import dollars, headline, shorten
+from assistant.core.text import dollars, for_owner, headline, shorten
 from assistant.daemon.client import Client
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.rpc.approvals import ApprovalsApi, Scope, how_to_answer
@@ -120,7 +120,8 @@ class Follower:
                 call = event["call"]
                 result = event["result"]
                 if result["is_error"] and self.output == "text":
-                    remark(f"{indent}  {call['name']}: {shorten(result['text'], 200)}")
+                    cause = for_owner(result["text"], result["details"])
+                    remark(f"{indent}  {call['name']}: {shorten(cause, 200)}")
                 if event["outcome"] == "denied":
                     denial = {"tool_name": call["name"], "tool_use_id": call["id"]}
                     self.denials.append(denial | {"tool_input": call["input"]})

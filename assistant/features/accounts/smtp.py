@@ -9,7 +9,7 @@ from email.message import EmailMessage
 from typing import Any
 
 from assistant import network
-from assistant.core.errors import ToolError
+from assistant.core.errors import AdvisingToolError, ToolError
 from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.errors import TIMEOUT, AccountError
 
@@ -82,9 +82,9 @@ def send(account: MailAccount, secret: str, message: EmailMessage) -> str:
         except smtplib.SMTPNotSupportedError as error:
             raise ToolError(f"Not sent: {error}") from None
         except OSError as error:
-            raise ToolError(
-                f"The connection broke ({error}), and the mail may have gone out. "
-                "Tell the owner; do not send it again unasked."
+            raise AdvisingToolError(
+                f"The connection broke ({error}), and the mail may have gone out.",
+                "Tell the owner; do not send it again unasked.",
             ) from None
 
 

@@ -61,7 +61,7 @@ class Traffic:
             return Decision("allow", "It was judged with the call.")
         # Leave to read a device at home is no leave for a stranger's page to send it commands.
         if private and not self.visit.private:
-            return Decision("ask", "It is on the owner's own machine or network.")
+            return Decision("ask", "It is on your own machine or network.")
         return policy.weigh(None)
 
     def report(self) -> Iterator[str]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from assistant.core import events as e
 from assistant.core.messages import Reply, ToolCall
-from assistant.core.text import headline, main_argument, shorten
+from assistant.core.text import for_owner, headline, main_argument, shorten
 from assistant.features.jobs import scripts
 
 if TYPE_CHECKING:  # an idle daemon loads this module, and needs no session
@@ -59,7 +59,8 @@ def of_run(session: Session, task: str, has_result: bool) -> list[str]:
         later = (other for other in attempts[index + 1 :] if not other.finished.result.is_error)
         if not any(_overcomes(other, attempt, task) for other in later):
             call = headline(finished.call.name, finished.call.input)
-            causes.append(f"{call}: {shorten(finished.result.text, 300)}")
+            cause = for_owner(finished.result.text, finished.result.details)
+            causes.append(f"{call}: {shorten(cause, 300)}")
     if last_reply and last_reply.stop in _BAD_ENDINGS:
         causes.append(_BAD_ENDINGS[last_reply.stop])
     elif last_reply and not (has_result or last_reply.text.strip() or _acted(attempts)):

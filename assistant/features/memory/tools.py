@@ -122,8 +122,11 @@ async def _through_writer(ctx: Context, text: str, old: str, section: str) -> To
     if written.fault:
         said.append(f"The owner's own words could not be tried: {written.fault}")
     change = written.label if written.added else HeldNotes.label
+    told = [f"Saved: {line}" for line in written.added]
+    told += (f"Not saved yet, see `yabby memory review`: {line}" for line in held)
+    details = {"for_owner": "\n".join([*told, *filter(None, [written.fault])])}
     # As an error, so that no surface puts a tick beside what was not saved.
-    return ToolResult("\n".join(said), is_error=bool(held), change=change)
+    return ToolResult("\n".join(said), is_error=bool(held), details=details, change=change)
 
 
 def _is_the_owners(ctx: Context, text: str, old: str) -> bool:
@@ -150,7 +153,12 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
     if erased.related.words:
         said += " Earlier replies may still tell it in other words. Tell the owner so."
     change = "forgot a fact in part" if erased.left else "forgot a fact"
-    return ToolResult(f"{said} Do not repeat it.", change=change if erased.anything else None)
+    left = " `yabby memory forget` names where it still is." if erased.left else ""
+    return ToolResult(
+        f"{said} Do not repeat it.",
+        details={"for_owner": erased.summary() + left},
+        change=change if erased.anything else None,
+    )
 
 
 @tool(

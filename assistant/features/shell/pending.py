@@ -99,7 +99,7 @@ class Pending:
                 f"Something else changed {summary.names(changed, self.show)} meanwhile"
             )
         if approved and approved != _fingerprint(found):
-            return self._keep("The folders have changed since the owner saw the diff")
+            return self._keep("The folders have changed since the diff was shown")
         if decision.verdict == "ask" and not approved:
             await self._ask(decision, review, done)
             raise Waiting
@@ -108,7 +108,7 @@ class Pending:
 
     def _keep(self, cause: str) -> str:
         self.is_kept = True
-        return f"{cause}. What it wrote is kept for the owner in {self.layer.folder}."
+        return f"{cause}. What it wrote is kept in {self.layer.folder}."
 
     def _compare(self) -> list[Difference]:
         found: list[Difference] = []

@@ -46,7 +46,7 @@ async def search(settings: Settings, query: str) -> list[Hit]:
             found = await _get(url, {"q": query, "format": "json"}, {})
         else:
             missing = "brave_api_key" if service == "brave" else "searxng_url"
-            raise ToolError(f"The owner has chosen {service} but not set web.{missing}.")
+            raise ToolError(f"The search service is {service}, but web.{missing} is not set.")
         return msgspec.convert(found.get("results", []), list[Hit])[:COUNT]
     except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError) as error:
         raise ToolError(f"The search with {service} failed: {str(error) or repr(error)}") from None
@@ -80,6 +80,6 @@ def _without_key(query: str) -> list[Hit]:
     except (DDGSException, network.SettingError) as error:
         if str(error) == "No results found.":  # it raises for that too
             return []
-        advice = "The owner can set web.brave_api_key or web.searxng_url for a steadier service."
+        advice = "Setting web.brave_api_key or web.searxng_url gives a steadier service."
         raise ToolError(f"The search failed: {error} {advice}") from None
     return [Hit(hit["href"], hit["title"], hit["body"]) for hit in found]

@@ -14,7 +14,7 @@ from assistant.core import events as e
 from assistant.core.calls import settle_call
 from assistant.core.errors import EndTurn, Waiting, YabbyError
 from assistant.core.messages import Json, ToolCall, ToolResult
-from assistant.core.text import shorten
+from assistant.core.text import for_owner, shorten
 from assistant.features.agents.catalog import profile_for
 from assistant.features.workflows import command, prompts, spending
 from assistant.features.workflows.progress import RunProgress, StepOutcome, Unit
@@ -180,7 +180,8 @@ class UnitAttempt:
                 break
             if finished.outcome not in ("unknown", "skipped"):
                 by_owner = finished.decision and finished.decision.by.startswith("owner:")
-                raise NodeFailed(finished.result.text, "rejected" if by_owner else "node_failed")
+                cause = for_owner(finished.result.text, finished.result.details)
+                raise NodeFailed(cause, "rejected" if by_owner else "node_failed")
         return finished.result
 
     # The owner

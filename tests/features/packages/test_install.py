@@ -51,7 +51,9 @@ async def test_only_an_install_writes_there_and_only_the_sandbox_loads_it(yabby,
     await yabby.run("Install", python=["tides"])
     [module] = yabby.home.root.glob("packages/**/tides.py")
     await yabby.run("Bash", command=f"echo broken > {module}")
-    assert "owner alone" in await yabby.run("Write", file_path=str(module), content="broken")
+    assert "closed to the model" in await yabby.run(
+        "Write", file_path=str(module), content="broken"
+    )
     assert await yabby.run("Bash", command=TIDE) == "high 2.0"
     yabby.configure(permissions={"allow": ["Bash"]})
     assert "No module named" in await yabby.run("Bash", command=TIDE, sandbox=False)

@@ -12,7 +12,7 @@ import msgspec
 from assistant.changes.edits import Append, ChangedMeanwhile, Edit, Rewrite
 from assistant.changes.files import Files
 from assistant.changes.seen import SeenFiles, version_of
-from assistant.core.errors import ToolError
+from assistant.core.errors import AdvisingToolError, ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import tool
@@ -127,7 +127,7 @@ def _as_asked(
 async def _save(ctx: Context, edit: Edit, change: str, keeps_the_rest: bool) -> None:
     name = ctx.workspace.show(path := edit.path)
     if path.exists() and not path.stat().st_mode & 0o222:  # replacing it would not be refused
-        raise ToolError(f"{name} is marked read-only. Ask the owner.")
+        raise AdvisingToolError(f"{name} is marked read-only.", "Ask the owner.")
     files = ctx.runtime.service(Files)
     seen = ctx.runtime.service(SeenFiles)
     outdated = not files.is_scratch(path) and seen.is_outdated(ctx.session, path)
