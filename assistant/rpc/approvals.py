@@ -97,6 +97,8 @@ def commands_for(group: list[Card], program: str = "yabby ") -> dict[str, str]:
     several = len(group) > 1
     approve = f"{program}approve {card['id']}{' --all' if several else ''}"
     commands = {approve: f"Allow {f'all {len(group)}' if several else 'it'} once."}
+    if card["kind"] == "call" and card["rules"]:
+        commands[f"{approve} --turn"] = "Allow its like too, until this turn ends."
     if offers_always(card):
         commands[f"{approve} --always"] = f"Always would save: {card['saves']}"
     if card["folders"]:
