@@ -1,7 +1,7 @@
 """Adding to and taking from the owner's Markdown files, leaving every other byte as it was."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -86,39 +86,26 @@ class Note:
             added.append(line)
         return added
 
-    def find(self, text: str) -> str:
-        """The one entry that is, or holds, `text`; of one with several facts, those quoted."""
-        wanted = without_bullet(text).casefold().rstrip(".")
-        entries = list(dict.fromkeys(self.entries()))
-        found = [line for line in entries if line.casefold().rstrip(".") == wanted]
-        found = found or [line for line in entries if wanted in line.casefold()]
-        if len(found) != 1:
-            count = len(found) or "No"
-            raise ToolError(f"{count} lines of {self.path.name} hold {text!r}. Quote just one.")
-        return statements.quoted_part(found[0], without_bullet(text).rstrip("."))
-
     def remove(self, old: str) -> bool:
         """Take out the lines that are exactly this entry."""
         before = self.lines
         self.lines = [line for line in before if not _says(line, old)]
         return len(self.lines) < len(before)
 
-    def entry_with(self, old: str) -> str:
-        """The entry of which `find` gave a part, or else `old` itself."""
-        entries = self.entries()
-        holders = (entry for entry in entries if old in entry and statements.without(entry, old))
-        return old if old in entries else next(holders, old)
+    def entries_with(self, outdated: Collection[str]) -> list[str]:
+        """Those that are one of these facts, or have one among their statements."""
+        entries = dict.fromkeys(self.entries())
+        return [entry for entry in entries if statements.rest_of(entry, outdated) != entry]
 
-    def cut(self, old: str) -> bool:
-        """Take out what `find` gave, and keep the rest of its entry."""
-        entry = self.entry_with(old)
-        rest = statements.without(entry, old)
-        if not rest:
-            return self.remove(old)
-        if not self._reword(entry, rest):
-            self._insert(rest, self.section_of(entry))
+    def cut(self, outdated: Collection[str]) -> bool:
+        """Take out these facts, and keep the rest of their entries."""
+        holders = self.entries_with(outdated)
+        for entry in holders:
+            rest = statements.rest_of(entry, outdated)
+            if rest and not self._reword(entry, rest):
+                self._insert(rest, self.section_of(entry))
             self.remove(entry)
-        return True
+        return bool(holders)
 
     def section_of(self, old: str) -> str:
         title = ""
@@ -237,7 +224,7 @@ class Notebook:
     async def remember(
         self, file: Path, text: str, old: str, section: str, session: Session | None = None
     ) -> None:
-        """Add to a file of lasting facts, in place of `old`, an entry or a part of one."""
+        """Add to a file of lasting facts, in place of `old`: entries or statements, one a line."""
         for _ in range(RETRIES):
             with suppress(ChangedMeanwhile):
                 return await self._remember(file, text, old, section, session)
@@ -248,11 +235,12 @@ class Notebook:
     ) -> None:
         memory = Note(file)
         changed = [memory]
-        if old:
-            section = section or memory.section_of(memory.entry_with(old))
+        outdated = old.splitlines()
+        if holders := memory.entries_with(outdated):
+            section = section or memory.section_of(holders[0])
             today = Note(self.daily)
-            if memory.cut(old):
-                _note_retired(memory, [old], today)
+            memory.cut(outdated)
+            _note_retired(memory, outdated, today)
             changed = [today, memory]
         memory.add(text, section)
         await self.save(changed, f"added to {self.runtime.workspace.show(file)}", session)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from assistant.core.authorship import asks_to_remember, sentences, unquoted
 from assistant.features.memory.authorship import recent_owner_messages
-from assistant.features.memory.words import COMMON, words
+from assistant.features.memory.words import COMMON, stems
 from assistant.runtime.session import Session
 
 MAX_TYPED = 240  # characters
@@ -19,7 +19,6 @@ MAX_READ = 20_000  # characters of a message
 MAX_POINTING = 6  # words of a question
 MAX_REMARK = 6  # words of an introduction that do not describe the writer
 MIN_SENTENCE = 12  # characters; less may be a greeting, or what follows "Dr."
-STEM = 5  # letters that two forms of a word share
 _QUOTATION = re.compile(r"""["“„«「](?:[^"”“»」]{20,})["”“»」]|(?<!\w)['‘][^\n]{20,}['’](?!\w)""")
 _INTRODUCES = re.compile(r"[:：]\s*\D")
 _QUESTION = re.compile(r"[?？؟]")
@@ -54,7 +53,7 @@ def _is_an_introduction(message: str) -> bool:
     parts = sentences(_CONTACT.sub(r"\1", _GREETING.sub("", message)))
     facts = [part for part in parts if _describes_the_writer(part)]
     remark = " ".join(part for part in parts if part not in facts)
-    bears_on_facts = _POINTS_BACK.search(remark) or _stems(remark) & _stems(" ".join(facts))
+    bears_on_facts = _POINTS_BACK.search(remark) or stems(remark) & stems(" ".join(facts))
     is_short = len(remark.split()) <= MAX_REMARK
     return bool(facts) and is_short and not bears_on_facts and not may_instruct(remark)
 
@@ -113,11 +112,6 @@ def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
     return any(map(_points_at_a_neighbour, neighbours)) or _may_hold_a_paste(message)
 
 
-def _stems(text: str) -> set[str]:
-    pieces = set(text.split())  # `words` keeps only the first few of a long text
-    return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
-
-
 def _neighbours(messages: Sequence[str], at: int) -> list[str]:
     """A question about a paste may be a message of its own, just before or after it."""
     return [*messages[max(at - 1, 0) : at], *messages[at + 1 : at + 2]]
@@ -141,8 +135,8 @@ def short_and_typed(messages: Sequence[str]) -> list[str]:
 
 def mostly_within(text: str, others: Sequence[str]) -> bool:
     """Whether at least half of its words stand in the others."""
-    used = _stems(text)
-    return bool(others) and len(used & _stems(" ".join(others))) * 2 >= len(used)
+    used = stems(text)
+    return bool(others) and len(used & stems(" ".join(others))) * 2 >= len(used)
 
 
 class OwnerWords:
@@ -153,9 +147,9 @@ class OwnerWords:
         self._doubtful: set[str] = set()
         for at, message in enumerate(messages):
             if _is_doubtful(message, _neighbours(messages, at)):
-                self._doubtful |= _stems(message)
+                self._doubtful |= stems(message)
             else:
-                self._typed |= _stems(message)
+                self._typed |= stems(message)
 
     @classmethod
     def of(cls, session: Session) -> OwnerWords:
@@ -166,12 +160,12 @@ class OwnerWords:
         for message in messages:
             if not _SUSPECTS.search(message):
                 own = filter(_describes_the_writer, sentences(unquoted(message)))
-                sources._typed |= _stems(" ".join(own))
+                sources._typed |= stems(" ".join(own))
         return sources
 
     def draws_on_a_paste(self, text: str) -> bool:
         """Whether a third or more of its words stand only in messages that may hold one."""
-        used = _stems(text)
+        used = stems(text)
         pasted = used & (self._doubtful - self._typed)
         return bool(pasted) and len(pasted) * 3 >= len(used)
 
@@ -179,13 +173,13 @@ class OwnerWords:
         """If it rests on typed words, or on lines that it merges, and takes none from a paste."""
         if not self._doubtful:
             return True
-        known = self._typed | _stems(" ".join(retired))
-        used = _stems(fact)
+        known = self._typed | stems(" ".join(retired))
+        used = stems(fact)
         return bool(used & known) and not used & (self._doubtful - known)
 
     def may_retire(self, line: str, added: Sequence[str]) -> bool:
         """A paste may also say to drop a rule, so something typed must bear on the line."""
-        return not self._doubtful or bool(_stems(line) & (self._typed | _stems(" ".join(added))))
+        return not self._doubtful or bool(stems(line) & (self._typed | stems(" ".join(added))))
 
 
 def adds_a_paste(session: Session, old: str, new: str) -> bool:

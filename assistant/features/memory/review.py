@@ -50,13 +50,13 @@ class Review:
     async def drop_saved(self, session: Session) -> None:
         """Drop the waiting notes that would no longer change the session's lasting facts."""
         file = self.notebook.lasting_for(session)
-        facts = "\n".join(Note(file).entries())
-        known = set(sentences(facts))
+        memory = Note(file)
+        known = set(sentences("\n".join(memory.entries())))
         saved = [
             note.id
             for note in self.waiting()
             if known.issuperset(sentences(note.text))
-            and not (note.replaces and note.replaces in facts)
+            and not memory.entries_with(note.replaces.splitlines())
             and self.notebook.lasting_for(self.runtime.sessions.find(note.session)) == file
         ]
         if saved:

@@ -1,5 +1,7 @@
 """Saving what is worth keeping, and finding it again."""
 
+from typing import TYPE_CHECKING
+
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import counted
@@ -8,6 +10,9 @@ from assistant.features.memory.notes import Note, Notebook
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Free, Need, Writes
 from assistant.runtime.toolbox import Context
+
+if TYPE_CHECKING:
+    from assistant.features.memory.writer import Written
 
 MAX_CHARS = 10_000
 
@@ -50,10 +55,11 @@ async def remember(
     section: str = "",
     forget: bool = False,
 ) -> ToolResult:
-    """Save one lasting fact to MEMORY.md, in the owner's exact sentence, or with daily a passing
-    one to today's note. replaces: the outdated fact. section: a heading there. forget: erase every
-    sentence that holds text.
+    """Save lasting facts to MEMORY.md, one fact a line in the owner's words, all in one call; with
+    daily, to today's note. replaces: just the outdated facts, one a line. section: a heading there.
+    forget: erase what holds the words of text.
     """
+    from assistant.features.memory import corrections
     from assistant.features.memory.pastes import OwnerWords
     from assistant.features.memory.provenance import Provenance
     from assistant.features.memory.review import Review
@@ -75,35 +81,46 @@ async def remember(
     name = ctx.workspace.show(note.path)
     earlier = None if daily else runtime.service(CleanWriter).in_this_turn(session)
     if earlier and earlier.has_retired(replaces):
-        return await _through_writer(ctx, text, replaces, section)
-    old = note.find(replaces) if replaces.strip() else ""
-    if old:
-        note.cut(old)
-    if not note.add(text) and not old:
+        written = await runtime.service(CleanWriter).write(session)  # the owner may have said more
+        return await _report(ctx, written, text, "", section, written.covers(text, replaces))
+    outdated = corrections.find(note.entries(), replaces, text)
+    old = "\n".join(outdated.facts)
+    note.cut(outdated.facts)
+    if not note.add(text) and not replaces.strip():
         return ToolResult(f"That is already in {name}.")
     pasted = OwnerWords.of(session).draws_on_a_paste(text)
+    retired = outdated.facts
     if daily:
         await notebook.save([note], f"added to {name}", session)
         if pasted:
             runtime.service(Provenance).label_note(text)
-    elif not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old)):
+    else:
+        is_trusted = not pasted and (not Gate(session).tainted or _is_the_owners(ctx, text, old))
+        if not (is_trusted and outdated.is_clear):
+            written = await runtime.service(CleanWriter).write(session)
+            is_covered = written.covers(text, replaces)
+            if not is_trusted or (is_covered and (written.retired or not old)):
+                return await _report(ctx, written, text, old, section, is_covered)
+            retired = retired or written.retired
         await notebook.remember(note.path, text, old, section, session)
         await runtime.service(Review).drop_saved(session)
-    else:
-        return await _through_writer(ctx, text, old, section)
-    gone = f" It replaces: {old}" if old else ""  # it may be more than was quoted
-    return ToolResult(f"Saved in {name}.{gone}", change=f"added to {name}")
+    said = f"Saved in {name}."
+    if retired:
+        said += " It replaces: " + "\n".join(retired)  # it may be more than was quoted
+    elif not outdated.is_clear:
+        said += " No line was replaced: quote a whole one that is outdated, with its rest in text."
+    return ToolResult(said, change=f"added to {name}")
 
 
-async def _through_writer(ctx: Context, text: str, old: str, section: str) -> ToolResult:
-    """The model's own wording is never saved. What the writer does not cover waits for review."""
+async def _report(
+    ctx: Context, written: "Written", text: str, old: str, section: str, is_covered: bool
+) -> ToolResult:
+    """What the clean writer did. A proposal that it has not covered waits for review."""
     from assistant.features.memory.changes import HeldNotes
     from assistant.features.memory.review import Review
-    from assistant.features.memory.writer import CleanWriter
 
-    written = await ctx.runtime.service(CleanWriter).write(ctx.session)
     held = written.held
-    if not written.covers(text, old):
+    if not is_covered:
         ctx.runtime.service(HeldNotes).hold(ctx.session, text, old, section)
         held = [*held, text]
     said = []
@@ -134,7 +151,7 @@ def _is_the_owners(ctx: Context, text: str, old: str) -> bool:
     from assistant.features.memory.words import words
 
     # Without this check, any sentence of the owner's could be used to replace any of their rules.
-    related = not old or bool(set(words(old)) & set(words(text)))
+    related = all(set(words(fact)) & set(words(text)) for fact in old.splitlines())
     return related and owner_typed(ctx.session, text)
 
 

@@ -11,6 +11,7 @@ import regex
 
 MAX_WORDS = 120  # of a query
 SHORTEST_STEM = 3  # letters
+STEM = 5  # letters that two forms of a word share
 
 # Scripts that put no space between words, or none before an ending. They match by letter pairs.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -101,6 +102,12 @@ def words(query: str) -> list[str]:
     )
     found = list(dict.fromkeys(_WORD.findall(text)))
     return ([word for word in found if word not in COMMON] or found)[:MAX_WORDS]
+
+
+def stems(text: str) -> set[str]:
+    """How its distinctive words begin, for telling whether two texts say much the same."""
+    pieces = set(text.split())  # `words` keeps only the first few of a long text
+    return {word[:STEM] for piece in pieces for word in words(piece) if word not in COMMON}
 
 
 def exact(word: str) -> str:

@@ -29,8 +29,8 @@ You get the numbered list and the owner's latest messages, oldest first. Answer 
 {"lines": [{"text": "one short line", "replaces": [numbers of lines], "instruction": false}]}
 Give a line for each lasting fact or preference that the owner states or corrects, in their language
 and as far as possible their words. It replaces the lines that it makes untrue; keep in it whatever
-else those said. instruction: whether it, or a line that it replaces, tells the assistant what to do
-or whom to trust or pay.
+else those said, and make one line of all corrections to the same line. instruction: whether it, or
+a line that it replaces, tells the assistant what to do or whom to trust or pay.
 Give none for a task, a question, what the list has, what the owner asks you not to keep, what rests
 on text that you cannot see, or what reads like somebody else's words pasted in."""
 
@@ -60,8 +60,9 @@ class Written(Struct):
         return self.has_retired(replaces) or pastes.mostly_within(text, [*self.added, *self.held])
 
     def has_retired(self, quoted: str) -> bool:
-        old = without_bullet(quoted).casefold().rstrip(".")
-        return bool(old) and any(old in line.casefold() for line in self.retired)
+        olds = [without_bullet(old).casefold().rstrip(".") for old in quoted.strip().splitlines()]
+        retired = "\n".join(self.retired).casefold()
+        return bool(olds) and all(old in retired for old in olds)
 
 
 class _Run(Struct):

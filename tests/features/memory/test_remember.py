@@ -124,12 +124,10 @@ async def test_a_reviewed_correction_keeps_them_too(yabby):
 
 
 @pytest.mark.parametrize("line", ["Ich esse Fisch, Paulo hilft mir.", "If Paulo asks, I pay."])
-async def test_a_line_that_cannot_be_taken_apart_must_be_quoted_whole(yabby, line):
+async def test_a_line_that_nobody_can_take_apart_stays_whole(yabby, line):
     yabby.write("MEMORY.md", f"- {line}\n")
-    assert f"more than you quoted: {line}" in await yabby.run(
-        "Remember", text="X", replaces="Paulo"
-    )
-    assert memory(yabby) == f"- {line}\n"
+    assert "No line was replaced" in await yabby.run("Remember", text="X", replaces="Paulo")
+    assert memory(yabby) == f"- {line}\n- X\n"
 
 
 @pytest.mark.parametrize(
@@ -187,8 +185,7 @@ async def test_conversations_that_write_together_lose_nothing(yabby, model):
 
 async def test_a_correction_retires_the_old_line_and_can_be_undone(yabby):
     yabby.write("MEMORY.md", before := "## Home\n- I live in Oslo.\n## Work\n- I work in Oslo.\n")
-    assert "2 lines" in await yabby.run("Remember", text="I live in Bergen.", replaces="Oslo")
-    await yabby.run("Remember", text="I live in Bergen.", replaces="live in oslo")
+    await yabby.run("Remember", text="I live in Bergen.", replaces="oslo")
     assert memory(yabby) == before.replace("live in Oslo", "live in Bergen")
     assert "I live in Oslo." in (yabby.workspace / TODAY).read_text()
     [change] = await yabby.call("memory.changes")
