@@ -103,7 +103,7 @@ class MemoryApi(Protocol):
         """Do the nightly tidy now."""
 
     async def forget(self, text: str, dry_run: bool = False, values: bool = True) -> str:
-        """Erase every sentence that holds `text`, for good. Gives words for the owner.
+        """Erase each statement that holds `text`, for good. Gives words for the owner.
 
         With `values`, the numbers and codes of those sentences go from history too.
         """

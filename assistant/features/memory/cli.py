@@ -77,7 +77,7 @@ def tidy(args: argparse.Namespace) -> None:
 
 
 def forget(args: argparse.Namespace) -> int:
-    """Erase every sentence that holds a phrase: from notes, history, the index and undo."""
+    """Erase each statement that holds a phrase: from notes, history, the index and undo."""
     text = " ".join(args.text)
     values = not args.keep_values
     if not args.yes:

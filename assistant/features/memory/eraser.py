@@ -1,4 +1,4 @@
-"""Taking each sentence that holds a phrase out of a text, a note or a stored event."""
+"""Taking each sentence or clause that holds a phrase out of a text, a note or a stored event."""
 
 import re
 import unicodedata
@@ -10,6 +10,8 @@ import regex
 
 from assistant.core.authorship import BREAK, without_bullet
 from assistant.core.errors import UsageError
+from assistant.features.memory import forget_clauses, statements
+from assistant.features.memory.forget_clauses import HIT
 from assistant.features.memory.notes import MARKER, split_lines
 from assistant.features.memory.word_forms import forms
 from assistant.features.memory.words import UNSPACED
@@ -23,7 +25,6 @@ _FREE = frozenset(
     | {"input", "details", "parts", "unknown", "output", "value", "error", "instructions"}
     | {"thinking", "reasoning_content", "summary", "writes", "issues", "comment", "metadata"}
 )
-_HIT = "\0"
 _BREAK = re.compile(rf"({BREAK}|\r)")
 _CLAUSE_BREAK = re.compile(r"[,;]\s|\s(?:and|but)\s")
 _INDENT = re.compile(rf"\ufeff?(?:{MARKER})?[ \t]*")
@@ -56,26 +57,31 @@ class Eraser:
         return bool(self._pattern.search(text))
 
     def sentences(self, text: str) -> list[str]:
-        """Those that `text` would take out whole."""
+        """What `text` would take out of each sentence, without the phrase."""
         if not self.finds(text):
             return []
-        parts = _BREAK.split(self._marked(text))
-        return [part.replace(_HIT, " ") for part in parts if _goes_whole(part)]
+        taken = []
+        for sentence in filter(_is_short_hit, _BREAK.split(self._marked(text))):
+            _, gone = forget_clauses.split(sentence, self.phrase)
+            taken.append(", ".join(sentence[start:end] for start, end in gone).replace(HIT, " "))
+        return taken
 
     def clauses(self, text: str) -> list[str]:
         """The parts of its sentences that hold the phrase, without the phrase."""
         if not self.finds(text):
             return []
-        sentences = filter(_goes_whole, _BREAK.split(self._marked(text)))
+        sentences = filter(_is_short_hit, _BREAK.split(self._marked(text)))
         clauses = (clause for sentence in sentences for clause in _CLAUSE_BREAK.split(sentence))
-        return [clause.replace(_HIT, " ") for clause in clauses if _HIT in clause]
+        return [clause.replace(HIT, " ") for clause in clauses if HIT in clause]
 
     def text(self, text: str) -> str:
-        return _without_hits(self._marked(text), GONE) if self.finds(text) else text
+        return self._without_hits(self._marked(text), GONE) if self.finds(text) else text
 
     def note(self, text: str) -> str:
         """A file with no sign of the gap: a line goes whole if nothing else was on it."""
-        return "".join(map(_line, split_lines(self._marked(text)))) if self.finds(text) else text
+        if not self.finds(text):
+            return text
+        return "".join(map(self._line, split_lines(self._marked(text))))
 
     def value(self, value: Any, free: bool = False) -> Any:
         """Decoded JSON. With `free`, every string in it is text."""
@@ -89,7 +95,34 @@ class Eraser:
         return self.text(value) if free and isinstance(value, str) else value
 
     def _marked(self, text: str) -> str:
-        return self._pattern.sub(_HIT, text.replace(_HIT, ""))
+        return self._pattern.sub(HIT, text.replace(HIT, ""))
+
+    def _without_hits(self, text: str, gap: str) -> str:
+        return "".join(
+            self._rest(part, gap) if _is_short_hit(part) else part.replace(HIT, gap)
+            for part in _BREAK.split(text)
+        )
+
+    def _rest(self, sentence: str, gap: str) -> str:
+        parts, gone = forget_clauses.split(sentence, self.phrase)
+        if not gap:
+            return statements.without(sentence, parts, gone)
+        if gone == parts:
+            gone = [(0, len(sentence))]
+        for start, end in reversed(gone):
+            request = forget_clauses.request_to_forget(sentence[start:end])
+            sentence = sentence[:start] + request + gap + sentence[end:]
+        return sentence
+
+    def _line(self, line: str) -> str:
+        if HIT not in line:
+            return line
+        indent = _INDENT.match(line)
+        start = indent[0] if indent else ""
+        words = line[len(start) :].rstrip("\r\n")
+        end = line[len(start) + len(words) :]
+        rest = " ".join(self._without_hits(" ".join(words.split()), "").split())
+        return start + rest + end if rest else ""
 
 
 def _pattern(wording: list[list[str]]) -> str:
@@ -116,21 +149,5 @@ def _is_spaced(letter: str) -> bool:
     return bool(regex.match(f"(?V1){_IN_A_WORD}", letter))
 
 
-def _goes_whole(sentence: str) -> bool:
-    return _HIT in sentence and len(sentence) < MAX_SENTENCE
-
-
-def _without_hits(text: str, gap: str) -> str:
-    parts = _BREAK.split(text)
-    return "".join(gap if _goes_whole(part) else part.replace(_HIT, gap) for part in parts)
-
-
-def _line(line: str) -> str:
-    if _HIT not in line:
-        return line
-    indent = _INDENT.match(line)
-    start = indent[0] if indent else ""
-    words = line[len(start) :].rstrip("\r\n")
-    end = line[len(start) + len(words) :]
-    rest = " ".join(_without_hits(" ".join(words.split()), "").split())
-    return start + rest + end if rest else ""
+def _is_short_hit(sentence: str) -> bool:
+    return HIT in sentence and len(sentence) < MAX_SENTENCE

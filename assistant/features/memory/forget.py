@@ -87,7 +87,7 @@ class Forgetting:
             related, messages, notes = await self._look_up(eraser, values)
         count = counted(messages, "message")
         places = f"notes, undo copies and history ({count})"
-        lines = [f"Erase every sentence with {phrase!r} from {places}."]
+        lines = [f"Erase each statement with {phrase!r} from {places}."]
         if related.codes:
             codes = ", ".join(related.codes)
             lines.append(f"Erase from history, too, each sentence with: {codes}.")

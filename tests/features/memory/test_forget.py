@@ -287,3 +287,43 @@ async def test_the_preview_and_the_result_agree_and_offer_no_unrelated_words(yab
 def test_the_command_fails_while_a_file_of_the_owners_has_the_fact(yabby):
     yabby.write("club/notice.md", "The shed code is 7391.")
     assert "club/notice.md" in yabby.cli("memory", "forget", "7391", "--yes", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("Please forget my locker code.", "Please forget [forgotten]"),
+        (
+            "Forget my locker code marmalade, and remind me to call Bo at nine.",
+            "Forget [forgotten], and remind me to call Bo at nine.",
+        ),
+        (
+            "I teach maths, my locker code is marmalade, and my son is 7.",
+            "I teach maths, [forgotten], and my son is 7.",
+        ),
+        (
+            "Delete my locker code, it's marmalade, and summarise this week's mail",
+            "Delete [forgotten], and summarise this week's mail",
+        ),
+        ("I changed my locker code, remind me: 4417", "[forgotten]"),
+        ("Vergiss marmalade, meinen locker code, und lies die Post.", "[forgotten]"),
+        ("My locker code has changed, and my new word is marmalade.", "[forgotten]"),
+        ("My locker code has changed, and I picked 4417.", "[forgotten]"),
+        ("My word is marmalade, and I use it as my locker code.", "[forgotten]"),
+        ("My locker code and my door word are marmalade.", "[forgotten]"),
+        ("I told Bo marmalade, my locker code.", "[forgotten]"),
+    ],
+)
+async def test_only_clauses_about_something_else_stay(yabby, model, said, left):
+    await yabby.say(said)
+    await forget(yabby, "locker code")
+    await yabby.say("Hello")
+    assert model.last.messages[0]["content"][-1]["text"] == left
+    assert holding(yabby, "marmalade") == []
+
+
+async def test_a_notes_line_keeps_its_other_facts(yabby):
+    line = "- I teach maths, my locker code is 4417, and my doctor is bo@example.org.\n"
+    note = yabby.write("MEMORY.md", line)
+    assert (await forget(yabby, "locker code")).startswith("Erased from 1 note")
+    assert note.read_text() == line.replace(" my locker code is 4417,", "")
