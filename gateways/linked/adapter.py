@@ -52,6 +52,7 @@ class LinkedAdapter(Adapter):
     library: ClassVar[str]  # what speaks the service's protocol
     # What the program logs before it ends, as patterns, and what the owner can do about it.
     cures: ClassVar[dict[str, str]]
+    cache: ClassVar[str] = ""  # where a program that would drop the message in hand keeps it
 
     folder: Path  # of this device's keys
     account: str  # the owner's number
@@ -140,7 +141,7 @@ class LinkedAdapter(Adapter):
     async def _start(self) -> Program:
         await self.close()
         self._in_doubt = False  # whether the program may have lost its connection
-        self.program = await Program.start(self.folder, self.command())
+        self.program = await Program.start(self.folder, self.command(), self.cache)
         try:
             await self.begin(self.program)
         except Ended as ended:
@@ -190,7 +191,9 @@ class LinkedAdapter(Adapter):
             for file in files:
                 with self.link.reading():
                     received = json.loads(file.read_bytes())["params"]
-                    if (message := self.read(received)) and self._admit(message):
+                    if received.get("dropped"):
+                        self._report_dropped(file)
+                    elif (message := self.read(received)) and self._admit(message):
                         messages.append(message)
                     else:
                         self.discard(received)
@@ -222,6 +225,13 @@ class LinkedAdapter(Adapter):
         text = f"To talk to me there, set gateways.{name}.owner to {self.account}, which is linked."
         self.link.hub.warn(text, f"owner:{name}", daily=True)
         return False
+
+    def _report_dropped(self, note: Path) -> None:
+        text = (
+            f"Something arrived on {self.title} at the instant that Yabby stopped, and "
+            f"{self.library} dropped it. If I have not answered your last message, send it again."
+        )
+        self.link.hub.warn(text, f"dropped:{self.link.name}:{note.stat().st_mtime_ns}")
 
     def report_undecrypted(self, sender: str) -> None:
         """Only the owner is told, as it may not have been meant for Yabby."""

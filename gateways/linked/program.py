@@ -3,13 +3,13 @@
 import asyncio
 import json
 import os
-import signal
+import subprocess
 import sys
 import time
 from collections import deque
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from threading import Thread
 from typing import Any, Self
 
 from assistant import network
@@ -35,8 +35,15 @@ def spool_of(folder: Path) -> Path:
 
 
 class Program:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        self._process = process
+    def __init__(
+        self,
+        input: asyncio.WriteTransport,
+        output: asyncio.ReadTransport,
+        lines: asyncio.StreamReader,
+    ) -> None:
+        self._input = input
+        self._output = output
+        self._lines = lines
         self._ids = count(time.time_ns() // 1000)  # a killed Yabby's calls may still be answered
         self._calls: dict[int, asyncio.Future[Json | None]] = {}
         self._log: deque[str] = deque(maxlen=30)
@@ -44,33 +51,39 @@ class Program:
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
-    async def start(cls, folder: Path, command: list[str]) -> Self:
-        relay = Path(__file__).with_name("relay.py")
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", str(relay), str(spool_of(folder)), *command),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
+    async def start(cls, folder: Path, command: list[str], cache: str = "") -> Self:
+        """`relay.py` explains `cache`."""
+        script = Path(__file__).with_name("relay.py")
+        # Not asyncio's own subprocess, which is killed when its pipes are closed.
+        relay = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(script), str(spool_of(folder)), cache, *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             cwd=folder,
             env=os.environ | network.variables(),
             start_new_session=True,  # so that Ctrl+C does not cut it off with a message in hand
-            limit=MAX_LINE,
         )
-        return cls(process)
+        Thread(target=relay.wait, daemon=True).start()
+        loop = asyncio.get_running_loop()
+        lines = asyncio.StreamReader(MAX_LINE)
+        reading = asyncio.StreamReaderProtocol(lines)
+        output, _ = await loop.connect_read_pipe(lambda: reading, relay.stdout)
+        input, _ = await loop.connect_write_pipe(asyncio.Protocol, relay.stdin)
+        return cls(input, output, lines)
 
     @property
     def is_running(self) -> bool:
         return not self._reading.done()
 
     async def call(self, method: str, **params: Any) -> Any:
-        assert self._process.stdin
         if not self.is_running:
             raise self._ended()
         id = next(self._ids)
         self._calls[id] = asyncio.get_running_loop().create_future()
         request = {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
         try:
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._input.write(json.dumps(request).encode() + b"\n")
             response = await self._calls[id]
         finally:
             del self._calls[id]
@@ -88,25 +101,21 @@ class Program:
         return notice["method"], notice.get("params", {}).get("text", "")
 
     async def stop(self) -> None:
-        """An empty line tells the relay to finish what it has received, and leave."""
-        assert self._process.stdin
-        if not self._process.stdin.is_closing():
-            self._process.stdin.write(b"\n")
-        self._process.stdin.close()
+        """An empty line tells the relay to leave. With a message in hand, it stays on alone."""
+        if not self._input.is_closing():
+            self._input.write(b"\n")
+        self._input.close()
         try:
-            await asyncio.wait_for(self._process.wait(), STOP_GRACE)
-        except TimeoutError:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            await self._process.wait()
+            await asyncio.wait([self._reading], timeout=STOP_GRACE)
+        finally:
+            self._output.close()
 
     def _ended(self) -> Ended:
         return Ended("".join(self._log).strip())
 
     async def _read(self) -> None:
-        assert self._process.stdout
         try:
-            async for line in self._process.stdout:
+            async for line in self._lines:
                 self._take(line)
         finally:
             self._notices.put_nowait(None)

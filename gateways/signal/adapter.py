@@ -73,6 +73,7 @@ def _failure(results: list[Json]) -> Retry | Refused | None:
 class Signal(LinkedAdapter):
     title = "Signal"
     library = PROGRAM
+    cache = "data/*.d/msg-cache"
     voice_codec = "aac"  # an iPhone does not play Opus there
     limit = 2000  # bytes; a longer text would travel as an attachment
     max_upload = 100 * 10**6

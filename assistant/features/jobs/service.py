@@ -20,6 +20,8 @@ ExecStart={command}
 Environment={environment}
 Restart=on-failure
 RestartSec=5
+# A linked device's program ends by itself, once it has no message in hand.
+KillMode=process
 
 [Install]
 WantedBy=default.target

@@ -101,6 +101,7 @@ def test_the_service_is_a_lingering_user_unit(yabby, jobs, program, monkeypatch)
     unit = service.definition(yabby.home)
     assert f'"YABBY_HOME={yabby.home.root}"' in unit.read_text()
     assert "sk-only" not in unit.read_text()
+    assert "\nKillMode=process\n" in unit.read_text()  # or a stop would cut off signal-cli
     assert ({"enable", "restart"} <= set(systemctl()), loginctl()) == (True, ["enable-linger"])
     assert "yabby service install" not in yabby.cli("jobs", "list").stderr
     yabby.cli("service", "uninstall")

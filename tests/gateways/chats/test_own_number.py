@@ -99,6 +99,35 @@ async def test_stopping_while_signal_cli_works_through_a_backlog_loses_nothing(y
     assert [it.text for it in yabby.events(MessageReceived)] == [f"Note {n}" for n in range(12)]
 
 
+@pytest.mark.parametrize("comes_back", ["at once", "later"])
+async def test_stopping_while_signal_cli_fetches_a_message_loses_nothing(
+    yabby, start, monkeypatch, comes_back
+):
+    monkeypatch.setattr("gateways.linked.program.STOP_GRACE", 0.1)
+    signal = await start("signal")
+    signal.takes = 2
+    await connect(yabby, signal)
+    await signal.say("A long film")
+    await until(lambda: not signal.queue)
+    await yabby.close()
+    if comes_back == "later":
+        await until(signal.device.is_closing)
+    await connect(yabby)
+    await signal.wait("Done.")
+    assert [it.text for it in yabby.events(MessageReceived)] == ["A long film"]
+    assert not inbox(yabby)
+
+
+async def test_a_message_that_signal_cli_drops_as_it_ends_is_told_of(yabby, start):
+    signal = await start("signal")
+    await connect(yabby, signal)
+    signal.tell(one_more_at_the_end=True)
+    await signal.say("Hello")
+    await signal.wait("Done.")
+    await connect(yabby)
+    await signal.wait("send it again")
+
+
 async def test_nothing_is_sent_to_a_chat_that_is_not_listed(yabby, model, linked):
     await connect(yabby, linked, owner=[linked.stranger])  # a slip in config.yaml
     yabby.runtime.outbox.add(f"{linked.name}:{linked.guest}", {"text": "Hello."})
