@@ -5,8 +5,9 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ STOP_SECONDS = 1  # for a signal to take effect
 # Waits for a line of input. If Yabby dies first, the pipe closes and the command never starts.
 _WHEN_TOLD = 'read -r _ && exec "$@"'
 Track = Callable[[int], contextlib.AbstractContextManager[object]]
+T = TypeVar("T")
 
 
 class Finished(Struct):
@@ -74,7 +76,7 @@ async def run(
     if hold:
         script = f"{_WHEN_TOLD} </dev/null" if stdin is None else _WHEN_TOLD
         command, stdin = ["/bin/sh", "-c", script, "sh", *command], b"\n" + (stdin or b"")
-    transport, collector = await asyncio.get_running_loop().subprocess_exec(
+    starting = asyncio.get_running_loop().subprocess_exec(
         lambda: output or Output(),
         *command,
         stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
@@ -83,8 +85,12 @@ async def run(
         start_new_session=True,
         pass_fds=pass_fds,
     )
+    # Cancelled at this point, asyncio would kill the first process alone, and wait for the rest.
+    (transport, collector), was_cancelled = await _despite_cancellation(starting)
     code, collector.pid = None, transport.get_pid()
     try:
+        if was_cancelled:
+            raise asyncio.CancelledError
         with track(transport.get_pid()), contextlib.suppress(TimeoutError):
             if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
                 pipe.write(stdin or b"")
@@ -101,6 +107,19 @@ async def run(
             await collector.exited.wait()
         transport.close()
     return Finished(code, collector.text(1), collector.text(2))
+
+
+async def _despite_cancellation(work: Awaitable[T]) -> tuple[T, bool]:
+    """Its result, and whether the caller was cancelled meanwhile."""
+    task, was_cancelled = asyncio.ensure_future(work), False
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    if was_cancelled and task.exception():
+        raise asyncio.CancelledError
+    return task.result(), was_cancelled
 
 
 def kill_tree(pid: int) -> None:

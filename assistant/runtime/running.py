@@ -55,7 +55,7 @@ class Running:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.background: dict[str, BackgroundCommand] = {}
-        self._started: list[Started] = []
+        self._started: dict[asyncio.Task[Finished], Started] = {}
         self.confined: set[int] = set()  # the process of each live sandbox
         self._holders = 0  # the calls for which the sandboxes are suspended
         self._suspended = contextlib.ExitStack()
@@ -66,11 +66,10 @@ class Running:
         profile = session.root.stored_profile
         joins = session.root.name if profile.kind == "chat" else "main"
         started = Started(shorten(runtime.mask_secrets(line), 200), profile.job, joins)
-        self._started.append(started)
+        self._started[command.task] = started
         self._save_started()
         await asyncio.wait([command.task])  # a shutdown cancels this, and so leaves the note
-        self._started.remove(started)
-        self._save_started()
+        self._drop_started(command)
         if command.task.cancelled() or not (how := _failure(command.task)):
             return
         await session.settled()
@@ -92,7 +91,11 @@ class Running:
 
     def _save_started(self) -> None:
         with contextlib.suppress(sqlite3.DatabaseError):  # a full disk must not end the command
-            self.runtime.db.put(_STARTED, self._started)
+            self.runtime.db.put(_STARTED, list(self._started.values()))
+
+    def _drop_started(self, command: BackgroundCommand) -> None:
+        if self._started.pop(command.task, None):
+            self._save_started()
 
     def _tell(self, started: Started, how: str, printed: str = "") -> None:
         job = started.job
@@ -108,6 +111,7 @@ class Running:
         for command in self.background.values():
             if command.session == session.id:
                 command.task.cancel()
+                self._drop_started(command)  # now, or a shutdown would be blamed for its end
 
     @contextlib.contextmanager
     def holding_paths(self, session: Session, call: ToolCall) -> Iterator[bool]:
