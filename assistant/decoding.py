@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 
 _ASCII = bytes(range(128))
+# Where the bytes say next to nothing, as in "£20", the commonest encoding wins.
+_HEAD_START: dict[str | None, float] = {"Windows-1252": 0.01}
 _DECLARATION = re.compile(rb"(?i)<(?:meta\b[^<>]*charset|\?xml[^<>]*encoding)\s*=[\s'\"]*([\w-]+)")
 
 
@@ -18,13 +20,15 @@ def _is_utf8(data: bytes) -> bool:
 
 def encoding_of(data: bytes) -> str:
     """A name for `bytes.decode`. What is not text at all counts as UTF-8."""
-    if _is_utf8(data):  # nearly always, and loading chardet would slow every start
+    if _is_utf8(data):  # nearly always, and chardet would double an idle daemon's memory
         return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
     import chardet
 
     # With the encodings of DOS and old Macs among the choices, short files are misread.
-    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-    return found["encoding"] or "utf-8"
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect_all(data, ignore_threshold=True, encoding_era=era, prefer_superset=True)
+    best = max(found, key=lambda one: one["confidence"] + _HEAD_START.get(one["encoding"], 0))
+    return best["encoding"] or "utf-8"
 
 
 def to_text(data: bytes, errors: str = "replace", charset: str | None = None) -> str:

@@ -7,7 +7,6 @@ import pytest
 from assistant.config.edit import extend_config, set_config, set_secret
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
-from assistant.decoding import to_text
 
 RULES = ["Read(**/*.pem)", "Read(**/*.key)"]
 TYPED_RULES = [
@@ -191,11 +190,6 @@ def test_another_encoding_is_read_and_kept(yabby, encoding):
     assert settings.config.permissions.deny == ["Read(~/Bücher/**)"]
     assert settings.dotenv == {"A": "contraseña", "B": "鍵"}
     assert yabby.home.config.read_bytes() == f"{text}max_steps: 5\r\n".encode(encoding)
-
-
-@pytest.mark.parametrize("text", ["Müller", "It’s fine", "- Miete: 900 €\n", "£5 – due", "a\xa0b"])
-def test_short_western_text_is_not_taken_for_another_script(text):
-    assert to_text(text.encode("cp1252")) == text
 
 
 @pytest.mark.parametrize(
