@@ -48,8 +48,9 @@ async def measure(yabby, title, name, data, late_line):
     first = await timed(yabby.run("Read", file_path=name))
     await until(lambda: not any(yabby.home.root.glob("documents/*.draft")), 200)
     watching.cancel()
-    parsing = sum(os.times()[2:4]) - before
     late = await timed(yabby.run("Read", file_path=name, offset=late_line))
+    await until(lambda: not psutil.Process().children())  # a worker's time counts once it has ended
+    parsing = sum(os.times()[2:4]) - before
     return title, first, late, f"{parsing:.2f} s", f"{peak[0] >> 20} MB"
 
 
