@@ -26,11 +26,10 @@ class Logins:
         state: Json = json.loads(self._file(site).read_bytes())
         return state
 
-    def reaches(self, site: str, other: str) -> bool:
-        """Whether a link to another site keeps the login, as a whole domain's cookies do."""
+    def shared_with(self, site: str) -> set[str]:
+        """The wider domains, to all of whose hosts a browser would send some of its cookies."""
         domains = (one["domain"] for one in self.load(site)["cookies"])
-        shared = [domain[1:] for domain in domains if domain.startswith(".")]
-        return any(is_within(other, domain) for domain in [site, *shared])
+        return {domain[1:] for domain in domains if not is_within(domain.lstrip("."), site)}
 
     def save(self, site: str, state: Json) -> bool:
         """Keep just what belongs to the site, and not, say, the account used to sign in to it.

@@ -45,7 +45,6 @@ class Browser(McpServer):
         self.traffic = Traffic()
         self.logins = Logins(runtime.home)
         self.address = ""  # of the current tab, after the last call
-        self.login = ""  # the site whose login the browser holds now
         self._proxy: Proxy | None = None
         self._serving: asyncio.Task[None] | None = None
         self._one_call = asyncio.Lock()
@@ -62,7 +61,7 @@ class Browser(McpServer):
         if not self._proxy:
             self._proxy = Proxy(self.traffic.allows)
             self._serving = self.runtime.spawn(self._proxy.serve())
-        self.login = ""  # a new process holds none
+        self.traffic.login = ""  # a new process holds none
         own = {"PLAYWRIGHT_MCP_CONFIG": str(_CHROMIUM_SETTINGS)}
         args = [*self.config.args, "--proxy-server", self._proxy.url]
         return replace(self.config, args=args, env=own | self.config.env)
@@ -72,7 +71,7 @@ class Browser(McpServer):
         if self._serving:
             self._serving.cancel()
         self._proxy = self._serving = None
-        self.login = ""
+        self.traffic.login = ""
 
     # What the model is offered, and what each call needs
 
@@ -107,12 +106,12 @@ class Browser(McpServer):
             return [Asks("It uses the browser, on no site that a rule could name.", always=False)]
         # The owner's rules about that domain hold here too, and a private address asks.
         visit = Fetches(address, self.traffic.is_private(address), given=True)
-        if self.login and remote.name == "browser_network_request":
+        if self.traffic.login and remote.name == "browser_network_request":
             return [Asks("It shows a request's headers, which may hold your login.", False), visit]
         if self._harmless(remote) or not (remote.read_only or _PAGE_ACTIONS.fullmatch(remote.name)):
             return [*self._needs(remote, input), visit]
-        login = self._login_for(ctx, site) if destination else self.login
-        signed_in = bool(login) and self.logins.reaches(login, site)
+        login = self._login_for(ctx, site) if destination else self.traffic.login
+        signed_in = bool(login) and sites.is_within(site, login)
         return [sites.using(self.prefix.removesuffix("__"), site, signed_in), visit]
 
     def _login_for(self, ctx: Context, site: str) -> str:
@@ -126,7 +125,7 @@ class Browser(McpServer):
         if destination:
             visit = Visit(destination, self.traffic.is_private(destination))
             await self._begin(visit, self._login_for(ctx, site_of(destination)))
-        elif self.login and not self._login_for(ctx, self.login):
+        elif self.traffic.login and not self._login_for(ctx, self.traffic.login):
             await self.close_pages()
             raise ToolError("Nothing was done: that page was signed in as the owner. Open another.")
         else:
@@ -141,23 +140,31 @@ class Browser(McpServer):
         """Pages from before must not share in a login or a private address, so they are closed."""
         before = self.traffic.visit
         same_reach = before.place == visit.place or not (before.private or visit.private)
-        if login != self.login or (before.address and not same_reach):
+        if login != self.traffic.login or (before.address and not same_reach):
             await self.close_pages()
-        if self.login:
+        if self.traffic.login:
             await self._locate()  # which notices if the login has gone
-        if login and not self.login:
-            self.login = login
+        if login and not self.traffic.login:
+            self._confine(login)
             await self._load_storage(self.logins.load(login))
         self.traffic.visit = visit
 
+    def _confine(self, login: str) -> None:
+        """Cookies cannot be held back from a connection, so hosts that would get them get none."""
+        domains = self.logins.shared_with(login)
+        if self._proxy and domains - self.traffic.login_domains:
+            self._proxy.hang_up()
+        self.traffic.login, self.traffic.login_domains = login, domains
+
     async def _after_call(self, remote: RemoteTool, result: ToolResult) -> None:
         if remote.name == "browser_close":  # asking would open it again
-            self.address = self.login = ""
+            self.address = self.traffic.login = ""
         else:
             with suppress(ToolError):  # the next call looks again before it acts
                 await self._locate()
-                if self.login and not remote.read_only:  # sites renew their cookies
-                    self.logins.save(self.login, await self.storage())
+                if self.traffic.login and not remote.read_only:  # sites renew their cookies
+                    self.logins.save(self.traffic.login, await self.storage())
+                    self._confine(self.traffic.login)
         notes = list(self.traffic.report())
         if self._proxy:
             failures, self._proxy.failures = self._proxy.failures, {}
@@ -180,7 +187,7 @@ class Browser(McpServer):
 
     async def close_pages(self) -> None:
         await self.request("browser_close")
-        self.address = self.login = ""
+        self.address = self.traffic.login = ""
 
     async def storage(self) -> Json:
         """The cookies and local storage of every site."""
@@ -209,7 +216,7 @@ class Browser(McpServer):
         current = "\n".join(re.findall(r"^- \d+: \(current\) .*", tabs.text, re.MULTILINE))
         _, *links = current.split("](")
         self.address = links[0].removesuffix(")") if len(links) == 1 else ""
-        if self.login and self.address == "about:blank" and "\n- 1: " not in tabs.text:
+        if self.traffic.login and self.address == "about:blank" and "\n- 1: " not in tabs.text:
             # Playwright may have closed an idle browser and started one without the login.
             await self.close_pages()
 

@@ -70,7 +70,7 @@ class BrowserMethods(BrowserApi):
     def _drop_from_browser(self, site: str) -> None:
         """Or it would go on with the old login, and save that again."""
         for server in self.runtime.service(Servers).all.values():
-            if isinstance(server, Browser) and server.login == site:
+            if isinstance(server, Browser) and server.traffic.login == site:
                 server.stop()
 
     def _close(self) -> None:

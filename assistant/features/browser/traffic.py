@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from assistant.core.events import Decision
 from assistant.core.messages import ToolCall
-from assistant.features.browser.sites import site_of
+from assistant.features.browser.sites import is_within, site_of
 from assistant.permissions import addresses, rules
 from assistant.permissions.caller import Caller
 from assistant.permissions.gate import Gate
@@ -36,6 +36,8 @@ class Traffic:
     def __init__(self) -> None:
         self.caller: Caller | None = None  # whose rules hold: the last to use the browser
         self.visit = Visit()
+        self.login = ""  # the site whose login the browser holds now
+        self.login_domains: set[str] = set()  # the wider ones that its cookies are set for
         self._private_names: set[str] = set()  # those that the model has been told of
         self._refused: dict[tuple[str, int], tuple[bool, Decision]] = {}
 
@@ -57,12 +59,24 @@ class Traffic:
         policy = Gate(self.caller).policy(call, [Fetches(url, private, given=True)])
         if denial := policy.forbidden():
             return denial
+        if domain := self._would_get_login(host):
+            reason = (
+                f"It would be sent the login for {self.login}. browser_navigate opens it without "
+                f"that. If the site needs it, the owner can run `yabby browser login {domain}`."
+            )
+            return Decision("deny", reason)
         if self.visit.covers(host, port, private):
             return Decision("allow", "It was judged with the call.")
         # Leave to read a device at home is no leave for a stranger's page to send it commands.
         if private and not self.visit.private:
             return Decision("ask", "It is on your own machine or network.")
         return policy.weigh(None)
+
+    def _would_get_login(self, host: str) -> str:
+        """The domain by whose cookies a host outside the login's site would, if any."""
+        if not self.login or is_within(host, self.login):
+            return ""
+        return next((domain for domain in self.login_domains if is_within(host, domain)), "")
 
     def report(self) -> Iterator[str]:
         """A line for each place that was refused since the last report."""

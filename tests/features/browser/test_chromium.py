@@ -207,3 +207,30 @@ async def test_a_login_is_used_only_for_its_site(yabby, model, site, screen):
     assert await yabby.call("browser.logins") == []
     assert set(site.looked_up) == {"shop.example", "id.example"}
     assert os.listdir(yabby.home.root / "mcp") == []
+
+
+async def test_a_login_does_not_reach_a_sibling_that_shares_its_cookies(yabby, site, screen):
+    def cookies(seen):
+        return [h["Cookie"] for s, h in zip(site.seen, site.headers, strict=True) if s == seen]
+
+    mail, blog = "mail.firm.example", "blog.firm.example"
+    page = f'<img src="{site.url(blog, "/pixel")}"><img src="{site.url(f"img.{mail}", "/logo")}">'
+    site.pages = {
+        "/in": html(page, **{"Set-Cookie": "id=kim; Domain=firm.example"}),
+        "/away": (302, {"Location": site.url(blog, "/redirected")}, ""),
+    }
+    await yabby.call("browser.open_window", address=site.url(mail, "/in"), screen=screen)
+    await yabby.call("browser.close_window", save=True)
+    site.seen.clear()
+    site.headers.clear()
+    yabby.configure(permissions={"allow": ["mcp__browser"]})
+
+    assert "yabby browser login firm.example" in await use(
+        yabby, "navigate", url=site.url(mail, "/in")
+    )
+    assert f"Blocked {blog}" in await use(yabby, "navigate", url=site.url(mail, "/away"))
+    assert cookies(f"{mail}/in") == cookies(f"img.{mail}/logo") == ["id=kim"]
+    assert not any(seen.startswith(blog) for seen in site.seen)
+
+    await use(yabby, "navigate", url=site.url(blog, "/post"))
+    assert cookies(f"{blog}/post") == [None]

@@ -6,7 +6,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from assistant.features.browser import setup
-from assistant.features.browser.logins import Logins
 from tests.features.mcp.servers import answer, offer, serving
 from tests.harness import calls
 
@@ -121,12 +120,3 @@ async def test_looking_is_not_free_on_a_private_or_denied_site(yabby, tab):
     tab.url = "http://router.localhost/"
     assert "Nothing was done" in await yabby.run("mcp__browser__browser_snapshot")
     assert await yabby.run("mcp__browser__browser_snapshot") is None
-
-
-def test_a_login_counts_wherever_a_link_would_take_its_cookies(yabby):
-    logins = Logins(yabby.home)
-    for domain, is_shared in [("mail.firm.test", False), (".firm.test", True)]:
-        logins.save("mail.firm.test", {"cookies": [{"domain": domain}], "origins": []})
-        assert logins.reaches("mail.firm.test", "files.firm.test") == is_shared
-        assert logins.reaches("mail.firm.test", "mail.firm.test")
-        assert not logins.reaches("mail.firm.test", "other.test")
