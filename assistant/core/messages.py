@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Struct, field
 
 Json = dict[str, Any]
+# Starts the id of a call that code may make again after a kill. No other call has that id.
+REPEATABLE = "repeatable_"
 
 
 def encode(value: Any) -> bytes:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from assistant.core.errors import ToolError
-from assistant.core.messages import Json, ToolResult
+from assistant.core.messages import REPEATABLE, Json, ToolResult
 from assistant.core.tools import Undo, tool
 from assistant.core.turn import new_id
 from assistant.features.jobs.tools.schedule import is_the_owner, origin_of
@@ -73,6 +73,7 @@ async def message(
     runtime.notify_owner(
         "\n".join([text, *(f"File: {ctx.path(file)}" for file in files or ())]).strip(),
         f"job:{job}" if job else "message",
+        key=ctx.call.id if ctx.call.id.startswith(REPEATABLE) else None,
         session=origin["session"] or "main",
         to=to or origin["deliver"],
         files=kept,
