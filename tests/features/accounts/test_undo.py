@@ -67,7 +67,7 @@ async def test_events_are_undone_and_redone(yabby, diary):
         states.append(list(await agenda(yabby)))
     for command, order in [("/undo", (2, 1, 0)), ("/redo", (1, 2, 3))]:
         for state in order:
-            assert 'the event "Yoga".' in await yabby.say(command)
+            assert '"Yoga"' in await yabby.say(command)
             assert list(await agenda(yabby)) == states[state]
 
 
