@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-# A full stop between digits or letters, as in an address, ends nothing.
-BREAK = r"(?<=[.!?])\s+|(?<=[。！？])|\n"
+# A full stop between digits or letters, as in an address, ends nothing. Nor does a title's.
+BREAK = r"(?<=[.!?])(?i:(?<!\b[dm]r\.)(?<!\bmrs\.)(?<!\bprof\.))\s+|(?<=[。！？])|\n"
 BULLET = r"^(?:[-*+•]|\d+\))\s+"  # not "3. ", which may start a date
 _QUOTED = r"(?ms)^[^\S\n]*```.*?(?:^[^\S\n]*```|\Z)|^[^\S\n]*>[^\n]*"
 # "Remember that I like tea" says "I like tea". No other part of a sentence counts, since a part

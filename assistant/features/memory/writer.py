@@ -55,9 +55,11 @@ class Written(Struct):
     def label(self) -> str:
         return f"remembered: {shorten(' '.join(self.added), 300)}"
 
-    def covers(self, text: str, replaces: str) -> bool:
-        """Whether it has dealt with what the conversation's model proposed."""
-        return self.has_retired(replaces) or pastes.mostly_within(text, [*self.added, *self.held])
+    def left_out(self, lines: Sequence[str], replaces: str) -> list[str]:
+        """Those of the conversation's proposals that it has not dealt with."""
+        if self.has_retired(replaces) and len(lines) <= len(self.added):
+            return []  # it made the same correction, perhaps in another language
+        return [line for line in lines if not pastes.mostly_within(line, [*self.added, *self.held])]
 
     def has_retired(self, quoted: str) -> bool:
         olds = [without_bullet(old).casefold().rstrip(".") for old in quoted.strip().splitlines()]
