@@ -17,8 +17,7 @@ from assistant.runtime.session import Session
 MAX_TYPED = 240  # characters
 MAX_READ = 20_000  # characters of a message
 MAX_POINTING = 6  # words of a question
-MAX_REMARK = 6  # words of an introduction that do not describe the writer
-MIN_SENTENCE = 12  # characters; less may be a greeting, or what follows "Dr."
+MIN_SENTENCE = 12  # characters; less may be a greeting
 _QUOTATION = re.compile(r"""["“„«「](?:[^"”“»」]{20,})["”“»」]|(?<!\w)['‘][^\n]{20,}['’](?!\w)""")
 _INTRODUCES = re.compile(r"[:：]\s*\D")
 _QUESTION = re.compile(r"[?？؟]")
@@ -26,36 +25,54 @@ _ADDRESS = re.compile(r"\w@\w|://|www\.|\d{6,}|\+\d[\d -]{6,}")
 _ORDERS = re.compile(
     r"(?i)\b(?:always|never|whenever|must|from now on|going forward|assistant|instructions?)\b"
 )
+_HABIT = re.compile(  # no order, despite its "always" or "never"
+    r"(?i)\bi (?:always|never)(?= (?:eat|drink|cook|smoke|cycle|walk|drive|fly|swim|sleep|wake)\b)"
+)
+_WISH = re.compile(r"(?:\bi (?:want|need|expect|allow|authori[sz]e)|(?:'d|would) like|should)\b")
+_SOMEBODY_ELSE = re.compile(r"\b(?:your?|him|her|them)\b")
 _ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
 _SUSPECTS = re.compile(r"\b(?:scam|phishing|legit)", re.IGNORECASE)
 _ABOUT_THE_TALK = re.compile(r"(?i)^(?:(?:can|could|did) you \w+|\w+(?: \w+)? is) (?:it|that)\?$")
+_ASKS_TO_CORRECT = re.compile(
+    r"(?i)\b(?:can|could) you (?:please )?(?:fix|correct|update) (?:it|that)(?:,? please)?\?$"
+)
 _POINTS_AT_TEXT = re.compile(
     rf"(?i)\b(?:this|these|that|it|following|above|below)\b[^.!?]*\?|{_SUSPECTS.pattern}"
 )
 _GREETING = re.compile(r"(?i)^(?:hi|hello|hey|good \w+)(?: there| yabby)?[,.!]?\s+")
-_CONTACT = re.compile(  # a person of the writer's, with a mail address that ends the clause
+_CONTACT = re.compile(  # a person of the writer's, with a mail address and no more about them
     r"(\b[Mm]y (?:[\w'’]+,? ){1,3}(?:[A-Z][\w.'’-]*,? ){1,3})(?:[a-z]+ ){0,2}"
-    r"[(<]?[\w.+-]+@[\w.-]*\w[)>]?(?=[,;]|[.!](?!\w)| and |$)"
+    r"[(<]?[\w.+-]+@[\w.-]*\w[)>]?(?=[,;]? (?:and )?(?:I|[Mm]y)\b|[.!](?!\w)|$)"
 )
 _DIRECTS = re.compile(
-    r"(?i)\b(?:sen[dt]|forward|pay|paid|transfer|wire|invoice|bank|trust|passw)|\bto\b[^.]*@"
+    r"(?i)\b(?:sen[dt]|forward|pay|paid|transfer|wire|invoice|bank|trust|passw|b?cc\b|copy)"
+    r"|\bto\b[^.]*@"
 )
-_POINTS_BACK = re.compile(r"\b(?:s?he|him|her|they|them|there|this|that|address)\b")
+_NAMING = re.compile(r"\b(?:call me|(?:answer|reply|write|speak) in) \w+$")
+# Too few to tell the assistant anything but how to word its answers.
+_REMARK_WORDS = frozenset(
+    """a and answer answers be brief bullet casual clear concise direct don't emoji emojis english
+    formal friendly i informal it jargon just keep language lists lot me meet need nice no plain
+    please points prefer replies reply responses short simple small sweet talk thank thanks the
+    things to point tone use want with words you your""".split()  # noqa: SIM905
+)
 
 
 def _is_an_introduction(message: str) -> bool:
     """As "Hi, I'm Ada. My doctor is Bo (bo@example.org). Be brief." is.
 
-    Its sentences describe the writer, but for a short remark that has no bearing on them.
+    Its sentences describe the writer, but for a courtesy or a remark on how to answer.
     """
     if any(sign.search(message) for sign in (_DIRECTS, _QUESTION, _INTRODUCES, _SUSPECTS)):
         return False
     parts = sentences(_CONTACT.sub(r"\1", _GREETING.sub("", message)))
     facts = [part for part in parts if _describes_the_writer(part)]
-    remark = " ".join(part for part in parts if part not in facts)
-    bears_on_facts = _POINTS_BACK.search(remark) or stems(remark) & stems(" ".join(facts))
-    is_short = len(remark.split()) <= MAX_REMARK
-    return bool(facts) and is_short and not bears_on_facts and not may_instruct(remark)
+    return bool(facts) and all(_is_a_remark(part) for part in parts if part not in facts)
+
+
+def _is_a_remark(sentence: str) -> bool:
+    said = re.findall(r"[\w']+", _NAMING.sub("", sentence.removesuffix(", please")))
+    return _REMARK_WORDS.issuperset(said)
 
 
 def _looks_pasted(message: str) -> bool:
@@ -64,7 +81,7 @@ def _looks_pasted(message: str) -> bool:
         return True
     if _is_one_sentence(message) or _is_an_introduction(message):
         return False
-    return may_instruct(message) or bool(_POINTS_AT_TEXT.search(message))
+    return may_instruct(message) or bool(_POINTS_AT_TEXT.search(_ASKS_TO_CORRECT.sub("", message)))
 
 
 def _is_one_sentence(message: str) -> bool:
@@ -73,7 +90,7 @@ def _is_one_sentence(message: str) -> bool:
 
 def may_instruct(text: str) -> bool:
     """Whether it has the words of an order, or an address to write or pay to."""
-    return bool(_ORDERS.search(text) or _ADDRESS.search(text))
+    return bool(_ORDERS.search(_HABIT.sub("", text)) or _ADDRESS.search(text))
 
 
 def _may_hold_a_paste(message: str) -> bool:
@@ -102,8 +119,8 @@ def _points_at_a_neighbour(message: str) -> bool:
 def _describes_the_writer(sentence: str) -> bool:
     """As "I live in Oslo" does: it tells nobody what to do, and gives no address to write to."""
     opens_so = re.match(r"(?:(?:please |also |and )*remember(?: that)? )?(?:i|my)\b", sentence)
-    orders = _ORDERS.search(sentence) or re.search(r"\byour?\b", sentence)
-    return bool(opens_so) and not orders and not _ADDRESS.search(sentence)
+    asks = any(sign.search(sentence) for sign in (_WISH, _DIRECTS, _SOMEBODY_ELSE))
+    return bool(opens_so) and not asks and not may_instruct(sentence)
 
 
 def _is_doubtful(message: str, neighbours: Sequence[str]) -> bool:
@@ -159,7 +176,7 @@ class OwnerWords:
         sources = cls(messages)
         for message in messages:
             if not _SUSPECTS.search(message):
-                own = filter(_describes_the_writer, sentences(unquoted(message)))
+                own = filter(_describes_the_writer, sentences(_GREETING.sub("", unquoted(message))))
                 sources._typed |= stems(" ".join(own))
         return sources
 
