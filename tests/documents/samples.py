@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
-# tracked.doc was saved by LibreOffice, and forwarded.msg put together with extract-msg's writer.
+# LibreOffice saved the .doc and .odt files. forwarded.msg was made with extract-msg's writer.
 FILES = Path(__file__).with_name("files")
 
 # A red picture of 64 by 32 pixels. No encoder for HEIC is installed.
@@ -108,7 +108,7 @@ def ledger(rows):
 def open_document(kind, body):
     spaces = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-        for name in ("office", "text", "table", "manifest")
+        for name in ("office", "text", "table", "manifest", "form")
     )
     return archive(
         {

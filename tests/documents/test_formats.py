@@ -217,6 +217,43 @@ async def test_a_200_megapixel_photo_is_shown_whole_and_then_closer(yabby, model
     assert model.last.raw.count(b'"image/jpeg"') == 10
 
 
+@pytest.mark.parametrize("name", ["form.odt", "form.doc"])
+def test_a_form_keeps_its_ticks_and_choices(name):
+    text = read_bytes((samples.FILES / name).read_bytes()).text
+    assert text.startswith("Pets [x].\n\nSmoker [ ].\n\nTerm [A year].")
+
+
+@pytest.mark.parametrize(
+    ("code", "data", "shown"),
+    [
+        ("FORMCHECKBOX", r"\fftype1\ffres25\fftypetxt0{\*\ffname A}\ffdefres1", "[x]"),
+        ("FORMCHECKBOX", r"\fftype1\ffres1{\*\ffname A}\ffdefres0", "[x]"),
+        ("FORMCHECKBOX", r"\fftype1\ffres0{\*\ffname A}\ffdefres1", "[ ]"),
+        ("FORMCHECKBOX", "", "[a box; the file does not say if it is ticked]"),
+        ("FORMDROPDOWN", r"\fftype2\ffres1{\*\ffl Bern}{\*\ffl Z\'fcrich}", "[Zürich]"),
+    ],
+)
+def test_a_form_in_rtf_keeps_its_ticks_and_choices(code, data, shown):
+    field = r"{\field{\*\fldinst {%s }{\*\formfield{%s}}}{\fldrslt }}" % (code, data)  # noqa: UP031
+    text = read_bytes((r"{\rtf1\ansi A " + field + " B " + field + r"\par}").encode()).text
+    assert text.startswith(f"A {shown} B {shown}\n")
+
+
+def test_the_controls_of_an_open_document_form_show_their_values():
+    controls = """<office:forms><form:form>
+        <form:checkbox xml:id="a" form:label="Cat" form:current-state="checked"/>
+        <form:checkbox xml:id="b" form:label="Dog"/>
+        <form:radio xml:id="c" form:label="Monthly" form:current-selected="true"/>
+        <form:listbox xml:id="d"><form:option form:label="Bern"/>
+            <form:option form:label="Chur" form:current-selected="true"/></form:listbox>
+        <form:text xml:id="e" form:current-value="Kim Lee"/></form:form></office:forms>"""
+    drawing = 'xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"'
+    on_page, *in_line = (f'<draw:control {drawing} draw:control="{id}"/>' for id in "eabcd")
+    body = f"{controls}{on_page}<text:p>{', '.join(in_line)}</text:p>"
+    text = read_bytes(samples.open_document("text", body)).text
+    assert text == "[Kim Lee]\n\n[x] Cat, [ ] Dog, [x] Monthly, [Chur]"
+
+
 def test_a_form_that_cannot_be_read_says_so():
     control = '<draw:control xmlns:draw="urn:oasis:names:tc:opendocument:xmlns:drawing:1.0"/>'
     assert "It has form fields" in read_bytes(samples.odt(f"Pets {control}")).text

@@ -28,9 +28,9 @@ def text_of(file: BinaryIO) -> Iterator[str]:
 
             yield from mail.from_eml(file.read())
         case "rtf":
-            from assistant.documents.formats import deletions, office
+            from assistant.documents.formats import office
 
-            yield from office.from_older_file(deletions.in_rtf(file.read().lstrip()))
+            yield from office.from_rtf(file.read().lstrip())
         case "zip":
             yield from _from_zip(file)
         case "ole":
@@ -80,9 +80,9 @@ def _from_ole(file: BinaryIO) -> Iterator[str]:
 
         return sheets.text_of(file, None)
     if holds("WordDocument"):
-        from assistant.documents.formats import deletions, office
+        from assistant.documents.formats import office
 
-        return office.from_older_file(deletions.in_doc(file.read()))
+        return office.from_doc(file.read())
     if holds("PowerPoint Document"):
         from assistant.documents.formats import office
 

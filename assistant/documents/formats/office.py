@@ -10,15 +10,15 @@ import anydoc
 from lxml import etree
 
 from assistant.core.errors import ToolError
-from assistant.documents.formats import word
+from assistant.documents.formats import deletions, forms, word
 from assistant.documents.formats.any import LOCKED
 from assistant.documents.formats.archives import links_of, xml_in
+from assistant.documents.formats.doc_file import DocFile
 
 _OLDER = (
-    "[In this older format, headers, comments, ticks and choices in forms, "
+    "[In this older format, headers, comments, ActiveX controls, "
     "and some symbols and text boxes are not read. A slide's table loses its columns.]"
 )
-_FORM_FIELD = re.compile(rb"<draw:control |FORMCHECKBOX|FORMDROPDOWN")  # in OpenDocument
 _SLIDE_HEADING = """<p:sp xmlns:p="{}" xmlns:a="{}"><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/>
 <p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p>
 </p:txBody></p:sp>"""
@@ -29,20 +29,34 @@ def from_older_file(data: bytes) -> Iterator[str]:
     yield _OLDER
 
 
+def from_rtf(data: bytes) -> Iterator[str]:
+    return from_older_file(forms.in_rtf(deletions.in_rtf(data)))
+
+
+def from_doc(data: bytes) -> Iterator[str]:
+    deletions.in_doc(doc := DocFile(data))
+    fields = forms.in_doc(doc)
+    for text in from_older_file(doc.saved()):
+        yield forms.DOC_MARK.sub(lambda mark: fields.get(mark[0], mark[0]), text)
+
+
 def from_package(file: BinaryIO, archive: ZipFile) -> Iterator[str]:
     """The library gives the body. Slide numbers, headers, footers and comments are added here."""
     names = archive.namelist()
     file.seek(0)
     data = file.read()
+    has_unread_fields = False
     if "ppt/presentation.xml" in names:
         data = _replaced(archive, dict(_numbered_slides(archive)))
     elif rewritten := dict(word.rewritten_parts(archive)):
         data = _replaced(archive, rewritten)
     elif "content.xml" in names:
-        data = _replaced(archive, {"content.xml": _with_plain_comments(archive)})
+        forms.in_open_document(content := _with_plain_comments(archive))
+        has_unread_fields = content.find(".//{*}control") is not None
+        data = _replaced(archive, {"content.xml": content})
     yield _markdown(data)
     yield from dict.fromkeys(_margins(archive))
-    if "content.xml" in names and _FORM_FIELD.search(archive.read("content.xml")):
+    if has_unread_fields:
         yield "[It has form fields, whose values may be missing here.]"
     if any(re.match(r"(word|ppt)/media/|Pictures/", name) for name in names):
         yield "[It also has pictures. To see them, unpack it as a zip archive.]"
