@@ -19,8 +19,7 @@ PACKAGE = Path(__file__).parents[2]
     needs=lambda ctx, input: [Free("It reads the manual.")],
 )
 async def manual(ctx: Context, query: str = "", page: str = "") -> ToolResult:
-    """With no input: your own cost and cap, model, settings, faults, what waits for the owner and
-    what changed today. query or page: Yabby's docs."""
+    """No input: your cost, settings, faults, what waits, today's changes. Else Yabby's docs."""
     from assistant.features.manual.search import search
     from assistant.features.manual.status import status
 

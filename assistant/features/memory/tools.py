@@ -49,9 +49,8 @@ async def remember(
     section: str = "",
     forget: bool = False,
 ) -> ToolResult:
-    """Save lasting facts to MEMORY.md, one fact a line in the owner's words, all in one call; with
-    daily, to today's note. replaces: just the outdated facts, one a line. section: a heading there.
-    forget: erase what holds the words of text.
+    """Save lasting facts to MEMORY.md, one a line, in the owner's words; daily: to today's note.
+    replaces: just the outdated facts. forget: erase what holds text.
     """
     from assistant.features.memory.saving import save
 
@@ -96,7 +95,7 @@ async def _forget(ctx: Context, text: str) -> ToolResult:
     needs=lambda ctx, input: [Free("It searches your own notes.")],
 )
 async def recall(ctx: Context, query: str) -> ToolResult:
-    """Search notes and past conversations. Use it before saying that you do not know."""
+    """Search notes and past conversations before saying you do not know."""
     from assistant.features.memory.recall import Recall
 
     found = await ctx.runtime.service(Recall).search(ctx.session, query)
