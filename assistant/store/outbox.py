@@ -38,6 +38,12 @@ class KeyedRow(TypedDict):
     message: str | None  # the service's id for its last part, once that is sent
 
 
+class Progress(TypedDict):
+    state: str  # waiting, sent or failed
+    error: str | None  # of the last attempt
+    due: float
+
+
 class Backlog(TypedDict):
     count: int
     error: str | None  # of one of them
@@ -83,10 +89,10 @@ class Outbox:
             yield
             self.db.run("update outbox set quiet = 1 where id > ?", newest)
 
-    def progress(self, key: str) -> tuple[str | None, str | None]:
-        """The state and the last error of the row with this key. Both are None without one."""
-        row = self.db.run("select state, error from outbox where key = ?", key).fetchone()
-        return (row[0], row[1]) if row else (None, None)
+    def progress(self, key: str) -> Progress | None:
+        """Of the row with this key, if there is one."""
+        query = f"select state, error, {_DUE} as due from outbox where key = ?1"
+        return cast(Progress | None, self.db.row(query, key, self.now()))
 
     def newest_id(self) -> int:
         return int(self.db.value("select coalesce(max(id), 0) from outbox"))

@@ -9,6 +9,7 @@ JobKind = Literal["prompt", "reminder", "command", "workflow"]
 RunStatus = Literal["queued", "running", "waiting", "ok", "quiet", "failed", "missed"]
 RunCause = Literal["schedule", "manual", "retry", "watch", "webhook", "mail", "event"]
 Delivery = Literal["delivered", "undelivered"]
+IN_QUEUE = "it is waiting to be sent"  # the `delivery_reason` of a result that nothing holds up
 
 
 class JobInfo(TypedDict):
@@ -41,6 +42,7 @@ class JobRun(TypedDict):
     session: str | None
     delivery: Delivery | None
     delivery_error: str | None
+    delivery_reason: str | None  # why it is undelivered, in words
     time: float  # the same as `due`
 
 

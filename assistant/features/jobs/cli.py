@@ -114,7 +114,10 @@ def remove(args: argparse.Namespace) -> None:
 def history(args: argparse.Namespace) -> None:
     """List a job's runs, newest first."""
     runs = ask(JobsApi.history, name=args.name, limit=args.limit)
-    listing(runs, ["time", "status", "late", "delivery", "output"], args.json, "No runs yet.")
+    columns = ["time", "status", "late", "delivery", "output"]
+    if any(run["delivery_reason"] for run in runs):
+        columns.insert(-1, "delivery_reason")
+    listing(runs, columns, args.json, "No runs yet.")
 
 
 def next_(args: argparse.Namespace) -> None:

@@ -1,12 +1,13 @@
 """A job's past runs: as clients see them, and how many are kept."""
 
-from assistant.features.jobs.api import Delivery, JobRun
+from assistant.features.jobs import times
+from assistant.features.jobs.api import IN_QUEUE, Delivery, JobRun
 from assistant.features.jobs.reports import Reports, result_key
 from assistant.features.jobs.store import RunStore, StoredRun
+from assistant.runtime.runtime import Runtime
 from assistant.runtime.sessions import Sessions
-from assistant.store.database import Database
 from assistant.store.inbox import Inbox
-from assistant.store.outbox import Outbox
+from assistant.store.outbox import Outbox, Progress
 
 # For each job:
 KEPT_RUNS = 1000
@@ -17,14 +18,15 @@ KEPT_FOR_RETRY = 500  # failed runs that hold on to their input
 class History:
     def __init__(
         self,
-        db: Database,
+        runtime: Runtime,
         runs: RunStore,
         reports: Reports,
         sessions: Sessions,
         inbox: Inbox,
         outbox: Outbox,
     ) -> None:
-        self.db = db
+        self.runtime = runtime
+        self.db = runtime.db
         self.runs = runs
         self.reports = reports
         self.sessions = sessions
@@ -36,7 +38,8 @@ class History:
         return [self.describe(run) for run in self.runs.newest(name, limit)]
 
     def describe(self, run: StoredRun) -> JobRun:
-        delivery, delivery_error = self._delivery(run)
+        item = self.inbox.id_of(result_key(run))
+        progress = self.outbox.progress(f"inbox:{item}") if item else None
         return JobRun(
             id=run.id,
             job=run.job,
@@ -49,18 +52,21 @@ class History:
             late=run.late,
             count=run.count,
             session=run.session,
-            delivery=delivery,
-            delivery_error=delivery_error,
+            delivery=_delivery(run, progress),
+            delivery_error=progress["error"] if progress else None,
+            delivery_reason=self._why_undelivered(progress),
             time=run.due,
         )
 
-    def _delivery(self, run: StoredRun) -> tuple[Delivery | None, str | None]:
-        """Whether its result has reached its chat, and the last error in sending it."""
-        item = self.inbox.id_of(result_key(run))
-        state, error = self.outbox.progress(f"inbox:{item}") if item else (None, None)
-        if run.status == "ok" and state in (None, "sent"):
-            return "delivered", error
-        return "undelivered" if state else None, error
+    def _why_undelivered(self, progress: Progress | None) -> str | None:
+        if not progress or progress["state"] == "sent":
+            return None
+        if progress["error"]:
+            return progress["error"]
+        if progress["due"] > self.runtime.now():
+            end = times.local(progress["due"], self.runtime.settings.zone)
+            return f"quiet hours hold it until {end}"
+        return IN_QUEUE
 
     async def trim(self, name: str) -> None:
         self._limit_retriable(name)
@@ -84,3 +90,10 @@ class History:
             for id in oldest:
                 self.runs.clear_input(id)
             self.reports.report(name, text, key)
+
+
+def _delivery(run: StoredRun, progress: Progress | None) -> Delivery | None:
+    """Whether its result has reached its chat."""
+    if not progress:
+        return "delivered" if run.status == "ok" else None
+    return "delivered" if progress["state"] == "sent" else "undelivered"

@@ -63,7 +63,7 @@ async def job_details(view: View, job: JobInfo) -> Details:
     for run in runs:
         flags = [
             "late" if run["late"] else "",
-            "undelivered" if run["delivery"] == "undelivered" else "",
+            f"undelivered: {run['delivery_reason']}" if run["delivery_reason"] else "",
         ]
         status = joined([run["status"], *flags], style=mark(run["status"])[1])
         said = (shorten(run["output"] or "", 200), "muted")

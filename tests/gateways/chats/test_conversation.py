@@ -43,6 +43,24 @@ async def test_this_turn_is_offered_for_any_call_and_covers_its_repeat(yabby, mo
     assert card.text.endswith("Allowed for this turn (telegram).")
 
 
+async def test_a_result_that_quiet_hours_hold_says_so(yabby, telegram):
+    yabby.configure(notifications={"quiet_hours": "09:00-11:00"})
+    hub = await connect(yabby, telegram)
+    await yabby.call("jobs.add", name="news", text="The news?", keys={"every": "1d"})
+    tried = await yabby.run("Schedule", action="try", name="news")
+    [run] = await yabby.call("jobs.history", name="news")
+    assert run["delivery"] == "undelivered"
+    assert re.fullmatch("quiet hours hold it until .* 11:00", run["delivery_reason"])
+    assert run["delivery_reason"] in tried
+    listed = await asyncio.to_thread(yabby.cli, "jobs", "history", "news")
+    assert run["delivery_reason"] in listed.stdout
+    yabby.skew += 3600
+    hub.wake()
+    await quiet(yabby)
+    [run] = await yabby.call("jobs.history", name="news")
+    assert (run["delivery"], run["delivery_reason"]) == ("delivered", None)
+
+
 async def test_a_jobs_card_waits_out_the_quiet_hours(yabby, model, telegram, user_home):
     yabby.configure(notifications={"quiet_hours": "09:00-11:00"})
     hub = await connect(yabby, telegram)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import Effect, Undo, tool
+from assistant.features.jobs.api import IN_QUEUE
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.audience import audience_of
 from assistant.runtime.toolbox import Context
@@ -58,7 +59,7 @@ _OUTCOMES: dict[RunStatus, str] = {
     "missed": "was missed:",
 }
 _AFTER_TRY: dict[RunStatus, str] = {
-    "ok": "\nThe owner has been sent this.",
+    "ok": "\nThe owner has this in their inbox.",
     "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
 }
 
@@ -302,4 +303,6 @@ def _ring_if_unwatched(ctx: Context, label: str) -> None:
 def _describe_run(ctx: Context, run: JobRun) -> str:
     when = datetime.fromtimestamp(run["time"], ctx.runtime.settings.zone)
     outcome = _OUTCOMES[run["status"]]
-    return f"The run of {when:%Y-%m-%d %H:%M} {outcome} {run['output'][:2000]}".rstrip()
+    text = f"The run of {when:%Y-%m-%d %H:%M} {outcome} {run['output'][:2000]}".rstrip()
+    reason = run["delivery_reason"]
+    return text if reason in (None, IN_QUEUE) else f"{text}\nNot in its chat: {reason}"
