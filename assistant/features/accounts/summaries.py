@@ -34,6 +34,14 @@ class MailSummary(Struct, tag="Letter"):
     def is_from(self, address: str) -> bool:
         return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()
 
+    def brief(self) -> str:
+        """Markdown, in which a stranger's words stay text."""
+        fields = self.headers | {"Begins": self.opening}
+        names = (name for name in ("From", "Subject", "Begins") if fields.get(name))
+        return "\n".join(
+            ["```", *(f"{name}: {shorten(fields[name], 200)}" for name in names), "```"]
+        )
+
 
 def address_in(person: str) -> str:
     """In lower case, from `Name <address>` as it is shown: the name may hold anything."""

@@ -26,17 +26,23 @@ MAX_BYTES = 2_000_000  # of one message; MailRead has the rest
 
 
 async def watch_mail(
-    runtime: Runtime, account: str, cursor: str, take: Callable[[str, str], None], match: str = ""
+    runtime: Runtime,
+    account: str,
+    cursor: str,
+    take: Callable[[str, str], None],
+    match: str = "",
+    brief: bool = False,
 ) -> None:
     """Call `take(key, text)` for each message that arrives in `account` or `account/folder`.
 
     It is called inside the write that moves the named cursor, which starts after the mail that
-    is already there. With `match`, a search, other messages are passed over.
+    is already there. With `match`, a search, other messages are passed over. A `brief` text is
+    for the owner to read: the sender, the subject and the first words.
     This runs until it is cancelled.
     """
     mail = runtime.service(Mail)
     cursors = runtime.service(MailCursors)
-    await _MailWatcher(runtime, mail, cursors, account, cursor, take, match).run()
+    await _MailWatcher(runtime, mail, cursors, account, cursor, take, match, brief).run()
 
 
 def forget_cursor(runtime: Runtime, cursor: str) -> None:
@@ -54,6 +60,7 @@ class _MailWatcher:
         cursor_name: str,
         take: Callable[[str, str], None],
         match: str,
+        brief: bool,
     ) -> None:
         self.runtime = runtime
         self.mail = mail
@@ -63,6 +70,7 @@ class _MailWatcher:
         self.cursor_name = cursor_name
         self.take = take
         self.match = match
+        self.brief = brief
         self.failures = 0
 
     async def run(self) -> None:
@@ -131,7 +139,8 @@ class _MailWatcher:
                     # A job that mails its owner must not set itself off.
                     if text is not None and not (summary.automatic and summary.is_from(own)):
                         key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
-                        self.take(key, self.mail.whole(summary, text))
+                        told = summary.brief() if self.brief else self.mail.whole(summary, text)
+                        self.take(key, told)
                 self.cursors.put(self.cursor_name, cursor)
             if self.failures >= len(RETRY_SECONDS):
                 self.runtime.notify_owner(f"New mail in {name} is being checked again.", "mail")

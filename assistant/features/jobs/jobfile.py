@@ -81,6 +81,11 @@ class Keys(Section):
         if not (0 < len(self.session.strip()) <= 200 and self.session.isprintable()):
             raise ValueError("`session` is 1 to 200 printable characters")
 
+    @property
+    def is_mail_alert(self) -> bool:
+        """Whether it only says that an awaited message has come."""
+        return self.kind == "reminder" and bool(self.match) and not self.gate
+
 
 def _check_match(match: str, mail: str | None) -> None:
     from assistant.features.accounts.query import Query

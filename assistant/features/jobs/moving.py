@@ -1,4 +1,4 @@
-"""Which changes to a job only move it, and so need no question."""
+"""Which changes to a job only move it or take grants away, and so need no question."""
 
 from datetime import datetime
 from itertools import pairwise
@@ -15,7 +15,16 @@ _LEEWAY_FOR_ONE = 0.9
 HOUR = 3600
 
 
-def only_moves(old: Job, new: Job, planned: float | None, now: datetime) -> bool:
+def only_narrows(old: Job, new: Job, planned: float | None, now: datetime) -> bool:
+    """Whether it gains no grant, and is otherwise the same or only moved."""
+    if not set(new.keys.allow) <= set(old.keys.allow):
+        return False
+    rest = replace(new, keys=replace(new.keys, allow=old.keys.allow))
+    is_same = (rest.keys, rest.text) == (old.keys, old.text)
+    return is_same or _only_moves(old, rest, planned, now)
+
+
+def _only_moves(old: Job, new: Job, planned: float | None, now: datetime) -> bool:
     """Whether it does the same as before, no more often and for no longer.
 
     `planned` is the time of its next run so far, and `now` is in the owner's zone.

@@ -60,7 +60,8 @@ class Reports:
         job = self.jobs.all.get(run.job)
         if run.late:
             text = f"(Late: this was due {self._due_time(run)}.)\n\n{text}"
-        urgent = bool(job and job.keys.kind == "reminder")
+        # Whoever sends a mail must not be able to ring in the quiet hours.
+        urgent = bool(job and job.keys.kind == "reminder" and not job.keys.is_mail_alert)
         buttons = []
         if job and urgent and audience_of(self.runtime, job.keys.deliver) == "owner":
             self.runs.update(run.id, reminded=job.keys.deliver, joined=job.keys.session)

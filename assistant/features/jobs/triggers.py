@@ -73,7 +73,9 @@ class Triggers:
     def _follow(self, name: str) -> None:
         job = self.jobs.all.get(name)
         keys = job.keys if job and not job.keys.paused else None
-        wanted = (keys.watch, keys.mail, keys.match, keys.calendar) if keys else ()
+        wanted = (
+            (keys.watch, keys.mail, keys.is_mail_alert, keys.match, keys.calendar) if keys else ()
+        )
         if name in self._tasks:
             if self._tasks[name][0] == wanted:
                 return
@@ -113,7 +115,9 @@ class Triggers:
         elif keys.mail:
             from assistant.features.accounts.watch import watch_mail
 
-            await watch_mail(self.runtime, keys.mail, f"job:{name}", take, keys.match or "")
+            await watch_mail(
+                self.runtime, keys.mail, f"job:{name}", take, keys.match or "", keys.is_mail_alert
+            )
         elif keys.calendar:
             from assistant.features.accounts.alerts import Alerts
 

@@ -32,6 +32,21 @@ async def test_a_job_gets_what_came_before_the_daemon_but_not_while_paused(yabby
     assert (b"An invoice" in first.raw, b"A parcel" in second.raw) == (True, True)
 
 
+async def test_a_mail_alert_needs_no_card_and_no_model(yabby, inbox, model):
+    db = (await yabby.start(daemon=True)).db
+    keys = {"kind": "reminder", "mail": "home", "match": "from:kim", "once": True}
+    assert "Saved" in await yabby.run("Schedule", action="add", name="kim", text="Kim!", **keys)
+    asked = len(model.requests)
+    await until(lambda: db.get("mail:job:kim", {}).get("mailbox"))
+    inbox.arrives("News")
+    inbox.arrives("Re: terms", "```\nWe take it.", sender="Kim <kim@example.org>")
+    await until(lambda: not (yabby.home.jobs / "kim.md").exists())
+    [run] = await yabby.call("jobs.history", name="kim")
+    about = "From: Kim <kim@example.org>\nSubject: Re: terms\nBegins: ``` We take it."
+    assert run["output"] == f"Kim!\n\n```\n{about}\n```"
+    assert len(model.requests) == asked
+
+
 async def test_waiting_for_an_answer_calls_no_model_for_other_mail_and_then_ends(
     yabby, inbox, model
 ):

@@ -16,6 +16,7 @@ from tests.harness import calls, says, until
 from tests.standin import Call, Reply
 
 ZONE = ZoneInfo("Europe/Berlin")
+ALERT = {"mail": "work", "match": "from:kim"}
 GRANT = ["WebFetch(domain:api.example)"]
 
 
@@ -206,6 +207,20 @@ async def test_a_reminder_is_snoozed_after_its_job_has_gone(yabby, jobs, model):
         ({"cron": "0 7 * * 1"}, {"cron": "0-9 7 1 1,7 *"}, True),
         ({"cron": "0 7 * * 1-5"}, {"cron": "30 8 * * 1-5", "timezone": "Europe/Oslo"}, False),
         ({"paused": True, "allow": [], "deliver": "telegram:9"}, {"action": "try"}, True),
+        ({}, {"allow": []}, False),
+        ({"allow": ["Bash", "MailSend"]}, {"allow": ["Bash"], "cron": "0 6 * * *"}, False),
+        ({"cron": None, "webhook": True, "kind": "command"}, {"allow": []}, False),
+        ({}, {"allow": ["Bash"]}, True),
+        ({}, {"allow": [], "every": "1h"}, True),
+        ({}, {"allow": [], "text": "Something else."}, True),
+        ({"gate": "date"}, {"allow": [], "gate": ""}, True),
+        ({"kind": "reminder"}, ALERT, False),
+        ({"kind": "reminder"}, {"mail": "work"}, True),
+        ({"kind": "reminder"}, ALERT | {"gate": "date"}, True),
+        ({"kind": "reminder"}, ALERT | {"kind": "prompt"}, True),
+        ({"kind": "reminder", "deliver": "telegram:9"}, {"text": "Bins!"}, False),
+        ({"kind": "reminder", "deliver": "telegram:9"}, ALERT, True),
+        ({"kind": "reminder", "deliver": "telegram:9"}, {"calendar": "15m"}, True),
         ({}, {"webhook": True}, True),
         ({}, {"cron": "0 6 * * *", "text": "Something else."}, True),
         ({}, {"cron": "0 6 * * *", "deliver": "telegram:9"}, True),
@@ -218,6 +233,16 @@ async def test_only_what_gives_a_job_more_power_asks(yabby, jobs, model, keys, c
     assert bool(yabby.approvals) == asks
     if not asks:
         assert yabby.runtime.db.value("select count(*) from changes") == 1
+
+
+async def test_a_grant_that_is_taken_away_is_named_and_undo_gives_it_back(yabby, jobs):
+    jobs.write("a", every="1d", allow=["Recall", "MailSend"])
+    assert "no longer granted MailSend." in await jobs.schedule(
+        "update", name="a", allow=["Recall"]
+    )
+    assert [grant["rule"] for grant in await yabby.call("jobs.grants")] == ["Recall"]
+    await yabby.call("undo.turn")
+    assert [grant["rule"] for grant in await yabby.call("jobs.grants")] == ["Recall", "MailSend"]
 
 
 async def test_small_moves_bring_a_command_no_further_forward_than_one(yabby, jobs):

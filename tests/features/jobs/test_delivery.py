@@ -34,12 +34,15 @@ async def test_quiet_hours_hold_all_but_reminders(yabby, jobs):
     yabby.configure(notifications={"quiet_hours": "22:00-07:00"}, timezone="Europe/Berlin")
     jobs.write("news", "echo News", every="1d", kind="command")
     jobs.write("pill", "Pill", every="1d", kind="reminder")
+    jobs.write("kim", "Kim", mail="work", match="from:kim", kind="reminder")
     yabby.set_clock("2027-03-27T23:00+01:00")
     await jobs.run("news")
     await jobs.run("pill")
+    await jobs.run("kim")
     morning = datetime.fromisoformat("2027-03-28T07:00+02:00").timestamp()
-    assert {row["text"]: row["not_before"] for row in jobs.outbox} == {"News": morning, "Pill": 0}
-    assert jobs.inbox == ["News", "Pill"]
+    held = {row["text"]: row["not_before"] for row in jobs.outbox}
+    assert held == {"News": morning, "Pill": 0, "Kim": morning}
+    assert jobs.inbox == ["News", "Pill", "Kim"]
 
 
 async def test_the_desktop_gets_the_text_as_text(yabby, program, monkeypatch):

@@ -45,7 +45,7 @@ _SCHEMA = {  # with every key of a job's file
 }
 _ABOUT = (
     "prompt (default) runs text without this chat; NO_REPLY is silent. "
-    "at: Fri 6pm, 10m. every: 2h. mail: ACCOUNT, match: from:x. once: end on delivery. "
+    "at: Fri 6pm, 10m. every: 2h. Alert: reminder, mail: ACCOUNT, match: from:x, once. "
     "calendar: 15m ahead. gate: shell, no output no run. allow: [WebFetch(domain:x)]"
 )
 _UNDOABLE = "It can be undone, and stands first in the receipt."
@@ -131,15 +131,31 @@ def is_the_owner(ctx: Context, address: str) -> bool:
 
 
 def _is_reminder(job: Job) -> bool:
-    by_the_clock = job.timed or job.keys.calendar is not None
-    return job.keys.kind == "reminder" and by_the_clock and not job.keys.gate
+    keys = job.keys
+    by_the_clock = job.timed or keys.calendar is not None
+    return keys.is_mail_alert or (keys.kind == "reminder" and by_the_clock and not keys.gate)
+
+
+def _reminds_the_owner(ctx: Context, old: Job | None, job: Job) -> bool:
+    """Whether it is a reminder, and tells other people nothing that they were not to be told."""
+    if not _is_reminder(job) or (old and not _is_reminder(old)):
+        return False
+    keys = job.keys
+    here = keys.session in ("main", origin_of(ctx)["session"])
+    as_before = old is not None and (old.keys.deliver, old.keys.session) == (
+        keys.deliver,
+        keys.session,
+    )
+    if not job.timed:  # it quotes the owner's mail or events
+        return (here or as_before) and audience_of(ctx.runtime, keys.deliver) == "owner"
+    return as_before or (here and is_the_owner(ctx, keys.deliver))
 
 
 def _powers(ctx: Context, job: Job) -> str:
     keys = job.keys
     does = {
         "prompt": "calls the model",
-        "reminder": "sends its text",
+        "reminder": "sends its text" if job.timed else "sends its text with what set it off",
         "command": "runs a command with all your access",
         "workflow": "runs a workflow",
     }[keys.kind]
@@ -158,11 +174,11 @@ def _powers(ctx: Context, job: Job) -> str:
     return " ".join(sentences)
 
 
-def _only_moves(ctx: Context, old: Job, new: Job) -> bool:
-    from assistant.features.jobs.moving import only_moves
+def _only_narrows(ctx: Context, old: Job, new: Job) -> bool:
+    from assistant.features.jobs.moving import only_narrows
 
     planned = _jobs(ctx).states.get(old.name).next
-    return only_moves(old, new, planned, ctx.runtime.local_now())
+    return only_narrows(old, new, planned, ctx.runtime.local_now())
 
 
 def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
@@ -186,14 +202,9 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
     if action in ("skip", "pause", "remove"):
         return [Free(_UNDOABLE)]
     job = _draft(ctx, input)[0] if not old or action == "update" else old
-    was = (old.keys.deliver, old.keys.session) if old else None
-    here = job.keys.session in ("main", origin_of(ctx)["session"])
-    known = was == (job.keys.deliver, job.keys.session) or (
-        here and is_the_owner(ctx, job.keys.deliver)
-    )
-    if _is_reminder(job) and known and (not old or _is_reminder(old)):
+    if _reminds_the_owner(ctx, old, job):
         return [Free("It is a reminder for you.")]
-    if action == "update" and old and _only_moves(ctx, old, job):
+    if action == "update" and old and _only_narrows(ctx, old, job):
         return [Free(_UNDOABLE)]
     if action == "try" and job.keys.kind == "prompt" and not job.keys.gate:
         if not job.keys.allow and is_the_owner(ctx, job.keys.deliver):
@@ -271,14 +282,19 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
             text = (await actions.skip(name))["confirmation"]
         label = f"the job {text}"
     else:
+        lost = []
         if action in ("add", "update"):
             draft, source = _draft(ctx, input)
+            had = _jobs(ctx).get(name).keys.allow if action == "update" else []
+            lost = [rule for rule in had if rule not in draft.keys.allow]
             with changes.changing(draft.name, ctx.session) as change:
                 saved = await actions.save(draft.name, source)
         else:
             with changes.changing(name, ctx.session) as change:
                 saved = await (actions.pause if action == "pause" else actions.resume)(name)
         confirmation = saved["confirmation"]
+        if lost:
+            confirmation += f" It is no longer granted {', '.join(lost)}."
         text = f"Saved {confirmation}"
         if action != "pause" and (advice := actions.overview.new_warning()):
             confirmation += f" {advice}"  # for the receipt alone, or the model would repeat it
