@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-MAX_TYPED = 500  # characters of a message
 # A full stop between digits or letters, as in an address, ends nothing. Nor does a title's.
 BREAK = r"(?<=[.!?])(?i:(?<!\b[dm]r\.)(?<!\bmrs\.)(?<!\bprof\.))\s+|(?<=[。！？])|\n"
 BULLET = r"^(?:[-*+•]|\d+\))\s+"  # not "3. ", which may start a date
@@ -38,12 +37,6 @@ def without_bullet(line: str) -> str:
 def unquoted(message: str) -> str:
     """A message without the quotes and code blocks that were pasted into it."""
     return re.sub(_QUOTED, "", message)
-
-
-def typed_line(message: str) -> str:
-    """A message's one short line, without its quotes. Empty if it may hold a paste."""
-    line = unquoted(message).strip()
-    return line if "\n" not in line and len(line) <= MAX_TYPED else ""
 
 
 def asks_to_remember(message: str) -> bool:

@@ -13,12 +13,13 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from assistant.core import events as e
-from assistant.core.authorship import typed_line
+from assistant.core.authorship import unquoted
 from assistant.permissions import rules
 from assistant.permissions.caller import Caller
 
 # The tools whose results list the addresses that a page or a search engine gave.
 _GIVE_LINKS = ("WebFetch", "WebSearch")
+MAX_TYPED = 500  # characters of a message
 _IP = ipaddress.IPv4Address | ipaddress.IPv6Address
 _LOCAL_ENDINGS = (".localhost", ".local", ".lan", ".home.arpa", ".internal")
 _URL = re.compile(
@@ -100,7 +101,9 @@ def is_typed_local(lineage: Iterable[Caller], url: str) -> bool:
         looks_local = "." not in host or host.endswith(_LOCAL_ENDINGS)
     turns = filter(None, (caller.conversation.turn for caller in lineage))
     typed = (own.text for turn in turns for own in turn.messages if own.author == "owner")
-    return looks_local and any(_holds(typed_line(text), _plain(url)) for text in typed)
+    lines = (unquoted(text).strip() for text in typed)
+    short = (line for line in lines if "\n" not in line and len(line) <= MAX_TYPED)
+    return looks_local and any(_holds(line, _plain(url)) for line in short)
 
 
 def was_given(lineage: Iterable[Caller], url: str) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from assistant.core.events import Decision
 from assistant.core.text import shorten
 from assistant.permissions import folders, rules, sandbox, sharing
-from assistant.permissions.needs import Asks, Fetches, Free, Reads, Requested, Runs, Writes
+from assistant.permissions.needs import Asks, Fetches, Free, Reads, Runs, Writes
 from assistant.permissions.places import within
 from assistant.permissions.shell.parser import Part
 
@@ -49,7 +49,7 @@ def default(policy: Policy, subject: rules.Subject) -> Decision:
             return _fetch(policy, subject)
 
         # Mail, calendars, jobs, memory and MCP servers say which of these a call is.
-        case Free(reason) | Requested(reason):
+        case Free(reason):
             return _allow(reason)
         case Asks(reason, always, rule):
             return _ask(reason, (rule or policy.call.name) if always else None)

@@ -56,10 +56,6 @@ class Asks(Struct):
     aliases: list[str] = []  # other rules that name the same recipient or calendar
 
 
-class Requested(Asks):
-    """It would ask, but the owner has just asked for it. A guard on its `rule` still holds."""
-
-
 class AlwaysAsks(Asks):
     """No rule, mode, hook or grant allows it, nor does a yes to the whole card that it is on."""
 

@@ -12,7 +12,7 @@ from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.features.accounts.follow_ups import FOR_EVENTS, with_follow_ups
 from assistant.features.accounts.parameters import Recipients, account_tool, joined
-from assistant.permissions.needs import Asks, Free, Need, Requested
+from assistant.permissions.needs import Asks, Free, Need
 from assistant.runtime.toolbox import Context
 
 if TYPE_CHECKING:
@@ -62,17 +62,13 @@ async def free(
     return ToolResult(found, outside=True)
 
 
-def _writing(
-    ctx: Context, event: CalendarEvent, notice: Notice | None, reason: str, requested: bool = False
-) -> list[Need]:
-    """A rule for the calendar, or the owner's request, covers an event that involves no other."""
+def _writing(ctx: Context, event: CalendarEvent, notice: Notice | None, reason: str) -> list[Need]:
+    """A rule for the calendar covers an event that involves nobody else."""
     from assistant.features.accounts import recipients
 
     rule, *aliases = (f"Calendar({name})" for name in _calendars(ctx).names_of(event.source))
     alone = not (notice or event.involves_others or event.guests)
     is_literal = not re.search(r"[*$]", str(event.source))  # a rule would read these as patterns
-    if alone and requested:
-        return [Requested("You named the event, and it can be undone.", is_literal, rule, aliases)]
     needs: list[Need] = [Asks(reason, alone and is_literal, rule, aliases)]
     if notice:
         mails = f"It mails the event to {', '.join(notice.recipients)}."
@@ -151,15 +147,12 @@ def _extent(event: CalendarEvent, series: bool, name: str) -> str:
 
 
 def _changing(ctx: Context, input: Json) -> list[Need]:
-    from assistant.features.accounts.requested import is_requested
-
     old, new, notice = _plan_change(ctx, input)
     what = _extent(old, input["series"], "an event")
     reason = f"It changes {what}." if new else f"It deletes {what}."
     if len(old.guests) > len(old.mailed if notice else ()):
         reason += " The server may tell its guests."
-    requested = new is not None and is_requested(ctx.session, old, new)
-    return _writing(ctx, old, notice, reason, requested)
+    return _writing(ctx, old, notice, reason)
 
 
 def _difference(ctx: Context, input: Json) -> tuple[str, str]:
@@ -203,15 +196,11 @@ async def change(
         series: every occurrence, past ones too; by default only the listed one
         guests: more addresses to invite
     """
-    from assistant.features.accounts import times
-
     texts = {"id": id, "title": title, "location": location, "notes": notes, "guests": guests}
     rest = {"start": start, "end": end, "delete": delete, "series": series}
     old, new, notice = _plan_change(ctx, texts | rest)
     what = _extent(old, series, f'"{shorten(old.title)}"')
     done = f"{'changed' if new else 'deleted'} {what} in the calendar {old.source}"
-    if new and new.times != old.times:
-        done += f" to {times.show(*new.times, ctx.runtime.settings.zone)}"
     outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
     # Without its title, which may be a stranger's text.
     when = "" if old.repeats else f" of {old.times[0]:%a %F}"
