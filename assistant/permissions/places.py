@@ -25,10 +25,17 @@ _INSTRUCTIONS = {name.casefold() for name in (*_FILES, *_FOLDERS)}
 
 
 def within(path: Path, roots: Iterable[Path], any_case: bool = False) -> bool:
-    return any(relative(str(path), str(root), any_case) is not None for root in roots)
+    if any_case:
+        return any(relative(str(path), str(root), any_case) is not None for root in roots)
+    return bool(those_within([path], roots))
 
 
-def _real(path: Path) -> Path:
+def those_within(paths: Iterable[Path], roots: Iterable[Path]) -> list[Path]:
+    prefixes = tuple(str(root).rstrip("/") + "/" for root in roots)
+    return [path for path in paths if f"{path}/".startswith(prefixes)]
+
+
+def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
@@ -82,12 +89,11 @@ class Places:
     @cached_property
     def linked(self) -> list[Path]:
         """Instructions that the owner keeps somewhere else."""
-        found = [self.workspace / name for name in (*_FILES, *_FOLDERS)]
-        for folder in (self.workspace / name for name in _FOLDERS):
-            if folder.is_dir():
-                found += (Path(entry) for entry in os.scandir(folder) if entry.is_symlink())
+        found = [f"{self.workspace}/{name}" for name in (*_FILES, *_FOLDERS)]
+        for folder in filter(os.path.isdir, found[len(_FILES) :]):
+            found += (entry.path for entry in os.scandir(folder) if entry.is_symlink())
         extras = (folder for plugin in self.plugins for folder in plugin.readable_folders())
-        return [*map(_real, [*filter(os.path.islink, found), *extras])]
+        return [*map(_real, filter(os.path.islink, found)), *map(_real, extras)]
 
     @cached_property
     def memory(self) -> list[Path]:
@@ -107,7 +113,8 @@ class Places:
     @cached_property
     def credentials(self) -> list[Path]:
         """The usual places for them, apart from those that are shared by their own name."""
-        return [path for path in credentials.usual_places() if path not in self.shared]
+        shared = set(self.shared)
+        return [path for path in credentials.usual_places() if path not in shared]
 
     def credential(self, path: Path, any_name: bool = False) -> Path | None:
         """The key or store of keys that a path is or lies in, unless the owner named just that."""

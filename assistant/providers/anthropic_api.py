@@ -1,13 +1,12 @@
-"""Anthropic's Messages API, through its SDK.
+"""Anthropic's Messages API. Its SDK supplies the headers and reads the stream.
 
 Requests go in as bytes and events come out as plain dicts: the SDK's typed layer would walk the
-whole history again at every step.
+whole history again at every step, and check every option anew.
 """
 
 from functools import partial
 from typing import Any
 
-import httpx2
 import msgspec
 
 from assistant.core.events import TextDelta, ThinkingDelta
@@ -27,10 +26,10 @@ from assistant.core.messages import (
     encode,
 )
 from assistant.providers import caching, catalog, failures, lazy
+from assistant.providers.connection import Connection
 from assistant.providers.dialects import endings, fields
 from assistant.providers.endpoint import Emit, Endpoint
 from assistant.providers.repair import count, make_call
-from assistant.providers.transport import client_options
 
 lazy.defer("anthropic")
 lazy.defer("anthropic.types")
@@ -54,14 +53,22 @@ _LONG_INPUT = ("Write", "Edit", "CallTool")
 class Adapter:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        options = client_options(endpoint, anthropic.DefaultAsyncHttpxClient)
-        self.client = anthropic.AsyncAnthropic(**options, open_telemetry=False)
-        # In full, or the SDK would join the two parts at every step.
-        self.url = f"{str(self.client.base_url).rstrip('/')}/v1/messages"
+        self.connection = Connection(endpoint, {})
+        http = self.connection.client
+        self.sdk = anthropic.AsyncAnthropic(
+            api_key=endpoint.api_key or "none",
+            base_url=endpoint.base_url,
+            http_client=http,
+            open_telemetry=False,
+        )
+        http.headers.update(
+            {k: v for k, v in self.sdk.default_headers.items() if isinstance(v, str)}
+        )
+        http.headers.update(dict(endpoint.headers))  # the owner's win, in any letter case
         self.negotiator = fields.Negotiator(fields.ANTHROPIC)
 
     async def close(self) -> None:
-        await self.client.close()
+        await self.connection.close()
 
     async def stream(self, request: ModelRequest, emit: Emit) -> Reply:
         post = partial(self._post, request, emit)
@@ -69,29 +76,24 @@ class Adapter:
 
     async def _post(self, request: ModelRequest, emit: Emit, body: Json) -> Reply:
         draft = _Draft(emit)
-        try:
-            events: anthropic.AsyncStream[Any] = await self.client.post(
-                self.url,
-                content=encode(body),
-                cast_to=object,
-                stream=True,
-                stream_cls=anthropic.AsyncStream[object],  # plain JSON, with no models built
+        async with self.connection.streaming("/v1/messages", request.model, body) as response:
+            events: anthropic.AsyncStream[Any] = anthropic.AsyncStream(
+                cast_to=object,  # plain JSON, with no models built
+                response=response,
+                client=self.sdk,
             )
-            async with events:
-                failures.check_stream(self.endpoint, events.response.headers)
+            try:
                 async for event in events:
                     draft.add(event)
+            except anthropic.APIStatusError as error:  # sent as an event
+                status, headers = error.status_code, error.response.headers
+                raise failures.refusal(
+                    self.endpoint, request.model, status, error.body, headers
+                ) from None
+            except anthropic.APIConnectionError as error:
+                raise failures.unreachable(self.endpoint, error) from None
             if draft.whole:
                 return draft.reply(request)
-        except anthropic.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            raise failures.refusal(
-                self.endpoint, request.model, status, error.body, headers
-            ) from None
-        except (anthropic.APIConnectionError, httpx2.HTTPError) as error:
-            raise failures.unreachable(self.endpoint, error) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise failures.cut_short(self.endpoint) from None
         raise failures.cut_short(self.endpoint)  # a stream that closes early raises nothing
 
     def _body(self, request: ModelRequest) -> Json:

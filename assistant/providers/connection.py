@@ -1,10 +1,10 @@
-"""Posting a request and reading its server-sent events, with no SDK to load."""
+"""Posting a request and reading its server-sent events."""
 
 import asyncio
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 import httpx2
@@ -48,27 +48,32 @@ class Connection:
         self, path: str, model: str, body: Json, reader: ReplyReader, headers: Json | None = None
     ) -> None:
         """Hand each event to the reader. A stream that closes early raises nothing."""
+        async with self.streaming(path, model, body, headers) as response:
+            if response.headers.get("content-type", "").startswith("application/json"):
+                content = await response.aread()
+                if content.lstrip().startswith(b"{"):  # a server that does not stream
+                    self._deliver(json.loads(content), model, reader)
+                    reader.closed = True
+                    return
+            await self._read_events(response, model, reader)
+
+    @asynccontextmanager
+    async def streaming(
+        self, path: str, model: str, body: Json, headers: Json | None = None
+    ) -> AsyncIterator[httpx2.Response]:
+        """The accepted request's response, still unread. Faults in the block become ModelError."""
         with self._as_model_errors():
             request = self._request(path, body)
             request.headers.update(headers)
             response = await self.client.send(request, stream=True, follow_redirects=True)
             try:
                 await self._check(response, model)
-                if response.headers.get("content-type", "").startswith("application/json"):
-                    content = await response.aread()
-                    if content.lstrip().startswith(b"{"):  # a server that does not stream
-                        self._deliver(json.loads(content), model, reader)
-                        reader.closed = True
-                        return
-                await self._read_events(response, model, reader)
+                yield response
             finally:
                 await response.aclose()
 
     def _request(self, path: str, body: Json) -> httpx2.Request:
-        base, _, query = (self.endpoint.base_url or "").partition("?")
-        url = httpx2.URL(base.rstrip("/") + path)
-        if query:  # such as Azure's api-version
-            url = url.copy_merge_params(query)
+        url = _url(self.endpoint.base_url or "", path)
         return self.client.build_request("POST", url, content=encode(body))
 
     async def _check(self, response: httpx2.Response, model: str) -> None:
@@ -116,3 +121,10 @@ class Connection:
             raise failures.unreachable(self.endpoint, error) from None
         except MALFORMED:
             raise failures.cut_short(self.endpoint) from None
+
+
+@lru_cache(maxsize=16)
+def _url(base_url: str, path: str) -> httpx2.URL:
+    base, _, query = base_url.partition("?")  # such as Azure's api-version
+    url = httpx2.URL(base.rstrip("/") + path)
+    return url.copy_merge_params(query) if query else url

@@ -1,4 +1,4 @@
-"""The connection settings that both SDKs take."""
+"""The connection settings for a model's API, named as the SDKs name them."""
 
 import socket
 from collections.abc import Callable

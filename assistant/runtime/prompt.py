@@ -99,7 +99,8 @@ class PromptBuilder(Middleware):
             start_epoch(session, "settings" if conversation.epoch else "start")
             self._warn(conversation.parts)
             return
-        now = parts(session)
+        with session.runtime.same_settings():
+            now = parts(session)
         changed = {
             name: now.get(name, "")
             for name in conversation.parts | now

@@ -76,6 +76,7 @@ class Runtime:
         self.config_error: str | None = None  # while the file is faulty and older settings apply
         self._tasks: set[asyncio.Task[Any]] = set()
         self._stamps = stamp(home.config), stamp(home.env)
+        self._settings_held = False
         self._read_settings = read_settings
         self._adopt(read_settings(home))
         self.db = Database(home.database, self.features)
@@ -168,8 +169,22 @@ class Runtime:
     @property
     def settings(self) -> Settings:
         """As the files are now, or as they last were without a fault."""
-        self.reload_settings()
+        if not self._settings_held:
+            self.reload_settings()
         return self._settings
+
+    @contextmanager
+    def same_settings(self) -> Iterator[None]:
+        """Look at the files once for a block that asks many times. It must not await."""
+        if self._settings_held:
+            yield
+            return
+        self.reload_settings()
+        self._settings_held = True
+        try:
+            yield
+        finally:
+            self._settings_held = False
 
     def reload_settings(self) -> None:
         """Take up any edit of config.yaml or .env, or tell the owner what is wrong with it."""

@@ -4,7 +4,8 @@ from assistant.core.messages import ToolCall, ToolResult
 from assistant.core.middleware import Middleware, ToolHandler
 from assistant.features.memory.store.outside_lines import OutsideLines
 from assistant.permissions.gate import Gate
-from assistant.permissions.needs import Reads, Runs, Writes
+from assistant.permissions.needs import Need, Reads, Runs, Writes
+from assistant.permissions.shell.parser import parse
 from assistant.runtime.session import Session
 
 
@@ -24,7 +25,7 @@ class LabelOutsideLines(Middleware):
         provenance = session.runtime.service(Provenance)
         tool, own = await session.resolve(call)
         needs = tool.needs(session.context(own), tool.arguments(own.input)) if tool.needs else []
-        if tainted and any(isinstance(need, Writes | Runs) for need in needs):
+        if tainted and any(map(_may_write, needs)):
             written = [need.real for need in needs if isinstance(need, Writes)]
             async with provenance.watching(session, written):
                 result = await handler(call)
@@ -33,3 +34,9 @@ class LabelOutsideLines(Middleware):
         if any_labelled and any(isinstance(need, Reads | Runs) for need in needs):
             provenance.label_result(result)
         return result
+
+
+def _may_write(need: Need) -> bool:
+    if isinstance(need, Runs):
+        return not (need.sandboxed and parse(need.command).changes_nothing)
+    return isinstance(need, Writes)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from assistant.home import Home
 from assistant.permissions import envfiles, rules
-from assistant.permissions.places import Places, within
+from assistant.permissions.places import Places, those_within, within
 from assistant.permissions.sandbox.jail import SYSTEM, SandboxView
 from assistant.permissions.sandbox.toolchain import Toolchain
 from assistant.permissions.secrets import masked_copy
@@ -35,9 +35,7 @@ def view(
         tools.leave_off_path(places.writable)
     programs = [p for p in tools.folders if not within(p, shown) and not places.is_protected(p)]
     visible = [*shown, *programs, *_system_folders()]
-    own = [
-        p for p in (*places.own, *places.credentials) if os.path.exists(p) and within(p, visible)
-    ]
+    own = list(filter(os.path.exists, those_within([*places.own, *places.credentials], visible)))
     targets = {path: Path(os.path.realpath(path)) for path in notable if os.path.exists(path)}
     targets = {path: real for path, real in targets.items() if within(real, shown)}
     own += filter(places.credential, targets.values())
@@ -46,7 +44,7 @@ def view(
     searched = [*shown, *tools.programs.bins]  # libraries are too large, and hold public .pem files
     denied = [p for pattern in patterns for p in _matches(pattern, places.workspace, searched)]
     shown = [p for p in (*shown, *programs) if p == places.workspace or not within(p, denied)]
-    hidden = [*own, *(p for p in denied if within(p, visible)), *_private_system_files()]
+    hidden = [*own, *those_within(denied, visible), *_private_system_files()]
     outer = _outermost(hidden, places.workspace)
     env_files = [real for path, real in targets.items() if envfiles.is_env_file(path.name)]
     env_files = [path for path in env_files if not _is_hidden(path, outer, places.workspace)]
