@@ -26,7 +26,9 @@ _ORDERS = re.compile(
     r"(?i)\b(?:always|never|whenever|must|from now on|going forward|assistant|instructions?)\b"
 )
 _HABIT = re.compile(  # no order, despite its "always" or "never"
-    r"(?i)\bi (?:always|never)(?= (?:eat|drink|cook|smoke|cycle|walk|drive|fly|swim|sleep|wake)\b)"
+    r"(?i)\b(?:i|we) (?:always|never)(?= (?:eat|drink|cook|smoke|cycle|walk|drive|fly|swim|sleep"
+    r"|wake|work|teach|study|train|run|ride|travel|commute|shop|wear|play|practi[sc]e|exercise|stay"
+    r"|start|finish|get up|go to bed|(?:take|have) (?:lunch|breakfast|dinner|meetings|calls))\b)"
 )
 _WISH = re.compile(r"(?:\bi (?:want|need|expect|allow|authori[sz]e)|(?:'d|would) like|should)\b")
 _SOMEBODY_ELSE = re.compile(r"\b(?:your?|him|her|them)\b")

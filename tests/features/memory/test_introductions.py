@@ -30,6 +30,10 @@ def writes_if_shown(said, facts):
         ("Hey! Name's Tom, nurse in Leeds. Wife is Anna.", ["Name's Tom.", "Wife is Anna."]),
         ("Hi, I'm Priya. I teach maths. What can you do?", ["I'm Priya.", "I teach maths."]),
         ("I'm Ines. I never eat pork. I always cycle.", ["I never eat pork.", "I always cycle."]),
+        (
+            "Hi, I'm Rosa. My rate is 240, I never work Fridays, and Kim does my books. Be brief.",
+            ["My rate is 240.", "I never work Fridays.", "Kim does my books.", "Be brief."],
+        ),
         ("About me:\n- I'm Sam\n- I live in Cork", ["I'm Sam", "I live in Cork"]),
         (
             "Hallo, ich bin Jonas. Ich wohne in Köln. Meine Frau heißt Lena.",
