@@ -56,7 +56,7 @@ class Record:
         return change
 
     def save(self, change: Change, steps: Sequence[Step], **columns: Any) -> None:
-        """ChangeStore a change's steps as they turned out. It is no longer busy."""
+        """Store a change's steps as they turned out. It is no longer busy."""
         text = encode(steps).decode()
         size = self._size(steps, text)
         self.growth += max(size - (change.size or 0), 0)

@@ -63,4 +63,4 @@ async def restore(ctx: Context, file_path: str) -> ToolResult:
             await files.change([Adopt(twin, path)], change, ctx.session)
         finally:
             disk.remove(twin)
-    return ToolResult(f"{name} is as it was before: {version.label}.", change=change)
+    return ToolResult(f"Put back {name}, and no other file.", change=change)

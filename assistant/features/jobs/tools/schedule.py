@@ -59,7 +59,7 @@ _OUTCOMES: dict[RunStatus, str] = {
     "missed": "was missed:",
 }
 _AFTER_TRY: dict[RunStatus, str] = {
-    "ok": "\nThe owner has this in their inbox.",
+    "ok": "\nIt is in the inbox and, unless noted above, sent where the job delivers.",
     "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
 }
 
