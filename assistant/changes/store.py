@@ -92,6 +92,11 @@ class ChangeStore:
     def of_turn(self, session: int, turn: int | None) -> list[Change]:
         return self._select("session = ? and turn is ? order by id", session, turn)
 
+    def turn_before(self, session: int, turn: int | None) -> list[Change]:
+        """All changes of the session's last turn before this one that made any."""
+        last = "select max(turn) from changes where session = ?1 and turn < ?2"
+        return self._select(f"session = ?1 and turn = ({last}) order by id", session, turn)
+
     def since(self, session: int, turn: int) -> list[Change]:
         return self._select("session = ? and coalesce(turn, 0) >= ? and not undone", session, turn)
 

@@ -22,6 +22,7 @@ EXCUSED = {
     ("Bash", "{}"): "what it changes is recorded as it is applied",
     ("KillShell", "{}"): "it ends a command that the model started",
     ("Message", "{}"): "it goes to the owner, as a reply does",
+    ("Undo", "{}"): "it asks in every mode, and redo reverses it",
     ("Schedule", "{'action': 'try'}"): "each call of the run passes the gate",
 }
 # Each of these has a test in which undo takes it back.

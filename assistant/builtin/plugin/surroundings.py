@@ -44,7 +44,7 @@ class SurroundingsPlugin(Plugin):
         chats = [name for plugin in self.runtime.plugins for name in plugin.chat_services()]
         sections = {
             "system": f"This is {_system()}. You may use ~/, the owner's home.",
-            "undo": "Restore(file_path) puts a file back; the owner's /undo, a turn.",
+            "undo": "Restore(file_path) puts a file back; Undo(), the last turn.",
             "folders": f"The owner shares: {', '.join(shared)}" if shared else "",
             "chats": f"Connected chats: {', '.join(chats)}" if chats else "",
         }

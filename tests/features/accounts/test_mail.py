@@ -51,7 +51,7 @@ async def test_the_first_request_stays_small_and_the_other_tools_can_be_found(ya
     yabby.workspace.rmdir()  # so that it starts from the template
     await yabby.say("Hello")
     assert b"briefing" in yabby.model.last.raw
-    assert len(yabby.model.last.raw) < 10_200
+    assert len(yabby.model.last.raw) < 10_500
     for query, name in [("archive mail", "MailFile"), ("free time", "CalendarFree")]:
         assert f"{name}: " in await yabby.run("ToolSearch", query=query)
 

@@ -1,0 +1,49 @@
+"""The owner asks in words for a whole turn to be taken back."""
+
+import pytest
+
+from tests.harness import calls
+
+
+async def sort(yabby, model):
+    files = [yabby.write(name, name) for name in "ab"]
+    model.will(calls("Move", file_path="a", to="box/a"), calls("Delete", file_path="b"))
+    await yabby.say("Sort them")
+    return files
+
+
+@pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
+async def test_it_shows_the_turn_asks_and_can_be_redone(yabby, model, mode):
+    yabby.configure(permissions={"mode": mode, "allow": ["Undo"]})
+    a, b = await sort(yabby, model)
+    await yabby.say("Thanks")
+    model.will(calls("CallTool", name="Undo", input={}))
+    await yabby.say("No, put it all back")
+    assert yabby.approvals[0]["preview"].splitlines() == ["moved a to box/a", "deleted b"]
+    assert not b.exists()
+    await yabby.answer()
+    assert (a.read_text(), b.read_text()) == ("a", "b")
+    await yabby.say("/redo")
+    assert (a.exists(), b.exists()) == (False, False)
+
+
+async def test_a_yes_reaches_no_further_back_than_its_card(yabby, model):
+    await yabby.run("Write", file_path="older", content="stays")
+    await sort(yabby, model)
+    await yabby.run("Undo")
+    await yabby.call("undo.turn")
+    await yabby.answer()
+    assert (yabby.workspace / "older").read_text() == "stays"
+    assert "already undone" in model.results[-1]
+
+
+async def test_what_the_running_turn_changed_stays(yabby, model):
+    a, _ = await sort(yabby, model)
+    model.will(calls("Write", file_path="new", content="stays"), calls("Undo"))
+    await yabby.say("Write a note, and put the rest back")
+    await yabby.answer()
+    assert (a.read_text(), (yabby.workspace / "new").read_text()) == ("a", "stays")
+
+
+async def test_with_nothing_to_take_back_it_asks_nothing(yabby):
+    assert "No earlier turn" in await yabby.run("Undo")
