@@ -5,7 +5,17 @@ import json
 from assistant.core.errors import YabbyError
 from assistant.core.events import Answer
 from assistant.core.text import shorten, visible
-from assistant.rpc.approvals import Card, Scope, combined, offers_always, shares
+from assistant.rpc.approvals import (
+    Card,
+    Scope,
+    always,
+    asked,
+    combined,
+    grouped,
+    offers_always,
+    shares,
+    to_answer,
+)
 from assistant.runtime import answers
 from assistant.runtime.runtime import Runtime
 from gateways.adapter import Buttons, Incoming
@@ -51,10 +61,10 @@ def text(group: list[Card], typed: bool) -> Text:
         )
         runs.append(TextRun(warning, (BOLD,)))
     if "always" in offered:
-        runs += [TextRun("Always saves "), TextRun(visible(card["saves"]), (CODE,)), TextRun("\n")]
+        runs.append(TextRun(visible(f"{always(card)}\n")))
     if "share" in offered:
         runs.append(TextRun(visible(f"{shares(card)}\n")))
-    asker = f"Asked by {card['asker']}, {'ids' if len(group) > 1 else 'id'} "
+    asker = f"Asked {asked(card)}. Reference: "
     runs += [TextRun(visible(asker)), TextRun(" ".join(own["id"] for own in group), (CODE,))]
     if typed:
         words = [_CHOICES[choice][1] for choice in offered]
@@ -126,15 +136,16 @@ def answer(runtime: Runtime, surface: str, data: str) -> str:
     try:
         group = [runtime.approvals.card(id)]
         if data.endswith(_WHOLE_CARD):
-            on_card = map(runtime.approvals.card, group[0]["together"])
-            group = [card for card in on_card if not card["needs_own_answer"]]
+            on_card = [runtime.approvals.card(other) for other in group[0]["together"]]
+            group = next(own for own in grouped(on_card) if group[0] in own)
         if choice == "each":
             return _send_one_by_one(runtime, surface, group)
         if given.allow and not _fits(combined(group)):
             return (
                 "It is too long to show here. Answer in the terminal app or with `yabby approve`."
             )
-        (answers.answer_card if len(group) > 1 else answers.answer)(runtime, id, given)
+        for own, whole_card in to_answer(group):
+            (answers.answer_card if whole_card else answers.answer)(runtime, own, given)
     except YabbyError as error:
         return str(error)
     return "Allowed." if given.allow else "Denied."

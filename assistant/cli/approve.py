@@ -10,8 +10,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="and the other calls on its card")
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("--share", action="store_true", help="and share its folder, for changes too")
-    scope.add_argument("--always", action="store_true", help="and save what it shows")
-    scope.add_argument("--turn", action="store_true", help="and its like, until the turn ends")
+    scope.add_argument("--always", action="store_true", help="and from now on, as its card says")
+    scope.add_argument("--turn", action="store_true", help="and more of the same, for this turn")
     parser.add_argument("--message", default="", metavar="TEXT", help="a comment")
     add_output_format(parser)
 

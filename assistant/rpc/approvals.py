@@ -1,5 +1,6 @@
 """Requests for the owner's answer."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Protocol, TypedDict
 
 from assistant import rpc
@@ -17,6 +18,14 @@ class GivenAnswer(TypedDict):
     surface: str
 
 
+class Allowance(TypedDict):
+    """One thing that "always" would allow."""
+
+    words: str  # such as "read everything in ~/Documents"
+    folder: str  # empty unless it is a folder to share
+    changes: bool  # whether that folder may be changed too
+
+
 class Card(TypedDict):
     """All that a surface shows of an approval. `combined` makes one of several."""
 
@@ -31,7 +40,9 @@ class Card(TypedDict):
     preview: str  # the exact command, diff or message
     language: str  # how to highlight the preview
     rules: list[str]  # what "always" would save; none means that it is not offered
-    saves: str  # the same in words, with what the rules would be held to
+    allows: list[Allowance]  # the same in words, with what the rules would be held to
+    saves: str  # those words in one line
+    job: str  # the job for which alone "always" would hold, if it would
     folders: list[str]  # what "share" would open to reading and changing; none: it is not offered
     always_is_share: bool  # "always" would do just what "share" does, so only "share" is shown
     outside: bool  # whether outside text had been read
@@ -46,6 +57,28 @@ def offers_always(card: Card) -> bool:
     return bool(card["rules"]) and not card["always_is_share"]
 
 
+def in_words(allows: list[Allowance]) -> str:
+    return "; ".join(own["words"] for own in allows)
+
+
+def only_opens_to_changes(allows: list[Allowance]) -> bool:
+    return bool(allows) and all(own["changes"] for own in allows)
+
+
+def always(card: Card) -> str:
+    """What "always" would do, in the words of every surface."""
+    who = f"the job {card['job']}" if card["job"] else "it"
+    return f"Always lets {who} do this from now on, without asking: {card['saves']}."
+
+
+def asked(card: Card) -> str:
+    """Who asks, such as `in your main chat`."""
+    kind, _, name = card["asker"].partition(" ")
+    if kind == "chat":
+        return "in your main chat" if name == "main" else f"in the chat {name}"
+    return f"by {'the ' if kind in ('job', 'agent', 'workflow') else ''}{card['asker']}"
+
+
 def in_one_line(card: Card) -> str:
     """For a list, such as `Read this file? notes.md`."""
     return f"{card['title']} {subject_of(card['tool'], card['input'])}".rstrip()
@@ -57,12 +90,25 @@ def shares(card: Card) -> str:
 
 
 def grouped(cards: list[Card]) -> list[list[Card]]:
-    """Those that one answer can settle, side by side."""
+    """Those that are shown as one question, side by side."""
     groups: dict[tuple[str, ...], list[Card]] = {}
     for card in cards:
-        key = [card["id"]] if card["needs_own_answer"] else card["together"]
+        key = [*card["together"], card["tool"] if card["needs_own_answer"] else ""]
         groups.setdefault(tuple(key), []).append(card)
     return list(groups.values())
+
+
+def to_answer(group: list[Card]) -> list[tuple[str, bool]]:
+    """The answers that settle a question: each one's id, and whether it is for the whole card."""
+    if group[0]["needs_own_answer"]:
+        waiting = [card for card in group if card["state"] == "waiting"]
+        return [(card["id"], False) for card in waiting or group]
+    return [(group[0]["id"], len(group) > 1)]
+
+
+def as_item(number: int, card: Card) -> str:
+    """A call's heading among several. It is no question, since the card asks only one."""
+    return f"{number}. {card['title'].removesuffix('?')}"
 
 
 def combined(group: list[Card]) -> Card:
@@ -75,7 +121,7 @@ def combined(group: list[Card]) -> Card:
     for number, card in numbered:
         reasons.setdefault(card["reason"], []).append(str(number))
     lines = (f"{', '.join(numbers)}: {reason}" for reason, numbers in reasons.items())
-    previews = (f"# {number}. {card['title']}\n{card['preview']}" for number, card in numbered)
+    previews = (f"# {as_item(number, card)}\n{card['preview']}" for number, card in numbered)
     languages = {card["language"] for card in group}
     whole = first.copy()
     whole["tool"] = f"{len(group)} calls"
@@ -85,27 +131,52 @@ def combined(group: list[Card]) -> Card:
     whole["preview"] = "\n\n".join(previews)
     whole["language"] = first["language"] if len(languages) == 1 else "text"
     whole["rules"] = list(dict.fromkeys(rule for card in group for rule in card["rules"]))
-    whole["saves"] = "; ".join(dict.fromkeys(card["saves"] for card in group if card["rules"]))
-    whole["folders"] = list(dict.fromkeys(folder for card in group for folder in card["folders"]))
-    whole["always_is_share"] = all(card["always_is_share"] for card in group if card["rules"])
+    whole["allows"] = _widest(own for card in group for own in card["allows"])
+    whole["saves"] = in_words(whole["allows"])
+    folders = dict.fromkeys(folder for card in group for folder in card["folders"])
+    whole["folders"] = [own for own in folders if not any(_is_below(own, f) for f in folders)]
+    whole["always_is_share"] = only_opens_to_changes(whole["allows"]) and not first["job"]
     return whole
+
+
+def _widest(allows: Iterable[Allowance]) -> list[Allowance]:
+    """Each once, and none that another covers."""
+    distinct = list({own["words"]: own for own in allows}.values())
+
+    def covers(wide: Allowance, own: Allowance) -> bool:
+        if wide is own or not wide["folder"] or wide["changes"] < own["changes"]:
+            return False
+        return own["folder"] == wide["folder"] or _is_below(own["folder"], wide["folder"])
+
+    return [own for own in distinct if not any(covers(wide, own) for wide in distinct)]
+
+
+def _is_below(folder: str, other: str) -> bool:
+    return folder.startswith(f"{other}/")
 
 
 def commands_for(group: list[Card], program: str = "yabby ") -> dict[str, str]:
     """Each command that answers this card, with what it does. In a chat, `program` is a slash."""
     card = combined(group)
     several = len(group) > 1
+    if several and card["needs_own_answer"]:
+        return {
+            f"{program}{verb} {own['id']}": f"{does} number {number}."
+            for verb, does in (("approve", "Allow"), ("deny", "Deny"))
+            for number, own in enumerate(group, 1)
+        }
     approve = f"{program}approve {card['id']}{' --all' if several else ''}"
-    commands = {approve: f"Allow {f'all {len(group)}' if several else 'it'} once."}
+    what = "both" if len(group) == 2 else f"all {len(group)}" if several else "it"
+    commands = {approve: f"Allow {what} once."}
     if card["kind"] == "call" and card["rules"]:
-        commands[f"{approve} --turn"] = "Allow its like too, until this turn ends."
+        commands[f"{approve} --turn"] = "Allow more of the same too, until this request is done."
     if offers_always(card):
-        commands[f"{approve} --always"] = f"Always would save: {card['saves']}"
+        commands[f"{approve} --always"] = always(card)
     if card["folders"]:
         commands[f"{approve} --share"] = shares(card)
     if several:
-        commands[f"{program}approve ID"] = "Allow one of them."
-        return commands | {f"{program}deny ID": "Deny one of them."}
+        commands[f"{program}approve ID"] = "Allow just one, by its id above."
+        return commands | {f"{program}deny ID": "Deny just one."}
     return commands | {f"{program}deny {card['id']}": "Deny it."}
 
 

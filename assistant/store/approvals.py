@@ -5,12 +5,14 @@ import msgspec
 from assistant.core import events as e
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json, encode
+from assistant.core.rule_words import allowed_by
 from assistant.core.text import shorten
-from assistant.rpc.approvals import Card
+from assistant.rpc.approvals import Allowance, Card, in_words, only_opens_to_changes
 from assistant.store.database import Database
 
 _SELECT = """select approvals.*, name, title, profile ->> 'label' as label,
-        profile ->> 'auto_named' as auto_named, profile ->> 'job' as job
+        profile ->> 'auto_named' as auto_named, profile ->> 'job' as job,
+        profile -> 'data' -> 'job' is not null as in_run
     from approvals join sessions on sessions.id = session"""
 
 
@@ -52,29 +54,17 @@ class Approvals:
                 self.db.run(close, "cancelled", None, id)
 
 
-def _saves(decision: e.Decision) -> str:
-    """What "always" would save."""
-    folders = [
-        f"{share.folder} as a folder to {'read and change' if share.changes else 'read'}"
-        for share in decision.shares
-    ]
-    return "; ".join(filter(None, [*folders, _bound_rules(decision)]))
-
-
-def _bound_rules(decision: e.Decision) -> str:
-    text = ", ".join(decision.other_rules)
-    uses = dict.fromkeys(binding.use for binding in decision.bindings)
-    if not (text and uses):
-        return text
-    text += f", only {' and '.join(uses)}"
-    if any(binding.folders for binding in decision.bindings):
-        text += ", until the model changes code there"
-    return text
-
-
-def _only_opens_to_changes(decision: e.Decision) -> bool:
-    shares = decision.shares
-    return bool(shares) and all(share.changes for share in shares) and not decision.other_rules
+def _allows(decision: e.Decision) -> list[Allowance]:
+    """What "always" would allow."""
+    allows: list[Allowance] = []
+    for share in decision.shares:
+        words = f"{'read and change' if share.changes else 'read'} the files in {share.folder}"
+        allows.append({"words": words, "folder": share.folder, "changes": share.changes})
+    uses = list(dict.fromkeys(binding.use for binding in decision.bindings))
+    may_lapse = any(binding.folders for binding in decision.bindings)
+    for rule in decision.other_rules:
+        allows.append({"words": allowed_by(rule, uses, may_lapse), "folder": "", "changes": False})
+    return allows
 
 
 def _asker(row: Json) -> str:
@@ -93,6 +83,8 @@ def _plain_title(approval: e.Approval) -> str:
 def _card(row: Json) -> Card:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
+    allows = _allows(decision)
+    job = row["job"] if row["job"] and row["in_run"] else ""
     return {
         "id": approval.id,
         "session": row["name"],
@@ -105,10 +97,12 @@ def _card(row: Json) -> Card:
         "preview": decision.preview,
         "language": decision.language,
         "rules": decision.rules,
-        "saves": _saves(decision),
+        "allows": allows,
+        "saves": in_words(allows),
+        "job": job,
         "folders": [share.folder for share in decision.shares],
         # In a job's run, "always" is for that job alone.
-        "always_is_share": _only_opens_to_changes(decision) and not row["job"],
+        "always_is_share": only_opens_to_changes(allows) and not job,
         "outside": approval.outside,
         "together": approval.together or [approval.id],
         "needs_own_answer": decision.by == e.OWNER_ONLY,

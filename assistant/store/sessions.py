@@ -111,6 +111,9 @@ class SessionStore:
     def count_resume(self, session: int) -> None:
         self.db.run("update sessions set resumes = resumes + 1 where id = ?", session)
 
+    def set_title(self, session: int, title: str) -> None:
+        self.db.run("update sessions set title = ? where id = ?", title, session)
+
     def delete(self, session: int) -> None:
         self.db.run("delete from sessions where id = ?", session)
 

@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.timer import Timer
 
 from assistant.core.text import counted, headline
-from assistant.rpc.approvals import Card, combined, grouped, offers_always, shares
+from assistant.rpc.approvals import Card, always, asked, combined, grouped, offers_always, shares
 from assistant.tui.bars import Bar
 from assistant.tui.draw import Line, joined, text
 from assistant.tui.parts import InApp, after_keys
@@ -39,27 +39,26 @@ CHOICES = {
 _FOR_SEVERAL = {"allow": "Allow all", "deny": "Deny all"}
 
 
-def question(card: Card) -> tuple[RenderableType, RenderableType]:
-    """The exact thing that would happen, and what there is to know about it."""
+def question(card: Card) -> tuple[RenderableType, RenderableType, RenderableType]:
+    """Why it asks, the exact thing that would happen, and what a wider yes would allow."""
     from assistant.tui.prose import code
 
     exact = card["preview"] or headline(card["tool"], card["input"])
-    notes = [text((card["reason"], "muted"))]
+    notes = []
     if offers_always(card):
-        notes.append(text(("Always saves ", "muted"), (card["saves"], "info")))
+        notes.append(text((always(card), "info")))
     if card["folders"]:
         notes.append(text((shares(card), "muted")))
-    return code(exact, card["language"]), Group(*notes)
+    return text(card["reason"]), code(exact, card["language"]), Group(*notes)
 
 
 class ApprovalPanel(InApp, Vertical, can_focus=True):
     BINDINGS = [("escape", "leave", "Back to the input")]
 
     class Chosen(Message):
-        def __init__(self, card: Card, choice: str, whole_card: bool) -> None:
+        def __init__(self, group: list[Card], choice: str) -> None:
             super().__init__()
-            self.whole_card = whole_card
-            self.card = card
+            self.group = group
             self.choice = choice
 
     def __init__(self) -> None:
@@ -67,9 +66,12 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         self.groups: list[list[Card]] = []  # one for each question that waits
         self.group: list[Card] = []  # the calls in sight
         self.card: Card | None = None  # and they as one question
+        self.why = Sheet(id="why")
         self.exact = Sheet(id="exact")
         self.notes = Sheet(id="notes")
-        self.exact.can_focus = self.notes.can_focus = False
+        self.parts = self.why, self.exact, self.notes
+        for part in self.parts:
+            part.can_focus = False
         self.head = Bar(self._head)
         self.buttons = Bar(self._buttons, id="choices")
         self._put_off: set[str] = set()  # these wait under Today
@@ -79,7 +81,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         self._held: tuple[str, str, Timer] | None = None  # the choice, its letter, its wait
 
     def compose(self) -> ComposeResult:
-        yield from (self.head, self.exact, self.notes, self.buttons)
+        yield from (self.head, *self.parts, self.buttons)
 
     def offer(self, cards: list[Card], first: str | None = None) -> None:
         """The question in sight stays until it is answered, whatever else arrives."""
@@ -105,9 +107,10 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         self._release()
         self.restart_guard()
         if card:
-            for part, content in zip((self.exact, self.notes), question(card), strict=True):
+            for part, content in zip(self.parts, question(card), strict=True):
                 part.show(content)
                 part.scroll_to(y=0, animate=False)
+            self.notes.display = offers_always(card) or bool(card["folders"])
             self._count_hidden_lines()
             self.buttons.refresh(layout=True)
             self.show_readiness()
@@ -143,6 +146,10 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         }
 
     @property
+    def parts_in_sight(self) -> list[Sheet]:
+        return [part for part in self.parts if part.display]
+
+    @property
     def _listening(self) -> bool:
         composer = self.yabby.chat.composer
         return self.has_focus or (composer.has_focus and not composer.text)
@@ -154,14 +161,12 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
         what = text((f"◆ {card['title']}", "warn"), f" {path}" if path else "", style="bold")
         count = len(self.groups)
         place = count > 1 and f"{self.groups.index(self.group) + 1} of {count}"
-        hidden = int(sum(part.max_scroll_y - part.scroll_y for part in (self.exact, self.notes)))
+        hidden = int(sum(part.max_scroll_y - part.scroll_y for part in self.parts_in_sight))
         more = hidden > 0 and (f"{counted(hidden, 'more line')}: PgDn", "warn")
-        return Line(
-            what, joined([more or "", f"asked by {card['asker']}", place or ""], style="muted")
-        )
+        return Line(what, joined([more or "", f"asked {asked(card)}", place or ""], style="muted"))
 
     def on_mount(self) -> None:
-        for part in (self.exact, self.notes):
+        for part in self.parts:
             self.watch(part, "scroll_y", self._count_hidden_lines)
 
     def on_resize(self) -> None:
@@ -235,7 +240,7 @@ class ApprovalPanel(InApp, Vertical, can_focus=True):
             self._one_by_one.update(self.card["together"])
             self.offer(self._waiting)
         elif self.card:
-            self.post_message(self.Chosen(self.card, choice, whole_card=len(self.group) > 1))
+            self.post_message(self.Chosen(self.group, choice))
 
     def on_click(self, event: events.Click) -> None:
         if (choice := event.style.meta.get("choice")) and event.time - self._shown > READING_TIME:

@@ -14,7 +14,7 @@ from assistant.core.errors import YabbyError
 from assistant.core.text import visible
 from assistant.daemon.protocol import Disconnected, Json
 from assistant.rpc.app import AppApi, AppStatus
-from assistant.rpc.approvals import ApprovalsApi, Card, Scope
+from assistant.rpc.approvals import ApprovalsApi, Card, Scope, to_answer
 from assistant.rpc.sessions import SessionsApi
 from assistant.rpc.turn import TurnApi
 from assistant.tui.approval import ApprovalPanel
@@ -187,17 +187,19 @@ class Chat(InApp, Vertical):
     # Approvals
 
     def on_approval_panel_chosen(self, event: ApprovalPanel.Chosen) -> None:
-        self.yabby.attempt(self._answer(event.card, event.choice, event.whole_card))
+        self.yabby.attempt(self._answer(event.group, event.choice))
 
-    async def _answer(self, card: Card, choice: str, whole_card: bool) -> None:
+    async def _answer(self, group: list[Card], choice: str) -> None:
         from assistant.tui import dialogs, editing
 
+        card = group[0]
         allow = choice not in ("deny", "explain")
 
         async def give(scope: Scope = "once", message: str = "", input: Json | None = None) -> None:
-            await self.yabby.link.call(
-                ApprovalsApi.answer, card["id"], allow, scope, message, input, "app", whole_card
-            )
+            for id, whole_card in to_answer(group):
+                await self.yabby.link.call(
+                    ApprovalsApi.answer, id, allow, scope, message, input, "app", whole_card
+                )
 
         async def give_edited(edited: str) -> None:
             await give(input=editing.as_input(card, edited))
@@ -232,7 +234,7 @@ class Chat(InApp, Vertical):
         self.screen.set_focus(parts[(place + 1) % len(parts)])
 
     def action_page(self, step: int) -> None:
-        parts = (self.panel.exact, self.panel.notes)[::step] if self.panel.display else ()
+        parts = self.panel.parts_in_sight[::step] if self.panel.display else ()
         movable = (p for p in parts if p.scroll_y != (0 if step < 0 else p.max_scroll_y))
         next(movable, self.transcript).turn_page(step)
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from assistant.core.rule_words import allowed_by
 from tests.harness import Call, Reply, calls
 
 
@@ -40,12 +41,75 @@ def test_a_run_that_cannot_ask_names_each_choice_and_what_it_saves(yabby, model,
     model.will(calls("Read", file_path="~/Documents/a"))
     said = yabby.cli("run", "Read it", code=3).stderr
     for text in (said, yabby.cli("approvals").stdout):
-        assert re.search(r"--always +Always would save: ~/Documents as a folder to read\n", text)
+        assert re.search(r"--always +Always lets it .*: read the files in ~/Documents\.\n", text)
         assert re.search(r"--share +Share lets it read and change ~/Documents", text)
-    yabby.cli(*re.findall(r"`yabby (approve \w+ --share)`", said)[0].split())
+    yabby.cli(*re.findall(r"yabby (approve \w+ --share)", said)[0].split())
     model.will(calls("Delete", file_path="~/Documents/a"))
     yabby.cli("run", "Delete it")
     assert not (user_home / "Documents/a").exists()
+
+
+def test_one_reply_is_one_card_that_says_each_command_once(yabby, model, user_home):
+    yabby.write(user_home / "Desktop/a", "saffron")
+    bash = Call("Bash", {"command": "ls ~/Desktop", "folders": ["~/Desktop"]})
+    model.will(Reply(calls=[bash, Call("Read", {"file_path": "~/Desktop/a"})]))
+    said = yabby.cli("run", "Look", code=3).stderr
+    first, second = (card["id"] for card in yabby.json("approvals"))
+    for text in (said, yabby.cli("approvals").stdout):
+        assert text.count("?") == text.count("--share") == 1
+        assert second in text and "--always" not in text
+    yabby.cli("approve", first, "--all", "--always")
+    assert "saffron" in model.results[-1]
+
+
+async def test_always_leaves_out_a_folder_that_another_covers(yabby, model, user_home):
+    yabby.write(user_home / "Desktop/a", "saffron")
+    read = Call("Read", {"file_path": "~/Desktop/a"})
+    write = Call("Write", {"file_path": "~/Desktop/b", "content": "x"})
+    model.will(Reply(calls=[read, write, Call("Read", {"file_path": "~/Notes/a"})]))
+    yabby.write(user_home / "Notes/a", "x")
+    await yabby.say("Go")
+    allows = "asking: read and change the files in ~/Desktop; read the files in ~/Notes.\n"
+    assert allows in await yabby.say("/approvals")
+
+
+@pytest.mark.parametrize(
+    ("rule", "uses", "words"),
+    [
+        ("Calendar(mine)", [], "add, move, change and delete events with no guests"),
+        ("Calendar(mine/Home)", [], 'in your calendar "Home" (account "mine")'),
+        ("MailSend(to:kim@example.org)", [], "send mail to kim@example.org"),
+        ("Install", [], "install any Python or npm package"),
+        ("WebFetch(domain:example.org)", ["to read"], "read any page of example.org"),
+        ("Bash(git log:*)", ["in /shop"], "arguments) with all your access, only in /shop"),
+        ("Write(//shop/.venv/**)", [], "change everything in /shop/.venv"),
+        ("mcp__browser(shop.example)", [], "use the browser on shop.example"),
+        ("mcp__notes__add", [], "use the tool add of notes in any way"),
+    ],
+)
+def test_a_rule_is_said_in_words_and_then_exactly(rule, uses, words):
+    said = allowed_by(rule, uses)
+    assert words in said and said.endswith(f" [{rule}]")
+
+
+def test_two_changes_of_settings_are_one_card_with_an_answer_for_each(yabby, model):
+    changes = [{"app.theme": "light"}, {"timezone": "Asia/Tokyo"}]
+    model.will(Reply(calls=[Call("Settings", {"set": own}) for own in changes]))
+    said = yabby.cli("run", "Go", code=3).stderr
+    assert said.count("?") == 1 and "1. Change the app's theme" in said
+    assert "from dark to light" in said and not re.search("config.yaml|--all", said)
+    first, second = re.findall(r"yabby approve (\w+)", said)
+    yabby.cli("approve", first, code=3)
+    yabby.cli("approve", second)
+    assert "Asia/Tokyo" in model.results[-1]
+
+
+async def test_a_jobs_card_leads_with_when_it_runs_and_where_results_go(yabby):
+    await yabby.run("Schedule", action="add", name="rain", text="Rain?", cron="45 6 * * 1-5")
+    [card] = yabby.approvals
+    assert card["reason"].startswith("It runs at 06:45 on Monday through Friday")
+    assert "Results go to the inbox." in card["reason"]
+    assert "45 6 * * 1-5" in card["preview"]
 
 
 def test_a_choice_that_the_card_lacks_is_not_named(yabby, model):

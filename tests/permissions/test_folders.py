@@ -57,7 +57,7 @@ async def test_share_opens_the_folder_to_every_tool_but_not_its_keys(yabby, put,
 
 async def test_always_shares_it_for_just_what_the_call_needs(yabby, put):
     await yabby.run("Read", file_path=put("Documents/a.txt"))
-    assert yabby.approvals[0]["saves"] == "~/Documents as a folder to read"
+    assert yabby.approvals[0]["saves"] == "read the files in ~/Documents"
     await yabby.answer(scope="always")
     own = yabby.runtime.config.permissions
     assert (own.directories, own.writable, own.allow) == (["~/Documents"], [], [])

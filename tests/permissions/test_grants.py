@@ -126,7 +126,9 @@ async def test_commands_are_granted_one_local_port_at_a_time(yabby, site, jail):
     own = f"127.0.0.1:{site.port}"
     assert (await decide(yabby, "Bash", command="true", hosts=["127.0.0.1"])).rules == []
     await yabby.run("Bash", command="true", hosts=[own])
-    assert yabby.approvals[0]["saves"].endswith(f"only for commands on port {site.port}")
+    assert yabby.approvals[0]["saves"].startswith(
+        f"let commands send anything to 127.0.0.1 on port {site.port} ["
+    )
     await yabby.answer(scope="always")
     for host, expected in {own: "allow", f"127.0.0.1:{site.port + 1}": "ask"}.items():
         assert (await decide(yabby, "Bash", command="true", hosts=[host])).verdict == expected

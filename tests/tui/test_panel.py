@@ -26,7 +26,7 @@ async def answers(yabby):
 async def test_one_key_answers(yabby, key, allow, scope):
     await ask(yabby)
     async with running(yabby) as window:
-        await window.shows("asked by chat main", "touch ~/made", "sandbox", "Always saves Bash(")
+        await window.shows("asked in your main chat", "touch ~/made", "sandbox", "Always lets it")
         await window.answer(key)
         assert await answers(yabby) == [e.Answer(allow, scope, surface="app")]
         await window.hides("Allow once")
@@ -132,8 +132,8 @@ async def test_so_does_a_long_list_of_rules_that_always_would_save(yabby):
     await ask(yabby, "; ".join(f"echo {n} {'long words ' * 11}" for n in range(3)))
     async with running(yabby, size=(80, 24)) as window:
         await window.shows("more line")
-        await window.press("pagedown", "pagedown")
-        await window.shows("Bash(echo 2", "words)")
+        await window.press(*["pagedown"] * 8)
+        await window.shows("words)].")
         await window.hides("more line")
 
 
@@ -150,6 +150,17 @@ async def test_one_key_shares_a_folder_and_the_receipt_opens(yabby, model, user_
         await window.press("ctrl+o")
         await window.shows("▾ deleted 2 files")
     assert yabby.runtime.config.permissions.writable == ["~/Downloads"]
+
+
+async def test_two_changes_of_settings_are_one_question(yabby, model):
+    changes = [{"app.notify": False}, {"timezone": "Asia/Tokyo"}]
+    model.will(Reply(calls=[Call("Settings", {"set": own}) for own in changes]))
+    await yabby.say("Go")
+    async with running(yabby) as window:
+        await window.shows("Do these 2 things?", "from true to false", "+timezone: Asia/Tokyo")
+        await window.answer("y", "Allow all")
+        await window.shows("Done.")
+    assert (yabby.runtime.config.app.notify, yabby.runtime.config.timezone) == (False, "Asia/Tokyo")
 
 
 async def ask_twice(yabby):

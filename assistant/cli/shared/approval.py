@@ -10,11 +10,15 @@ from assistant.rpc.approvals import (
     ApprovalsApi,
     Card,
     Scope,
+    always,
+    as_item,
+    asked,
     combined,
     commands_for,
     grouped,
     offers_always,
     shares,
+    to_answer,
 )
 
 POLL_SECONDS = 0.5  # between checks of whether another surface has answered
@@ -38,12 +42,23 @@ def _with_commands(group: list[Card]) -> str:
     commands = commands_for(group)
     width = max(map(len, commands))
     choices = (f"  {command:{width}}  {meaning}" for command, meaning in commands.items())
-    return "\n".join([*map(_question, group), *choices])
+    return "\n".join([_question(group), "To answer, run one of these:", *choices])
 
 
-def _question(card: Card) -> str:
-    head = f"{card['id']}  {card['asker']} asks: {card['title']} {card['reason']}"
-    return "\n    ".join([head, *card["preview"].split("\n")])
+def _question(group: list[Card]) -> str:
+    whole = combined(group)
+    head = f"{whole['title']} Asked {asked(whole)}"
+    if len(group) == 1:
+        return "\n".join([f"{head} (id {whole['id']}).", *_details(whole, "  ")])
+    lines = [f"{head}."]
+    for number, card in enumerate(group, 1):
+        lines += [f"  {as_item(number, card)} (id {card['id']})", *_details(card, "     ")]
+    return "\n".join(lines)
+
+
+def _details(card: Card, indent: str) -> list[str]:
+    exact = (f"{indent}  {line}" for line in card["preview"].removesuffix("\n").split("\n"))
+    return [f"{indent}{card['reason']}", *exact]
 
 
 def ask_at_terminal(client: Client, cards: list[Card]) -> bool:
@@ -63,13 +78,13 @@ def _ask(client: Client, group: list[Card]) -> bool:
 
     if not is_open():
         return True
-    remark(_question(card))
+    remark(_question(group))
     if offers_always(card):
-        remark(f"  Always would save: {card['saves']}")
+        remark(f"  {always(card)}")
     if card["folders"]:
         remark(f"  {shares(card)}")
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed ahead is not an answer
-    wider = "[t] for this turn, " if card["kind"] == "call" else ""
+    wider = "[t] for this turn, " if card["kind"] == "call" and not card["needs_own_answer"] else ""
     wider += "[a] always, " if offers_always(card) else ""
     wider += "[s] share, " if card["folders"] else ""
     choices = f"[y] allow once, {wider}[n] deny"
@@ -92,14 +107,9 @@ def _ask(client: Client, group: list[Card]) -> bool:
             scope = _SCOPES.get(typed.lower())
             why = "" if scope or typed.lower() in ("n", "no") else typed
             try:
-                client.call(
-                    ApprovalsApi.answer,
-                    card["id"],
-                    bool(scope),
-                    scope or "once",
-                    why,
-                    whole_card=several,
-                )
+                for id, whole in to_answer(group):
+                    given = bool(scope), scope or "once", why
+                    client.call(ApprovalsApi.answer, id, *given, whole_card=whole)
             except YabbyError as error:
                 remark(f"yabby: {error}")
     return True

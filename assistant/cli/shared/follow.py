@@ -101,12 +101,14 @@ class Follower:
         if self.client.call(SessionsApi.status, name=self.session)["state"] != "waiting":
             return None
         newest = [card for card in cards if card["id"] in cards[-1]["together"]]
+        reason = f"Waiting for you: {how_to_answer(newest) if cards else '`yabby approvals`'}."
         if cards and self._can_ask():
             if ask_at_terminal(self.client, newest):
                 return None
         elif cards:
             remark(describe(cards))
-        reason = f"Waiting for you: {how_to_answer(newest) if cards else '`yabby approvals`'}."
+            if self.output == "text":  # the commands stand just above
+                reason = "Waiting for your answer."
         return {"status": "waiting", "reason": reason, "exit_code": WAITING, "approvals": cards}
 
     def _show(self, event: Json, own: bool) -> None:

@@ -12,6 +12,7 @@ from icalendar.timezone import tzp
 from msgspec import Struct
 from msgspec.structs import replace
 
+from assistant.core.rule_words import calendar_in_words
 from assistant.features.accounts import times
 from assistant.features.accounts.repair import repaired
 from assistant.features.accounts.times import DAY, Span
@@ -74,6 +75,7 @@ class CalendarEvent(Struct, tag="Event"):
 
     def show(self, zone: tzinfo | None) -> str:
         """The whole of it."""
+        source = self.source
         fields = {
             "Title": self.title,
             "When": f"{times.show(*self.times, zone)} ({zone})",
@@ -83,7 +85,7 @@ class CalendarEvent(Struct, tag="Event"):
             "Link": self.link,
             "Organiser": self.organiser,
             "Guests": ", ".join(self.guests),
-            "Calendar": str(self.source),
+            "Calendar": calendar_in_words(str(source)) if source.calendar else source.account,
         }
         lines = [f"{name}: {' '.join(text.split())}" for name, text in fields.items() if text]
         return "\n".join([*lines, "", self.notes]).strip()

@@ -22,8 +22,10 @@ from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from assistant.runtime.skills_in_use import SkillsInUse
 from assistant.runtime.toolbox import Context
+from assistant.store.journal import title_for
 
 MAX_UNFINISHED = 5
+MIN_REQUEST = 6  # words: fewer, as in "yes, please do that", rarely name the work
 BRIEFING = (
     "You work on one task in the background. The owner sees only your last message: make it the "
     "whole result, written for them. A later message changes or adds to the task."
@@ -55,6 +57,7 @@ class Tasks:
             if not self.runtime.queue.find(key):
                 self._check_room()
                 task = task or sessions.open(PREFIX + id, _profile(ctx, agent))
+                self.runtime.session_store.set_title(task.id, _title(ctx, prompt))
                 for skill in agent.skills:
                     self.skills.use_skill(task, skill)
                 await task.submit(self.message_from(chat, task, prompt), key=key)
@@ -123,6 +126,27 @@ def limits_of(profile: Profile) -> str:
     """A digest of what a session may do."""
     rules = profile.tools, profile.without, profile.grants, profile.deny, profile.only
     return sha256(encode([profile.mode, profile.audience, *rules])).hexdigest()[:16]
+
+
+def _title(ctx: Context, prompt: str) -> str:
+    """The model's own short title, or else the owner's request, or else how the brief begins."""
+    given = ctx.call.input.get("description")  # models that know Claude Code's tool send one
+    first, *rest = prompt.strip().splitlines()
+    is_heading = not rest or not first.rstrip("* ").endswith((".", ":"))
+    for text in (given, first.strip("#* ") if is_heading else ""):
+        if isinstance(text, str) and text.strip() and title_for(text) == text.strip():
+            return text.strip()
+    return title_for(_owners_request(ctx) or prompt)
+
+
+def _owners_request(ctx: Context) -> str:
+    """Empty if it is too short to name the work, or if the reply did more than start this task."""
+    turn = ctx.session.conversation.turn
+    replied = ctx.runtime.events.latest(ctx.session.id, e.ModelReplied)
+    if not (turn and turn.messages and replied) or len(replied.event.reply.calls) > 1:
+        return ""
+    asked = turn.messages[-1]
+    return asked.text if asked.author == "owner" and len(asked.text.split()) >= MIN_REQUEST else ""
 
 
 def _profile(ctx: Context, agent: Subagent) -> Profile:

@@ -43,10 +43,17 @@ class Proposal:
             raise ToolError("Nothing to change: the settings are like that already.")
 
     def diff(self) -> str:
-        lines = ["--- config.yaml", "+++ config.yaml"]
+        lines = []
         for key in self.changed:
             lines += [f"-{key}: {shown(self.before, key)}", f"+{key}: {shown(self.after, key)}"]
         return "\n".join(lines)
+
+    def in_words(self) -> str:
+        return " ".join(
+            f"It changes {PREFERENCES[key]} from {shown(self.before, key)} "
+            f"to {shown(self.after, key)}."
+            for key in self.changed
+        )
 
     def summary(self) -> str:
         return "set " + ", ".join(f"{key} to {shown(self.after, key)}" for key in self.changed)

@@ -25,13 +25,19 @@ def _proposal(ctx: Context, values: Json) -> "Proposal":
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    _proposal(ctx, input["set"])  # the owner is not asked about what cannot be done
-    return [AlwaysAsks("It changes your settings.")]
+    # It raises for what cannot be done, so the owner is not asked about that.
+    return [AlwaysAsks(_proposal(ctx, input["set"]).in_words())]
+
+
+def _question(input: Json) -> str:
+    first, *others = input["set"]
+    name = None if others else PREFERENCES.get(first)
+    return f"Change {name or 'your settings'}?"
 
 
 @tool(
     "Settings",
-    question="Change these settings?",
+    question=_question,
     description=DESCRIPTION,
     effect="local",
     undo="recorded",

@@ -91,8 +91,9 @@ def _get_answer(client: Client, args: argparse.Namespace, cards: list[Card]) -> 
     """Ask at the terminal, or else say how to answer later. True if the owner has answered."""
     is_attended = not args.json and sys.stdin.isatty() and sys.stderr.isatty()
     if not is_attended:
-        remark(describe(cards))
-    elif ask_at_terminal(client, grouped(cards)[0]):
+        remark(f"{describe(cards)}\nWaiting for your answer.")
+        return False
+    if ask_at_terminal(client, grouped(cards)[0]):
         return True
     remark(f"Waiting for you: {how_to_answer(cards)}.")
     return False

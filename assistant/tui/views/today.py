@@ -1,6 +1,6 @@
 """What needs the owner, what has happened, and what comes next."""
 
-from assistant.rpc.approvals import ApprovalsApi, Card, in_one_line
+from assistant.rpc.approvals import ApprovalsApi, Card, asked, in_one_line
 from assistant.rpc.daemon import DaemonApi
 from assistant.rpc.health import Health
 from assistant.rpc.inbox import InboxApi, InboxItem
@@ -17,9 +17,9 @@ EARLIER = 5
 class ApprovalRow(Row[Card], Openable):
     async def details(self, view: View) -> Details:
         approval = self.data
-        exact, notes = question(approval)
-        head = Line((approval["title"], "title"), (f"asked by {approval['asker']}", "muted"))
-        return head, Indent(exact, " ", fill="raised"), notes
+        why, exact, notes = question(approval)
+        head = Line((approval["title"], "title"), (f"asked {asked(approval)}", "muted"))
+        return head, why, Indent(exact, " ", fill="raised"), notes
 
     async def open(self, view: View) -> None:
         await view.yabby.show_question(self.data["id"])

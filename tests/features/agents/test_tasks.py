@@ -273,3 +273,21 @@ async def test_with_no_daemon_it_is_done_at_once(yabby, model):
     model.will(starts(), says(RESULT))
     await yabby.say("Look into this while we talk")
     assert "no daemon is running" in model.results[0] and RESULT in model.results[0]
+
+
+BRIEF = "For Ada, who is moving house this spring: compare the three flats by rent and light."
+
+
+@pytest.mark.parametrize(
+    ("asked", "input", "title"),
+    [
+        ("Go", {"prompt": BRIEF, "description": "Compare flats"}, "Compare flats"),
+        ("Go", {"prompt": f"# Three flats\n{BRIEF}"}, "Three flats"),
+        ("Which of the flats is best?", {"prompt": BRIEF}, "Which of the flats is best?"),
+        ("Yes, do that", {"prompt": f"Context:\n{BRIEF}"}, "Context: For Ada"),
+    ],
+)
+async def test_a_task_has_a_short_title_if_one_is_at_hand(yabby, parts, asked, input, title):
+    id = await begin(yabby, parts, asked, calls("Agent", run_in_background=True, **input))
+    assert await rests(yabby, id) == "done"
+    assert delivered(yabby)[0].startswith(f"Task {id} is done: {title}")

@@ -608,4 +608,4 @@ async def test_a_gated_jobs_card_says_what_runs_each_time(yabby, jobs):
     await yabby.run("Schedule", action="add", name="a", text="Look", every="1h", gate="true")
     reason = yabby.approvals[0]["reason"]
     assert "Its gate, a command with all your access, runs every 1 hour. Only if" in reason
-    assert "delivers to the inbox." in reason and "Grants" not in reason
+    assert "Results go to the inbox." in reason and "Grants" not in reason

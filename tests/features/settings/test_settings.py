@@ -113,7 +113,7 @@ async def test_every_preference_can_be_set(yabby, model):
     values = ["Asia/Tokyo", "23:00-06:00", False, "anthropic/big", "anthropic/small", "$3", 40]
     values += ["1h", "08:00-20:00", False, "light", False]
     await yabby.run("Settings", set=dict(zip(PREFERENCES, values, strict=True)))
-    assert yabby.approvals[0]["preview"].count("\n+") == len(PREFERENCES) + 1
+    assert yabby.approvals[0]["preview"].count("\n+") == len(PREFERENCES)
     await yabby.answer()
     await yabby.say("Hello")
     assert json.loads(model.last.raw)["model"] == "big"

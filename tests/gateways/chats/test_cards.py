@@ -28,7 +28,24 @@ async def test_a_bare_yes_allows_the_whole_card(yabby, service, paths):
     await quiet(yabby)
     assert all(path.exists() for path in paths)
     assert card.text.endswith(f"Allowed ({service.name}).")
-    assert sum("Asked by" in text for text in service.texts()) == 1
+    assert sum("Asked in your main chat." in text for text in service.texts()) == 1
+
+
+async def test_changes_of_settings_share_a_card_that_no_other_answers(yabby, telegram, model):
+    changes = [{"app.theme": "light"}, {"timezone": "Asia/Tokyo"}]
+    write = Call("Write", {"file_path": "TOOLS.md", "content": "x"})
+    writes = [write, Call("Write", {"file_path": "SOUL.md", "content": "x"})]
+    model.will(Reply(calls=[*writes, *(Call("Settings", {"set": own}) for own in changes)]))
+    await connect(yabby, telegram)
+    await telegram.say("Go")
+    card = await telegram.wait("It changes the app's theme from dark to light.")
+    assert "+timezone: Asia/Tokyo" in card.text and "config.yaml" not in card.text
+    await telegram.press(await telegram.wait("TOOLS.md"), "Allow all")
+    await until(lambda: [own["tool"] for own in yabby.approvals] == ["Settings"] * 2)
+    await telegram.press(card, "Allow all")
+    await telegram.wait("Done.")
+    config = yabby.runtime.config
+    assert (config.app.theme, config.timezone) == ("light", "Asia/Tokyo")
 
 
 async def test_each_call_can_be_answered_alone(yabby, telegram, paths):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
+from assistant.core.rule_words import calendar_in_words
 from assistant.core.text import shorten
 from assistant.features.accounts.follow_ups import FOR_EVENTS, with_follow_ups
 from assistant.features.accounts.parameters import Recipients, account_tool, joined
@@ -89,7 +90,8 @@ def _plan_new(ctx: Context, input: Json) -> tuple[CalendarEvent, Notice | None]:
 
 def _adding(ctx: Context, input: Json) -> list[Need]:
     event, notice = _plan_new(ctx, input)
-    return _writing(ctx, event, notice, f"It adds an event to the calendar {event.source}.")
+    reason = f"It adds an event to your calendar {calendar_in_words(str(event.source))}."
+    return _writing(ctx, event, notice, reason)
 
 
 async def _addition(ctx: Context, input: Json) -> tuple[str, str]:

@@ -154,7 +154,7 @@ def _reminds_the_owner(ctx: Context, old: Job | None, job: Job) -> bool:
 def _powers(ctx: Context, job: Job) -> str:
     keys = job.keys
     does = {
-        "prompt": "calls the model",
+        "prompt": "gives its text to the model",
         "reminder": "sends its text" if job.timed else "sends its text with what set it off",
         "command": "runs a command with all your access",
         "workflow": "runs a workflow",
@@ -163,14 +163,14 @@ def _powers(ctx: Context, job: Job) -> str:
     if keys.gate:
         sentences = [
             f"Its gate, a command with all your access, runs {job.when()}.",
-            f"Only if the gate lets it through, the job {does} and delivers to {to}.",
+            f"Only if the gate lets it through, the job {does}. Results go to {to}.",
         ]
     else:
-        sentences = [f"It {does} {job.when()}, and delivers to {to}."]
+        sentences = [f"It runs {job.when()}, and {does}. Results go to {to}."]
     if keys.allow:
-        sentences.append(f"Grants: {', '.join(keys.allow)}.")
+        sentences.append(f"Grants, which it uses without asking: {', '.join(keys.allow)}.")
     elif keys.kind in ("prompt", "workflow"):
-        sentences.append("The model's own calls ask you as usual.")
+        sentences.append("It gets no extra permissions: what needs your yes now will still ask.")
     return " ".join(sentences)
 
 
@@ -212,7 +212,8 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
         if not job.keys.paused:  # an import, for one, leaves a job paused until it has been read
             return [Free("It runs as you approved it, with no input.")]
     verb = {"try": "runs", "update": "changes"}.get(action, f"{action}s")
-    return [Asks(f"This {verb} the job {job.name}. {_powers(ctx, job)}", always=False)]
+    does = f"This {verb} the job {job.name}{' once, now' if action == 'try' else ''}."
+    return [Asks(f"{_powers(ctx, job)} {does}", always=False)]
 
 
 def _schedule_preview(ctx: Context, input: Json) -> tuple[str, str]:
