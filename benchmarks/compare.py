@@ -465,7 +465,7 @@ SECTIONS: dict[str, Callable[[Rig], Json]] = {
     for measure in (oneshot, steps, daemon, install, cache, safety, tui, crash, served)
 }
 DEFAULT_SECTIONS = ["oneshot", "steps", "daemon", "install"]
-REPEATED = {"oneshot", "daemon", "tui"}  # steps takes its median over one run's 30 steps
+REPEATED = {"oneshot", "steps", "daemon", "tui", "served"}
 
 
 # Running and reporting
