@@ -10,34 +10,31 @@ from assistant.runtime.toolbox import Context
 
 
 def _last_turn(ctx: Context) -> list[Change]:
-    """What stands of the last earlier turn that changed anything.
-
-    It never goes past one that is undone, so a yes cannot reach further back than its card showed.
-    """
+    """What stands of the last earlier turn that changed anything, and never of an older one."""
     session = ctx.session
     running = ctx.runtime.journal.turn_start(session.id)
     changes = ctx.runtime.service(Undo).store.turn_before(session.id, running)
     if not changes:
         raise ToolError("No earlier turn of this conversation changed anything.")
     if not (standing := [change for change in changes if not change.undone]):
-        raise ToolError("The last turn that changed anything is already undone.")
+        advice = "The owner's /undo goes further back."
+        raise ToolError(f"The last turn that changed anything is already undone. {advice}")
     if all(change.kind == IRREVERSIBLE for change in standing):
         raise ToolError(f"That cannot be undone: {'; '.join(c.label for c in standing)}.")
     return standing
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    _last_turn(ctx)  # the owner is not asked about what cannot be done
+    ids = [change.id for change in _last_turn(ctx)]  # it raises for what cannot be done
     # It may put back a setting, a job or an instruction, so no rule can stand in for the owner.
-    return [AlwaysAsks("It takes back a whole turn, as /undo does.")]
+    return [AlwaysAsks("It takes back a whole turn, as /undo does.", target=str(ids))]
 
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
-    lines = (
-        f"Cannot be undone: {change.label}" if change.kind == IRREVERSIBLE else change.label
-        for change in _last_turn(ctx)
-    )
-    return "\n".join(lines), "text"
+    changes = _last_turn(ctx)
+    staying = (f"Cannot be undone: {c.label}" for c in changes if c.kind == IRREVERSIBLE)
+    going = (change.label for change in changes if change.kind != IRREVERSIBLE)
+    return "\n".join([*staying, *going]), "text"
 
 
 @tool(

@@ -20,7 +20,7 @@ from assistant.files import stamp
 from assistant.permissions import privacy, rules
 from assistant.permissions.caller import Caller
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
+from assistant.permissions.needs import AlwaysAsks, Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
 from assistant.permissions.secrets import MASK
 
@@ -245,4 +245,6 @@ def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:
     states = [(path, state) for path, state in states if path not in without]
     # A rule may name what the call itself does not, such as the site that a click lands on.
     rules = [need.rule for need in policy.needs if isinstance(need, Asks) and need.rule]
-    return hashlib.sha256(ascii([policy.call.signature, states, *rules]).encode()).hexdigest()
+    targets = [need.target for need in policy.needs if isinstance(need, AlwaysAsks)]
+    whole = [policy.call.signature, states, *rules, *targets]
+    return hashlib.sha256(ascii(whole).encode()).hexdigest()

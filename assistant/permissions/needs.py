@@ -60,6 +60,7 @@ class AlwaysAsks(Asks):
     """No rule, mode, hook or grant allows it, nor does a yes to the whole card that it is on."""
 
     always: bool = False
+    target: str = ""  # what it acts on that its input does not name; a yes holds only for this
 
 
 Need = Reads | Writes | Runs | Fetches | Free | Asks

@@ -47,3 +47,24 @@ async def test_what_the_running_turn_changed_stays(yabby, model):
 
 async def test_with_nothing_to_take_back_it_asks_nothing(yabby):
     assert "No earlier turn" in await yabby.run("Undo")
+
+
+async def test_a_late_yes_takes_back_no_turn_that_its_card_did_not_show(yabby):
+    await yabby.run("Write", file_path="plan", content="first")
+    await yabby.run("Undo")
+    await yabby.run("Write", file_path="plan", content="second")
+    await yabby.run("Write", file_path="letter", content="stays")
+    await yabby.answer()
+    assert (yabby.workspace / "letter").read_text() == "stays"
+    [card] = yabby.approvals
+    assert "letter" in card["preview"] and "changed since you allowed it" in card["reason"]
+
+
+async def test_what_cannot_be_undone_stands_first_on_the_card(yabby, model):
+    yabby.configure(permissions={"allow": ["Bash"]})
+    command = calls("Bash", command="touch /dev/null", sandbox=False)
+    model.will(calls("Write", file_path="plan", content="x"), command)
+    await yabby.say("Go")
+    await yabby.run("Undo")
+    first, second = yabby.approvals[0]["preview"].splitlines()
+    assert first.startswith("Cannot be undone: ") and "plan" in second

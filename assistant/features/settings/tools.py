@@ -26,7 +26,8 @@ def _proposal(ctx: Context, values: Json) -> "Proposal":
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
     # It raises for what cannot be done, so the owner is not asked about that.
-    return [AlwaysAsks(_proposal(ctx, input["set"]).in_words())]
+    proposal = _proposal(ctx, input["set"])
+    return [AlwaysAsks(proposal.in_words(), target=proposal.summary())]
 
 
 def _question(input: Json) -> str:

@@ -127,3 +127,12 @@ async def test_a_yes_to_a_whole_card_does_not_cover_it(yabby, model):
     assert (yabby.workspace / "TOOLS.md").exists()
     assert [card["tool"] for card in yabby.approvals] == ["Settings"]
     assert "Stockholm" not in config(yabby)
+
+
+async def test_a_yes_changes_no_setting_that_its_card_did_not_show(yabby):
+    await yabby.run("Settings", set={"timezone": "UTC", "app.theme": "light"})
+    assert "timezone" not in yabby.approvals[0]["preview"]
+    yabby.configure(timezone="Asia/Tokyo")
+    await yabby.answer()
+    assert yabby.runtime.config.timezone == "Asia/Tokyo"
+    assert "+timezone: UTC" in yabby.approvals[0]["preview"]
