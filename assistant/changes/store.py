@@ -93,9 +93,10 @@ class ChangeStore:
         return self._select("session = ? and turn is ? order by id", session, turn)
 
     def turn_before(self, session: int, turn: int | None) -> list[Change]:
-        """All changes of the session's last turn before this one that made any."""
-        last = "select max(turn) from changes where session = ?1 and turn < ?2"
-        return self._select(f"session = ?1 and turn = ({last}) order by id", session, turn)
+        """All changes of the last other turn that made any: the session's or an ended task's."""
+        last = f"""select session, turn from changes
+            where {_OF_SESSION} and not (session = ?1 and turn is ?2) order by id desc limit 1"""
+        return self._select(f"(session, turn) is ({last}) order by id", session, turn)
 
     def since(self, session: int, turn: int) -> list[Change]:
         return self._select("session = ? and coalesce(turn, 0) >= ? and not undone", session, turn)

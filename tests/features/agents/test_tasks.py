@@ -61,6 +61,18 @@ async def test_the_talk_goes_on_and_the_result_arrives_with_no_model_call(yabby,
     assert "Tasks" not in parts.chat_requests[0].system
 
 
+async def test_undo_in_words_takes_back_a_task_that_made_the_last_change(yabby, parts):
+    await yabby.start(daemon=True)
+    parts.chat.append(calls("Write", file_path="older", content="stays"))
+    await yabby.say("Note this")
+    parts.task.append(WRITES)
+    await rests(yabby, await begin(yabby, parts))
+    parts.chat.append(calls("Undo"))
+    await yabby.say("Undo that")
+    await yabby.answer()
+    assert (yabby.workspace / "older").exists() and not (yabby.workspace / "flats.md").exists()
+
+
 async def test_outside_text_is_marked_in_both_directions(yabby, parts, site):
     site.pages["/flat"] = "A flat"
     url = site.url("news.example", "/flat")
