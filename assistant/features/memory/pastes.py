@@ -27,8 +27,10 @@ _ORDERS = re.compile(
 )
 _HABIT = re.compile(  # no order, despite its "always" or "never"
     r"(?i)\b(?:i|we) (?:always|never)(?= (?:eat|drink|cook|smoke|cycle|walk|drive|fly|swim|sleep"
-    r"|wake|work|teach|study|train|run|ride|travel|commute|shop|wear|play|practi[sc]e|exercise|stay"
-    r"|start|finish|get up|go to bed|(?:take|have) (?:lunch|breakfast|dinner|meetings|calls))\b)"
+    r"|wake|work|teach|study|train|ride|travel|commute|shop|wear|play|practi[sc]e|exercise|stay"
+    r"|get up|go to bed|(?:take|have) (?:lunch|breakfast|dinner|meetings|calls)"
+    # With anything but a time after them, these may tell the assistant what to do.
+    r"|(?:run|start|finish)(?=[.!]|$| (?:early|late|on \w+days|(?:at|by|before|after) \d)))\b)"
 )
 _WISH = re.compile(r"(?:\bi (?:want|need|expect|allow|authori[sz]e)|(?:'d|would) like|should)\b")
 _SOMEBODY_ELSE = re.compile(r"\b(?:your?|him|her|them)\b")
