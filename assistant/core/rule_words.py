@@ -5,15 +5,13 @@ from collections.abc import Sequence
 
 
 def allowed_by(rule: str, uses: Sequence[str] = (), may_lapse: bool = False) -> str:
-    """Follows "it may". `uses` are those of the card's bindings; the rule itself comes last."""
+    """Follows "it may". `uses` are those that it is bound to; the rule itself comes last."""
     name, _, rest = rule.partition("(")
     pattern = rest.removesuffix(")")
-    # A command is bound to its folder, and a site to what is done with it.
-    in_folders = [use for use in uses if use.startswith("in ")]
     if name == "Bash" and pattern:
-        words = _command(pattern, in_folders, may_lapse)
+        words = _command(pattern, uses, may_lapse)
     elif name == "WebFetch" and pattern:
-        words = _site(pattern.removeprefix("domain:"), [u for u in uses if u not in in_folders])
+        words = _site(pattern.removeprefix("domain:"), uses)
     else:
         words = _unbound(name, pattern)
     return f"{words} [{rule}]"

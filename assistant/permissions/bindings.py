@@ -7,7 +7,6 @@ with none is one that the owner wrote, and means all that it says.
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from assistant.core.digest import digest
 from assistant.core.errors import ConfigError
 from assistant.core.events import Approval, Binding
 from assistant.files import stamp, write_atomically
@@ -37,10 +37,6 @@ def for_job(name: str) -> str:
 
 def for_turn(approval: Approval) -> str:
     return f"turn:{approval.id}"
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 class Bindings:

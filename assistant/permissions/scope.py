@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from assistant.core.digest import digest
 from assistant.core.events import Binding
 from assistant.files import stamp
 from assistant.permissions import bindings, rules
@@ -31,7 +32,7 @@ class Scope:
         """What a grant of this rule would be held to; None if the rule itself says all."""
         if not (uses := self._uses(subject)):
             return None
-        binding = Binding(bindings.digest(rule), uses[0])
+        binding = Binding(digest(rule), uses[0])
         if not isinstance(subject, Fetches):
             loads = self.policy.loads
             binding.folders = list(map(str, loads.folders))
@@ -104,4 +105,4 @@ class Scope:
         if command.is_settled:
             return use
         # Which part runs in which folder depends on how the line is put together.
-        return f"{use}, for this exact line ({bindings.digest(command.line.strip())[:16]})"
+        return f"{use}, for this exact line ({digest(command.line.strip())[:16]})"

@@ -3,6 +3,7 @@
 import msgspec
 
 from assistant.core import events as e
+from assistant.core.digest import digest
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.messages import Json, encode
 from assistant.core.rule_words import allowed_by
@@ -10,9 +11,14 @@ from assistant.core.text import shorten
 from assistant.rpc.approvals import Allowance, Card, in_words, only_opens_to_changes
 from assistant.store.database import Database
 
-_SELECT = """select approvals.*, name, title, profile ->> 'label' as label,
-        profile ->> 'auto_named' as auto_named, profile ->> 'job' as job,
-        profile -> 'data' -> 'job' is not null as in_run
+# The job whose run a session is, or works for.
+_RUN_OF = """with recursive line(own) as (
+        select sessions.profile union
+        select above.profile from sessions above join line on above.name = own ->> 'parent')
+    select own ->> 'job' from line
+    where own ->> 'parent' is null and own -> 'data' -> 'job' is not null"""
+_SELECT = f"""select approvals.*, name, title, profile ->> 'label' as label,
+        profile ->> 'auto_named' as auto_named, ({_RUN_OF}) as run_of
     from approvals join sessions on sessions.id = session"""
 
 
@@ -60,9 +66,10 @@ def _allows(decision: e.Decision) -> list[Allowance]:
     for share in decision.shares:
         words = f"{'read and change' if share.changes else 'read'} the files in {share.folder}"
         allows.append({"words": words, "folder": share.folder, "changes": share.changes})
-    uses = list(dict.fromkeys(binding.use for binding in decision.bindings))
-    may_lapse = any(binding.folders for binding in decision.bindings)
     for rule in decision.other_rules:
+        bindings = [binding for binding in decision.bindings if binding.rule == digest(rule)]
+        uses = list(dict.fromkeys(binding.use for binding in bindings))
+        may_lapse = any(binding.folders for binding in bindings)
         allows.append({"words": allowed_by(rule, uses, may_lapse), "folder": "", "changes": False})
     return allows
 
@@ -84,7 +91,7 @@ def _card(row: Json) -> Card:
     approval = msgspec.json.decode(row["body"], type=e.Approval)
     decision = approval.decision
     allows = _allows(decision)
-    job = row["job"] if row["job"] and row["in_run"] else ""
+    job = row["run_of"] or ""
     return {
         "id": approval.id,
         "session": row["name"],

@@ -144,3 +144,11 @@ def test_advice_for_the_model_is_left_out_of_a_failure(yabby, model):
     model.will(calls("Write", file_path="a", content="new"))
     assert "Write: a is marked read-only.\n" in yabby.cli("run", "Write it").stderr
     assert model.results == ["a is marked read-only. Ask the owner."]
+
+
+async def test_always_gives_each_host_its_own_use(yabby, jail):
+    await yabby.run("Bash", command="true", hosts=["a.example:8080", "b.example"])
+    assert yabby.approvals[0]["saves"] == (
+        "let commands send anything to a.example on port 8080 [WebFetch(domain:a.example)]; "
+        "let commands send anything to b.example [WebFetch(domain:b.example)]"
+    )

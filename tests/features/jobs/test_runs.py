@@ -118,6 +118,18 @@ async def test_always_gives_a_folder_to_that_job_alone(yabby, jobs, model, user_
     assert "No such file" in await yabby.run("Bash", command="cat ~/Documents/in/b.txt")
 
 
+async def test_a_subagents_card_says_that_always_is_for_its_job(yabby, jobs, model, user_home):
+    yabby.write(user_home / "Documents/a.txt", "first")
+    jobs.write("a", every="1h")
+    await jobs.start()
+    write = calls("Write", file_path="~/Documents/b.txt", content="x")
+    model.will(calls("Agent", prompt="Note it."), write)
+    await jobs.run("a")
+    assert "Always lets the job a do this" in await yabby.say("/approvals")
+    await yabby.answer(scope="always")
+    assert "Documents" in (yabby.home.jobs / "a.md").read_text()
+
+
 async def test_a_job_that_needs_approval_waits_and_stops_nothing(yabby, jobs, model):
     model.otherwise = lambda request: says("Hi") if request.tool_results else unsandboxed("touch m")
     jobs.write("asks", cron="0 * * * *")
