@@ -167,6 +167,8 @@ def endpoint_for(settings: Settings, model: str) -> Endpoint:
     other = Known("openai" if own.base_url else "litellm", None, needs_key=False)
     known = KNOWN.get(name) or DIRECT.get(name) or other
     url = own.base_url or _address_in(settings.env, name) or known.base_url
+    if not url and own.protocol in KNOWN:  # such as a second account with the protocol's maker
+        url = _address_in(settings.env, own.protocol) or KNOWN[own.protocol].base_url
     key = own.api_key or settings.env.get(key_variable(name))
     if not key and name in _OTHER_KEY_VARIABLE:
         key = settings.env.get(_OTHER_KEY_VARIABLE[name])

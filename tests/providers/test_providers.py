@@ -430,3 +430,12 @@ async def test_openrouters_reasoning_goes_back_whole(yabby, model):
     model.will(Reply("Invalid `signature` in `thinking` block", status=400))
     assert (await yabby.say("And now?")).status == "done"
     assert b"reasoning_details" not in model.last.raw
+
+
+@pytest.mark.parametrize(("protocol", "path"), [("anthropic", ""), ("openai", "/v1")])
+async def test_a_protocol_with_no_address_uses_its_makers(
+    yabby, model, monkeypatch, protocol, path
+):
+    monkeypatch.setenv(f"{protocol.upper()}_BASE_URL", model.url + path)
+    yabby.configure(model="work/any", providers={"work": {"protocol": protocol, "api_key": "k"}})
+    assert (await yabby.say("Hello")).text == "Done."
