@@ -45,6 +45,19 @@ async def test_today_is_live_and_leads_to_the_question(yabby, scene):
         await window.shows("Send it?", "Allow once")
 
 
+async def test_today_counts_a_note_that_waits_and_leads_to_it(yabby, scene):
+    async with scene() as window:
+        questions = len(yabby.approvals)
+        await window.visit("today")
+        await window.shows(f"▎{questions + 1} ", "a note to review")
+        await window.press(*["down"] * questions, "enter")
+        await window.shows("TO REVIEW")
+        await window.press("a")
+        await window.until(lambda: "desk closes" in (yabby.workspace / "MEMORY.md").read_text())
+        await window.visit("today")
+        await window.hides("a note to review")
+
+
 async def test_a_reminder_is_snoozed_from_today(yabby, scene):
     async with scene() as window:
         (yabby.home.jobs / "tea.md").write_text("---\nevery: 1d\nkind: reminder\n---\nOolong")

@@ -11,6 +11,7 @@ from assistant.tui.dialogs import Editor
 from assistant.tui.draw import Line, facts, text
 from assistant.tui.prose import code, formatted
 from assistant.tui.views.base import AnyRow, Details, Group, Row, View, act, tiles
+from assistant.tui.views.sections import News, Openable, TodaySection
 
 
 def _size(size: int) -> str:
@@ -27,12 +28,29 @@ class FileRow(Row[MemoryFile]):
         return _head(self), formatted(content) if content.strip() else text(("Empty.", "muted"))
 
 
-class NoteRow(Row[UnreviewedNote]):
+class NoteRow(Row[UnreviewedNote], Openable):
     async def details(self, view: View) -> Details:
         note = self.data
         about = facts(("Replaces", note["replaces"]), ("Noted in", note["session"]))
         warning = ("You did not dictate this, so Yabby does not use it yet.", "muted")
         return text(("Unreviewed note", "title")), text(note["text"]), about, text(warning)
+
+    async def open(self, view: View) -> None:
+        await view.yabby.show("memory", self.data["id"])
+
+
+async def _unreviewed(view: View, remark: str = "") -> list[NoteRow]:
+    return [
+        NoteRow(note["id"], note, note["text"], remark, view.when(note["time"]), "waiting")
+        for note in await view.call(MemoryApi.unreviewed)
+    ]
+
+
+class NotesToday(TodaySection):
+    topics = {"memory"}
+
+    async def load(self) -> News:
+        return News(waiting=await _unreviewed(self.view, "a note to review"))
 
 
 class PassageRow(Row[str]):
@@ -52,7 +70,7 @@ class Memory(View):
 
     async def load(self, query: str) -> list[Group]:
         files = await self.call(MemoryApi.files)
-        notes = await self.call(MemoryApi.unreviewed)
+        notes = await _unreviewed(self)
         changes = await self.call(MemoryApi.changes, limit=20)
         prompt = [file for file in files if file["in_prompt"]]
         daily = [file for file in files if file["path"].startswith("memory/")]
@@ -66,13 +84,10 @@ class Memory(View):
             )
         )
         found = (await self.call(MemoryApi.search, query=query))["passages"] if query else []
-        unreviewed = (
-            NoteRow(n["id"], n, n["text"], "", self.when(n["time"]), "waiting") for n in notes
-        )
         empty = 'None yet. Say "remember that …" in the chat.'
         return [
             Group("Found", map(self._passage, found), found=True),
-            Group("To review", unreviewed),
+            Group("To review", notes),
             Group("In every prompt", map(self._file, prompt)),
             Group("Other files", map(self._file, others)),
             Group("Changes", map(self._change, changes), empty),

@@ -38,6 +38,7 @@ def sections(kind: type[S], view: View) -> list[S]:
 class News:
     """What one feature adds to Today."""
 
+    waiting: Sequence[AnyRow] = ()  # for the owner, after the questions
     broken: Sequence[AnyRow] = ()
     # The kind and name of each `Health` fault that a row of `broken` already shows.
     explained: set[tuple[str, str]] = field(default_factory=set)

@@ -69,6 +69,7 @@ class Today(View):
         health = (await self.call(DaemonApi.status))["health"]
         self.news = [await section.load() for section in self.sections]
 
+        waiting = [*map(self._waiting, approvals), *(r for news in self.news for r in news.waiting)]
         broken = [row for news in self.news for row in news.broken]
         explained = {fault for news in self.news for fault in news.explained}
         for part in health:
@@ -79,13 +80,12 @@ class Today(View):
         upcoming = [row for news in self.news for row in news.upcoming][:UPCOMING]
         self.summary.show(
             tiles(
-                ("waiting for you", (str(len(approvals)), "warn" if approvals else "")),
+                ("waiting for you", (str(len(waiting)), "warn" if waiting else "")),
                 ("new", (str(len(unseen)), "info" if unseen else "")),
                 ("broken", (str(len(broken)), "bad" if broken else "")),
                 *(tile for news in self.news for tile in news.tiles),
             )
         )
-        waiting = map(self._waiting, approvals)
         return [
             Group("Waiting for you", waiting, "Nothing. Esc goes to the chat."),
             Group("Broken", broken),
