@@ -49,7 +49,7 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 )
 async def restore(ctx: Context, file_path: str) -> ToolResult:
     """Undo for one file: put it back as it was before the last turn that changed or deleted it.
-    Calling it again reverses that."""
+    For a changed file, calling it again reverses that."""
     files = ctx.runtime.service(Files)
     path, version = _find(ctx, file_path)
     name = ctx.workspace.show(path)
