@@ -21,4 +21,5 @@ def has_just_asked(session: Session) -> bool:
     runtime = session.runtime
     if runtime.db.get(_ASKED_IN) != session.root.id:
         return False
-    return len(runtime.events.owner_texts(session.root.id, ANSWERED_WITHIN + 1)) <= ANSWERED_WITHIN
+    messages = runtime.events.owner_texts(session.root.id, ANSWERED_WITHIN + 1)
+    return 1 < len(messages) <= ANSWERED_WITHIN

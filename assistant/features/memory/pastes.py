@@ -74,6 +74,11 @@ def _is_an_introduction(message: str) -> bool:
     return bool(facts) and all(_is_a_remark(part) for part in parts if part not in facts)
 
 
+def only_sets_the_tone(text: str) -> bool:
+    """As "Keep answers short" does, which can do no harm whoever wrote it."""
+    return all(map(_is_a_remark, sentences(text)))
+
+
 def _is_a_remark(sentence: str) -> bool:
     said = re.findall(r"[\w']+", _NAMING.sub("", sentence.removesuffix(", please")))
     return _REMARK_WORDS.issuperset(said)
@@ -95,6 +100,11 @@ def _is_one_sentence(message: str) -> bool:
 def may_instruct(text: str) -> bool:
     """Whether it has the words of an order, or an address to write or pay to."""
     return bool(_ORDERS.search(_HABIT.sub("", text)) or _ADDRESS.search(text))
+
+
+def without_contacts(text: str) -> str:
+    """Less the address in "my doctor is Bo, bo@example.org", unless something is to go there."""
+    return text if _DIRECTS.search(text) else _CONTACT.sub(r"\1", text)
 
 
 def _may_hold_a_paste(message: str) -> bool:
@@ -149,7 +159,7 @@ def short_and_typed(messages: Sequence[str]) -> list[str]:
         own = own_words(message)
         if not 0 < len(own) <= MAX_TYPED or any(map(_SUSPECTS.search, _neighbours(messages, at))):
             continue
-        if asks_to_remember(own) or not _looks_pasted(own):
+        if asks_to_remember(own) or not _looks_pasted(without_contacts(own)):
             kept.append(own)
     return kept
 

@@ -9,6 +9,7 @@ from assistant.core.messages import ToolCall
 from assistant.core.turn import new_id
 from assistant.features.memory.api import describe_note
 from assistant.features.memory.notes import Note, Notebook
+from assistant.features.memory.pastes import mostly_within
 from assistant.features.memory.store.unreviewed import StoredNote, UnreviewedStore
 from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
@@ -19,6 +20,16 @@ ON_A_CARD = 10
 OFFER_HOURS = range(9, 21)
 SESSION = "memory:review"
 _LAST_OFFER = "memory.offered"  # its day
+
+
+def _is_saved(note: StoredNote, memory: Note) -> bool:
+    """In the same sentences or, if it is a correction that has been made since, in like words."""
+    if memory.entries_with(note.replaces.splitlines()):
+        return False
+    entries = list(memory.entries())
+    if note.replaces:
+        return all(mostly_within(line, entries) for line in note.text.splitlines())
+    return set(sentences("\n".join(entries))).issuperset(sentences(note.text))
 
 
 class Review:
@@ -51,12 +62,10 @@ class Review:
         """Drop the waiting notes that would no longer change the session's lasting facts."""
         file = self.notebook.lasting_for(session)
         memory = Note(file)
-        known = set(sentences("\n".join(memory.entries())))
         saved = [
             note.id
             for note in self.waiting()
-            if known.issuperset(sentences(note.text))
-            and not memory.entries_with(note.replaces.splitlines())
+            if _is_saved(note, memory)
             and self.notebook.lasting_for(self.runtime.sessions.find(note.session)) == file
         ]
         if saved:

@@ -139,8 +139,10 @@ class CleanWriter:
             olds = [entries[number] for number in line.replaces if number in entries]
             if not 0 < len(text) <= MAX_LINE or text in olds:
                 continue
-            instructs = line.instruction or any(map(pastes.may_instruct, [text, *olds]))
-            if instructs and not sources.may_add(text, []):
+            touched = [pastes.without_contacts(text), *olds]
+            instructs = line.instruction or any(map(pastes.may_instruct, touched))
+            is_harmless = not olds and pastes.only_sets_the_tone(text)
+            if instructs and not is_harmless and not sources.may_add(text, []):
                 self.held_notes.hold(session, text, olds[0] if olds else "")
                 written.held.append(text)
                 continue
