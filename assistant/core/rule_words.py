@@ -17,10 +17,12 @@ def allowed_by(rule: str, uses: Sequence[str] = (), may_lapse: bool = False) -> 
     return f"{words} [{rule}]"
 
 
-def calendar_in_words(name: str) -> str:
+def _calendar(name: str) -> str:
     """For `account` or `account/calendar`."""
     account, _, calendar = name.partition("/")
-    return f'"{calendar}" (account "{account}")' if calendar else f'"{account}"'
+    if calendar:
+        return f'your calendar "{calendar}" (account "{account}")'
+    return f'the calendar of your account "{account}"'
 
 
 def _command(pattern: str, uses: Sequence[str], may_lapse: bool) -> str:
@@ -45,8 +47,7 @@ def _site(host: str, uses: Sequence[str]) -> str:
 def _unbound(name: str, pattern: str) -> str:
     match name, bool(pattern):
         case "Calendar", True:
-            calendar = calendar_in_words(pattern)
-            return f"add, move, change and delete events with no guests in your calendar {calendar}"
+            return f"add, move, change and delete events with no guests in {_calendar(pattern)}"
         case "MailSend", True:
             return f"write and send mail to {pattern.removeprefix('to:')}"
         case "Install", False:

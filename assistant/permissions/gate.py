@@ -245,6 +245,7 @@ def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:
     states = [(path, state) for path, state in states if path not in without]
     # A rule may name what the call itself does not, such as the site that a click lands on.
     rules = [need.rule for need in policy.needs if isinstance(need, Asks) and need.rule]
-    targets = [need.target for need in policy.needs if isinstance(need, AlwaysAsks)]
+    asks = (need for need in policy.needs if isinstance(need, Asks))
+    targets = [need.target for need in asks if need.target or isinstance(need, AlwaysAsks)]
     whole = [policy.call.signature, states, *rules, *targets]
     return hashlib.sha256(ascii(whole).encode()).hexdigest()

@@ -54,13 +54,13 @@ class Asks(Struct):
     always: bool = True  # whether a standing rule may be offered for it
     rule: str | None = None  # the one to offer; by default the tool's name
     aliases: list[str] = []  # other rules that name the same recipient or calendar
+    target: str = ""  # what it acts on that its input does not name; a yes holds only for this
 
 
 class AlwaysAsks(Asks):
     """No rule, mode, hook or grant allows it, nor does a yes to the whole card that it is on."""
 
     always: bool = False
-    target: str = ""  # what it acts on that its input does not name; a yes holds only for this
 
 
 Need = Reads | Writes | Runs | Fetches | Free | Asks

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 from assistant.core.errors import ToolError
 from assistant.features.accounts.calendars import Calendars
@@ -42,7 +42,9 @@ class Alerts:
                     self.taken.update(self._due(restored_at(self.runtime.db, now)))
                 next_read = now + READ_SECONDS
                 for key in self._due(now):
-                    self.take(key, self.coming[key].show(self.runtime.settings.zone))
+                    event = self.coming[key]
+                    calendar = await self.calendars.in_words(event.source)
+                    self.take(key, event.show(self.runtime.settings.zone, calendar))
                     self.taken.add(key)
             starts = (self._start(e) for key, e in self.coming.items() if key not in self.taken)
             waits = (start - self.lead - self.runtime.now() for start in starts)
@@ -69,7 +71,7 @@ class Alerts:
         failing = calendars.accounts.failing
         found += [e for e in self.coming.values() if failing("calendar", e.source.account)]
         self.coming = {
-            f"{event.uid}/{event.start}/{event.title}": event
+            f"{event.uid}/{event.in_zone(UTC).start}/{event.title}": event
             for event in found
             if "T" in event.start and self._start(event) > self.runtime.now()
             if not calendars.declined(event)

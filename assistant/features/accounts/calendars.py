@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -79,6 +79,37 @@ class Calendars:
             return names[0], calendar
         return account, calendar_name
 
+    async def in_words(self, source: EventSource) -> str:
+        """What the owner calls a calendar: its name, and its account if another has that name."""
+        if not source.account:
+            return ""
+        title = source.calendar or source.account
+        if not source.url:  # it may be spelled otherwise, or left out if it is the only one
+            titles = await self._titles(source.account) or []
+            fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
+            title = fitting[0] if len(fitting) == 1 else title
+        others = (name for name in self.accounts.config.calendars if name != source.account)
+        is_unique = all(
+            theirs is not None and title.casefold() not in map(str.casefold, theirs)
+            for theirs in await asyncio.gather(*map(self._titles, others))
+        )
+        return title if is_unique or title == source.account else f"{title} ({source.account})"
+
+    async def _titles(self, name: str) -> list[str] | None:
+        """Of an account's calendars, as last seen. None if they cannot be found out."""
+        account = self.accounts.config.calendars.get(name)
+        if not account or account.feed:
+            return [name]
+        if (known := self._discovered.get(name)) and known.account == account:
+            return list(known.urls)
+        if self.accounts.failing("calendar", name):
+            return None
+        try:
+            async with self.connect(name) as dav:
+                return list(await self._calendars(dav, name, []))
+        except ToolError:
+            return None
+
     # Reading
 
     async def between(self, span: Span, calendar: str) -> EventsAndProblems:
@@ -112,7 +143,8 @@ class Calendars:
         if words and not start and not end:  # "when is the dentist?"
             span = span[0], span[0] + 365 * DAY
         found, problems = await self.between(span, calendar)
-        found = [e for e in found if all(w in e.show(now.tzinfo).casefold() for w in words)]
+        texts = ((event, event.show(now.tzinfo, str(event.source)).casefold()) for event in found)
+        found = [event for event, text in texts if all(word in text for word in words)]
         with self.runtime.db.atomic():
             lines = [self._line(event, len(found) <= 3) for event in found[:MAX_LISTED]]
         if len(found) > MAX_LISTED:
@@ -135,7 +167,11 @@ class Calendars:
         details += [str(event.source), event.link, event.notes]
         about = (shorten(detail, 4000 if in_full else 150) for detail in details if detail)
         title = shorten(event.title, 200)
-        return " | ".join([f"[{self.shown.add(event, event)}] {when} {title}", *about])
+        return " | ".join([f"[{self._id(event)}] {when} {title}", *about])
+
+    def _id(self, event: CalendarEvent) -> str:
+        """It changes with the event, but not with the owner's zone."""
+        return self.shown.add(event, event.in_zone(UTC))
 
     def declined(self, event: CalendarEvent) -> bool:
         config = self.accounts.config
@@ -199,7 +235,7 @@ class Calendars:
         return replace(event, repeats=repeats)
 
     def plan_change(self, input: Json) -> tuple[CalendarEvent, CalendarEvent | None]:
-        old = self.shown.get(input["id"], CalendarEvent, "CalendarList")
+        old = self.shown.get(input["id"], CalendarEvent, "CalendarList").in_zone(self.now.tzinfo)
         if not old.source.url:
             raise ToolError(f"{old.source} is a feed, which is read-only.")
         if input["delete"]:
@@ -233,7 +269,7 @@ class Calendars:
         start, end = event.span(self.now.tzinfo)
         near, _ = events.read(text, source, (start - DAY, end + DAY))
         written = next((one for one in near if one.times == event.times), None)
-        return self.shown.add(written, written) if written else None
+        return self._id(written) if written else None
 
 
 async def _files_of(

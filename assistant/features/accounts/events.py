@@ -12,7 +12,6 @@ from icalendar.timezone import tzp
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assistant.core.rule_words import calendar_in_words
 from assistant.features.accounts import times
 from assistant.features.accounts.repair import repaired
 from assistant.features.accounts.times import DAY, Span
@@ -63,6 +62,7 @@ class CalendarEvent(Struct, tag="Event"):
     occurrence: str = ""  # its place in the series, wherever it has been moved to
     mailed: list[str] = []  # the addresses of the guests whom the server does not tell of changes
     involves_others: bool = False  # some occurrence in its series has a guest or an organiser
+    floating: bool = False  # its times name no zone, so the clock shows the same in each
 
     @property
     def times(self) -> tuple[date, date]:
@@ -73,9 +73,21 @@ class CalendarEvent(Struct, tag="Event"):
         start, end = self.times
         return times.moment(start, zone), times.moment(end, zone)
 
-    def show(self, zone: tzinfo | None) -> str:
-        """The whole of it."""
-        source = self.source
+    def in_zone(self, zone: tzinfo | None) -> "CalendarEvent":
+        """As it would have been read by an owner in that zone."""
+
+        def there(text: str) -> str:
+            if "T" not in text:
+                return text
+            value = datetime.fromisoformat(text)
+            return times.iso(value.replace(tzinfo=None) if self.floating else value, zone)
+
+        return replace(
+            self, start=there(self.start), end=there(self.end), occurrence=there(self.occurrence)
+        )
+
+    def show(self, zone: tzinfo | None, calendar: str = "") -> str:
+        """The whole of it. `calendar` is what to call the one that it is in."""
         fields = {
             "Title": self.title,
             "When": f"{times.show(*self.times, zone)} ({zone})",
@@ -85,7 +97,7 @@ class CalendarEvent(Struct, tag="Event"):
             "Link": self.link,
             "Organiser": self.organiser,
             "Guests": ", ".join(self.guests),
-            "Calendar": calendar_in_words(str(source)) if source.calendar else source.account,
+            "Calendar": calendar,
         }
         lines = [f"{name}: {' '.join(text.split())}" for name, text in fields.items() if text]
         return "\n".join([*lines, "", self.notes]).strip()
@@ -210,6 +222,7 @@ def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | Non
     start = part["DTSTART"].dt
     end = part["DTEND"].dt if "DTEND" in part else part.end
     timed = isinstance(start, datetime)
+    floating = timed and not start.tzinfo
     if timed and str(part.get(ALL_DAY, "")).upper() == "TRUE" and start.time() == time():
         start = start.date()
         end = end.date()
@@ -240,6 +253,7 @@ def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | Non
         occurrence=times.iso(occurrence.dt, zone) if repeats and occurrence else "",
         mailed=[address_of(one) for one in guests if one.params.get(AGENT) == BY_MAIL],
         involves_others=any("ATTENDEE" in one or "ORGANIZER" in one for one in series),
+        floating=floating,
     )
 
 

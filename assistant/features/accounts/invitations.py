@@ -150,7 +150,7 @@ class Invitations:
         now = self.calendars.now
         heading = "Updated invitation" if old and old.mailed else "Invitation"
         subject = f"{heading if new else 'Cancelled'}: {event.title}"
-        text = replace(self.with_guests(event, notice), source=EventSource("")).show(now.tzinfo)
+        text = self.with_guests(event, notice).show(now.tzinfo)
         file = written.after or written.before
         calendar = scheduling.for_guests(file, now, cancelled=not written.after)
         to = ", ".join(notice.recipients)
@@ -203,14 +203,15 @@ class Invitations:
         status = word.upper()
         kept = "It is in no calendar."
         if event.source.account:
-            label = f'marked "{shorten(event.title)}" as {word.lower()} in {event.source}'
+            where = f"the calendar {await self.calendars.in_words(event.source)}"
+            label = f'marked "{shorten(event.title)}" as {word.lower()} in {where}'
             await self.changes.write(
                 event.source,
                 lambda present: scheduling.answered(request, present, own, status),
                 label,
                 session,
             )
-            kept = f"It is marked so in {event.source}."
+            kept = f"It is marked so in {where}."
         reply = scheduling.reply(request, own, status, self.calendars.now)
         heading = f"{word}: {event.title}"
         try:

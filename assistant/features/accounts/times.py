@@ -12,6 +12,11 @@ _LATE = time(23, 59, 59)
 Span = tuple[datetime, datetime]
 
 
+def has_clock(text: str) -> bool:
+    """Whether it gives more than a day."""
+    return not re.fullmatch(r"(\d{4}-?\d\d-?\d\d)?", text.strip())
+
+
 def parse(text: str, zone: tzinfo | None) -> date:
     """A day, or a moment in the zone. Not "tomorrow": an approval may be answered days later."""
     text = text.strip()
@@ -21,7 +26,7 @@ def parse(text: str, zone: tzinfo | None) -> date:
             raise ValueError
     except ValueError:
         raise ToolError(f"{text!r} is no time. Write 2027-03-01 or 2027-03-01T09:30.") from None
-    if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
+    if not has_clock(text):
         return value.date()
     if value.tzinfo:
         return value.astimezone(zone)

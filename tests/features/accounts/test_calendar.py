@@ -77,7 +77,7 @@ async def test_adding_shows_the_whole_event_and_keeps_its_hour_when_clocks_chang
     assert await yabby.run("CalendarAdd", **event, repeat="FREQ=WEEKLY;UNTIL=20300401") is None
     assert yabby.approvals[0]["preview"] == (
         "Title: Yoga; mat, towel END:VEVENT\nWhen: Mon 2030-03-25 18:00-19:00 (Europe/Berlin)\n"
-        "Repeats: FREQ=WEEKLY;UNTIL=20300401T215959Z\nCalendar: mine\n\nRing"
+        "Repeats: FREQ=WEEKLY;UNTIL=20300401T215959Z\nCalendar: Home\n\nRing"
     )
     assert "Yoga" not in diary.text()
     await yabby.answer()
@@ -288,3 +288,40 @@ async def test_one_occurrence_is_not_changed_where_later_ones_would_follow(yabby
     second = before["Mon 2030-03-11 11:00-12:00 Swim"]
     assert "calendar app" in await approved(yabby, "CalendarChange", id=second, delete=True)
     assert await agenda(yabby) == before
+
+
+@pytest.mark.parametrize("start", [":20300304T170000", ";TZID=Europe/London:20300304T170000"])
+async def test_an_id_holds_in_another_zone(yabby, diary, start):
+    diary.has("swim", f"SUMMARY:Swim|DTSTART{start}|DURATION:PT1H|RRULE:FREQ=WEEKLY;COUNT=3")
+    first, second, third = (await agenda(yabby)).values()
+    yabby.configure(timezone="America/New_York")
+    assert "Deleted" in await approved(yabby, "CalendarChange", id=first, delete=True)
+    assert list((await agenda(yabby)).values()) == [second, third]
+    yabby.configure(timezone="Asia/Dubai")
+    await approved(yabby, "CalendarChange", id=second, start="2030-03-11T10:00")
+    assert next(iter(await agenda(yabby))) == "Mon 2030-03-11 10:00-11:00 Swim"
+
+
+async def test_a_yes_to_a_time_holds_only_in_the_zone_on_the_card(yabby, diary):
+    await yabby.run("CalendarAdd", title="Plumber", start="2030-03-04T09:00")
+    assert "09:00-10:00 (Europe/Berlin)" in yabby.approvals[0]["preview"]
+    yabby.configure(timezone="Europe/London")
+    await yabby.answer()
+    assert "Plumber" not in diary.text()
+    assert "09:00-10:00 (Europe/London)" in yabby.approvals[0]["preview"]
+    await yabby.answer()
+    assert list(await agenda(yabby)) == ["Mon 2030-03-04 09:00-10:00 Plumber"]
+
+
+async def test_a_calendar_is_named_with_its_account_only_to_tell_two_apart(yabby, diary):
+    diary.make("Choir")
+    yabby.configure(calendars={"mine": diary.settings, "work": diary.settings})
+    event = {"title": "Sing", "start": "2030-03-04"}
+    await approved(yabby, "CalendarAdd", **event, calendar="work/choir")
+    assert yabby.events(TurnEnded)[-1].changes == ['added "Sing" to the calendar Choir (work)']
+    with website(lambda *_: (200, ics().encode())) as url:
+        yabby.configure(calendars={"mine": diary.settings, "school": {"feed": url}})
+        await yabby.run("CalendarAdd", **event, calendar="mine/choir")
+    [card] = yabby.approvals
+    assert card["preview"].endswith("Calendar: Choir")
+    assert "mine" not in card["reason"]

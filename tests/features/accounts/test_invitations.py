@@ -110,7 +110,7 @@ async def test_accepting_tells_the_organiser_and_adds_the_event(yabby, inbox, di
     [id] = await ids(yabby)
     assert "MailRsvp" in await yabby.run("MailRead", id=id)
     await yabby.run("MailRsvp", id=id, answer="accept", note="See you")
-    for line in ("Answer: accept", "See you", "When: Tue 2030-03-05 10:00-11:00", "Calendar: mine"):
+    for line in ("Answer: accept", "See you", "When: Tue 2030-03-05 10:00-11:00", "Calendar: Home"):
         assert line in yabby.approvals[0]["preview"]
     await yabby.answer()
     to, method, event = last_sent(smtp)

@@ -18,7 +18,7 @@ async def test_a_change_says_whether_it_met_one_occurrence_or_the_series(yabby, 
     diary.has("gym", GYM)
     first, second, _ = (await agenda(yabby)).values()
     assert await yabby.run("CalendarChange", id=first, delete=True) == (
-        "Deleted only the occurrence on Tue 2030-03-12 of the event in mine/Home. "
+        "Deleted only the occurrence on Tue 2030-03-12 of the event in the calendar Home. "
         "The other occurrences stay as they were."
     )
     moved = await yabby.run("CalendarChange", id=second, start="2030-03-19T12:00")
@@ -26,7 +26,7 @@ async def test_a_change_says_whether_it_met_one_occurrence_or_the_series(yabby, 
     assert "12:00-13:00" in moved
     _, last = (await agenda(yabby)).values()
     gone = await yabby.run("CalendarChange", id=last, delete=True, series=True)
-    assert gone == "Deleted every occurrence of the event in mine/Home."
+    assert gone == "Deleted every occurrence of the event in the calendar Home."
     assert not await agenda(yabby)
     receipts = [ended.changes for ended in yabby.events(TurnEnded) if ended.changes]
     assert 'only the occurrence on Tue 2030-03-12 of "Gym"' in receipts[0][0]

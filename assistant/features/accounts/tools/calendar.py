@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
-from assistant.core.rule_words import calendar_in_words
 from assistant.core.text import shorten
 from assistant.features.accounts.follow_ups import FOR_EVENTS, with_follow_ups
 from assistant.features.accounts.parameters import Recipients, account_tool, joined
@@ -63,14 +62,27 @@ async def free(
     return ToolResult(found, outside=True)
 
 
-def _writing(ctx: Context, event: CalendarEvent, notice: Notice | None, reason: str) -> list[Need]:
+async def _shown(ctx: Context, event: CalendarEvent, notice: Notice | None = None) -> str:
+    calendar = await _calendars(ctx).in_words(event.source)
+    return _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone, calendar)
+
+
+def _writing(
+    ctx: Context, input: Json, event: CalendarEvent, notice: Notice | None, reason: str
+) -> list[Need]:
     """A rule for the calendar covers an event that involves nobody else."""
-    from assistant.features.accounts import recipients
+    from assistant.features.accounts import recipients, times
 
     rule, *aliases = (f"Calendar({name})" for name in _calendars(ctx).names_of(event.source))
     alone = not (notice or event.involves_others or event.guests)
     is_literal = not re.search(r"[*$]", str(event.source))  # a rule would read these as patterns
-    needs: list[Need] = [Asks(reason, alone and is_literal, rule, aliases)]
+    # In another zone, the call's times would no longer be those on its card.
+    zone = (
+        str(ctx.runtime.settings.zone)
+        if any(map(times.has_clock, (input["start"], input["end"])))
+        else ""
+    )
+    needs: list[Need] = [Asks(reason, alone and is_literal, rule, aliases, target=zone)]
     if notice:
         mails = f"It mails the event to {', '.join(notice.recipients)}."
         needs += recipients.needs(notice.recipients, mails, coverable=False)
@@ -90,14 +102,13 @@ def _plan_new(ctx: Context, input: Json) -> tuple[CalendarEvent, Notice | None]:
 
 def _adding(ctx: Context, input: Json) -> list[Need]:
     event, notice = _plan_new(ctx, input)
-    reason = f"It adds an event to your calendar {calendar_in_words(str(event.source))}."
-    return _writing(ctx, event, notice, reason)
+    return _writing(ctx, input, event, notice, "It adds an event to your calendar.")
 
 
 async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
     event, notice = _plan_new(ctx, input)
     await _calendars(ctx).destination(event.source)  # so that the owner is not asked in vain
-    return _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone), "text"
+    return await _shown(ctx, event, notice), "text"
 
 
 @account_tool(
@@ -123,9 +134,10 @@ async def add(
     texts = {"title": title, "location": location, "notes": notes, "calendar": calendar}
     rest = {"start": start, "end": end, "repeat": repeat, "guests": guests}
     event, notice = _plan_new(ctx, texts | rest)
-    done = f'added "{shorten(title)}" to the calendar {event.source}'
+    name = await _calendars(ctx).in_words(event.source)
+    done = f'added "{shorten(title)}" to the calendar {name}'
     outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
-    shown = _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone)
+    shown = await _shown(ctx, event, notice)
     text = with_follow_ups(f"Added. {outcome}\n{shown}", ctx.session, FOR_EVENTS)
     return ToolResult(text, change=done, outside=bool(notice))
 
@@ -154,19 +166,18 @@ def _changing(ctx: Context, input: Json) -> list[Need]:
     reason = f"It changes {what}." if new else f"It deletes {what}."
     if len(old.guests) > len(old.mailed if notice else ()):
         reason += " The server may tell its guests."
-    return _writing(ctx, old, notice, reason)
+    return _writing(ctx, input, old, notice, reason)
 
 
-def _difference(ctx: Context, input: Json) -> tuple[str, str]:
+async def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     from difflib import unified_diff
 
-    zone = ctx.runtime.settings.zone
     before, after, notice = _plan_change(ctx, input)
     if not input["series"]:  # the rule stays as it is
         before = replace(before, repeats="")
         after = replace(after, repeats="") if after else None
-    old = before.show(zone).splitlines()
-    new = _invitations(ctx).with_guests(after, notice).show(zone).splitlines() if after else []
+    old = (await _shown(ctx, before)).splitlines()
+    new = (await _shown(ctx, after, notice)).splitlines() if after else []
     lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
     return "\n".join(lines or old), "diff"
 
@@ -202,15 +213,16 @@ async def change(
     rest = {"start": start, "end": end, "delete": delete, "series": series}
     old, new, notice = _plan_change(ctx, texts | rest)
     what = _extent(old, series, f'"{shorten(old.title)}"')
-    done = f"{'changed' if new else 'deleted'} {what} in the calendar {old.source}"
+    where = f"the calendar {await _calendars(ctx).in_words(old.source)}"
+    done = f"{'changed' if new else 'deleted'} {what} in {where}"
     outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
     # Without its title, which may be a stranger's text.
     when = "" if old.repeats else f" of {old.times[0]:%a %F}"
     extent = _extent(old, series, f"the event{when}")
     others = " The other occurrences stay as they were." if old.repeats and not series else ""
-    text = f"{'Changed' if new else 'Deleted'} {extent} in {old.source}.{others}\n{outcome}".strip()
+    text = f"{'Changed' if new else 'Deleted'} {extent} in {where}.{others}\n{outcome}".strip()
     if new:
-        shown = _invitations(ctx).with_guests(new, notice).show(ctx.runtime.settings.zone)
+        shown = await _shown(ctx, new, notice)
         text += f"\n{shown}\n\nIts old id no longer holds."
     return ToolResult(text, change=done, outside=bool(new or notice))
 
@@ -233,7 +245,7 @@ async def _answer(ctx: Context, input: Json) -> tuple[str, str]:
     lines = [f"Answer: {input['answer']}", f"From: {address}"]
     if input["note"]:
         lines.append(f"Note: {input['note']}")
-    return "\n".join([*lines, "", event.show(ctx.runtime.settings.zone)]), "text"
+    return "\n".join([*lines, "", await _shown(ctx, event)]), "text"
 
 
 async def _about_organiser(ctx: Context, input: Json) -> list[str]:
