@@ -2,13 +2,14 @@
 
 import mimetypes
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from email import policy
 from email.errors import ObsoleteHeaderDefect
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
 from pathlib import Path
+from typing import cast
 
 from assistant.context import mime
 from assistant.core.errors import ToolError
@@ -16,6 +17,7 @@ from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.summaries import RECIPIENTS, MailSummary
 
 MAX_ATTACHED = 25_000_000
+_FORWARDED = "---------- Forwarded message ----------"
 
 
 def compose(
@@ -61,26 +63,53 @@ def recipients(message: EmailMessage) -> list[str]:
     return list(dict.fromkeys(one.addr_spec for header in headers for one in header.addresses))
 
 
-def with_content_of(message: EmailMessage, draft: EmailMessage) -> EmailMessage:
-    """Of the draft's own headers it takes only the thread's, since others can name recipients."""
+def take_content(message: EmailMessage, draft: EmailMessage, body: str) -> None:
+    """Give a message a draft's content, with `body`, if any, in place of its text.
+
+    Of the draft's own headers it takes only the thread's, since others can name recipients.
+    """
     for name in ("In-Reply-To", "References"):
         if ids := _ids(mime.header(draft, name)):
             message[name] = " ".join(ids)
+    if body:
+        _reword(message, draft, body)
+        return
     for name, value in draft.raw_items():
         if name.lower().startswith("content-"):
             message.set_raw(name, value)
     message["MIME-Version"] = "1.0"
     # As it was parsed: `get_payload` would decode a text of 8 bits.
     message.set_payload(draft._payload)  # type: ignore[attr-defined]
-    return message
+
+
+def _reword(message: EmailMessage, draft: EmailMessage, body: str) -> None:
+    """What the draft forwards and what it has attached both stay."""
+    _, heading, forwarded = mime.body_text(draft).partition(_FORWARDED)
+    message.set_content(
+        f"{body}\n\n{heading}{forwarded}" if heading and heading not in body else body
+    )
+    if parts := list(_attached_parts(draft)):
+        message.make_mixed()
+        for part in parts:
+            message.attach(part)
+
+
+def _attached_parts(part: EmailMessage) -> Iterator[EmailMessage]:
+    kind = part.get_content_maintype()
+    if kind == "multipart":
+        for inner in part.iter_parts():
+            yield from _attached_parts(cast(EmailMessage, inner))
+    elif kind == "message" or mime.files(part):
+        for name in {name for name in part if not name.lower().startswith("content-")}:
+            del part[name]  # a draft that is just one file has its recipients here
+        yield part
 
 
 def quoted(original: EmailMessage) -> str:
     """A message's text, as a forward shows it."""
     names = ("From", "Date", "Subject", "To", "Cc")
     lines = [f"{name}: {value}" for name in names if (value := mime.header(original, name))]
-    heading = "---------- Forwarded message ----------"
-    return "\n".join([heading, *lines, "", mime.body_text(original)])
+    return "\n".join([_FORWARDED, *lines, "", mime.body_text(original)])
 
 
 def _ids(text: str) -> list[str]:
@@ -122,7 +151,7 @@ def read_file(file: Path) -> tuple[str, str, bytes]:
 
 def attach(message: EmailMessage, files: Sequence[tuple[str, str, bytes]]) -> None:
     """Each is a name, a type and the content."""
-    _check_size(sum(len(content) for *_, content in files))
+    _check_size(sum(len(content) for *_, content in [*mime.files(message), *files]))
     for name, kind, content in files:
         if not re.fullmatch(r"(?a)(?!message/|multipart/)[\w.+-]+/[\w.+-]+", kind):
             kind = "application/octet-stream"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from email.message import EmailMessage
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Literal
 
 from msgspec.structs import replace
@@ -77,11 +78,22 @@ class Filing(Kind[MailStep]):
         await self.mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
         return steps
 
-    async def draft(self, account: str, message: EmailMessage, label: str, session: Session) -> str:
-        """Gives the saved draft's id; empty if the server does not show it yet."""
+    async def draft(
+        self,
+        account: str,
+        message: EmailMessage,
+        earlier: MailSummary | None,
+        label: str,
+        session: Session,
+    ) -> MailSummary | None:
+        """Save a draft, in place of any `earlier` one. None if the server does not show it yet."""
         folder = await self.mail.use(account, lambda box: box.find("Drafts", create=True))
         step = MailStep(account, Identity(str(message["Message-ID"])), "draft", folder)
-        change = self.record.add(self.name, [step], label, session)
+        steps = [step]
+        if earlier:
+            copy = self.record.new_copy()
+            steps.append(await self.mail.use(account, partial(_plan_removal, earlier.place, copy)))
+        change = self.record.add(self.name, steps, label, session)
 
         def save(box: Mailbox) -> list[MailSummary]:
             box.append(message, "Drafts", rb"\Draft")
@@ -92,8 +104,12 @@ class Filing(Kind[MailStep]):
             return [summary for summary, _ in box.fetch(uids, OPENING_BYTES)]
 
         saved = await self.mail.use(account, save)
-        self.record.save(change, [step])
-        return self.mail.shown.add(saved[0], saved[0].place) if saved else ""
+        self.record.save(change, steps)
+        if earlier:
+            await self.mail.use(
+                account, lambda box: box.expunge(box.open_at([earlier.place], writable=True))
+            )
+        return saved[0] if saved else None
 
     async def reverse(
         self, steps: Sequence[tuple[MailStep, Attempt]]
@@ -179,6 +195,13 @@ def _plan(places: Sequence[Location], choose: Choice, box: Mailbox) -> list[Mail
     if action == "move" and target == folder:
         return []
     return [MailStep(box.name, message, action, folder, target) for message in messages]
+
+
+def _plan_removal(draft: Location, copy: Path, box: Mailbox) -> MailStep:
+    """Keeps the draft in `copy`, for undo."""
+    [uid] = box.open_at([draft])
+    write_atomically(copy, box.source(uid))
+    return MailStep(box.name, box.identify([uid])[uid], "undraft", draft.folder, kept=copy.name)
 
 
 def _carry_out(box: Mailbox, uids: Sequence[int], action: Action, target: str) -> None:

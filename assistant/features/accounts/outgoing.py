@@ -4,6 +4,7 @@ Its recipients are known without a server, so the gate can judge them.
 """
 
 from email.message import EmailMessage
+from email.utils import getaddresses
 
 from assistant.context import mime
 from assistant.core.errors import ToolError
@@ -12,10 +13,8 @@ from assistant.features.accounts import composing, draft_sources
 from assistant.features.accounts.contacts import Contacts
 from assistant.features.accounts.mail import Mail
 from assistant.features.accounts.parameters import joined
-from assistant.features.accounts.summaries import RECIPIENTS, MailSummary
+from assistant.features.accounts.summaries import RECIPIENTS
 from assistant.runtime.toolbox import Context
-
-_WRITTEN = ("body", "to", "cc", "bcc", "subject", "attachments", "reply_to", "forward")
 
 
 class Outgoing:
@@ -29,8 +28,10 @@ class Outgoing:
             self.mail.summary(input[key]) if input.get(key) else None
             for key in ("reply_to", "forward", "draft")
         )
-        if self.draft and any(input[key] for key in _WRITTEN):
-            raise ToolError("A draft is sent as it is. Give `draft` alone, or write a new message.")
+        if self.draft and (self.answered or self.forwarded):
+            raise ToolError(
+                "A draft keeps what it answers or forwards. Give `draft` and what changes."
+            )
         if self.answered and self.forwarded:
             raise ToolError("Give `reply_to` or `forward`, not both.")
         if not (self.body or self.files or self.forwarded or self.draft or input["subject"]):
@@ -40,21 +41,27 @@ class Outgoing:
         self.account = self.mail.accounts.one(
             "mail", self.draft.place.account if self.draft else wanted
         )
-        self._message = self._from_draft(self.draft) if self.draft else self._from_input(input)
+        self._message = self._headers(input)
         self.recipients = composing.recipients(self._message)
 
-    def _from_input(self, input: Json) -> EmailMessage:
-        given = {header: joined(input[header.lower()]) for header in RECIPIENTS}
-        subject = input["subject"]
+    def _headers(self, input: Json) -> EmailMessage:
+        saved = self.draft.headers if self.draft else {}
+        given = {name: joined(input[name.lower()]) or saved.get(name, "") for name in RECIPIENTS}
+        subject = input["subject"] or saved.get("Subject", "")
         if self.forwarded and not subject:
             subject = f"Fwd: {self.forwarded.headers.get('Subject', '')}"
         account = self.mail.accounts.config.mail[self.account]
         return composing.compose(account, given, subject, self.answered)
 
-    def _from_draft(self, draft: MailSummary) -> EmailMessage:
-        given = {header: draft.headers.get(header, "") for header in RECIPIENTS}
-        account = self.mail.accounts.config.mail[self.account]
-        return composing.compose(account, given, draft.headers.get("Subject", ""), None)
+    @property
+    def passes_on(self) -> bool:
+        """Whether it takes a message to someone for whom that was not written."""
+        if not self.draft:
+            return bool(self.forwarded)
+        saved = getaddresses(
+            [self.draft.headers[key] for key in RECIPIENTS if key in self.draft.headers]
+        )
+        return not {one.lower() for _, one in saved}.issuperset(map(str.lower, self.recipients))
 
     @property
     def encloses(self) -> bool:
@@ -79,17 +86,17 @@ class Outgoing:
         message = self._message
         composing.check_files(self.files)
         composing.sign(message, await self.contacts.own_name(self.account))
+        enclosed = []
         if self.draft:
             saved = await self.mail.saved_draft(self.draft)
             draft_sources.check_unchanged(self.mail.shown, self.draft, saved)
-            return composing.with_content_of(message, saved)
-        enclosed = []
-        body = self.body
-        if self.forwarded:
+            composing.take_content(message, saved, self.body)
+        elif self.forwarded:
             original = await self.mail.message(self.forwarded)
-            body = f"{body}\n\n{composing.quoted(original)}".lstrip()
+            message.set_content(f"{self.body}\n\n{composing.quoted(original)}".lstrip())
             enclosed = mime.files(original)
-        message.set_content(body)
+        else:
+            message.set_content(self.body)
         composing.attach(message, [*enclosed, *map(composing.read_file, self.files)])
         return message
 

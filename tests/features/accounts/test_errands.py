@@ -66,7 +66,7 @@ async def test_a_saved_draft_is_sent_whole_and_leaves_drafts(yabby, inbox, smtp)
     yabby.write("menu.txt", "Soup")
     draft = {"body": "Um zwölf", "bcc": "me@b.example", "attachments": ["menu.txt"]}
     id = (await yabby.run("MailDraft", reply_to=id, **draft)).rpartition("Id: ")[2][:10]
-    assert "sent as it is" in await yabby.run("MailSend", draft=id, cc="eve@example.org")
+    assert "and what changes" in await yabby.run("MailSend", draft=id, reply_to=id)
     await yabby.run("MailSend", draft=id)
     for line in ("Bcc: me@b.example", "Attachment: menu.txt", "Um zwölf"):
         assert line in yabby.approvals[0]["preview"]

@@ -180,7 +180,7 @@ def _sending(ctx: Context, input: Json) -> list[Need]:
     _mail(ctx).check_can_send(mail.account)
     if not mail.recipients:
         raise ToolError(
-            "The draft has no recipient." if mail.draft else "Give `to`, or `reply_to`."
+            "The draft has no recipient. Give `to`." if mail.draft else "Give `to`, or `reply_to`."
         )
     if ctx.session.profile.job and mail.answered and mail.answered.automatic:
         raise ToolError(
@@ -188,7 +188,7 @@ def _sending(ctx: Context, input: Json) -> list[Need]:
         )
     # Outside text could otherwise have any file or message passed on to a trusted person.
     tainted = any(member.conversation.outside for member in ctx.session.lineage)
-    coverable = not (mail.forwarded or (mail.encloses and tainted))
+    coverable = not (mail.passes_on or (mail.encloses and tainted))
     reason = f"It {'forwards' if mail.forwarded else 'sends'} mail to {', '.join(mail.recipients)}."
     if tainted and not mail.stays_home and (what := borrowed.describe(ctx.session, mail.words)):
         coverable = False
@@ -239,7 +239,7 @@ async def send(
     attachments: Sequence[str] = (),
     account: str = "",
 ) -> ToolResult:
-    """Send plain text. reply_to (sets to, subject), forward, draft (sent as saved): a mail's id."""
+    """Send plain text. reply_to (sets to, subject), forward, draft (give only changes): an id."""
     given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
     ids = {"reply_to": reply_to, "forward": forward, "draft": draft}
     mail = _outgoing(ctx, given | ids | {"attachments": attachments, "account": account})
@@ -255,7 +255,14 @@ async def send(
 
 
 def _drafting(ctx: Context, input: Json) -> list[Need]:
+    from assistant.features.accounts.draft_sources import is_as_saved
+
     files = (Reads(ctx.path(name)) for name in input["attachments"])
+    if input["draft"] and not is_as_saved(_mail(ctx).shown, _mail(ctx).summary(input["draft"])):
+        return [
+            Asks("It replaces a draft that you may have written or edited.", always=False),
+            *files,
+        ]
     return [Free("A draft goes to nobody."), *files]
 
 
@@ -276,18 +283,22 @@ async def save_draft(
     bcc: Recipients = "",
     reply_to: str = "",
     forward: str = "",
+    draft: str = "",
     attachments: Sequence[str] = (),
     account: str = "",
 ) -> ToolResult:
-    """Save a message in Drafts, unsent. reply_to (sets to, subject), forward: a mail's id."""
+    """Save in Drafts, unsent. reply_to (sets to, subject), forward, draft (give changes): an id."""
     from assistant.features.accounts import draft_sources
 
     given = {"to": to, "cc": cc, "bcc": bcc, "subject": subject, "body": body}
-    ids = {"reply_to": reply_to, "forward": forward}
+    ids = {"reply_to": reply_to, "forward": forward, "draft": draft}
     mail = _outgoing(ctx, given | ids | {"attachments": attachments, "account": account})
     message = await mail.build()
     what = _describe(message)
-    id = await _filing(ctx).draft(mail.account, message, f"drafted {what}", ctx.session)
-    draft_sources.remember(_mail(ctx).shown, message, mail.files)
-    text = f"Drafted {what}." + (f" Id: {id}" if id else "")
-    return ToolResult(text, change=f"drafted {what}", outside=any(ids.values()))
+    verb = "revised the draft" if draft else "drafted"
+    done = f"{verb} {what}"
+    saved = await _filing(ctx).draft(mail.account, message, mail.draft, done, ctx.session)
+    shown = _mail(ctx).shown
+    draft_sources.remember(shown, message, saved.place if saved else None, mail.files, mail.draft)
+    id = f" Id: {shown.add(saved, saved.place)}" if saved else ""
+    return ToolResult(f"{verb.capitalize()} {what}.{id}", change=done, outside=any(ids.values()))
