@@ -103,7 +103,8 @@ class Conversation:
                 self.needs_reply |= event.needs_reply
                 self._add([note(event.text)])
             case e.Delivered():
-                self._deliveries.append(note(f"Sent to the owner by {event.source}:\n{event.text}"))
+                sent = f"Sent to the owner by {event.source}:\n{event.text}"
+                self._deliveries.append(note(f"{event.for_model}\n{sent}".lstrip()))
             case e.ModelReplied():
                 self._reply(event, turn)
             case e.ApprovalRequested(approval):

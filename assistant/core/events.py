@@ -163,6 +163,7 @@ class Delivered(Event):
     text: str
     source: str
     outside: bool = True
+    for_model: str = ""  # what the model is told with it, and the owner was not
 
 
 class ModelReplied(Event):

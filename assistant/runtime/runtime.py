@@ -328,11 +328,13 @@ class Runtime:
         key: str | None = None,
         session: str | None = "main",
         outside: bool = True,
+        for_model: str = "",
         **options: Any,
     ) -> None:
         """Say something to the owner outside a turn, once for each `key`.
 
         It goes to the inbox and joins `session`, if any. Plug-ins carry it on, by `options`.
+        Only that session's model reads `for_model`.
         """
         text = self.mask_secrets(text)
         with self.db.atomic():
@@ -342,7 +344,7 @@ class Runtime:
                     if joined.stored_profile.guest and not options.get("for_others"):
                         joined = self.sessions.open("main")
                     with suppress(journal.DamagedSession):  # it must still reach the owner
-                        joined.record(e.Delivered(text, source, outside))
+                        joined.record(e.Delivered(text, source, outside, for_model))
                 for plugin in () if self.keeps_to_inbox else self.plugins:
                     plugin.on_inbox_item(id, text, source, options)
                 self.changed("inbox")

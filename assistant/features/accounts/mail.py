@@ -147,6 +147,9 @@ class Mail:
     def whole(self, summary: MailSummary, text: str) -> str:
         return f"Id: {self.shown.add(summary, summary.place)}\n{self.heading(summary)}\n{text}"
 
+    def brief(self, summary: MailSummary) -> str:
+        return f"Id: {self.shown.add(summary, summary.place)}\n{summary.brief()}"
+
     async def show(self, ids: Sequence[str]) -> str:
         """For the owner to judge: each in full or, of many, as it was listed."""
         if len(ids) > MAX_WHOLE:

@@ -37,7 +37,8 @@ async def watch_mail(
 
     It is called inside the write that moves the named cursor, which starts after the mail that
     is already there. With `match`, a search, other messages are passed over. A `brief` text is
-    for the owner to read: the sender, the subject and the first words.
+    for the owner to read: the sender, the subject and the first words. Either text starts with
+    a line that gives the message's id.
     This runs until it is cancelled.
     """
     mail = runtime.service(Mail)
@@ -139,8 +140,10 @@ class _MailWatcher:
                     # A job that mails its owner must not set itself off.
                     if text is not None and not (summary.automatic and summary.is_from(own)):
                         key = f"{mailbox}/{cursor.validity}/{cursor.uid}"
-                        told = summary.brief() if self.brief else self.mail.whole(summary, text)
-                        self.take(key, told)
+                        mail = self.mail
+                        self.take(
+                            key, mail.brief(summary) if self.brief else mail.whole(summary, text)
+                        )
                 self.cursors.put(self.cursor_name, cursor)
             if self.failures >= len(RETRY_SECONDS):
                 self.runtime.notify_owner(f"New mail in {name} is being checked again.", "mail")

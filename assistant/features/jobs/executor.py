@@ -61,7 +61,7 @@ class Executor:
         if keys.gate and not run.precheck_output:
             self.outcomes.finish_at_precheck(run)
         elif keys.kind == "reminder":
-            self.outcomes.finish(run, joined(job.text, run.precheck_output or run.input))
+            self.outcomes.finish(run, joined(job.text, run.precheck_output or run.input_for_owner))
         elif keys.kind == "command":
             result = await self.scripts.run(job, run, job.script, "command")
             causes = [result.failure] if result.failure else []

@@ -41,13 +41,20 @@ class Reports:
             to = "inbox"
         self.runtime.notify_owner(text, _source(name), key=key, to=to)
 
-    def send(self, name: str, text: str, key: str, **options: object) -> None:
+    def send(self, name: str, text: str, key: str, for_model: str = "", **options: object) -> None:
         """To the job's own destination, and into the session that its results join."""
         job = self.jobs.all.get(name)
         to = job.keys.deliver if job else "owner"
         session = job.keys.session if job else "main"
         self.runtime.notify_owner(
-            text, _source(name), key=key, session=session, outside=True, to=to, **options
+            text,
+            _source(name),
+            key=key,
+            session=session,
+            outside=True,
+            for_model=for_model,
+            to=to,
+            **options,
         )
 
     def remark(self, name: str, text: str) -> None:
@@ -70,6 +77,7 @@ class Reports:
             run.job,
             text,
             result_key(run),
+            for_model=f"This is about the mail with the id {run.mail_id}." if run.mail_id else "",
             urgent=urgent,
             buttons=buttons,
             for_others=self.is_for_others(run),

@@ -1,5 +1,6 @@
 """The tables `jobs` and `job_runs`."""
 
+import re
 from typing import TypedDict, Unpack
 
 import msgspec
@@ -107,6 +108,7 @@ class JobStore:
 
 
 # The fields of `StoredRun` whose columns have older names.
+_MAIL_ID = re.compile(r"Id: (\w+)\n")
 _COLUMNS = {"precheck_output": "gated", "inherited_output": "inherited", "unreported": "untold"}
 
 
@@ -131,6 +133,17 @@ class StoredRun(Struct, rename=_COLUMNS):
     output: str  # for a queued run: why it is held
     reminded: str | None  # for a reminder that the owner got: the job's `deliver`
     joined: str | None  # and its `session`
+
+    @property
+    def mail_id(self) -> str:
+        """Of the message that set it off, if any."""
+        found = _MAIL_ID.match(self.input) if self.cause == "mail" else None
+        return found[1] if found else ""
+
+    @property
+    def input_for_owner(self) -> str:
+        """Ids are for tools only."""
+        return self.input.partition("\n")[2] if self.mail_id else self.input
 
     @property
     def is_held(self) -> bool:

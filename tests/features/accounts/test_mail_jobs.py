@@ -1,7 +1,9 @@
+import re
 import time
 
 import pytest
 
+from tests.gateways.chats.helpers import inbox as told
 from tests.harness import until
 
 pytestmark = pytest.mark.slow
@@ -45,6 +47,10 @@ async def test_a_mail_alert_needs_no_card_and_no_model(yabby, inbox, model):
     about = "From: Kim <kim@example.org>\nSubject: Re: terms\nBegins: ``` We take it."
     assert run["output"] == f"Kim!\n\n```\n{about}\n```"
     assert len(model.requests) == asked
+    await yabby.say("Answer her.")
+    [id] = re.findall(r"the mail with the id (\w+)", model.last.raw.decode())
+    assert id not in told(yabby)
+    assert 'Drafted "Re: terms" to Kim' in await yabby.run("MailDraft", reply_to=id, body="Good")
 
 
 async def test_waiting_for_an_answer_calls_no_model_for_other_mail_and_then_ends(
