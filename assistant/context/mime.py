@@ -202,10 +202,11 @@ def files(message: EmailMessage) -> list[tuple[str, str, bytes]]:
 
 def attachments(message: EmailMessage) -> list[tuple[str, bytes]]:
     """Each with a name that is safe as a file's."""
-    return [
-        (re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip("."), content)
-        for name, _, content in files(message)
-    ]
+    return [(safe_name(name), content) for name, _, content in files(message)]
+
+
+def safe_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip(".")
 
 
 def calendar(message: EmailMessage) -> tuple[bytes, str | None] | None:

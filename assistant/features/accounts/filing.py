@@ -64,17 +64,21 @@ class Filing(Kind[MailStep]):
         self.record = record
 
     async def file(
-        self, ids: Sequence[str], choose: Choice, label: Callable[[int], str], session: Session
+        self,
+        ids: Sequence[str],
+        choose: Choice,
+        label: Callable[[Sequence[MailStep]], str],
+        session: Session,
     ) -> list[MailStep]:
         """File messages, a folder at a time. Gives a step for each that was not yet as wanted.
 
-        `label` names the change, given the number of those.
+        `label` names the change, given those steps.
         """
         steps = []
         for (account, _), places in self.mail.by_folder(ids).items():
             steps += await self.mail.use(account, partial(_plan, places, choose))
         if steps:
-            self.record.add(self.name, steps, label(len(steps)), session)
+            self.record.add(self.name, steps, label(steps), session)
         await self.mail.change(ids, lambda box, uids: _carry_out(box, uids, *choose(box)))
         return steps
 

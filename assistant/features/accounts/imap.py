@@ -17,6 +17,7 @@ from msgspec import Struct
 from assistant import __version__, network
 from assistant.context import mime
 from assistant.core.errors import ToolError
+from assistant.features.accounts import structure
 from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.errors import TIMEOUT, AccountError
 from assistant.features.accounts.summaries import Location, MailSummary, summarise
@@ -235,6 +236,15 @@ class Mailbox:
             place = Location(self.name, self.folder, self.validity, uid)
             summary = summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
             found.append((summary, message))
+        return found
+
+    def attachment_names(self, uids: Sequence[int]) -> dict[int, list[str]]:
+        """It fetches no content. One whose outline is malformed is left out."""
+        found = {}
+        with suppress(Exception):  # the parser has many ways to fail, and must not hide a folder
+            for uid, data in self.client.fetch(uids, ["BODYSTRUCTURE"]).items():
+                with suppress(Exception):
+                    found[uid] = structure.attachment_names(data[b"BODYSTRUCTURE"])
         return found
 
     def identify(self, uids: Sequence[int]) -> dict[int, Identity]:

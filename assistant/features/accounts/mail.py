@@ -12,7 +12,7 @@ from typing import TypeVar
 from assistant.context import mime
 from assistant.core.errors import ToolError
 from assistant.core.messages import ToolResult
-from assistant.core.text import shorten
+from assistant.core.text import counted, shorten
 from assistant.features.accounts import imap, smtp
 from assistant.features.accounts.imap import Mailbox
 from assistant.features.accounts.query import Query
@@ -83,6 +83,8 @@ class Mail:
         if "To" in headers and summary.is_from(self.accounts.config.mail[place.account].address):
             who = f"To {headers['To']}"
         fields = [shorten(who, 150), shorten(headers.get("Subject", ""), 150), ", ".join(notes)]
+        if names := summary.attachments:
+            fields.append(f"{counted(len(names), 'attachment')}: {shorten(', '.join(names), 200)}")
         return f"[{self.shown.add(summary, place)}] {' | '.join(fields)}\n  {summary.opening}"
 
     def _when(self, summary: MailSummary) -> str:
@@ -123,11 +125,11 @@ class Mail:
     async def read_attachment(self, id: str, name: str) -> ToolResult:
         from assistant.documents.reader import read_bytes
 
-        files = await asyncio.to_thread(mime.attachments, await self.message(self.summary(id)))
-        named = [content for own, content in files if own.casefold() == name.casefold()]
+        files = await asyncio.to_thread(mime.files, await self.message(self.summary(id)))
+        named = [content for own, _, content in files if own.casefold() == name.casefold()]
         try:
             if len(named) != 1:
-                names = ", ".join(own for own, _ in files) or "none"
+                names = ", ".join(own for own, _, _ in files) or "none"
                 raise ToolError(f"That does not name one attachment. It has: {names}.")
             return await asyncio.to_thread(read_bytes, named[0])
         except ToolError as error:  # it may quote the sender
@@ -229,17 +231,20 @@ def _newest(box: Mailbox, query: Query, limit: int) -> tuple[int, list[MailSumma
     for folder, uids in chosen.items():
         if folder != box.folder:
             box.open(folder)
-        found += [summary for summary, _ in box.fetch(uids, imap.OPENING_BYTES)]
+        names = box.attachment_names(uids)
+        for summary, _ in box.fetch(uids, imap.OPENING_BYTES):
+            summary.attachments = names.get(summary.place.uid, [])
+            found.append(summary)
     return total, found
 
 
 def contents(message: EmailMessage, zone: tzinfo, save_in: Path | None = None) -> str:
     """A line for each attachment, a blank line, any invitation and the text."""
     lines = []
-    for number, (name, content) in enumerate(mime.attachments(message), 1):
+    for number, (name, _, content) in enumerate(mime.files(message), 1):
         if save_in:
             save_in.mkdir(exist_ok=True)
-            file = save_in / f"{number}-{name}"
+            file = save_in / f"{number}-{mime.safe_name(name)}"
             file.write_bytes(content)
             name = str(file)
         lines.append(f"Attachment: {name} ({len(content):,} bytes)")

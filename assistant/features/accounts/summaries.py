@@ -30,6 +30,7 @@ class MailSummary(Struct, tag="Letter"):
     opening: str
     automatic: bool  # sent by a machine or a list
     organiser: str = ""  # if it is an invitation: the address that wants the answer
+    attachments: list[str] = []  # their names, if a search listed it
 
     def is_from(self, address: str) -> bool:
         return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()

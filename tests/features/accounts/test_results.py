@@ -1,11 +1,12 @@
 """A result says what happened and how to go on, so that the model needs no step to find out."""
 
 import json
+from email.message import EmailMessage
 
 import pytest
 
 from assistant.core.events import TurnEnded
-from tests.features.accounts.test_calendar import MARCH, agenda
+from tests.features.accounts.test_calendar import MARCH, agenda, approved
 from tests.features.accounts.test_mail import ids
 
 pytestmark = pytest.mark.slow
@@ -65,3 +66,29 @@ async def test_a_wrong_argument_changes_nothing_and_gets_the_signature(yabby, di
     assert f"Bad arguments for CalendarChange: {next(iter(guess))}" in refusal
     assert "delete?: boolean, series?: boolean" in refusal
     assert len(await agenda(yabby)) == 3
+
+
+async def test_deleting_names_the_trash_as_the_server_does(yabby, inbox):
+    inbox.arrives("Offer")
+    result = await approved(yabby, "MailDelete", ids=await ids(yabby))
+    assert result == "Moved 1 message to Papierkorb. Now there, under new ids."
+    assert yabby.events(TurnEnded)[-1].changes == ["moved 1 message to Papierkorb"]
+
+
+async def test_an_attachment_has_one_name_in_a_listing_and_when_read(yabby, inbox):
+    names = ["Räkning för mars och april, med påminnelse om betalning.pdf", 'Q4 "VAT" list.txt']
+    enclosed = EmailMessage()
+    enclosed.set_content("See the list")
+    enclosed.add_attachment("Rent", filename=names[1])
+    message = EmailMessage()
+    message.set_content("Papers")
+    message.add_attachment(bytes(100_000), "application", "pdf", filename=names[0])
+    message.add_attachment(enclosed)
+    inbox.append(message.as_bytes())
+    [id] = await ids(yabby)
+    inbox.arrives("No papers")
+    listing = await yabby.run("MailSearch")
+    assert f"| 2 attachments: {', '.join(names)}\n" in listing
+    assert listing.count("attachment") == 1
+    assert f"Attachment: {names[1]} (" in await yabby.run("MailRead", id=id)
+    assert "Rent" in await yabby.run("MailRead", id=f"{id}/{names[1]}")

@@ -18,7 +18,7 @@ from assistant.runtime.toolbox import Context
 if TYPE_CHECKING:
     from email.message import EmailMessage
 
-    from assistant.features.accounts.filing import Choice, Filing
+    from assistant.features.accounts.filing import Choice, Filing, MailStep
     from assistant.features.accounts.mail import Mail
     from assistant.features.accounts.outgoing import Outgoing
 
@@ -102,14 +102,20 @@ async def _file(
 ) -> ToolResult:
     """The result counts only the messages that really changed."""
 
-    def label(count: int) -> str:
-        return _FILED[action].format(messages=counted(count, "message"), folder=folder)
+    def moved_to(steps: Sequence[MailStep]) -> str:
+        """As the server, and so the owner's mail app, calls the folder."""
+        return ", ".join(sorted({step.target for step in steps if step.action == "move"}))
+
+    def label(steps: Sequence[MailStep]) -> str:
+        messages = counted(len(steps), "message")
+        return _FILED[action].format(messages=messages, folder=moved_to(steps) or folder)
 
     steps = await _filing(ctx).file(ids, choice, label, ctx.session)
-    done = label(len(steps))
+    done = label(steps)
     sentences = [f"{done[0].upper()}{done[1:]}." if steps else "Nothing changed."]
-    if targets := sorted({step.target for step in steps if step.action == "move"}):
-        sentences.append(f"Now in {', '.join(targets)}, under new ids.")
+    if targets := moved_to(steps):
+        where = "there" if action == "move" else f"in {targets}"
+        sentences.append(f"Now {where}, under new ids.")
     if unchanged := len(set(ids)) - len(steps):
         sentences.append(f"{counted(unchanged, 'message')} needed no change.")
     return ToolResult(" ".join(sentences), change=done if steps else None)
