@@ -193,3 +193,35 @@ def test_from_a_shell_in_a_project(yabby, model, put, user_home, monkeypatch):
     assert "Share lets it read and change ~/shop" in yabby.cli("approvals").stdout
     yabby.cli("approve", yabby.json("approvals")[0]["id"], "--share")
     assert b"make check" in model.last.raw
+
+
+@pytest.mark.parametrize("scope", ["once", "turn", "share"])
+@pytest.mark.parametrize("folder", ["~/Downloads", '"$HOME/Downloads"'])
+async def test_a_command_that_enters_an_unshared_folder_asks_for_it(
+    yabby, put, jail, scope, folder
+):
+    put("Downloads/a.txt", "a refund")
+    assert await yabby.run("Bash", command=f"cd {folder} && cat a.txt && touch b") is None
+    [card] = yabby.approvals
+    assert "~/Downloads" in card["title"]
+    await yabby.answer(scope=scope)
+    assert "a refund" in yabby.model.results[-1]
+    assert (yabby.user_home / "Downloads/b").exists()
+
+
+async def test_entering_asks_for_no_folder_that_is_readable_or_never_offered(yabby, put, jail):
+    for name in (".ssh/a", ".config/a", "Notes/a", "Ruled/a"):
+        put(name, "found")
+    yabby.configure(permissions={"directories": ["~/Notes"], "allow": ["Read(~/Ruled/**)"]})
+    for folder in ("~/", "~/.ssh", "~/.config", "~/Absent"):
+        assert "No such file" in await yabby.run("Bash", command=f"cd {folder} && cat a")
+    for folder in ("~/Notes", "~/Ruled"):
+        assert await yabby.run("Bash", command=f"cd {folder} && cat a") == "found"
+
+
+async def test_a_folder_that_the_owner_takes_out_of_the_call_is_not_lent(yabby, put, jail):
+    put("Downloads/a.txt", "a refund")
+    command = "cd ~/Downloads && cat a.txt"
+    assert await yabby.run("Bash", command=command) is None
+    await yabby.answer(input={"command": command})
+    assert "No such file" in yabby.model.results[-1]
