@@ -27,10 +27,15 @@ from assistant.core.turn import Turn, new_id
 UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before repeating it."
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
 NOT_RUN = "Not run."
+OVERTAKEN = (
+    "Not run: it stood behind a call that waits for approval, and a new message came first. "
+    "It will not run by itself. Call it again if it is still wanted and does not need that call."
+)
 NOT_APPLIED = "It ran, but none of its changes to files were applied. "
 _FOR_OWNER = {
     UNKNOWN: "It was cut off, and may have had its effect.",
     AWAITING: "It waits for your answer.",
+    OVERTAKEN: "It was not run, since an earlier call waits for your answer.",
 }
 REPEATABLE = ("read", "delegate")
 
@@ -117,7 +122,7 @@ def close_calls(turn: Turn, *, keep_approvals: bool) -> list[ToolFinished]:
         elif started:
             closed.append(_failure(call, UNKNOWN, "unknown"))
         else:
-            closed.append(_failure(call, NOT_RUN, "skipped"))
+            closed.append(_failure(call, OVERTAKEN if keep_approvals else NOT_RUN, "skipped"))
     return closed
 
 

@@ -54,7 +54,8 @@ async def test_a_new_message_goes_past_a_question_and_a_late_yes_still_runs(yabb
     model.will(Reply(calls=[touch(marker), Call("Write", {"file_path": "b", "content": ""})]))
     await yabby.say("Go")
     assert (await yabby.say("Something else first")).status == "done"
-    assert [text.split(":")[0] for text in model.results] == ["Awaiting approval", "Not run."]
+    assert [text.split(":")[0] for text in model.results] == ["Awaiting approval", "Not run"]
+    assert "Call it again" in model.results[1]
     await yabby.say("/model local/other")
     await yabby.say("And another thing")
     await yabby.restart()
