@@ -83,6 +83,13 @@ class ChangeStore:
         ) order by id desc"""
         return self._select(where, kind, msgspec.json.encode(paths).decode())
 
+    def under(self, kind: str, prefix: str) -> list[Change]:
+        """As `naming`, for the stored paths that start with `prefix`."""
+        where = """kind = ? and not undone and busy is null and exists (
+            select 1 from json_each(steps) where instr(value ->> 'path', ?) = 1
+        ) order by id desc"""
+        return self._select(where, kind, prefix)
+
     def oldest(self) -> Change | None:
         return next(iter(self._select("true order by id limit 1")), None)
 

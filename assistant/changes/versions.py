@@ -19,12 +19,18 @@ class Version(Struct):
     label: str  # of the change that replaced it
 
 
+class NoSuchFile(ToolError):
+    """The path is a folder's, or the record has no file by that name."""
+
+
 def earlier_version(files: Files, path: Path) -> Version:
     """`path` is real. Raises unless there is a version, and the file is as that turn left it."""
     name = files.host.workspace.show(path)
     history = list(_steps_at(files, path))
+    if path.is_dir() or (history and _is_of_a_folder(files, history[0][1])):
+        raise NoSuchFile(f"{name} is a folder. Files go back one at a time.")
     if not history:
-        raise ToolError(f"No earlier version of {name} is kept. If it was moved, move it back.")
+        raise NoSuchFile(f"No earlier version of {name} is kept. If it was moved, move it back.")
     newest, last = history[0]
     if last.after not in (disk.state(path), ANYTHING):
         raise ToolError(f"{name} has changed or moved since that turn, so it was left as it is.")
@@ -36,6 +42,34 @@ def earlier_version(files: Files, path: Path) -> Version:
     if not disk.is_file(copy) or Path(os.path.realpath(copy)) != copy:
         raise ToolError(f"{name} was no plain file, or its copy is gone. /undo takes back a turn.")
     return Version(copy, change.label)
+
+
+def replaced_in(files: Files, folder: Path) -> Iterator[Path]:
+    """What was overwritten or deleted in a folder, at any depth, newest first. It may repeat."""
+    paths = Paths(files.host)
+    store = files.record.store
+    holders = [paths.stored(path) for path in (folder, *folder.parents)]
+    changes = store.under(files.name, f"{holders[0].rstrip('/')}/")
+    changes += store.naming(files.name, holders)
+    for change in sorted(changes, key=lambda change: -change.id):
+        for step in files.record.steps_of(change):
+            if step.kept and not step.undone:
+                copy = files.folder / step.kept
+                found = (paths.real(step.path) / own.relative_to(copy) for own in disk.walk(copy))
+                yield from (path for path in found if folder in path.parents)
+
+
+def deleted_by(files: Files, change: Change) -> list[Path]:
+    if change.kind != files.name:
+        return []
+    paths = Paths(files.host)
+    steps = files.record.steps_of(change)
+    gone = (step for step in steps if step.kept and not (step.after or step.source or step.undone))
+    return [paths.real(step.path) for step in gone]
+
+
+def _is_of_a_folder(files: Files, step: FileStep) -> bool:
+    return bool(step.kept and not step.after and disk.is_folder(files.folder / step.kept))
 
 
 def _is_same_turn(one: Change, other: Change) -> bool:

@@ -148,6 +148,10 @@ class Gate:
         self.environment.secrets.learn(path)
         return not policy.rule(self.config.permissions.ask, file)
 
+    def is_open(self, path: Path) -> bool:
+        """Whether a file is in a shared folder, and nothing closes it."""
+        return self.places.is_readable(Reads(path).real) and self.can_read(path)
+
     async def question(self, tool: Tool, policy: Policy, decision: Decision) -> Decision:
         """Add what its card needs to an ask, unless the mode or a hook answers it."""
         call = policy.call

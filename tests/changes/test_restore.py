@@ -91,3 +91,24 @@ async def test_a_guard_against_writing_holds(yabby, guard):
     yabby.configure(**guard)
     assert "Denied" in await yabby.run("Restore", file_path="a")
     assert file.read_text() == "new"
+
+
+async def test_a_folder_or_a_wrong_name_lists_what_can_go_back(yabby, model, user_home):
+    names = ["prices.txt", "private.txt", "old/list.txt"]
+    for name in names:
+        yabby.write(user_home / "Desktop" / name, name)
+    yabby.configure(permissions={"writable": ["~/Desktop"]})
+    doomed = ["~/Desktop/prices.txt", "~/Desktop/private.txt", "~/Desktop/old"]
+    model.will(calls("Delete", file_paths=doomed), write("~/Desktop/made.txt"))
+    await yabby.say("Tidy up", session="other")
+    yabby.configure(
+        permissions={"writable": ["~/Desktop"], "deny": ["Read(~/Desktop/private.txt)"]}
+    )
+    assert "(gone: prices.txt, old)" in await yabby.run("Manual")
+    for wrong in ("~/Desktop", "~/Desktop/price.txt"):
+        listed = (await yabby.run("Restore", file_path=wrong)).splitlines()[1:]
+        assert listed == [f"{user_home}/Desktop/{name} (deleted)" for name in names[::2]]
+    assert "old/list.txt" in await yabby.run("Restore", file_path="~/Desktop/old")
+    assert "Put back" in await yabby.run("Restore", file_path="~/Desktop/prices.txt")
+    yabby.configure(permissions={})
+    assert "list.txt" not in await yabby.run("Restore", file_path="~/Desktop")

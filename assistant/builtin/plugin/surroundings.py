@@ -17,6 +17,8 @@ from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 _KEY = "started_in"  # in a profile's data
+_HOME = "You may use ~/, the owner's home, but Bash sees only what is shared or in `folders`."
+_UNDO = "By CallTool: Restore(file_path) puts a file back, from any session; Undo(), the last turn."
 
 
 def note_folder(session: Session, cwd: str) -> None:
@@ -43,8 +45,8 @@ class SurroundingsPlugin(Plugin):
         shared = [*own.writable, *(f"{folder} (read-only)" for folder in read_only)]
         chats = [name for plugin in self.runtime.plugins for name in plugin.chat_services()]
         sections = {
-            "system": f"This is {_system()}. You may use ~/, the owner's home.",
-            "undo": "Restore(file_path) puts a file back; Undo(), the last turn.",
+            "system": f"This is {_system()}. {_HOME}",
+            "undo": _UNDO,
             "folders": f"The owner shares: {', '.join(shared)}" if shared else "",
             "chats": f"Connected chats: {', '.join(chats)}" if chats else "",
         }
@@ -72,7 +74,7 @@ def _project(session: Session, folder: Path) -> dict[str, str]:
         return {"project": f"{where} {offer}"}
     sections = {"project": where}
     file = next(filter(os.path.isfile, (folder / own for own in PROJECT_FILES)), None)
-    if file and gate.places.is_readable(Path(os.path.realpath(file))) and gate.can_read(file):
+    if file and gate.is_open(file):
         text = _instructions(file, stamp(file))
         imported = session.runtime.service(Imports).parts(session, file) if "@" in text else {}
         own = f'<file name="{name}/{file.name}">\n{text}\n</file>'

@@ -32,9 +32,6 @@ class AgentsPlugin(Plugin):
                 if not agent.reason:
                     yield Searchable("Agent", agent.name, agent.description)
 
-    def tools_awaiting_setup(self) -> Iterable[str]:
-        return ["Tasks"]  # starting a task tells the model of it
-
     def set_persona(self, session: Session, agent: str | None, model: str | None) -> bool:
         handoff.set_persona(session, agent, model)
         return True

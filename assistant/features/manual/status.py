@@ -2,17 +2,21 @@
 
 from datetime import datetime
 
-from assistant.changes.store import ChangeStore
+from assistant.changes.files import Files
+from assistant.changes.store import Change, ChangeStore
+from assistant.changes.versions import deleted_by
 from assistant.core.messages import ToolResult
 from assistant.core.text import headline
 from assistant.features.cost.methods import CostMethods
 from assistant.features.cost.report_text import report_lines
 from assistant.features.cost.spending import Spending
+from assistant.permissions.gate import Gate
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 from assistant.version import __version__
 
 MAX_LISTED = 30  # lines of one list
+MAX_NAMED = 5  # of the files that one change deleted
 
 
 async def status(session: Session) -> ToolResult:
@@ -22,7 +26,7 @@ async def status(session: Session) -> ToolResult:
     quoting = {
         "Broken": _health(runtime, ok=False),
         "Waiting for the owner's answer": _waiting(runtime),
-        "Changed today, newest first": _changed_today(runtime),
+        "Changed today, newest first": _changed_today(session),
     }
     paragraphs = [
         "\n".join([*_setup(session), *_health(runtime, ok=True)]),
@@ -60,14 +64,26 @@ def _waiting(runtime: Runtime) -> list[str]:
     ]
 
 
-def _changed_today(runtime: Runtime) -> list[str]:
+def _changed_today(session: Session) -> list[str]:
+    runtime = session.runtime
     midnight = runtime.service(Spending).midnight()
     return [
         f"{datetime.fromtimestamp(change.time, midnight.tzinfo):%H:%M} {change.label}"
-        + (" (undone)" if change.undone else "")
+        + (" (undone)" if change.undone else _deleted_names(session, change))
         for change in runtime.service(ChangeStore).newest(None, MAX_LISTED + 1)
         if change.time >= midnight.timestamp()
     ]
+
+
+def _deleted_names(session: Session, change: Change) -> str:
+    """Those that its label only counts."""
+    deleted = deleted_by(session.runtime.service(Files), change)
+    if all(session.runtime.workspace.show(path) in change.label for path in deleted):
+        return ""
+    gate = Gate(session)
+    names = ", ".join(path.name for path in deleted[:MAX_NAMED] if gate.is_open(path))
+    more = " and more" if deleted[MAX_NAMED:] else ""
+    return f" (gone: {names}{more})".encode(errors="replace").decode() if names else ""
 
 
 def _list(title: str, lines: list[str]) -> str:

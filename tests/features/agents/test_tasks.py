@@ -58,7 +58,7 @@ async def test_the_talk_goes_on_and_the_result_arrives_with_no_model_call(yabby,
     assert not yabby.runtime.sessions.get("main").conversation.outside
     await yabby.say("Why that one?")
     assert RESULT in str(parts.chat_requests[-1].messages)
-    assert "Tasks" not in parts.chat_requests[0].system
+    assert "Tasks" in parts.chat_requests[0].system
 
 
 async def test_undo_in_words_takes_back_a_task_that_made_the_last_change(yabby, parts):

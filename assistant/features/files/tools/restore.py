@@ -1,20 +1,25 @@
 """Putting one file back, as a change like any other: the gate judges it and undo reverses it."""
 
 import os
+from itertools import islice
 from pathlib import Path
 
 from assistant.changes import databases, disk
 from assistant.changes.edits import Adopt, Rewrite
 from assistant.changes.files import Files
-from assistant.changes.versions import Version, earlier_version
+from assistant.changes.versions import NoSuchFile, Version, earlier_version, replaced_in
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
 from assistant.features.files import diffs
 from assistant.features.files.room import room_for
 from assistant.files import stamp
+from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Need, Writes
 from assistant.runtime.toolbox import Context
+
+MAX_LISTED = 20
+MAX_TRIED = 200  # each costs a search of the record
 
 
 def _restores(ctx: Context, input: Json) -> list[Need]:
@@ -28,6 +33,32 @@ def _find(ctx: Context, file_path: str) -> tuple[Path, Version]:
     if any(map(databases.is_database, (str(version.copy), databases.main_file(str(path))))):
         raise ToolError("A database goes back only together with its side files, by /undo.")
     return path, version
+
+
+def _can_go_back(ctx: Context, path: Path) -> bool:
+    try:
+        _find(ctx, str(path))
+    except ToolError:
+        return False
+    return True
+
+
+def _with_choices(ctx: Context, file_path: str, error: NoSuchFile) -> ToolResult:
+    """Add what can go back in that folder, or else beside that name, if the caller may read it."""
+    files = ctx.runtime.service(Files)
+    gate = Gate(ctx.session)
+    named = Path(os.path.realpath(ctx.path(file_path)))
+    for folder in [named] if named.is_dir() else [named, named.parent]:
+        tried = dict.fromkeys(islice(replaced_in(files, folder), MAX_TRIED))
+        if found := [path for path in tried if gate.is_open(path) and _can_go_back(ctx, path)]:
+            lines = [f"{error} These can be put back, newest first:"]
+            for path in found[:MAX_LISTED]:
+                state = "changed" if path.exists() else "deleted"
+                lines.append(f"{ctx.workspace.show(path)} ({state})")
+            lines += ["And more."] if found[MAX_LISTED:] else []
+            text = "\n".join(lines).encode(errors="replace").decode()
+            return ToolResult(text, is_error=True, outside=True, details={"for_owner": str(error)})
+    raise error
 
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
@@ -49,9 +80,13 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 )
 async def restore(ctx: Context, file_path: str) -> ToolResult:
     """Undo for one file: put it back as it was before the last turn that changed or deleted it.
-    For a changed file, calling it again reverses that."""
+    That turn may be of any conversation. For a changed file, calling it again reverses that.
+    Given a folder, it lists the files there that it can put back."""
     files = ctx.runtime.service(Files)
-    path, version = _find(ctx, file_path)
+    try:
+        path, version = _find(ctx, file_path)
+    except NoSuchFile as error:
+        return _with_choices(ctx, file_path, error)
     name = ctx.workspace.show(path)
     change = f"restored {name}"
     if read := stamp(path):
