@@ -5,6 +5,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ from assistant.changes import databases, disk
 
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 OVERLAY_ATTRIBUTES = "user.overlay."
+MAX_COMPARED_NAMES = 10  # each is compared with each
 
 Verb = Literal["add", "change", "chmod", "move", "delete"]
 
@@ -126,27 +128,62 @@ def with_moves(differences: Sequence[Difference]) -> list[Difference]:
         # What is replaced must go first, and so cannot be moved afterwards.
         if found.old and is_file and found.top not in added:
             deleted[found.old.st_size, found.mode].append(found)
-    by_content: dict[tuple[str | None, int], dict[str, Difference]] = defaultdict(dict)
-    by_name: dict[tuple[str | None, str], str] = {}
-    moved = set()
+    gone: dict[tuple[str | None, int], list[Difference]] = defaultdict(list)
+    arrived: dict[tuple[str | None, int], list[Difference]] = defaultdict(list)
     for found in differences if deleted else ():
         if not (found.new and found.verb == "add" and (found.new.st_size, found.mode) in deleted):
             continue
         alike = deleted[found.new.st_size, found.mode]
         while alike:  # each is read only once a new file has its size
-            gone = alike.pop()
-            content = disk.state(Path(gone.path))
-            by_content[content, gone.mode][gone.path] = gone
-            by_name[content, os.path.basename(gone.path)] = gone.path
-        content = disk.state(Path(found.source))
-        if twins := by_content[content, found.mode]:
-            namesake = by_name.get((content, os.path.basename(found.path)), "")
-            gone = twins.pop(namesake) if namesake in twins else twins.popitem()[1]
+            old = alike.pop()
+            gone[disk.state(Path(old.path)), old.mode].append(old)
+        arrived[disk.state(Path(found.source)), found.mode].append(found)
+    moved = set()
+    for content, twins in arrived.items():
+        for old, found in _pairs(gone[content], twins):
             found.verb = "move"
-            found.origin = gone.path
-            found.old = gone.old
-            moved.add(gone.path)
+            found.origin = old.path
+            found.old = old.old
+            moved.add(old.path)
     return [found for found in differences if found.verb != "delete" or found.path not in moved]
+
+
+def _pairs(
+    gone: list[Difference], arrived: list[Difference]
+) -> Iterator[tuple[Difference, Difference]]:
+    """Which of several identical files went where: by name, by time, then by the nearest name."""
+    for mark in (_name, _modified):
+        marked: dict[object, list[Difference]] = defaultdict(list)
+        for old in gone:
+            marked[mark(old)].append(old)
+        unpaired = []
+        for new in arrived:
+            if candidates := marked[mark(new)]:
+                yield _take_nearest(candidates, new), new
+            else:
+                unpaired.append(new)
+        gone = [old for rest in marked.values() for old in rest]
+        arrived = unpaired
+    for new in arrived[: len(gone)]:
+        yield _take_nearest(gone, new), new
+
+
+def _name(found: Difference) -> str:
+    return os.path.basename(found.path)
+
+
+def _modified(found: Difference) -> int:
+    """A move keeps this time."""
+    status = found.new or found.old
+    assert status
+    return status.st_mtime_ns
+
+
+def _take_nearest(candidates: list[Difference], new: Difference) -> Difference:
+    if not 1 < len(candidates) <= MAX_COMPARED_NAMES:
+        return candidates.pop()
+    likeness = [SequenceMatcher(None, _name(old), _name(new)).ratio() for old in candidates]
+    return candidates.pop(likeness.index(max(likeness)))
 
 
 def databases_in(differences: Sequence[Difference]) -> set[str]:

@@ -280,3 +280,21 @@ def test_it_works_without_root():
     nobody = {"user": 65534, "group": 65534, "extra_groups": []}
     done = subprocess.run(words, **nobody, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("moved", "deleted", "to", "apart"),
+    [
+        ("bill.pdf", "bill (1).pdf", "paid/bill.pdf", 0),
+        ("bill.pdf", "bill (1).pdf", "paid/May bill.pdf", 0),
+        ("bill (1).pdf", "bill.pdf", "paid/May bill.pdf", 60),
+        ("bill.pdf", "bill (1).pdf", "paid/x", 60),
+    ],
+)
+async def test_of_two_identical_files_the_right_one_is_deleted(yabby, moved, deleted, to, apart):
+    work = share(yabby)
+    for name, time in ((moved, 1000), (deleted, 1000 + apart)):
+        os.utime(yabby.write(work / name, "same"), (time, time))
+    result = await bash(yabby, f"mkdir paid; mv '{moved}' '{to}'; rm '{deleted}'")
+    assert f"deleted {work / deleted}" in result
+    assert f"moved {work / moved} to" in result
