@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from assistant.core import events as e
 from assistant.core.messages import Block, Json, Message, Text, ToolCall, ToolResult, Usage
-from assistant.core.text import headline
+from assistant.core.text import headline_for_model
 
 MAX_DELIVERIES = 30  # of those since the last input, the newest join the prompt
 
@@ -173,7 +173,8 @@ class Conversation:
                 self._append([done for done in self._results.values() if done])
             self._prompt([])
         else:
-            text = f"The owner has now answered {headline(call.name, call.input)}. Result:\n"
+            what = headline_for_model(call.name, call.input)
+            text = f"The owner has now answered {what}. Result:\n"
             self._prompt([note(text + result.text), *result.images])
 
     def _prompt(self, blocks: list[Block]) -> None:

@@ -56,6 +56,12 @@ def headline(tool: str, input: Mapping[str, Any]) -> str:
     return f"{call_name(tool, input)}({subject_of(tool, input)})"
 
 
+def headline_for_model(tool: str, input: Mapping[str, Any]) -> str:
+    """With the ids and switches that the owner is spared, if the call has nothing else."""
+    rest = ", ".join(f"{key}={value!r}" for key, value in input.items())
+    return f"{call_name(tool, input)}({subject_of(tool, input) or shorten(rest, 200)})"
+
+
 def for_owner(text: str, details: Mapping[str, Any]) -> str:
     """A tool result's text, or its own words for the owner if the text instructs the model."""
     return str(details.get("for_owner", text))

@@ -1,11 +1,12 @@
 """A card asks a plain question, and names every way to answer it."""
 
 import re
+import subprocess
 
 import pytest
 
 from assistant.core.rule_words import allowed_by
-from tests.harness import Call, Reply, calls
+from tests.harness import Call, Reply, calls, says
 
 
 async def test_every_built_in_tool_has_a_question(yabby):
@@ -152,3 +153,14 @@ async def test_always_gives_each_host_its_own_use(yabby, jail):
         "let commands send anything to a.example on port 8080 [WebFetch(domain:a.example)]; "
         "let commands send anything to b.example [WebFetch(domain:b.example)]"
     )
+
+
+def test_in_one_pipe_the_calls_the_reply_and_the_receipt_come_in_order(yabby, model, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    model.will(calls("Write", file_path="AGENTS.md", content="x"), says("Written."))
+    yabby.cli("run", "Write it", code=3)
+    [card] = yabby.json("approvals")
+    printed, _ = yabby.spawn("approve", card["id"], stderr=subprocess.STDOUT).communicate(
+        timeout=100
+    )
+    assert printed.splitlines()[:-1] == ["* Write(AGENTS.md)", "Written."]

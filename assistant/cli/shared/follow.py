@@ -155,6 +155,7 @@ class Follower:
         if self.output == "text":
             if ending.get("text"):
                 say(ending["text"])
+                sys.stdout.flush()  # or, in one pipe with standard error, it would come last
             if ending.get("reason"):
                 remark(f"yabby: {ending['reason']}")
             if ending.get("steps"):

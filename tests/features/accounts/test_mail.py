@@ -489,3 +489,13 @@ async def test_a_job_for_a_group_reads_mail_only_if_its_file_says(yabby, inbox, 
     yabby.model.will(calls("MailSearch"))
     await run_job(yabby, keys)
     assert ("Biopsy" in yabby.model.results[0]) == is_open
+
+
+async def test_a_late_answer_names_the_mail_that_it_was_about(yabby, inbox):
+    yabby.configure(permissions={"ask": ["MailDelete"]})
+    inbox.arrives("An offer", "Buy now")
+    [id] = await ids(yabby, query="offer")
+    assert await yabby.run("MailDelete", ids=[id]) is None
+    await yabby.say("Something else first")
+    await yabby.answer()
+    assert f"answered MailDelete(ids=['{id}'])".encode() in yabby.model.last.raw
