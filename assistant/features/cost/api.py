@@ -33,4 +33,4 @@ class CostApi(Protocol):
         """A row for each day (oldest first), or job, model, session or purpose (dearest first)."""
 
     async def report(self, days: int = 14, limit: int = 5) -> CostReport:
-        """The period by day, and its `limit` dearest jobs, models and sessions."""
+        """The period by day, its `limit` dearest jobs, models and sessions, and the rest's sums."""

@@ -41,17 +41,39 @@ class CostMethods(CostApi):
 
     async def report(self, days: int = 14, limit: int = 5) -> CostReport:
         by_day = await self.list_("day", days)
-        by_model = await self.list_("model", days, limit)
-        prompt_tokens = sum(day["input"] + day["cache_read"] + day["cache_write"] for day in by_day)
+        by_model = await self.list_("model", days)
+        whole = _sum("all", by_day)
         models = (row["name"] for row in by_model)
         settings = self.runtime.settings
         return CostReport(
             day=by_day,
-            job=await self.list_("job", days, limit),
-            model=by_model,
-            session=await self.list_("session", days, limit),
+            job=_top(await self.list_("job", days), limit),
+            model=_top(by_model, limit),
+            session=_top(await self.list_("session", days), limit),
             today=await self.today(),
-            total=sum(day["cost"] for day in by_day),
-            cache_hit_rate=sum(day["cache_read"] for day in by_day) / max(1, prompt_tokens),
+            total=whole["cost"],
+            cache_hit_rate=whole["cache_hit_rate"],
             unpriced=[model for model in models if prices(settings, model) is ASSUMED],
         )
+
+
+def _top(rows: list[UsageTotals], limit: int) -> list[UsageTotals]:
+    """The first rows, and one for the rest, so that they add up."""
+    rest = rows[limit:] if limit >= 0 else []
+    return [*rows[:limit], _sum(f"{len(rest):,} others", rest)] if len(rest) > 1 else rows
+
+
+def _sum(name: str, rows: list[UsageTotals]) -> UsageTotals:
+    input = sum(row["input"] for row in rows)
+    read = sum(row["cache_read"] for row in rows)
+    written = sum(row["cache_write"] for row in rows)
+    return UsageTotals(
+        name=name,
+        cost=sum(row["cost"] for row in rows),
+        calls=sum(row["calls"] for row in rows),
+        input=input,
+        output=sum(row["output"] for row in rows),
+        cache_read=read,
+        cache_write=written,
+        cache_hit_rate=read / max(1, input + read + written),
+    )

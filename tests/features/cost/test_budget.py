@@ -200,3 +200,9 @@ async def test_at_the_cap_a_reminder_still_arrives(yabby, model):
     assert "daily cap" in paused
     assert "Make tea." in reminder
     assert model.requests == []
+
+
+async def test_the_sessions_add_up_to_the_total(yabby):
+    for number in range(8):
+        spend(yabby, 0.25, session=f"chat-{number}")
+    assert "5 others    $1.25" in (await yabby.say("/cost")).partition("By session")[2]
