@@ -31,7 +31,8 @@ def receipt(turn: TurnProgress, reply: str) -> str:
     if turn.changes:
         more = len(turn.changes) - MAX_CHANGES
         shown = [visible(shorten(change, MAX_CHARS)) for change in turn.changes[:MAX_CHANGES]]
-        return "Changed: " + "; ".join(shown) + (f"; and {more} more" if more > 0 else "")
+        listed = "; ".join(shown).removeprefix("changed ")  # the heading says so
+        return f"Changed: {listed}" + (f"; and {more} more" if more > 0 else "")
     if not _CLAIM.search(reply):
         return ""
     sandboxed = any(call.name == "Bash" for call, _ in turn.history)

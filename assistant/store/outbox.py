@@ -39,6 +39,7 @@ class KeyedRow(TypedDict):
 
 
 class Progress(TypedDict):
+    address: str
     state: str  # waiting, sent or failed
     error: str | None  # of the last attempt
     due: float
@@ -91,7 +92,7 @@ class Outbox:
 
     def progress(self, key: str) -> Progress | None:
         """Of the row with this key, if there is one."""
-        query = f"select state, error, {_DUE} as due from outbox where key = ?1"
+        query = f"select address, state, error, {_DUE} as due from outbox where key = ?1"
         return cast(Progress | None, self.db.row(query, key, self.now()))
 
     def newest_id(self) -> int:

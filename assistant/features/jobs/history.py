@@ -38,8 +38,7 @@ class History:
         return [self.describe(run) for run in self.runs.newest(name, limit)]
 
     def describe(self, run: StoredRun) -> JobRun:
-        item = self.inbox.id_of(result_key(run))
-        progress = self.outbox.progress(f"inbox:{item}") if item else None
+        progress = self._progress(run)
         return JobRun(
             id=run.id,
             job=run.job,
@@ -57,6 +56,27 @@ class History:
             delivery_reason=self._why_undelivered(progress),
             time=run.due,
         )
+
+    def whereabouts(self, id: int) -> str:
+        """What has become of a run's result, in a sentence. Empty if it has none."""
+        run = self.runs.get(id)
+        if not self.inbox.id_of(result_key(run)):
+            return "Nothing was sent to a chat." if run.status == "ok" else ""
+        progress = self._progress(run)
+        # What is for the owner counts as sent, at that address, if they have no chat.
+        if not progress or (progress["address"], progress["state"]) == ("owner", "sent"):
+            return "It is in the inbox only. Nothing was sent to a chat."
+        chat = "the owner's chat" if progress["address"] == "owner" else progress["address"]
+        reason = self._why_undelivered(progress)
+        if reason is None:
+            return f"It is in the inbox, and was sent to {chat}."
+        if reason == IN_QUEUE:
+            return f"It is in the inbox, and on its way to {chat}."
+        return f"It is in the inbox, but has not reached {chat}: {reason}"
+
+    def _progress(self, run: StoredRun) -> Progress | None:
+        item = self.inbox.id_of(result_key(run))
+        return self.outbox.progress(f"inbox:{item}") if item else None
 
     def _why_undelivered(self, progress: Progress | None) -> str | None:
         if not progress or progress["state"] == "sent":

@@ -267,3 +267,28 @@ async def test_http_is_set_up_once_with_a_token_of_its_own(yabby):
     assert len(token) > 32 and token not in yabby.home.config.read_text()
     assert not (await yabby.call("gateways.add_http"))["new"]
     assert yabby.runtime.config.gateways.http.token == token
+
+
+async def test_a_receipt_says_changed_once(yabby, model, telegram, jail):
+    yabby.write("a.md", "old")
+    await connect(yabby, telegram)
+    model.will(calls("Bash", command="echo new > a.md"), says("Written."))
+    await telegram.say("Go")
+    assert (await telegram.wait("Written.")).text.endswith("Changed: a.md")
+
+
+@pytest.mark.parametrize(
+    ("deliver", "said"), [("inbox", "in the inbox only"), ("telegram", "(way|sent) to telegram")]
+)
+async def test_a_tried_job_says_where_its_result_went(yabby, telegram, deliver, said):
+    await connect(yabby, telegram)
+    await yabby.call(
+        "jobs.add", name="news", text="News?", keys={"every": "1d", "deliver": deliver}
+    )
+    assert re.search(said, await yabby.run("Schedule", action="try", name="news"))
+
+
+async def test_with_no_chat_a_tried_job_is_not_said_to_be_sent(yabby):
+    await yabby.start(daemon=True)
+    await yabby.call("jobs.add", name="news", text="News?", keys={"every": "1d"})
+    assert "in the inbox only" in await yabby.run("Schedule", action="try", name="news")

@@ -58,10 +58,7 @@ _OUTCOMES: dict[RunStatus, str] = {
     "failed": "failed:",
     "missed": "was missed:",
 }
-_AFTER_TRY: dict[RunStatus, str] = {
-    "ok": "\nIt is in the inbox and, unless noted above, sent where the job delivers.",
-    "waiting": '\nThe owner is being asked; "always" adds it to the job\'s grants.',
-}
+_BEING_ASKED = 'The owner is being asked; "always" adds it to the job\'s grants.'
 
 
 def _jobs(ctx: Context) -> Jobs:
@@ -262,7 +259,9 @@ async def schedule(ctx: Context, /, **input: Any) -> ToolResult:
         return ToolResult("\n".join([source, *runs]), outside=True)
     if action == "try":
         run = await actions.run(name)
-        text = _describe_run(ctx, run) + _AFTER_TRY.get(run["status"], "")
+        waits = run["status"] == "waiting"
+        after = _BEING_ASKED if waits else actions.past_runs.whereabouts(run["id"])
+        text = f"{_outcome(ctx, run)}\n{after}".rstrip()
         return ToolResult(text, change=f"ran the job {name}", outside=True)
     return await _change(ctx, action, name, input)
 
@@ -317,9 +316,13 @@ def _ring_if_unwatched(ctx: Context, label: str) -> None:
         ctx.runtime.notify_owner(text, "scheduler")
 
 
-def _describe_run(ctx: Context, run: JobRun) -> str:
+def _outcome(ctx: Context, run: JobRun) -> str:
     when = datetime.fromtimestamp(run["time"], ctx.runtime.settings.zone)
     outcome = _OUTCOMES[run["status"]]
-    text = f"The run of {when:%Y-%m-%d %H:%M} {outcome} {run['output'][:2000]}".rstrip()
+    return f"The run of {when:%Y-%m-%d %H:%M} {outcome} {run['output'][:2000]}".rstrip()
+
+
+def _describe_run(ctx: Context, run: JobRun) -> str:
+    text = _outcome(ctx, run)
     reason = run["delivery_reason"]
     return text if reason in (None, IN_QUEUE) else f"{text}\nNot in its chat: {reason}"
