@@ -16,6 +16,10 @@ DESCRIPTION = (
     "spending limit. The owner approves the diff. set maps dotted keys to values, or to null for "
     f"the default. Keys: {', '.join(PREFERENCES)}. For any other key it gives the owner's command."
 )
+_NEW_ZONE = (
+    " Existing calendar events keep their instant, so they may now show at other clock times."
+    " Times that you read before are in the old zone: list them again before you rely on them."
+)
 
 
 def _proposal(ctx: Context, values: Json) -> "Proposal":
@@ -51,4 +55,5 @@ async def settings(ctx: Context, set: dict[str, Any]) -> ToolResult:
 
     proposal = _proposal(ctx, set)
     ctx.runtime.service(SettingChanges).apply(proposal, ctx.session)
-    return ToolResult(f"In force now: {proposal.summary()}.", change=proposal.summary())
+    remark = _NEW_ZONE if "timezone" in proposal.changed else ""
+    return ToolResult(f"In force now: {proposal.summary()}.{remark}", change=proposal.summary())

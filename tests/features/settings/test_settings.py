@@ -30,6 +30,7 @@ async def test_one_question_with_the_diff_then_undo_and_redo(yabby, model):
     await yabby.answer()
     assert str(yabby.runtime.settings.zone) == "Europe/Stockholm"
     assert config(yabby).startswith("# Mine\n")
+    assert "events keep their instant" in model.results[-1]
 
     set_config(yabby.runtime.home, "max_steps", 7)
     await yabby.say("/undo")
