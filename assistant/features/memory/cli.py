@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from assistant.cli.shared.output import actions, add_json, listing, print_json, remark, say
 from assistant.core.errors import UsageError, YabbyError
+from assistant.core.text import counted
 from assistant.daemon.client import Client, ask
 from assistant.daemon.protocol import dial
 from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN, MemoryApi, describe_note
@@ -49,6 +50,9 @@ def review(args: argparse.Namespace) -> None:
         ask(MemoryApi.accept, ids=args.accept)
     if args.reject:
         ask(MemoryApi.reject, ids=args.reject)
+    for verb, ids in (("Saved", args.accept), ("Dropped", args.reject)):
+        if ids and not args.json:
+            say(f"{verb} {counted(len(ids), 'note')}.")
     notes = ask(MemoryApi.unreviewed)
     if args.json or not notes:
         listing(notes, [], args.json, "Nothing waits for review.")

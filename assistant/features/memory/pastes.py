@@ -32,6 +32,7 @@ _HABIT = re.compile(  # no order, despite its "always" or "never"
     # With anything but a time after them, these may tell the assistant what to do.
     r"|(?:run|start|finish)(?=[.!]|$| (?:early|late|on \w+days|(?:at|by|before|after) \d)))\b)"
 )
+_FROM_NOW = re.compile(r"(?i)\b(?:from now on|going forward)\b,?")
 _WISH = re.compile(r"(?:\bi (?:want|need|expect|allow|authori[sz]e)|(?:'d|would) like|should)\b")
 _SOMEBODY_ELSE = re.compile(r"\b(?:your?|him|her|them)\b")
 _ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
@@ -85,12 +86,12 @@ def _is_a_remark(sentence: str) -> bool:
 
 
 def _looks_pasted(message: str) -> bool:
-    """By the strong signs alone."""
+    """By its shape, or by a question about some text."""
     if "\n" in message.strip() or len(message) > MAX_TYPED or _QUOTATION.search(message):
         return True
     if _is_one_sentence(message) or _is_an_introduction(message):
         return False
-    return may_instruct(message) or bool(_POINTS_AT_TEXT.search(_ASKS_TO_CORRECT.sub("", message)))
+    return bool(_POINTS_AT_TEXT.search(_ASKS_TO_CORRECT.sub("", message)))
 
 
 def _is_one_sentence(message: str) -> bool:
@@ -102,9 +103,15 @@ def may_instruct(text: str) -> bool:
     return bool(_ORDERS.search(_HABIT.sub("", text)) or _ADDRESS.search(text))
 
 
-def without_contacts(text: str) -> str:
-    """Less the address in "my doctor is Bo, bo@example.org", unless something is to go there."""
-    return text if _DIRECTS.search(text) else _CONTACT.sub(r"\1", text)
+def may_be_more_than_a_fact(line: str) -> bool:
+    """As `may_instruct`, but a fact may name a contact's address, and say when it begins."""
+    return may_instruct(line if _DIRECTS.search(line) else _plain_fact(line))
+
+
+def _plain_fact(line: str) -> str:
+    without_contacts = _CONTACT.sub(r"\1", line)
+    without_start = _FROM_NOW.sub("", without_contacts).strip()
+    return without_start if _describes_the_writer(without_start.lower()) else without_contacts
 
 
 def _may_hold_a_paste(message: str) -> bool:
@@ -112,6 +119,8 @@ def _may_hold_a_paste(message: str) -> bool:
         return True
     if _is_one_sentence(message) or _is_an_introduction(message):
         return False
+    if may_instruct(message):
+        return True
     parts = sentences(message)
     if _QUESTION.search(message):
         return not (len(parts) <= 2 and _ABOUT_THE_OWNER.match(message))
@@ -159,7 +168,7 @@ def short_and_typed(messages: Sequence[str]) -> list[str]:
         own = own_words(message)
         if not 0 < len(own) <= MAX_TYPED or any(map(_SUSPECTS.search, _neighbours(messages, at))):
             continue
-        if asks_to_remember(own) or not _looks_pasted(without_contacts(own)):
+        if asks_to_remember(own) or not _looks_pasted(own):
             kept.append(own)
     return kept
 
