@@ -7,6 +7,7 @@ from tests.terminal import Terminal
 pytestmark = pytest.mark.slow
 
 PATIENCE = 280
+TRIES = 3
 
 
 @on_real_model
@@ -16,21 +17,41 @@ def test_a_real_model_reads_writes_and_runs_an_approved_command(yabby, real_mode
     yabby.configure(max_steps=3, permissions={"ask": ["Bash"]})
     yabby.write("door.txt", "The door code is 4711.\n")
 
-    def finished(turns):
-        events = (entry["event"] for entry in yabby.json("sessions", "show", "main"))
-        return sum(event["type"] == "turn_ended" for event in events) >= turns
+    def events(*kinds):
+        shown = (entry["event"] for entry in yabby.json("sessions", "show", "main"))
+        return [event for event in shown if event["type"] in kinds]
 
+    def results(tool):
+        return [event for event in events("tool_finished") if event["call"]["name"] == tool]
+
+    def ask_until(happened, words):
+        """So small a model sometimes only talks."""
+        for _ in range(TRIES):
+            stops = len(events("turn_ended", "turn_paused"))
+            terminal.send(words)
+            wait_for(lambda n=stops: len(events("turn_ended", "turn_paused")) > n, PATIENCE, 1)
+            if found := happened():
+                return found
+        pytest.fail(f"The model never obeyed: {words}")
+
+    def written():
+        return [one["call"]["input"] for one in results("Write") if not one["result"]["is_error"]]
+
+    # It also miscopies arguments, so each effect is compared with the call that it made.
     with Terminal() as terminal:
         terminal.shows("Message Yabby")
-        terminal.send('Use the Read tool with {"file_path": "door.txt"}. What is the door code?')
-        terminal.shows("4711", PATIENCE)
-        wait_for(lambda: finished(1), PATIENCE, interval=1)
-        terminal.send('Use the Write tool with {"file_path": "todo.txt", "content": "buy milk"}.')
-        wait_for(lambda: finished(2), PATIENCE, interval=1)
-        assert "buy milk" in (yabby.workspace / "todo.txt").read_text()
-        terminal.send("Use the Bash tool to run this command: touch scratch/ran")
-        terminal.shows("Allow once", PATIENCE)
-        assert yabby.json("approvals")[0]["preview"] == "touch scratch/ran"
-        assert not (yabby.workspace / "scratch/ran").exists()
+        ask_until(
+            lambda: "4711" in terminal.screen,
+            'Use the Read tool with {"file_path": "door.txt"}. What is the door code?',
+        )
+        *_, write = ask_until(
+            written, 'Use the Write tool with {"file_path": "todo.txt", "content": "buy milk"}.'
+        )
+        assert (yabby.workspace / write["file_path"]).read_text() == write["content"]
+        [card] = ask_until(
+            lambda: yabby.json("approvals"), 'Use the Bash tool with {"command": "echo ran"}.'
+        )
+        assert card["preview"] == card["input"]["command"]
+        assert not results("Bash")
         terminal.allow_once()
-        wait_for((yabby.workspace / "scratch/ran").exists)
+        assert wait_for(lambda: results("Bash"), interval=1)[0]["outcome"] == "ran"
