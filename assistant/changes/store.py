@@ -83,6 +83,13 @@ class ChangeStore:
         ) order by id desc"""
         return self._select(where, kind, msgspec.json.encode(paths).decode())
 
+    def moving(self, kind: str, source: str) -> list[Change]:
+        """As `naming`, for the changes that moved something away from a stored path."""
+        where = """kind = ? and not undone and busy is null and exists (
+            select 1 from json_each(steps) where value ->> 'source' = ?
+        ) order by id desc"""
+        return self._select(where, kind, source)
+
     def under(self, kind: str, prefix: str) -> list[Change]:
         """As `naming`, for the stored paths that start with `prefix`."""
         where = """kind = ? and not undone and busy is null and exists (

@@ -44,6 +44,18 @@ def earlier_version(files: Files, path: Path) -> Version:
     return Version(copy, change.label)
 
 
+def moved_to(files: Files, path: Path) -> Path | None:
+    """Where a file that is gone was last moved, if something is still there."""
+    if path.exists():
+        return None
+    paths = Paths(files.host)
+    source = paths.stored(path)
+    changes = files.record.store.moving(files.name, source)
+    steps = (step for change in changes for step in reversed(files.record.steps_of(change)))
+    places = (paths.real(step.path) for step in steps if step.source == source and not step.undone)
+    return next(filter(os.path.exists, places), None)
+
+
 def replaced_in(files: Files, folder: Path) -> Iterator[Path]:
     """What was overwritten or deleted in a folder, at any depth, newest first. It may repeat."""
     paths = Paths(files.host)

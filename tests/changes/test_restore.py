@@ -112,3 +112,9 @@ async def test_a_folder_or_a_wrong_name_lists_what_can_go_back(yabby, model, use
     assert "Put back" in await yabby.run("Restore", file_path="~/Desktop/prices.txt")
     yabby.configure(permissions={})
     assert "list.txt" not in await yabby.run("Restore", file_path="~/Desktop")
+
+
+async def test_it_says_where_a_moved_file_went(yabby):
+    yabby.write("ticket.txt", "Seat 12")
+    await yabby.run("Move", file_path="ticket.txt", to="travel/bremen.txt")
+    assert "was moved to travel/bremen.txt" in await yabby.run("Restore", file_path="ticket.txt")

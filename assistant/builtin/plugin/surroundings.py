@@ -18,7 +18,7 @@ from assistant.runtime.session import Session
 
 _KEY = "started_in"  # in a profile's data
 _HOME = "You may use ~/, the owner's home, but Bash sees only what is shared or in `folders`."
-_UNDO = "By CallTool: Restore(file_path) puts a file back, from any session; Undo(), the last turn."
+_UNDO = "By CallTool: Restore(file_path) undoes any session's edit or deletion; Undo(), a turn."
 
 
 def note_folder(session: Session, cwd: str) -> None:

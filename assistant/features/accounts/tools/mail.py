@@ -78,7 +78,7 @@ async def search(
 
 @account_tool("MailRead", question="Read this mail?", effect="read", needs=_reading)
 async def read(ctx: Context, id: str, save_attachments: bool = False) -> ToolResult:
-    """Read one message. It stays unread."""
+    """Read one message, or with id/NAME one attachment. It stays unread."""
     id, _, attachment = id.partition("/")  # a parameter for this would lengthen every request
     if attachment and not save_attachments:
         return await _mail(ctx).read_attachment(id, attachment)
@@ -151,7 +151,9 @@ def _deleting(ctx: Context, input: Json) -> list[Need]:
         raise ToolError("Give the ids of the messages.")
     for id in input["ids"]:
         _mail(ctx).summary(id)
-    return [Asks(f"It deletes {counted(len(input['ids']), 'message')}.", always=False)]
+    messages = counted(len(input["ids"]), "message")
+    folder = "the spam folder" if input["junk"] else "the trash"
+    return [Asks(f"It moves {messages} to {folder}, which your provider may empty.", always=False)]
 
 
 async def _preview_deletion(ctx: Context, input: Json) -> tuple[str, str]:
@@ -160,7 +162,7 @@ async def _preview_deletion(ctx: Context, input: Json) -> tuple[str, str]:
 
 @account_tool(
     "MailDelete",
-    question="Delete this mail?",
+    question=lambda input: "Move this mail to spam?" if input["junk"] else "Delete this mail?",
     undo="recorded",
     needs=_deleting,
     preview=_preview_deletion,

@@ -7,7 +7,7 @@ from pathlib import Path
 from assistant.changes import databases, disk
 from assistant.changes.edits import Adopt, Rewrite
 from assistant.changes.files import Files
-from assistant.changes.versions import NoSuchFile, Version, earlier_version, replaced_in
+from assistant.changes.versions import NoSuchFile, Version, earlier_version, moved_to, replaced_in
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.tools import tool
@@ -44,10 +44,13 @@ def _can_go_back(ctx: Context, path: Path) -> bool:
 
 
 def _with_choices(ctx: Context, file_path: str, error: NoSuchFile) -> ToolResult:
-    """Add what can go back in that folder, or else beside that name, if the caller may read it."""
+    """Say where it went, or what can go back in or beside it, if the caller may read that."""
     files = ctx.runtime.service(Files)
     gate = Gate(ctx.session)
     named = Path(os.path.realpath(ctx.path(file_path)))
+    if (place := moved_to(files, named)) and gate.is_open(place):
+        text = f"It was moved to {ctx.workspace.show(place)}, so move it back."
+        return ToolResult(text.encode(errors="replace").decode(), is_error=True, outside=True)
     for folder in [named] if named.is_dir() else [named, named.parent]:
         tried = dict.fromkeys(islice(replaced_in(files, folder), MAX_TRIED))
         if found := [path for path in tried if gate.is_open(path) and _can_go_back(ctx, path)]:
