@@ -164,6 +164,16 @@ def test_the_0_that_a_library_gives_every_formula_is_not_taken_for_its_value():
     assert read_bytes(file.getvalue()).text.endswith("1 | 0 | =A1+5 (not calculated)")
 
 
+def test_a_0_beside_other_results_is_a_result():
+    from xlsxwriter import Workbook
+
+    with Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_formula("A1", "=2+3", value=5)
+        sheet.write_formula("B1", "=A1-5", value=0)
+    assert read_bytes(file.getvalue()).text.endswith("1 | 5 | 0")
+
+
 def test_saved_mail_comes_with_its_attachments_even_after_a_bad_one():
     text = read_bytes(samples.eml("Hello", bad=b"%PDF-1.4", lease=samples.docx(WORDS))).text
     assert "From: Kim <kim@example.org>" in text and "damaged PDF" in text

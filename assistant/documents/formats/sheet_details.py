@@ -68,6 +68,7 @@ class _Xlsx:
     NO_VALUE = re.compile(rb"<f\b[^>]*>([^<]+)</f>(?:<v\s*/>|<v></v>)?</c>")
     # Some write a 0 instead, and ask for the workbook to be calculated when it is opened.
     NO_VALUE_OR_0 = re.compile(rb"<f\b[^>]*>([^<]+)</f>(?:<v\s*/>|<v>0?</v>)?</c>")
+    RESULT = re.compile(rb"</f><v>(?!0?<)")  # one shows that a sheet's zeros are results too
     ROW = re.compile(rb"<(?:\w+:)?row\b([^>]*)>")
     HIDDEN = re.compile(rb'\bhidden="(?:1|true)"')
 
@@ -76,8 +77,7 @@ class _Xlsx:
         book = xml_in(archive, "xl/workbook.xml")
         links = links_of(archive, "xl/workbook.xml")
         self.parts = {one.get("name"): links.get(_id(one)) for one in book.iter("{*}sheet")}
-        is_stale = book.xpath("*[@fullCalcOnLoad = '1']")
-        self.no_value = self.NO_VALUE_OR_0 if is_stale else self.NO_VALUE
+        self.is_stale = bool(book.xpath("*[@fullCalcOnLoad = '1']"))
         self.formats = self._formats() if "xl/styles.xml" in archive.namelist() else {}
 
     def _formats(self) -> Formats:
@@ -116,7 +116,8 @@ class _Xlsx:
 
     def _uncalculated(self, sheet: bytes) -> Formulas:
         formulas: Formulas = {}
-        for found in self.no_value.finditer(sheet):
+        doubts_zeros = self.is_stale and not self.RESULT.search(sheet)
+        for found in (self.NO_VALUE_OR_0 if doubts_zeros else self.NO_VALUE).finditer(sheet):
             tag = sheet[sheet.rfind(b"<c", 0, found.start()) : found.start()]
             is_empty_text = b't="str"' in tag and b"<v" in found[0]
             if (cell := re.search(rb'\br="([A-Z]+)(\d+)"', tag)) and not is_empty_text:
