@@ -8,14 +8,34 @@ from assistant.core.tools import tool
 from assistant.permissions.needs import AlwaysAsks, Need
 from assistant.runtime.toolbox import Context
 
+SEARCHED = 200  # of the newest changes
 
-def _last_turn(ctx: Context) -> list[Change]:
-    """What stands of the last earlier turn that changed anything, and never of an older one."""
-    session = ctx.session
-    running = ctx.runtime.journal.turn_start(session.id)
-    changes = ctx.runtime.service(Undo).store.turn_before(session.id, running)
+
+def _turn_about(ctx: Context, words: str, running: int | None) -> list[Change]:
+    """The changes of the newest turn, in any conversation, whose label or files name the words."""
+    profile = ctx.session.profile
+    if profile.kind != "chat" or profile.guest or profile.audience != "owner":
+        raise ToolError("Only the owner's own conversations can give `about`.")
+    undo = ctx.runtime.service(Undo)
+    wanted = words.removeprefix("~/").casefold()
+    for row in undo.changes(limit=SEARCHED):
+        if row["undone"] or wanted not in "\n".join([row["label"], *row["paths"]]).casefold():
+            continue
+        change = undo.store.get(row["id"])
+        if change and change.session and (change.session, change.turn) != (ctx.session.id, running):
+            return undo.store.of_turn(change.session, change.turn)
+    raise ToolError(f"No recent change names {words!r}.")
+
+
+def _wanted(ctx: Context, about: str) -> list[Change]:
+    """What stands of the last earlier turn that fits, and never of an older one."""
+    running = ctx.runtime.journal.turn_start(ctx.session.id)
+    if about.strip():
+        changes = _turn_about(ctx, about.strip(), running)
+    else:
+        changes = ctx.runtime.service(Undo).store.turn_before(ctx.session.id, running)
     if not changes:
-        raise ToolError("No earlier turn of this conversation changed anything.")
+        raise ToolError("No earlier turn here changed anything. `about` looks everywhere.")
     if not (standing := [change for change in changes if not change.undone]):
         advice = "The owner's /undo goes further back."
         raise ToolError(f"The last turn that changed anything is already undone. {advice}")
@@ -25,13 +45,13 @@ def _last_turn(ctx: Context) -> list[Change]:
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    ids = [change.id for change in _last_turn(ctx)]  # it raises for what cannot be done
+    ids = [change.id for change in _wanted(ctx, input["about"])]  # raises if it cannot be done
     # It may put back a setting, a job or an instruction, so no rule can stand in for the owner.
     return [AlwaysAsks("It takes back a whole turn, as /undo does.", target=str(ids))]
 
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
-    changes = _last_turn(ctx)
+    changes = _wanted(ctx, input["about"])
     staying = (f"Cannot be undone: {c.label}" for c in changes if c.kind == IRREVERSIBLE)
     going = (change.label for change in changes if change.kind != IRREVERSIBLE)
     return "\n".join([*staying, *going]), "text"
@@ -46,9 +66,11 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
     preview=_preview,
     listed=False,
 )
-async def undo(ctx: Context) -> ToolResult:
-    """Take back exactly what the last turn changed: files, events, jobs, notes, filed mail."""
-    report = await ctx.runtime.service(Undo).revert([change.id for change in _last_turn(ctx)])
+async def undo(ctx: Context, about: str = "") -> ToolResult:
+    """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
+    about: a file's, folder's or event's name, for the last turn of any session that changed it."""
+    ids = [change.id for change in _wanted(ctx, about)]
+    report = await ctx.runtime.service(Undo).revert(ids)
     if not report.done:
         raise ToolError(str(report))
-    return ToolResult(str(report), change="took back the last turn (/redo reverses that)")
+    return ToolResult(str(report), change="took back a turn (/redo reverses that)")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from assistant.runtime.profile import Profile
 from tests.harness import calls
 
 
@@ -68,3 +69,23 @@ async def test_what_cannot_be_undone_stands_first_on_the_card(yabby, model):
     await yabby.run("Undo")
     first, second = yabby.approvals[0]["preview"].splitlines()
     assert first.startswith("Cannot be undone: ") and "plan" in second
+
+
+async def test_it_finds_a_turn_of_another_conversation_by_a_name(yabby, model):
+    a, b = await sort(yabby, model)
+    await yabby.run("Write", file_path="later", content="stays")
+    model.will(calls("Undo", about="Box"))
+    await yabby.say("Put the box back as it was", session="other")
+    assert yabby.approvals[0]["preview"].splitlines() == ["moved a to box/a", "deleted b"]
+    await yabby.answer()
+    assert (a.read_text(), b.read_text()) == ("a", "b")
+    assert (yabby.workspace / "later").read_text() == "stays"
+    assert "No recent change" in await yabby.run("Undo", about="box")
+
+
+async def test_a_job_cannot_look_through_the_owners_changes(yabby, model):
+    await sort(yabby, model)
+    yabby.runtime.sessions.open("nightly", Profile(kind="job"))
+    model.will(calls("Undo", about="box"))
+    await yabby.say("Go", session="nightly")
+    assert "Only the owner's own" in model.results[-1]

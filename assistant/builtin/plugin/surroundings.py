@@ -18,7 +18,7 @@ from assistant.runtime.session import Session
 
 _KEY = "started_in"  # in a profile's data
 _HOME = "You may use ~/, the owner's home, but Bash sees only what is shared or in `folders`."
-_UNDO = "By CallTool: Restore(file_path) undoes any session's edit or deletion; Undo(), a turn."
+_UNDO = "By CallTool: Undo(about?: a name) takes back a turn; Restore(file_path), one edit."
 
 
 def note_folder(session: Session, cwd: str) -> None:
