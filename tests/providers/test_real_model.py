@@ -18,6 +18,8 @@ def test_a_real_model_reads_writes_and_runs_an_approved_command(yabby, real_mode
     yabby.write("door.txt", "The door code is 4711.\n")
 
     def events(*kinds):
+        if not yabby.json("sessions", "list"):
+            return []
         shown = (entry["event"] for entry in yabby.json("sessions", "show", "main"))
         return [event for event in shown if event["type"] in kinds]
 
@@ -37,6 +39,9 @@ def test_a_real_model_reads_writes_and_runs_an_approved_command(yabby, real_mode
     def written():
         return [one["call"]["input"] for one in results("Write") if not one["result"]["is_error"]]
 
+    def commands():
+        return [card for card in yabby.json("approvals") if card["tool"] == "Bash"]
+
     # It also miscopies arguments, so each effect is compared with the call that it made.
     with Terminal() as terminal:
         terminal.shows("Message Yabby")
@@ -48,10 +53,9 @@ def test_a_real_model_reads_writes_and_runs_an_approved_command(yabby, real_mode
             written, 'Use the Write tool with {"file_path": "todo.txt", "content": "buy milk"}.'
         )
         assert (yabby.workspace / write["file_path"]).read_text() == write["content"]
-        [card] = ask_until(
-            lambda: yabby.json("approvals"), 'Use the Bash tool with {"command": "echo ran"}.'
-        )
+        card, *_ = ask_until(commands, 'Use the Bash tool with {"command": "echo ran"}.')
+        terminal.shows("Allow")
         assert card["preview"] == card["input"]["command"]
         assert not results("Bash")
-        terminal.allow_once()
+        yabby.spawn("approve", card["id"], "--all")
         assert wait_for(lambda: results("Bash"), interval=1)[0]["outcome"] == "ran"
