@@ -68,7 +68,9 @@ async def test_sharing_the_whole_home_hides_yabbys_files_and_keys(yabby, user_ho
     assert "shared words" in result and "wrote" in result
     assert "key words" not in result and "providers" not in result
     assert (await decide(yabby, "Read", file_path="~/.ssh/id")).verdict == "ask"
-    assert await yabby.run("Grep", pattern="key words|providers", path="~/") == "Nothing found."
+    assert (await yabby.run("Grep", pattern="key words|providers", path="~/")).startswith(
+        "Nothing found in"
+    )
 
 
 async def test_denied_paths_are_hidden_as_soon_as_they_exist(yabby):

@@ -32,7 +32,7 @@ class NoteRow(Row[UnreviewedNote], Openable):
     async def details(self, view: View) -> Details:
         note = self.data
         about = facts(("Replaces", note["replaces"]), ("Noted in", note["session"]))
-        warning = ("You did not dictate this, so Yabby does not use it yet.", "muted")
+        warning = ("Yabby cannot tell if these are your words, so they wait.", "muted")
         return text(("Unreviewed note", "title")), text(note["text"]), about, text(warning)
 
     async def open(self, view: View) -> None:

@@ -160,6 +160,7 @@ class CleanWriter:
     async def _ask(self, session: Session, listed: str, messages: Sequence[str]) -> list[Line]:
         runtime = self.runtime
         prompt = question(listed, messages)
+        prompt += f"\nToday is {runtime.local_now():%A %Y-%m-%d}. Write any date in full."
         if introduction.has_just_asked(session):
             prompt += "\nAfter their first message, the owner was asked what to call them."
         model = background_model(runtime.settings, session.model)

@@ -117,7 +117,7 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
     yield from walk(str(root), "")
 
 
-def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
+def _collect(found: Iterator[str], root: Path, most: int = MAX_RESULTS) -> ToolResult:
     lines: list[str] = []
     try:
         lines.extend(islice(found, most + 1))
@@ -125,7 +125,7 @@ def _collect(found: Iterator[str], most: int = MAX_RESULTS) -> ToolResult:
         lines.append(f"[Stopped after {MAX_SECONDS} s. Narrow the search, or repeat it.]")
     if len(lines) > most:
         lines[-1] = "[There are more. Narrow the search.]"
-    return ToolResult("\n".join(lines) or "Nothing found.", outside=bool(lines))
+    return ToolResult("\n".join(lines) or f"Nothing found in {root}.", outside=bool(lines))
 
 
 @tool(
@@ -140,7 +140,7 @@ async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     root, rest = _split(ctx, path, pattern)
     found = _entries(Gate(ctx.session), root, [rest], time.monotonic() + MAX_SECONDS)
     names = (ctx.workspace.show(Path(name)) + "/" * name.endswith("/") for name in found)
-    return await asyncio.to_thread(_collect, names)
+    return await asyncio.to_thread(_collect, names, root)
 
 
 @tool(
@@ -153,7 +153,7 @@ async def grep(
     glob: str = "",
     output_mode: Literal["files_with_matches", "content", "count"] = "files_with_matches",
 ) -> ToolResult:
-    """Search files and documents for a regular expression; start it with (?i) to ignore case."""
+    """Search files and documents in path (else the workspace) for a regex; (?i) ignores case."""
     from assistant.documents.reader import Reader
 
     reader = ctx.runtime.service(Reader)
@@ -162,7 +162,8 @@ async def grep(
     mask = ctx.runtime.secrets.mask
     search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)), reader)
     gate = Gate(ctx.session)
-    entries = _entries(gate, ctx.path(path), _grep_patterns(glob), deadline)
+    root = ctx.path(path)
+    entries = _entries(gate, root, _grep_patterns(glob), deadline)
 
     def holds_keys(file: str) -> bool:
         return bool(gate.places.credential(Path(file).resolve(), any_name=True))
@@ -182,7 +183,7 @@ async def grep(
                 yield f"{name}:{1 + sum(1 for _ in hits)}" if output_mode == "count" else name
 
     most = min(flags.head_limit or MAX_RESULTS, MAX_RESULTS)
-    result = await asyncio.to_thread(_collect, islice(found(), flags.offset, None), most)
+    result = await asyncio.to_thread(_collect, islice(found(), flags.offset, None), root, most)
     if missed := list(search.missed):
         some = ", ".join(ctx.workspace.show(Path(file)) for file in missed[:5])
         result.text += f"\n[{counted(len(missed), 'file')} could not be searched in full: {some}]"
