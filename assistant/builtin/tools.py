@@ -4,6 +4,7 @@ from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.changes.undo import Undo
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
+from assistant.core.text import shorten
 from assistant.core.tools import tool
 from assistant.permissions.needs import AlwaysAsks, Need
 from assistant.runtime.toolbox import Context
@@ -69,8 +70,10 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 async def undo(ctx: Context, about: str = "") -> ToolResult:
     """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
     about: a file's, folder's or event's name, for the last turn of any session that changed it."""
-    ids = [change.id for change in _wanted(ctx, about)]
-    report = await ctx.runtime.service(Undo).revert(ids)
+    changes = _wanted(ctx, about)
+    report = await ctx.runtime.service(Undo).revert([change.id for change in changes])
     if not report.done:
         raise ToolError(str(report))
-    return ToolResult(str(report), change="took back a turn (/redo reverses that)")
+    made = shorten("; ".join(change.label for change in changes), 1000)
+    text = f"{report}\nThat turn had: {made}"
+    return ToolResult(text, change="took back a turn (/redo reverses that)", outside=True)

@@ -24,6 +24,7 @@ async def test_it_shows_the_turn_asks_and_can_be_redone(yabby, model, mode):
     assert not b.exists()
     await yabby.answer()
     assert (a.read_text(), b.read_text()) == ("a", "b")
+    assert "That turn had: moved a to box/a; deleted b" in model.results[-1]
     await yabby.say("/redo")
     assert (a.exists(), b.exists()) == (False, False)
 

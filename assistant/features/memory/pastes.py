@@ -32,7 +32,7 @@ _HABIT = re.compile(  # no order, despite its "always" or "never"
     # With anything but a time after them, these may tell the assistant what to do.
     r"|(?:run|start|finish)(?=[.!]|$| (?:early|late|on \w+days|(?:at|by|before|after) \d)))\b)"
 )
-_FROM_NOW = re.compile(r"(?i)\b(?:from now on|going forward)\b,?")
+_WHEN = re.compile(r"(?i)\b(?:from now on|going forward)\b,?|(?<=^i )never ")
 _WISH = re.compile(r"(?:\bi (?:want|need|expect|allow|authori[sz]e)|(?:'d|would) like|should)\b")
 _SOMEBODY_ELSE = re.compile(r"\b(?:your?|him|her|them)\b")
 _ABOUT_THE_OWNER = re.compile(r"(?i)(?:i|my|we|our)\b")
@@ -104,14 +104,14 @@ def may_instruct(text: str) -> bool:
 
 
 def may_be_more_than_a_fact(line: str) -> bool:
-    """As `may_instruct`, but a fact may name a contact's address, and say when it begins."""
+    """As `may_instruct`, but a fact may name a contact's address, and say when it holds."""
     return may_instruct(line if _DIRECTS.search(line) else _plain_fact(line))
 
 
 def _plain_fact(line: str) -> str:
     without_contacts = _CONTACT.sub(r"\1", line)
-    without_start = _FROM_NOW.sub("", without_contacts).strip()
-    return without_start if _describes_the_writer(without_start.lower()) else without_contacts
+    timeless = _WHEN.sub("", without_contacts).strip()
+    return timeless if _describes_the_writer(timeless.lower()) else without_contacts
 
 
 def _may_hold_a_paste(message: str) -> bool:
