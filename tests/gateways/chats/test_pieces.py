@@ -25,13 +25,18 @@ async def stored(yabby, count):
     await until(lambda: yabby.runtime.db.value("select count(*) from arrivals") == count)
 
 
+async def run_clock_until(yabby, condition):
+    """One jump would not do, since a wait may begin after it."""
+    async with asyncio.timeout(30):
+        while not condition():
+            yabby.skew += 0.02
+            await asyncio.sleep(0.01)
+
+
 async def answered(yabby, service, count, chat=None):
     """Let the wait run out once `count` messages have arrived."""
     await stored(yabby, count)
-    async with asyncio.timeout(30):
-        while not service.chat(chat):
-            yabby.skew += 0.02
-            await asyncio.sleep(0.01)
+    await run_clock_until(yabby, lambda: service.chat(chat))
     await quiet(yabby)
 
 
@@ -96,15 +101,12 @@ async def test_a_piece_after_those_queued_before_a_kill_is_not_lost(yabby, teleg
         for colour in ("red", "green"):
             await telegram.say(colour, file=photo(colour), media_group_id="5")
         await stored(yabby, 2)
-        yabby.skew += 1
-        await telegram.wait("Done.")
+        await run_clock_until(yabby, telegram.chat)
         await telegram.say("blue", file=photo("blue"), media_group_id="5")
         await stored(yabby, 3)
         await yabby.close()
     await connect(yabby)
-    await until(lambda: yabby.runtime.db.value("select count(*) from arrivals where body is null"))
-    yabby.skew += 1
-    await until(lambda: len(texts(yabby)) == 2)
+    await run_clock_until(yabby, lambda: len(texts(yabby)) == 2)
     assert texts(yabby) == ["red\ngreen", "blue"]
 
 
