@@ -8,6 +8,8 @@ import pytest
 from assistant.core.rule_words import allowed_by
 from tests.harness import Call, Reply, calls, says
 
+pytestmark = pytest.mark.slow
+
 
 async def test_every_built_in_tool_has_a_question(yabby):
     """The owner's rules can make any of them ask."""

@@ -9,6 +9,8 @@ from tests.harness import calls, says
 from tests.permissions.helpers import decide
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def put(user_home):

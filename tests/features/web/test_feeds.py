@@ -2,6 +2,8 @@ import pytest
 
 from tests.permissions.helpers import decide
 
+pytestmark = pytest.mark.slow
+
 RSS = """<?xml version="1.0" encoding="{}"?><?xml-stylesheet href="a.xsl"?>
 <rss version="2.0"><channel><title>Harbour news</title>
 <item><title>Café opens</title><link>/cafe</link><pubDate>Mon, 04 Mar 2030 08:00:00 GMT</pubDate>

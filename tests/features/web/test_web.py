@@ -17,6 +17,8 @@ from assistant.permissions import addresses
 from tests.harness import calls
 from tests.permissions.helpers import decide, mark
 
+pytestmark = pytest.mark.slow
+
 HTML = {"Content-Type": "text/html"}
 
 

@@ -9,6 +9,8 @@ from tests.gateways.chats.helpers import configure, connect, quiet, touches
 from tests.harness import calls, says, until
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def paths(model, user_home):

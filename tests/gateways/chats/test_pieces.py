@@ -10,6 +10,8 @@ from gateways.receiver import Receiver
 from tests.gateways.chats.helpers import connect, heard, photo, quiet
 from tests.harness import says, until
 
+pytestmark = pytest.mark.slow
+
 LONG = "A line of the paste.\n" * 120 + "And so on."  # where the desktop app may well cut
 
 

@@ -9,6 +9,8 @@ from tests.gateways.chats.fake_discord import THREAD
 from tests.gateways.chats.helpers import configure, connect, inbox, quiet, touches
 from tests.harness import calls, says, until
 
+pytestmark = pytest.mark.slow
+
 
 def persona(yabby, name="coach", keys="tools: Read, Remember, Schedule"):
     yabby.write(f"agents/{name}.md", f"---\ndescription: Trains\n{keys}\n---\nYou are a {name}.")

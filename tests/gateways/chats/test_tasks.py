@@ -1,9 +1,13 @@
 """A background task that is asked for in a chat."""
 
+import pytest
+
 from tests.features.agents.background import Parts, starts
 from tests.gateways.chats.helpers import connect, quiet
 from tests.gateways.chats.test_routes import ask, persona, said
 from tests.harness import calls, says, until
+
+pytestmark = pytest.mark.slow
 
 
 async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
