@@ -15,7 +15,7 @@ from assistant.permissions.sandbox import overlay
 from tests.features.shell.kit import bash, plainly, share, tree
 from tests.harness import Yabby, calls, require, until, wait_for
 
-pytestmark = pytest.mark.usefixtures("jail")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 
 START = """mkdir -p a/b c; echo one > x; echo two > a/x; echo three > a/b/y; echo one > c/y
 ln -s x a/y; chmod 700 c; chmod 755 a/x"""

@@ -12,7 +12,7 @@ from tests.harness import calls, says, until
 from tests.permissions.helpers import hook, script
 from tests.standin import Call, Reply
 
-pytestmark = pytest.mark.usefixtures("jail")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 
 COUNTED = "echo ran >> scratch/count; echo Be brief. >> SOUL.md; echo 1 > note.txt; echo printed"
 

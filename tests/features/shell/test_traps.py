@@ -12,7 +12,7 @@ from assistant.changes import git
 from tests.features.shell.kit import GIT, bash, plainly, repository, share, tree
 from tests.harness import calls
 
-pytestmark = pytest.mark.usefixtures("jail")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 
 FIX = f"sed -i 's/-/+/' src/add.py && python3 src/add.py && {GIT} commit -qam Fix"
 

@@ -152,8 +152,7 @@ async def test_stop_ends_a_turn_that_waits_for_a_forward(yabby, model, telegram)
     await stored(yabby, 2)
     await yabby.say("/stop")
     await telegram.wait("Stopped.")
-    yabby.skew += 1
-    await telegram.wait("Done.")
+    await run_clock_until(yabby, lambda: "Done." in telegram.texts())
     assert "Is what true?" not in telegram.texts()
 
 
