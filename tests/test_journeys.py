@@ -17,6 +17,8 @@ from tests.gateways.chats.fake_telegram import FakeTelegram
 from tests.gateways.chats.helpers import connect, quiet
 from tests.harness import calls, require, says, until
 
+pytestmark = pytest.mark.slow
+
 FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Coast news</title>
 <item><title>Ferry strike ends</title><link>https://news.example/ferry</link></item>
 </channel></rss>"""

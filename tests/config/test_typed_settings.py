@@ -8,6 +8,8 @@ from assistant.config.edit import extend_config, set_config, set_secret
 from assistant.config.settings import Settings
 from assistant.core.errors import ConfigError
 
+pytestmark = pytest.mark.slow
+
 RULES = ["Read(**/*.pem)", "Read(**/*.key)"]
 TYPED_RULES = [
     "deny: Read(**/*.pem), Read(**/*.key)",

@@ -5,6 +5,8 @@ from zoneinfo import TZPATH
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_zone_in_config(yabby):

@@ -6,6 +6,8 @@ from assistant.core.errors import UsageError
 from tests.harness import KEY, says
 from tests.tui.window import running
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_message_with_no_model_asks_for_one_and_waits_in_the_box(yabby, model):
     yabby.home.config.unlink()

@@ -15,6 +15,8 @@ from assistant.runtime.profile import Profile
 from tests.harness import calls, says, until
 from tests.standin import Call, Reply
 
+pytestmark = pytest.mark.slow
+
 ZONE = ZoneInfo("Europe/Berlin")
 ALERT = {"mail": "work", "match": "from:kim"}
 GRANT = ["WebFetch(domain:api.example)"]

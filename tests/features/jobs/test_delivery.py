@@ -14,6 +14,8 @@ from assistant.core.errors import YabbyError
 from assistant.features.jobs import service
 from tests.harness import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def program(user_home, monkeypatch):

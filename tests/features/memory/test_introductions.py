@@ -13,6 +13,8 @@ from tests.features.memory.test_writer import (
 from tests.harness import calls
 from tests.standin import Reply
 
+pytestmark = pytest.mark.slow
+
 
 def writes_if_shown(said, facts):
     """As the clean writer, which can only save from a message that it was given."""

@@ -8,6 +8,8 @@ from assistant.features.memory.recall import Recall
 from assistant.runtime.profile import Profile
 from tests.harness import KEY
 
+pytestmark = pytest.mark.slow
+
 
 async def search(yabby, query):
     return (await yabby.call("memory.search", query=query))["text"]

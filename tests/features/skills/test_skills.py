@@ -20,6 +20,8 @@ from assistant.runtime.toolbox import tools_of
 from tests.features.mcp.servers import serving
 from tests.harness import calls, require, says
 
+pytestmark = pytest.mark.slow
+
 TEMPLATE_SKILLS = {"briefing", "documents", "setup", "travel", "triage", "watch-page"}
 
 

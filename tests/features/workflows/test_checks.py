@@ -2,6 +2,8 @@ import pytest
 
 from tests.features.workflows.kit import ending, node, run, save, start
 
+pytestmark = pytest.mark.slow
+
 CHECK = node("check", "a", rubric="Good.")
 FAULTS = [
     ("cycle_detected", "a -> b", [node("a", "b"), node("b", "a")]),

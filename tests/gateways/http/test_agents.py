@@ -13,6 +13,8 @@ from tests.documents import samples
 from tests.harness import calls, says, until
 from tests.standin import Reply
 
+pytestmark = pytest.mark.slow
+
 STATE = a2a.TaskState
 
 
