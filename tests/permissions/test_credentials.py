@@ -109,9 +109,8 @@ async def test_the_values_of_a_projects_env_are_masked(yabby, model, env, jail, 
 
 
 async def test_a_search_cannot_feel_along_a_value(yabby, env):
-    assert (await yabby.run("Grep", pattern="DB_PASS=t", path="~/shop")).startswith(
-        "Nothing found in"
-    )
+    found = await yabby.run("Grep", pattern="DB_PASS=t", path="~/shop")
+    assert found == f"Nothing found in {yabby.user_home / 'shop'}."
 
 
 async def test_a_mask_is_never_stored_and_other_edits_work(yabby, model, env):

@@ -68,9 +68,8 @@ async def test_sharing_the_whole_home_hides_yabbys_files_and_keys(yabby, user_ho
     assert "shared words" in result and "wrote" in result
     assert "key words" not in result and "providers" not in result
     assert (await decide(yabby, "Read", file_path="~/.ssh/id")).verdict == "ask"
-    assert (await yabby.run("Grep", pattern="key words|providers", path="~/")).startswith(
-        "Nothing found in"
-    )
+    found = await yabby.run("Grep", pattern="key words|providers", path="~/")
+    assert found == f"Nothing found in {yabby.user_home}."
 
 
 async def test_denied_paths_are_hidden_as_soon_as_they_exist(yabby):

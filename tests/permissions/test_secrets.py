@@ -55,7 +55,8 @@ async def test_a_cut_does_not_show_part_of_a_secret(yabby):
         await yabby.run("Grep", pattern="needle", output_mode="content"),
     ]
     assert not any(piece in text for text in results for piece in ("plum", "otter"))
-    assert (await yabby.run("Grep", pattern="plum-7")).startswith("Nothing found in")
+    found = await yabby.run("Grep", pattern="plum-7")
+    assert found == f"Nothing found in {yabby.workspace}."
 
 
 async def test_a_streamed_reply_is_masked(yabby, model):
