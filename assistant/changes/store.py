@@ -77,25 +77,23 @@ class ChangeStore:
 
     def naming(self, kind: str, paths: list[str]) -> list[Change]:
         """The standing changes that have a step for one of these stored paths, newest first."""
-        where = """kind = ? and not undone and busy is null and exists (
-            select 1 from json_each(steps)
-            where value ->> 'path' in (select value from json_each(?))
-        ) order by id desc"""
-        return self._select(where, kind, msgspec.json.encode(paths).decode())
+        named = "value ->> 'path' in (select value from json_each(?))"
+        return self._with_step(kind, named, msgspec.json.encode(paths).decode())
 
     def moving(self, kind: str, source: str) -> list[Change]:
         """As `naming`, for the changes that moved something away from a stored path."""
-        where = """kind = ? and not undone and busy is null and exists (
-            select 1 from json_each(steps) where value ->> 'source' = ?
-        ) order by id desc"""
-        return self._select(where, kind, source)
+        return self._with_step(kind, "value ->> 'source' = ?", source)
 
     def under(self, kind: str, prefix: str) -> list[Change]:
         """As `naming`, for the stored paths that start with `prefix`."""
-        where = """kind = ? and not undone and busy is null and exists (
-            select 1 from json_each(steps) where instr(value ->> 'path', ?) = 1
+        return self._with_step(kind, "instr(value ->> 'path', ?) = 1", prefix)
+
+    def _with_step(self, kind: str, condition: str, parameter: str) -> list[Change]:
+        """In `condition`, `value` is one step."""
+        where = f"""kind = ? and not undone and busy is null and exists (
+            select 1 from json_each(steps) where {condition}
         ) order by id desc"""
-        return self._select(where, kind, prefix)
+        return self._select(where, kind, parameter)
 
     def oldest(self) -> Change | None:
         return next(iter(self._select("true order by id limit 1")), None)

@@ -20,7 +20,7 @@ from assistant.files import stamp
 from assistant.permissions import privacy, rules
 from assistant.permissions.caller import Caller
 from assistant.permissions.envfiles import is_env_file
-from assistant.permissions.needs import AlwaysAsks, Asks, Need, Reads, Runs, Writes
+from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
 from assistant.permissions.secrets import MASK
 
@@ -248,8 +248,8 @@ def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:
     states += [(path, stamp(path)) for path in policy.scripts()]
     states = [(path, state) for path, state in states if path not in without]
     # A rule may name what the call itself does not, such as the site that a click lands on.
-    rules = [need.rule for need in policy.needs if isinstance(need, Asks) and need.rule]
-    asks = (need for need in policy.needs if isinstance(need, Asks))
-    targets = [need.target for need in asks if need.target or isinstance(need, AlwaysAsks)]
+    asks = [need for need in policy.needs if isinstance(need, Asks)]
+    rules = [need.rule for need in asks if need.rule]
+    targets = [need.target for need in asks if need.target]
     whole = [policy.call.signature, states, *rules, *targets]
     return hashlib.sha256(ascii(whole).encode()).hexdigest()
