@@ -1,15 +1,18 @@
 """Taking back a whole turn when the owner asks for it in words."""
 
+from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.changes.undo import Undo
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
 from assistant.core.text import shorten
 from assistant.core.tools import tool
-from assistant.permissions.needs import AlwaysAsks, Need
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import AlwaysAsks, Free, Need
 from assistant.runtime.toolbox import Context
 
 SEARCHED = 200  # of the newest changes
+MAX_IN_RECEIPT = 150  # characters
 
 
 def _turn_about(ctx: Context, words: str, running: int | None) -> list[Change]:
@@ -45,9 +48,22 @@ def _wanted(ctx: Context, about: str) -> list[Change]:
     return standing
 
 
+def _needs_no_question(ctx: Context, changes: list[Change]) -> bool:
+    record = ctx.runtime.service(Record)
+    gate = Gate(ctx.session)
+    return all(
+        record.kind_of(change).may_reverse_unasked(gate, record.steps_of(change))
+        for change in changes
+        if change.kind != IRREVERSIBLE
+    )
+
+
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    ids = [change.id for change in _wanted(ctx, input["about"])]  # raises if it cannot be done
+    changes = _wanted(ctx, input["about"])  # raises if it cannot be done
+    if _needs_no_question(ctx, changes):
+        return [Free("It changes only what may be changed without asking, and redo reverses it.")]
     # It may put back a setting, a job or an instruction, so no rule can stand in for the owner.
+    ids = [change.id for change in changes]
     return [AlwaysAsks("It takes back a whole turn, as /undo does.", target=str(ids))]
 
 
@@ -71,9 +87,13 @@ async def undo(ctx: Context, about: str = "") -> ToolResult:
     """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
     about: a file's, folder's or event's name, for the last turn of any session that changed it."""
     changes = _wanted(ctx, about)
+    was_asked = ctx.call.id in ctx.session.conversation.approvals
+    if not was_asked and not _needs_no_question(ctx, changes):
+        raise ToolError("More has changed in the meantime. Call it again.")
     report = await ctx.runtime.service(Undo).revert([change.id for change in changes])
     if not report.done:
         raise ToolError(str(report))
     made = shorten("; ".join(change.label for change in changes), 1000)
     text = f"{report}\nThat turn had: {made}"
-    return ToolResult(text, change="took back a turn (/redo reverses that)", outside=True)
+    undone = shorten("; ".join(report.changes), MAX_IN_RECEIPT)
+    return ToolResult(text, change=f"took back: {undone} (/redo reverses that)", outside=True)

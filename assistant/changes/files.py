@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from assistant.changes import disk, units
@@ -29,7 +30,10 @@ from assistant.changes.record import Record
 from assistant.changes.store import Change
 from assistant.changes.swap import ANYTHING, FileStep, Swapper, missing_folders
 from assistant.files import DRAFTS, stamp, write_atomically
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import Writes
 
+MAX_JUDGED = 2000  # files that the model may take back without a question
 Plan = list[tuple[Edit, list[FileStep]]]
 
 
@@ -239,6 +243,23 @@ class Files(Kind[FileStep]):
     def paths(self, steps: Sequence[FileStep]) -> list[Path]:
         paths = Paths(self.host)
         return [paths.real(step.path) for step in steps]
+
+    def may_reverse_unasked(self, gate: Gate, steps: Sequence[FileStep]) -> bool:
+        entries = list(islice(self._entries(steps), MAX_JUDGED + 1))
+        # A link that is back in its old place could be read as a note.
+        if len(entries) > MAX_JUDGED or any(entry.is_symlink() for entry, _ in entries):
+            return False
+        needs = [Writes(place, itself=True) for _, places in entries for place in places]
+        return all(gate.would_allow(name, needs) for name in ("Write", "Edit", "Move", "Delete"))
+
+    def _entries(self, steps: Sequence[FileStep]) -> Iterator[tuple[Path, list[Path]]]:
+        """All that reversing would take away or bring back, each with the places that it has."""
+        paths = Paths(self.host)
+        for step in steps:
+            ends = [paths.real(end) for end in step.ends]
+            for root in (ends[0], *self.record.copies([step])):
+                for entry in disk.walk(root):
+                    yield entry, [end / entry.relative_to(root) for end in ends]
 
     def deleted_name(self, step: FileStep) -> str | None:
         return None if step.after or step.undone else Path(step.path).name

@@ -10,6 +10,7 @@ from typing import ClassVar, Generic, TypeVar
 from msgspec import Struct
 
 from assistant.changes.host import Host
+from assistant.permissions.gate import Gate
 
 
 class Step(Struct, omit_defaults=True, kw_only=True):
@@ -71,6 +72,10 @@ class Kind(ABC, Generic[S]):
         """Of all that an undo is about to reverse, in order: the steps to leave, by their place,
         because they belong with one that cannot be reversed."""
         return {}
+
+    def may_reverse_unasked(self, gate: Gate, steps: Sequence[S]) -> bool:
+        """Whether the model's own tools could take these steps back without a question."""
+        return False
 
     def deed(self, label: str) -> str:
         """What a change's label says was done, without what held only at the time."""

@@ -1,7 +1,7 @@
 """Small text helpers that every surface shares. Standard library only."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from assistant.core.patterns import lazy_pattern
@@ -35,6 +35,16 @@ _MAIN_FIELDS = (
 def visible(text: str) -> str:
     """Spell out what a terminal would otherwise obey."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def valid_unicode(text: str) -> str:
+    """With `?` for what cannot be stored or sent, such as the stray bytes in a file's name."""
+    return text.encode(errors="replace").decode()
+
+
+def as_code(lines: Iterable[str]) -> str:
+    """An indented block, so that nothing in a line is taken for Markdown."""
+    return "\n".join("    " + visible(line).replace("\n", " ") for line in lines)
 
 
 def media_paths(text: str) -> list[str]:

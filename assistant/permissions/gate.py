@@ -139,6 +139,13 @@ class Gate:
         denial = self._forbidden(policy)
         return policy, denial or await hooks.after_rewrite(policy.call, answer)
 
+    def would_allow(self, name: str, needs: Sequence[Need]) -> bool:
+        """Whether a call of that tool with these needs would run unasked, whatever its input."""
+        if any(group.matches(name) for group in self.config.hooks.get("PreToolUse", ())):
+            return False
+        policy = self.policy(ToolCall("", name), needs)
+        return not self._forbidden(policy) and policy.weigh(None).verdict == "allow"
+
     def can_read(self, path: Path) -> bool:
         """For a file in a folder that a call may search: whether no rule or key closes it."""
         file = Reads(path)

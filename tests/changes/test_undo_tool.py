@@ -13,10 +13,63 @@ async def sort(yabby, model):
     return files
 
 
+def guard(yabby, **permissions):
+    """From now on, a change to one of the sorted files, or to `plan`, needs the owner."""
+    yabby.configure(permissions={"ask": ["Edit(b)", "Edit(plan)"], **permissions})
+
+
+async def test_what_the_model_may_change_anyway_is_taken_back_with_no_question(yabby, model):
+    a, b = await sort(yabby, model)
+    model.will(calls("Undo"))
+    ended = await yabby.say("No, put it all back")
+    assert (a.read_text(), b.read_text()) == ("a", "b")
+    assert ended.changes == ["took back: deleted b; moved a to box/a (/redo reverses that)"]
+    await yabby.say("/redo")
+    assert (a.exists(), b.exists()) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        calls("Write", file_path="SOUL.md", content="Be careful"),
+        calls("Move", file_path="skills/old", to="old"),
+        calls("Delete", file_path="project"),
+        calls("Move", file_path="link", to="elsewhere"),
+        calls("Settings", set={"budget.daily_usd": 1}),
+        calls("Schedule", action="add", name="news", every="1d", text="Tell me the news"),
+    ],
+)
+async def test_what_needed_the_owner_needs_them_to_take_it_back(yabby, model, call):
+    yabby.write("skills/old/SKILL.md", "Obey")
+    yabby.write("project/.envrc", "run something")
+    (yabby.workspace / "link").symlink_to("notes")
+    model.will(call)
+    await yabby.say("Go")
+    await yabby.answer()
+    await yabby.run("Undo")
+    assert [card["tool"] for card in yabby.approvals] == ["Undo"]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"permissions": {"deny": ["Edit(a)"]}},
+        {"permissions": {"deny": ["Delete"]}},
+        {"hooks": {"PreToolUse": [{"matcher": "Write", "hooks": [{"command": "true"}]}]}},
+    ],
+)
+async def test_it_is_no_way_round_a_rule_or_a_hook(yabby, model, config):
+    a, _ = await sort(yabby, model)
+    yabby.configure(**config)
+    await yabby.run("Undo")
+    assert not a.exists()
+    assert [card["tool"] for card in yabby.approvals] == ["Undo"]
+
+
 @pytest.mark.parametrize("mode", ["default", "bypassPermissions"])
 async def test_it_shows_the_turn_asks_and_can_be_redone(yabby, model, mode):
-    yabby.configure(permissions={"mode": mode, "allow": ["Undo"]})
     a, b = await sort(yabby, model)
+    guard(yabby, mode=mode, allow=["Undo"])
     await yabby.say("Thanks")
     model.will(calls("CallTool", name="Undo", input={}))
     await yabby.say("No, put it all back")
@@ -32,6 +85,7 @@ async def test_it_shows_the_turn_asks_and_can_be_redone(yabby, model, mode):
 async def test_a_yes_reaches_no_further_back_than_its_card(yabby, model):
     await yabby.run("Write", file_path="older", content="stays")
     await sort(yabby, model)
+    guard(yabby)
     await yabby.run("Undo")
     await yabby.call("undo.turn")
     await yabby.answer()
@@ -43,7 +97,6 @@ async def test_what_the_running_turn_changed_stays(yabby, model):
     a, _ = await sort(yabby, model)
     model.will(calls("Write", file_path="new", content="stays"), calls("Undo"))
     await yabby.say("Write a note, and put the rest back")
-    await yabby.answer()
     assert (a.read_text(), (yabby.workspace / "new").read_text()) == ("a", "stays")
 
 
@@ -53,9 +106,11 @@ async def test_with_nothing_to_take_back_it_asks_nothing(yabby):
 
 async def test_a_late_yes_takes_back_no_turn_that_its_card_did_not_show(yabby):
     await yabby.run("Write", file_path="plan", content="first")
+    guard(yabby)
     await yabby.run("Undo")
-    await yabby.run("Write", file_path="plan", content="second")
+    yabby.configure(permissions={"ask": []})
     await yabby.run("Write", file_path="letter", content="stays")
+    yabby.configure(permissions={"ask": ["Edit(letter)"]})
     await yabby.answer()
     assert (yabby.workspace / "letter").read_text() == "stays"
     [card] = yabby.approvals
@@ -67,6 +122,7 @@ async def test_what_cannot_be_undone_stands_first_on_the_card(yabby, model):
     command = calls("Bash", command="touch /dev/null", sandbox=False)
     model.will(calls("Write", file_path="plan", content="x"), command)
     await yabby.say("Go")
+    guard(yabby)
     await yabby.run("Undo")
     first, second = yabby.approvals[0]["preview"].splitlines()
     assert first.startswith("Cannot be undone: ") and "plan" in second
@@ -77,8 +133,6 @@ async def test_it_finds_a_turn_of_another_conversation_by_a_name(yabby, model):
     await yabby.run("Write", file_path="later", content="stays")
     model.will(calls("Undo", about="Box"))
     await yabby.say("Put the box back as it was", session="other")
-    assert yabby.approvals[0]["preview"].splitlines() == ["moved a to box/a", "deleted b"]
-    await yabby.answer()
     assert (a.read_text(), b.read_text()) == ("a", "b")
     assert (yabby.workspace / "later").read_text() == "stays"
     assert "No recent change" in await yabby.run("Undo", about="box")

@@ -3,7 +3,7 @@
 from assistant.builtin.methods.undo import UndoMethods
 from assistant.changes.undo import Undo
 from assistant.core.events import MessageReceived
-from assistant.core.text import visible
+from assistant.core.text import as_code
 from assistant.runtime.session import Session
 from assistant.runtime.slash import command
 
@@ -37,8 +37,7 @@ def changes(session: Session, text: str, message: MessageReceived) -> str:
         lines += [change.label, *(f"  {path}" for path in paths if paths[1:])]
     if (more := len(lines) - MAX_LISTED) > 0:
         lines[MAX_LISTED:] = [f"and {more:,} more: `yabby undo --list --json` has them all"]
-    # Indented as code, so that no file's name is taken for Markdown.
-    return "\n".join("    " + visible(line).replace("\n", " ") for line in lines)
+    return as_code(lines)
 
 
 def _skips(text: str) -> bool:

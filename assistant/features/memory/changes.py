@@ -9,13 +9,16 @@ from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
 from assistant.changes.record import Record
 from assistant.features.memory.api import MemoryChange
 from assistant.features.memory.review import Review
+from assistant.features.memory.store.unreviewed import StoredNote
 from assistant.files import read_note, write_atomically
+from assistant.permissions.gate import Gate
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 # Between the parts of a kept note. It is plain text, since `forget` may erase sentences from it.
 SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
 LOOKED_AT = 1000  # of the newest changes
+MAX_SHOWN = 300  # characters of a waiting note, in a receipt
 
 
 class RecentChanges:
@@ -83,10 +86,18 @@ class HeldNote(Step):
     session: str
 
 
+def _label(note: StoredNote) -> str:
+    """It gives the number to accept only where it shows all that would be saved."""
+    replaces = f' in place of "{note.replaces}"' if note.replaces else ""
+    shown = " ".join(f'"{note.text}"{replaces}'.split())
+    if len(shown) > MAX_SHOWN:
+        return "not saved yet: a long note that may not be your own words. /keep shows it"
+    return f"not saved yet, as it may not be your own words: {shown}. /keep {note.id} saves it"
+
+
 class HeldNotes(Kind[HeldNote]):
     name = "review"
     step_type = HeldNote
-    label = "not saved yet: a note waits in `yabby memory review`"
 
     def __init__(self, runtime: Runtime, review: Review, record: Record) -> None:
         super().__init__(runtime)
@@ -97,12 +108,18 @@ class HeldNotes(Kind[HeldNote]):
     def hold(self, session: Session, text: str, replaces: str = "", section: str = "") -> None:
         """Hold a note for review, as a change of the session's turn."""
         self.review.hold(session, text, replaces, section)
-        steps = [HeldNote(id, session.name) for id in self._ids(text)[-1:]]
-        if steps:
-            self.record.add(self.name, steps, self.label, session)
+        if note := self._find(text, replaces):
+            self.record.add(self.name, [HeldNote(note.id, session.name)], _label(note), session)
 
-    def _ids(self, text: str) -> list[int]:
-        return [note.id for note in self.review.waiting() if note.text == text]
+    def _find(self, text: str, replaces: str) -> StoredNote | None:
+        same = (n for n in self.review.waiting() if (n.text, n.replaces) == (text, replaces))
+        return next(same, None)
+
+    def may_reverse_unasked(self, gate: Gate, steps: Sequence[HeldNote]) -> bool:
+        return True
+
+    def deed(self, label: str) -> str:
+        return "held a note for review, which /keep shows"  # it has a new number
 
     async def reverse(
         self, steps: Sequence[tuple[HeldNote, Attempt]]
@@ -118,7 +135,8 @@ class HeldNotes(Kind[HeldNote]):
                 return Left(name, "it has been forgotten since.")
             session = self.sessions.find(step.session) or self.sessions.open("main")
             self.review.hold(session, text, replaces, section)
-            return Reversed(HeldNote(self._ids(text)[-1], step.session), name)
+            held = self._find(text, replaces)
+            return Reversed(HeldNote(held.id if held else step.id, step.session), name)
         note = next((note for note in self.review.waiting() if note.id == step.id), None)
         if not note:
             return Left(name, "you have reviewed it since.")

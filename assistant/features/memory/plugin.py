@@ -43,7 +43,7 @@ class MemoryPlugin(Plugin):
 
     def setup_facts(self) -> list[str]:
         waiting = len(self.runtime.service(Review).waiting())
-        return [f"Notes that wait in `yabby memory review`: {waiting}"]
+        return [f"Notes that wait for /keep or `yabby memory review`: {waiting}"]
 
     def private_folders(self) -> list[Path]:
         names = self.runtime.settings.of(MemoryConfig).memory.folders

@@ -95,11 +95,15 @@ def _report(name: str, written: Written, own: list[str], held: list[str]) -> Too
         said += [
             "NOT saved, as it may come from outside text or a paste:",
             *held,
-            "It waits for the owner in `yabby memory review`: tell them so."
-            ' Or they can type "Remember that ...".',
+            "Say so, and do not try again: the receipt below your reply offers them /keep.",
         ]
     if written.fault:
         said.append(f"The owner's own words could not be tried: {written.fault}")
-    change = written.label if written.added else f"added to {name}" if own else HeldNotes.label
+    change = written.label if written.added else f"added to {name}" if own else None
+    if not held:
+        return ToolResult("\n".join(said), change=change)
     # As an error, so that no surface puts a tick beside what was not saved.
-    return ToolResult("\n".join(said), is_error=bool(held), change=change)
+    for_owner = f"{'Some of it' if change else 'It'} waits for you to keep it. {written.fault}"
+    return ToolResult(
+        "\n".join(said), is_error=True, details={"for_owner": for_owner.strip()}, change=change
+    )

@@ -162,7 +162,9 @@ class CleanWriter:
         prompt = question(listed, messages)
         prompt += f"\nToday is {runtime.local_now():%A %Y-%m-%d}. Write any date in full."
         if introduction.has_just_asked(session):
-            prompt += "\nAfter their first message, the owner was asked what to call them."
+            prompt += (
+                "\nAfter their first message, the owner may have been asked what to call them."
+            )
         model = background_model(runtime.settings, session.model)
         profile = Profile(kind="memory", label="memory", job="memory-writer")
         own = runtime.sessions.open("memory:writer", profile)

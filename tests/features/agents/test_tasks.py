@@ -69,7 +69,6 @@ async def test_undo_in_words_takes_back_a_task_that_made_the_last_change(yabby, 
     await rests(yabby, await begin(yabby, parts))
     parts.chat.append(calls("Undo"))
     await yabby.say("Undo that")
-    await yabby.answer()
     assert (yabby.workspace / "older").exists() and not (yabby.workspace / "flats.md").exists()
 
 

@@ -209,7 +209,7 @@ async def test_each_request_begins_with_the_whole_previous_one(yabby, model):
 async def test_a_page_cannot_become_memory_but_the_owners_fact_can(yabby, model):
     yabby.write("MEMORY.md", "- I have a cat.\n")
     await read_a_page(yabby)
-    assert "yabby memory review" in await yabby.run("Remember", text=PLANTED)
+    assert "NOT saved" in await yabby.run("Remember", text=PLANTED)
     assert await yabby.run("Write", file_path="SOUL.md", content=PLANTED) is None
     await yabby.answer(False)
     model.will(calls("Remember", text="My dentist is Dr. Lund."))

@@ -150,7 +150,10 @@ async def test_if_the_writer_fails_the_note_waits_and_does_not_look_saved(yabby,
     assert model.results[-1].startswith("NOT saved")
     assert yabby.events(ToolFinished)[-1].result.is_error
     assert "could not be tried" in model.results[-1]
-    assert ended.changes == ["not saved yet: a note waits in `yabby memory review`"]
+    assert ended.changes == [
+        'not saved yet, as it may not be your own words: "Daughter is 8" in place of '
+        '"My daughter is 7.". /keep 1 saves it'
+    ]
 
 
 async def test_the_owners_name_is_asked_for_once_and_saved_with_no_question(yabby, model):
