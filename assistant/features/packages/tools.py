@@ -21,8 +21,8 @@ _FORMS = {
 }
 _ARCHIVE = r"\.(whl|zip|tgz|tar(\.\w+)?)(\[|$)"
 _REASON = (
-    "It downloads packages from the package index, for use in the sandbox only. "
-    "The download sees none of your files."
+    "This errand needs software that is not here yet, from the public package index. "
+    "It will run only in the sandbox, and the download sees none of your files."
 )
 
 
@@ -72,7 +72,7 @@ async def install(
     from assistant.features.packages.installer import Installer
 
     if _has_all(ctx, {"python": python, "npm": npm}):
-        return ToolResult("They are there. To install anew, name a version, as in pandas>=2.")
+        return ToolResult("They are there already. Naming a version would install that one.")
     installer = ctx.runtime.service(Installer)
     await installer.install(python or [], npm or [], Gate(ctx.session).places.writable)
     names = ", ".join([*(python or ()), *(npm or ())])
