@@ -1,5 +1,7 @@
 """Taking back a whole turn when the owner asks for it in words."""
 
+from collections.abc import Iterator
+
 from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.changes.undo import Undo
@@ -12,23 +14,44 @@ from assistant.permissions.needs import AlwaysAsks, Free, Need
 from assistant.runtime.toolbox import Context
 
 SEARCHED = 200  # of the newest changes
+MAX_LISTED = 8  # turns
 MAX_IN_RECEIPT = 150  # characters
 
 
+class NoSuchTurn(ToolError):
+    """Its text lists recent turns, and so may hold outside text."""
+
+
+def _recent_turns(ctx: Context, running: int | None) -> Iterator[tuple[list[Change], list[str]]]:
+    """Of any conversation, newest first. Each with its request, its labels and its files."""
+    undo = ctx.runtime.service(Undo)
+    names: dict[tuple[int, int | None], list[str]] = {}
+    for row in undo.changes(limit=SEARCHED):
+        change = undo.store.get(row["id"])
+        if change and change.session and not change.undone:
+            names.setdefault((change.session, change.turn), []).extend(
+                [row["label"], *row["paths"]]
+            )
+    names.pop((ctx.session.id, running), None)
+    for (session, turn), own in names.items():
+        request = ctx.runtime.events.turn_request(session, turn) if turn else ""
+        yield undo.store.of_turn(session, turn), [request, *own]
+
+
 def _turn_about(ctx: Context, words: str, running: int | None) -> list[Change]:
-    """The changes of the newest turn, in any conversation, whose label or files name the words."""
+    """The changes of the newest turn whose request, labels or files hold the words."""
     profile = ctx.session.profile
     if profile.kind != "chat" or profile.guest or profile.audience != "owner":
         raise ToolError("Only the owner's own conversations can give `about`.")
-    undo = ctx.runtime.service(Undo)
     wanted = words.removeprefix("~/").casefold()
-    for row in undo.changes(limit=SEARCHED):
-        if row["undone"] or wanted not in "\n".join([row["label"], *row["paths"]]).casefold():
-            continue
-        change = undo.store.get(row["id"])
-        if change and change.session and (change.session, change.turn) != (ctx.session.id, running):
-            return undo.store.of_turn(change.session, change.turn)
-    raise ToolError(f"No recent change names {words!r}.")
+    passed = []
+    for changes, (request, *names) in _recent_turns(ctx, running):
+        if wanted in "\n".join([request, *names]).casefold():
+            return changes
+        labels = "; ".join(change.label for change in changes)
+        passed.append(f"{shorten(request)} -> {shorten(labels, 160)}")
+    listed = ["Quote from one of these, newest first:", *passed[:MAX_LISTED]] if passed else []
+    raise NoSuchTurn("\n".join([f"No recent change names {words!r}.", *listed]))
 
 
 def _wanted(ctx: Context, about: str) -> list[Change]:
@@ -59,7 +82,10 @@ def _needs_no_question(ctx: Context, changes: list[Change]) -> bool:
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
-    changes = _wanted(ctx, input["about"])  # raises if it cannot be done
+    try:
+        changes = _wanted(ctx, input["about"])  # raises if it cannot be done
+    except NoSuchTurn:
+        return [Free("It only lists recent changes.")]
     if _needs_no_question(ctx, changes):
         return [Free("It changes only what may be changed without asking, and redo reverses it.")]
     # It may put back a setting, a job or an instruction, so no rule can stand in for the owner.
@@ -85,8 +111,12 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 )
 async def undo(ctx: Context, about: str = "") -> ToolResult:
     """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
-    about: a file's, folder's or event's name, for the last turn of any session that changed it."""
-    changes = _wanted(ctx, about)
+    about: a file's or event's name, or words of the request: the last such turn of any session."""
+    try:
+        changes = _wanted(ctx, about)
+    except NoSuchTurn as error:
+        for_owner = {"for_owner": "It found no such change."}
+        return ToolResult(str(error), is_error=True, outside=True, details=for_owner)
     was_asked = ctx.call.id in ctx.session.conversation.approvals
     if not was_asked and not _needs_no_question(ctx, changes):
         raise ToolError("More has changed in the meantime. Call it again.")

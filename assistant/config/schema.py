@@ -30,10 +30,20 @@ class Zone(str):
         try:
             return cls(zoneinfo.ZoneInfo(text).key)
         except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-            for name in zoneinfo.available_timezones():
-                if name.lower() == text.strip().lower().replace(" ", "_"):
-                    return cls(name)
-            raise ValueError(f"{text!r} is no time zone; use one like Europe/Berlin") from None
+            wanted = text.strip().lower().replace(" ", "_")
+            names = sorted(zoneinfo.available_timezones())
+            if same := next((name for name in names if name.lower() == wanted), None):
+                return cls(same)
+            raise ValueError(f"{text!r} is no time zone; {_zone_advice(wanted, names)}") from None
+
+
+def _zone_advice(wanted: str, names: list[str]) -> str:
+    """A city is only ever suggested, since two countries may have one of the same name."""
+    from difflib import get_close_matches
+
+    by_city = {name.rpartition("/")[2].lower(): name for name in names if "/" in name}
+    near = get_close_matches(wanted.rpartition("/")[2], by_city, n=1, cutoff=0.8)
+    return f"did you mean {by_city[near[0]]}?" if near else "use one like Europe/Berlin"
 
 
 class Config(Section):

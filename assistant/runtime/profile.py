@@ -69,6 +69,10 @@ class Profile(Struct, omit_defaults=True, forbid_unknown_fields=True):
             instructions="\n\n".join(filter(None, [chat.instructions, self.instructions])),
         )
 
+    def names(self, tool: str) -> bool:
+        """Whether its list of tools or one of its grants singles that tool out."""
+        return tool in (self.tools or ()) or any(g.partition("(")[0] == tool for g in self.grants)
+
     def offers(self, tool: str) -> bool:
         if self.tools is None and not self.without:
             return True

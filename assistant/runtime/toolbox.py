@@ -50,7 +50,7 @@ class Toolbox:
         return self.builtin | {tool.name: tool for tool in [*added, *session.own_tools]}
 
     def listed(self, session: Session) -> list[Tool]:
-        """Those in the prompt: the common ones, or just those that the session's list names."""
+        """Those in the prompt: the common ones, and those that the session's profile names."""
         profile = session.profile
         denied = session.runtime.config.permissions.deny
         if profile.guest:
@@ -60,7 +60,7 @@ class Toolbox:
             for tool in self.all(session).values()
             if profile.offers(tool.name)
             and tool.name not in denied
-            and (tool.listed or tool.name in (profile.tools or ()))
+            and (tool.listed or profile.names(tool.name))
         ]
 
     async def resolve(self, session: Session, call: ToolCall) -> tuple[Tool, ToolCall]:

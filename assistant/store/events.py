@@ -96,6 +96,12 @@ class Events:
             order by id desc limit ?"""
         return [text for (text,) in self.db.run(query, session, after, limit)]
 
+    def turn_request(self, session: int, start: int) -> str:
+        """The first message of the turn that this event began, if the owner typed it."""
+        query = """select iif(body ->> 'author' = 'owner', body ->> 'text', '') from events
+            where session = ? and type = 'message_received' and id > ? order by id limit 1"""
+        return str(self.db.value(query, session, start) or "")
+
     def turn_end(self, session: int, start: int) -> int | None:
         """The event that ended the turn which this one began."""
         query = "select min(id) from events where session = ? and type = 'turn_ended' and id > ?"

@@ -135,7 +135,15 @@ async def test_it_finds_a_turn_of_another_conversation_by_a_name(yabby, model):
     await yabby.say("Put the box back as it was", session="other")
     assert (a.read_text(), b.read_text()) == ("a", "b")
     assert (yabby.workspace / "later").read_text() == "stays"
-    assert "No recent change" in await yabby.run("Undo", about="box")
+
+
+async def test_it_finds_a_turn_by_the_owners_words_or_lists_those_there_are(yabby, model):
+    _, b = await sort(yabby, model)
+    model.will(calls("Undo", about="the tidy"), calls("Undo", about="sort them"))
+    await yabby.say("Take the tidy back", session="other")
+    assert "Sort them -> moved a to box/a; deleted b" in model.results[-2]
+    assert b.exists()
+    assert yabby.runtime.sessions.get("other").conversation.outside
 
 
 async def test_a_job_cannot_look_through_the_owners_changes(yabby, model):

@@ -18,7 +18,9 @@ from assistant.runtime.session import Session
 
 _KEY = "started_in"  # in a profile's data
 _HOME = "You may use ~/, the owner's home, but Bash sees only what is shared or in `folders`."
-_UNDO = "By CallTool: Undo(about?: a name) takes back a turn; Restore(file_path), one edit."
+_UNDO = (
+    "By CallTool: Undo(about?: words) takes back a turn; Restore(file_path), one edit or deletion."
+)
 
 
 def note_folder(session: Session, cwd: str) -> None:

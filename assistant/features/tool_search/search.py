@@ -41,8 +41,8 @@ class ToolFinder:
 
     def overview(self) -> str:
         """One line for the prompt, so that the model knows what is worth searching for."""
-        unlisted = {tool.name for tool in self._own_tools() if not tool.listed}
-        unlisted.difference_update(self.session.profile.tools or ())
+        is_named = self.session.profile.names
+        unlisted = {t.name for t in self._own_tools() if not (t.listed or is_named(t.name))}
         for plugin in self.plugins:
             unlisted.difference_update(plugin.tools_awaiting_setup())
         names = sorted(unlisted)

@@ -15,3 +15,9 @@ async def test_calendar_tools_are_named_only_once_there_is_an_account(yabby):
     line = await overview(yabby)
     assert "CalendarFree" in line
     assert "Mail" not in line
+
+
+async def test_a_tool_that_a_grant_names_needs_no_search(yabby, model):
+    await yabby.say("Go", options={"grants": ["Install"]})
+    assert "Install" in [tool["name"] for tool in model.last.body["tools"]]
+    assert "Install" not in model.last.system
