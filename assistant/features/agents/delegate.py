@@ -21,15 +21,20 @@ BRIEFING = "You work for another agent, which sees only your last message: make 
 _slots: WeakKeyDictionary[Session, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-async def delegate(ctx: Context, agent: Subagent, prompt: str, skill: str = "") -> ToolResult:
-    """Safe to repeat: the same call finds the same session, wherever that has got to."""
+async def delegate(
+    ctx: Context, agent: Subagent, prompt: str, skill: str = "", files: list[str] | None = None
+) -> ToolResult:
+    """Safe to repeat: the same call finds the same session, wherever that has got to.
+
+    `files` are the workspace files in its prompt, if not those that a subagent usually has.
+    """
     parent = ctx.session
     name = child_name(parent, ctx.call.id)
     if not prompt.strip():
         raise ToolError("Give the agent a prompt: it sees nothing of this conversation.")
     async with _slots.setdefault(parent, asyncio.Semaphore(MAX_AT_ONCE)):
         sessions = ctx.runtime.sessions
-        child = sessions.find(name) or sessions.open(name, _profile(ctx, agent))
+        child = sessions.find(name) or sessions.open(name, _profile(ctx, agent, files))
         for used in filter(None, [*agent.skills, skill]):
             ctx.runtime.service(SkillsInUse).use_skill(child, used)
         task = e.MessageReceived(prompt, source="agent", author="agent")
@@ -45,7 +50,7 @@ def child_name(parent: Session, call: str) -> str:
     return f"agent-{parent.id}-{seq}"
 
 
-def _profile(ctx: Context, agent: Subagent) -> Profile:
+def _profile(ctx: Context, agent: Subagent, files: list[str] | None) -> Profile:
     parent = ctx.session
     inherited = parent.profile
     depth = inherited.data.get("depth", 0) + 1
@@ -61,6 +66,7 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         max_steps=inherited.max_steps,
         tools=inherited.tools,
         without=inherited.without,
+        files=files,
         instructions=BRIEFING,
         parent=parent.name,
         job=inherited.job,

@@ -10,6 +10,7 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
+from assistant.context.workspace import PROMPT_FILES
 from assistant.core import events as e
 from assistant.core.errors import ToolError, UsageError
 from assistant.core.messages import ToolResult, encode
@@ -48,7 +49,7 @@ class Tasks:
         id = sha256(f"{key}:{ctx.call.id}".encode()).hexdigest()[:8]
         task = sessions.find(PREFIX + id)
         if not task and (obstacle := self._obstacle(chat, agent, key)):
-            result = await delegate(ctx, agent, prompt)
+            result = await delegate(ctx, agent, prompt, files=_prompt_files(chat.profile))
             result.text = f"[It ran now, not in the background: {obstacle}.]\n{result.text}"
             return result
         if not prompt.strip():
@@ -149,6 +150,13 @@ def _owners_request(ctx: Context) -> str:
     return asked.text if asked.author == "owner" and len(asked.text.split()) >= MIN_REQUEST else ""
 
 
+def _prompt_files(profile: Profile) -> list[str]:
+    """A session's own. The prompt still leaves out those that its audience may not see."""
+    if profile.bare:
+        return []
+    return list(PROMPT_FILES) if profile.files is None else profile.files
+
+
 def _profile(ctx: Context, agent: Subagent) -> Profile:
     """The conversation's own, with its persona and this turn's options, narrowed by the agent."""
     chat = ctx.session
@@ -171,6 +179,7 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         label="a background task",
         started_by=chat.id,
         asked_in=address,
+        files=_prompt_files(own),
         instructions="\n\n".join(filter(None, [own.instructions, BRIEFING])),
         output_schema=None,
         data=data | {"depth": 1, "task": task},

@@ -8,6 +8,7 @@ from assistant.core import events as e
 from assistant.core.errors import UsageError
 from assistant.features.agents.tasks import MAX_UNFINISHED
 from assistant.permissions.addresses import was_given
+from assistant.runtime.profile import Profile
 from assistant.runtime.runtime import Runtime
 from tests.features.agents.background import Parts, starts
 from tests.harness import calls, says, until, wait_for
@@ -281,10 +282,26 @@ def test_it_survives_a_kill_of_the_daemon(yabby, parts):
     assert RESULT in item["text"] and yabby.json("tasks", "show", task["id"])["result"] == RESULT
 
 
+@pytest.mark.parametrize(
+    ("profile", "knows"),
+    [(Profile(), True), (Profile(audience="others"), False), (Profile(files=["SOUL.md"]), False)],
+    ids=["the owner's", "read by others", "with no memory"],
+)
+async def test_it_remembers_what_its_conversation_does(yabby, parts, profile, knows):
+    yabby.write("MEMORY.md", "- Ada needs a lift.")
+    yabby.write("USER.md", "Ada lives in Oslo.")
+    (await yabby.start(daemon=True)).sessions.open("flats", profile)
+    await rests(yabby, await begin(yabby, parts, session="flats"))
+    system = parts.task_requests[0].system
+    assert ("needs a lift" in system, "in Oslo" in system) == (knows, knows)
+
+
 async def test_with_no_daemon_it_is_done_at_once(yabby, model):
+    yabby.write("MEMORY.md", "- Ada needs a lift.")
     model.will(starts(), says(RESULT))
     await yabby.say("Look into this while we talk")
     assert "no daemon is running" in model.results[0] and RESULT in model.results[0]
+    assert "needs a lift" in model.requests[1].system
 
 
 BRIEF = "For Ada, who is moving house this spring: compare the three flats by rent and light."
