@@ -113,7 +113,9 @@ def verdict(group: list[Card]) -> Text:
     else:
         numbers: dict[str, list[str]] = {}
         for number, card in enumerate(group, 1):
-            numbers.setdefault(card["state"], []).append(str(number))
+            given = card["answer"]
+            state = _ALLOWED[given["scope"]].lower() if given and given["allow"] else card["state"]
+            numbers.setdefault(state, []).append(str(number))
         states = (f"{state} {', '.join(own)}" for state, own in numbers.items())
         line = shorten("; ".join(states).capitalize(), VERDICT_ROOM - 10) + "."
     return [TextRun("\n"), TextRun(line, (BOLD,))]

@@ -23,6 +23,7 @@ from assistant.permissions.envfiles import is_env_file
 from assistant.permissions.needs import Asks, Need, Reads, Runs, Writes
 from assistant.permissions.places import Places
 from assistant.permissions.secrets import MASK
+from assistant.rpc.approvals import sharing_lead
 
 if TYPE_CHECKING:
     from assistant.permissions.policy import Policy
@@ -237,8 +238,8 @@ def _title(tool: Tool, input: Json, policy: Policy, ask: Decision) -> str:
     is_unconfined = policy.runs and not policy.confined
     if not (question and ask.shares) or ask.other_rules or is_unconfined:
         return question
-    folders = " and ".join(share.folder for share in ask.shares)
-    return f"Share {folders} to {question[0].lower()}{question[1:]}"
+    lead = sharing_lead(share.folder for share in ask.shares)
+    return f"{lead}{question[0].lower()}{question[1:]}"
 
 
 def fingerprint(policy: Policy, without: Container[Path] = ()) -> str:

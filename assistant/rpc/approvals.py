@@ -81,7 +81,9 @@ def asked(card: Card) -> str:
 
 def in_one_line(card: Card) -> str:
     """For a list, such as `Read this file? notes.md`."""
-    return f"{card['title']} {subject_of(card['tool'], card['input'])}".rstrip()
+    repeats = len(card["together"]) > 1 and _needs_only_folders(card)
+    question = f"{_deed(card)}?" if repeats else card["title"]
+    return f"{question} {subject_of(card['tool'], card['input'])}".rstrip()
 
 
 def shares(card: Card) -> str:
@@ -106,9 +108,24 @@ def to_answer(group: list[Card]) -> list[tuple[str, bool]]:
     return [(group[0]["id"], len(group) > 1)]
 
 
+def sharing_lead(folders: Iterable[str]) -> str:
+    """How a question begins if sharing these folders is all that it needs."""
+    return f"Share {' and '.join(folders)} to "
+
+
+def _needs_only_folders(card: Card) -> bool:
+    return card["title"].startswith(sharing_lead(card["folders"]))
+
+
+def _deed(card: Card) -> str:
+    """Its question as a statement, without the folders, which the whole card names."""
+    deed = card["title"].removeprefix(sharing_lead(card["folders"])).removesuffix("?")
+    return deed[:1].upper() + deed[1:]
+
+
 def as_item(number: int, card: Card) -> str:
     """A call's heading among several. It is no question, since the card asks only one."""
-    return f"{number}. {card['title'].removesuffix('?')}"
+    return f"{number}. {_deed(card)}"
 
 
 def combined(group: list[Card]) -> Card:
@@ -125,30 +142,56 @@ def combined(group: list[Card]) -> Card:
     languages = {card["language"] for card in group}
     whole = first.copy()
     whole["tool"] = f"{len(group)} calls"
-    whole["title"] = f"Do these {len(group)} things?"
     whole["input"] = {}
-    whole["reason"] = "\n".join(lines)
+    whole["reason"] = "\n".join(lines) if len(reasons) > 1 else first["reason"]
     whole["preview"] = "\n\n".join(previews)
     whole["language"] = first["language"] if len(languages) == 1 else "text"
     whole["rules"] = list(dict.fromkeys(rule for card in group for rule in card["rules"]))
     whole["allows"] = _widest(own for card in group for own in card["allows"])
-    whole["saves"] = in_words(whole["allows"])
+    whole["saves"] = _saves_by_call(group, whole["allows"])
     folders = dict.fromkeys(folder for card in group for folder in card["folders"])
     whole["folders"] = [own for own in folders if not any(_is_below(own, f) for f in folders)]
     whole["always_is_share"] = only_opens_to_changes(whole["allows"]) and not first["job"]
+    lead = f"{sharing_lead(whole['folders'])}do" if all(map(_needs_only_folders, group)) else "Do"
+    whole["title"] = f"{lead} these {len(group)} things?"
     return whole
+
+
+def _saves_by_call(group: list[Card], allows: list[Allowance]) -> str:
+    """On a card that mixes kinds, which calls each allowance is for, and which calls get none."""
+    if not allows or all(map(_needs_only_folders, group)):
+        return in_words(allows)
+    calls: dict[str, list[int]] = {}  # by what is saved for them
+    for number, card in enumerate(group, 1):
+        saved = [wide for wide in allows if any(_covers(wide, own) for own in card["allows"])]
+        calls.setdefault(in_words(saved), []).append(number)
+    if len(calls) == 1:
+        return in_words(allows)
+
+    def named(numbers: list[int]) -> str:
+        deeds = dict.fromkeys(_deed(group[number - 1]) for number in numbers)
+        listed = ", ".join(map(str, numbers))
+        return f"number{'s' if numbers[1:] else ''} {listed} ({'; '.join(deeds)})"
+
+    once = calls.pop("", [])
+    words = "; ".join(f"for {named(numbers)}, {saved}" for saved, numbers in calls.items())
+    return f"{words}. It allows {named(once)} only this once" if once else words
 
 
 def _widest(allows: Iterable[Allowance]) -> list[Allowance]:
     """Each once, and none that another covers."""
     distinct = list({own["words"]: own for own in allows}.values())
+    return [
+        own
+        for own in distinct
+        if not any(wide is not own and _covers(wide, own) for wide in distinct)
+    ]
 
-    def covers(wide: Allowance, own: Allowance) -> bool:
-        if wide is own or not wide["folder"] or wide["changes"] < own["changes"]:
-            return False
-        return own["folder"] == wide["folder"] or _is_below(own["folder"], wide["folder"])
 
-    return [own for own in distinct if not any(covers(wide, own) for wide in distinct)]
+def _covers(wide: Allowance, own: Allowance) -> bool:
+    if not wide["folder"] or wide["changes"] < own["changes"]:
+        return wide == own
+    return own["folder"] == wide["folder"] or _is_below(own["folder"], wide["folder"])
 
 
 def _is_below(folder: str, other: str) -> bool:

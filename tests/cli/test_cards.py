@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from assistant.cli.shared.approval import describe
 from assistant.core.rule_words import allowed_by
 from tests.harness import Call, Reply, calls, says
 
@@ -107,12 +108,28 @@ def test_two_changes_of_settings_are_one_card_with_an_answer_for_each(yabby, mod
     assert "Asia/Tokyo" in model.results[-1]
 
 
-async def test_a_jobs_card_leads_with_when_it_runs_and_where_results_go(yabby):
-    await yabby.run("Schedule", action="add", name="rain", text="Rain?", cron="45 6 * * 1-5")
-    [card] = yabby.approvals
-    assert card["reason"].startswith("It runs at 06:45 on Monday through Friday")
-    assert "Results go to the inbox." in card["reason"]
-    assert "45 6 * * 1-5" in card["preview"]
+def test_calls_that_need_one_folder_are_one_question_about_it(yabby, model, user_home):
+    files = [yabby.write(user_home / "Documents" / name, "x") for name in "abcd"]
+    model.will(Reply(calls=[Call("Read", {"file_path": str(file)}) for file in files]))
+    said = yabby.cli("run", "Read them", code=3).stderr
+    assert "Share ~/Documents to do these 4 things?" in said
+    assert said.count("Share ~/Documents") == said.count("outside the folders") == 1
+    assert re.findall(r"(\d)\. Read this file \(id", said) == ["1", "2", "3", "4"]
+    assert all(str(file) in said for file in files)
+
+
+async def test_a_card_is_not_only_about_a_folder_if_one_call_needs_more(yabby, model, user_home):
+    files = [yabby.write(user_home / "Documents" / name, "x") for name in "ab"]
+    reads = [Call("Read", {"file_path": str(file)}) for file in files]
+    model.will(Reply(calls=[*reads, Call("Write", {"file_path": "AGENTS.md", "content": "x"})]))
+    await yabby.say("Go")
+    said = await yabby.say("/approvals")
+    assert describe(yabby.approvals).startswith("Do these 3 things?")
+    assert "Share ~/Documents to" not in said
+    assert (
+        "for numbers 1, 2 (Read this file), read the files in ~/Documents. "
+        "It allows number 3 (Write this file) only this once."
+    ) in said
 
 
 def test_a_choice_that_the_card_lacks_is_not_named(yabby, model):

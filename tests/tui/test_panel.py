@@ -163,6 +163,14 @@ async def test_two_changes_of_settings_are_one_question(yabby, model):
     assert (yabby.runtime.config.app.notify, yabby.runtime.config.timezone) == (False, "Asia/Tokyo")
 
 
+async def test_always_on_a_mixed_card_says_what_it_saves_for_each_call(yabby, model, user_home):
+    read = Call("Read", {"file_path": str(yabby.write(user_home / "Notes/a", "x"))})
+    model.will(Reply(calls=[read, Call("Bash", {"command": "whoami", "sandbox": False})]))
+    await yabby.say("Go")
+    async with running(yabby, size=(200, 44)) as window:
+        await window.shows("for number 1 (Read this file), read", "for number 2 (Run this")
+
+
 async def ask_twice(yabby):
     commands = [{"command": f"touch ~/{name}", "sandbox": False} for name in ("one", "two")]
     yabby.model.will(Reply(calls=[Call("Bash", input) for input in commands]))

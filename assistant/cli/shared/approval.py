@@ -48,17 +48,17 @@ def _with_commands(group: list[Card]) -> str:
 def _question(group: list[Card]) -> str:
     whole = combined(group)
     head = f"{whole['title']} Asked {asked(whole)}"
+    reasons = [f"  {line}" for line in whole["reason"].split("\n")]
     if len(group) == 1:
-        return "\n".join([f"{head} (id {whole['id']}).", *_details(whole, "  ")])
-    lines = [f"{head}."]
+        return "\n".join([f"{head} (id {whole['id']}).", *reasons, *_exact(whole, "    ")])
+    lines = [f"{head}.", *reasons]
     for number, card in enumerate(group, 1):
-        lines += [f"  {as_item(number, card)} (id {card['id']})", *_details(card, "     ")]
+        lines += [f"  {as_item(number, card)} (id {card['id']})", *_exact(card, "       ")]
     return "\n".join(lines)
 
 
-def _details(card: Card, indent: str) -> list[str]:
-    exact = (f"{indent}  {line}" for line in card["preview"].removesuffix("\n").split("\n"))
-    return [f"{indent}{card['reason']}", *exact]
+def _exact(card: Card, indent: str) -> list[str]:
+    return [f"{indent}{line}" for line in card["preview"].removesuffix("\n").split("\n")]
 
 
 def ask_at_terminal(client: Client, cards: list[Card]) -> bool:

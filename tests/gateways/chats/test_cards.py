@@ -50,6 +50,19 @@ async def test_changes_of_settings_share_a_card_that_no_other_answers(yabby, tel
     assert (config.app.theme, config.timezone) == ("light", "Asia/Tokyo")
 
 
+async def test_always_on_a_mixed_card_says_which_calls_it_covers(yabby, telegram, model, user_home):
+    read = Call("Read", {"file_path": str(yabby.write(user_home / "Notes/a", "x"))})
+    model.will(Reply(calls=[Call("Write", {"file_path": "TOOLS.md", "content": "x"}), read]))
+    await connect(yabby, telegram)
+    await telegram.say("Go")
+    card = await telegram.wait("for number 2 (Read this file), read the files in ~/Notes.")
+    assert "It allows number 1 (Write this file) only this once." in card.text
+    await telegram.press(card, "Always")
+    await telegram.wait("Done.")
+    await quiet(yabby)
+    assert card.text.endswith("Allowed 1; always allowed 2.")
+
+
 async def test_each_call_can_be_answered_alone(yabby, telegram, paths):
     await connect(yabby, telegram)
     await telegram.say("Go")
