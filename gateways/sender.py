@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import re
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from assistant.core.text import shorten
+from assistant.runtime.audience import audience_of
 from assistant.runtime.session import Session
 from assistant.store.faults import fault_of
 from assistant.store.outbox import OutboxRow
@@ -29,6 +31,7 @@ MAX_ATTEMPTS = 86400 // MAX_BACKOFF  # a day of trying
 REPORT_AT = 25  # attempts, about ten minutes
 DRAFT_EVERY = 1.2  # seconds
 MAX_PAUSE = 60  # timers stop while a laptop sleeps
+_INBOX_ITEM = re.compile(r"inbox:(\d+)")  # the key of the row that carries one
 
 
 class Sender:
@@ -162,6 +165,14 @@ class Sender:
                 self.runtime.db.put(last_said(self.address), row["id"])
             if row["kind"] == "card":
                 self.runtime.db.put(last_card_at(self.address), time.time())
+            self._mark_seen(row)
+
+    def _mark_seen(self, row: OutboxRow) -> None:
+        """An inbox item is no longer new once the owner's own chat has it."""
+        item = _INBOX_ITEM.fullmatch(row["key"] or "")
+        is_theirs = item and audience_of(self.runtime, self.address) == "owner"
+        if item and is_theirs and self.runtime.inbox.mark_seen([int(item[1])]):
+            self.runtime.changed("inbox")
 
     def _postpone(self, row: OutboxRow, error: Retry) -> None:
         pause = error.after or backoff(row["attempts"], MAX_BACKOFF)

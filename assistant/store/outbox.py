@@ -19,6 +19,7 @@ class OutboxRow(TypedDict):
     """A message that waits to be sent."""
 
     id: int
+    key: str | None
     time: float
     address: str
     kind: str

@@ -14,7 +14,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from assistant.core.text import visible
+from assistant.core.text import shorten, visible
 from assistant.markdown import as_models_write
 from assistant.tui.draw import Indent, text
 
@@ -133,6 +133,16 @@ class _Markdown(markdown.Markdown):
 def formatted(source: str) -> RenderableType:
     source = visible(source.replace("\r\n", "\n"))
     return text(source) if len(source) > MAX_FORMATTED_CHARS else _Markdown(source)
+
+
+def gist(source: str, width: int = 300) -> str:
+    """The first words of some Markdown, on one line and without its marks."""
+    words = []
+    for block in _PARSER.parse(source[: width * 4]):
+        parts = block.children or [block]
+        words.append("".join(" " if own.type.endswith("break") else own.content for own in parts))
+    # A fence that does not start its line is not parsed as one.
+    return shorten(" ".join(words).replace("```", " "), width)
 
 
 def settle(source: str) -> tuple[str, bool, str]:

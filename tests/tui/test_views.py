@@ -45,6 +45,13 @@ async def test_today_is_live_and_leads_to_the_question(yabby, scene):
         await window.shows("Send it?", "Allow once")
 
 
+async def test_today_previews_an_item_without_its_marks(yabby, scene):
+    async with scene() as window:
+        await window.visit("today")
+        yabby.runtime.notify_owner("# Disk\n\n```text\n91% full\n```\n**Tidy** `/var`", "job:disk")
+        await window.shows("Disk 91% full Tidy /var")
+
+
 async def test_today_counts_a_note_that_waits_and_leads_to_it(yabby, scene):
     async with scene() as window:
         questions = len(yabby.approvals)

@@ -6,7 +6,7 @@ from assistant.rpc.health import Health
 from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.tui.approval import question
 from assistant.tui.draw import Indent, Line, text
-from assistant.tui.prose import formatted
+from assistant.tui.prose import formatted, gist
 from assistant.tui.views.base import Details, Group, Row, View, act, tiles
 from assistant.tui.views.sections import News, Openable, TodaySection, sections
 
@@ -106,9 +106,9 @@ class Today(View):
         return ApprovalRow(approval["id"], approval, what, approval["asker"], when, "waiting")
 
     def _arrived(self, item: InboxItem) -> InboxRow:
-        gist = item["text"][:300].replace("**", "").lstrip("# ")
+        words = gist(item["text"])
         state = "" if item["seen"] else "new"
-        return InboxRow(item["id"], item, item["source"], gist, self.when(item["time"]), state)
+        return InboxRow(item["id"], item, item["source"], words, self.when(item["time"]), state)
 
     @act("enter", "Go to it", Openable)
     async def open(self, row: Openable) -> None:
