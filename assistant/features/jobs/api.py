@@ -23,6 +23,7 @@ class JobInfo(TypedDict):
     ended: bool  # by `once` or `until`; it then counts as paused too
     next: str | None  # an ISO time in the job's zone
     last: RunStatus | None  # of the newest run
+    destination: str | None  # where its results go, in words
     deliver: str | None
     text: str | None
     fault: str | None  # why the file cannot be read

@@ -117,6 +117,14 @@ class Job(Struct):
         return bool(self.keys.at and not self.keys.every)
 
     @property
+    def calls_model(self) -> bool:
+        return self.keys.kind in ("prompt", "workflow")
+
+    @property
+    def runs_command(self) -> bool:
+        return self.keys.kind == "command" or bool(self.keys.gate)
+
+    @property
     def deadline(self) -> float:
         return self.keys.until.timestamp(self.zone) if self.keys.until else math.inf
 
@@ -163,10 +171,14 @@ class Job(Struct):
     def when(self) -> str:
         """In plain words."""
         keys = self.keys
-        ends = ["its first delivery"] if keys.once and not self.is_one_off else []
+        ends = ["it first has something to report"] if keys.once and not self.is_one_off else []
         ends += [times.local(self.deadline, self.zone)] if keys.until else []
         matching = f" that matches {keys.match}" if keys.match else ""
-        return self._trigger() + matching + (f", until {' or '.join(ends)}" if ends else "")
+        return (
+            self._trigger()
+            + matching
+            + (f", until {', or at the latest '.join(ends)}" if ends else "")
+        )
 
     def _trigger(self) -> str:
         keys = self.keys
@@ -174,14 +186,18 @@ class Job(Struct):
             return f"{keys.cron.describe()} ({self.zone})"
         at = keys.at and f"{times.local(keys.at.timestamp(self.zone), self.zone)} ({self.zone})"
         if keys.every:
-            return f"every {times.span(keys.every)}" + (f", from {at}" if at else "")
+            return f"every {times.span(keys.every).removeprefix('1 ')}" + (
+                f", from {at}" if at else ""
+            )
         if at:
             return f"once, on {at}"
         if keys.watch:
             return f"when {keys.watch} changes"
         if keys.calendar:
             return f"{times.span(keys.calendar)} before each event"
-        return f"on new mail in {keys.mail}" if keys.mail else f"on POST /hooks/{self.name}"
+        if keys.mail:
+            return f"on new mail in {keys.mail}"
+        return f"when another program calls /hooks/{self.name}"
 
 
 def path_of(folder: Path, name: str) -> Path:

@@ -13,6 +13,14 @@ from assistant.runtime import outage
 from assistant.runtime.audience import audience_of, is_set_up
 from assistant.runtime.runtime import Runtime
 
+_INBOX = "Yabby's inbox"
+_NO_DAEMON = "The daemon is not running, so jobs wait."
+_NO_SERVICE = (
+    "After this computer restarts, reminders and jobs will not run until Yabby is started again. "
+    "To have it start by itself, run this once in a terminal: `yabby service install`"
+)
+_TOLD_OF_SERVICE = "jobs.told_of_service"
+
 
 class Overview:
     def __init__(self, runtime: Runtime, jobs: Jobs, states: JobStore, runs: RunStore) -> None:
@@ -20,7 +28,6 @@ class Overview:
         self.jobs = jobs
         self.states = states
         self.runs = runs
-        self._last_warning: str | None = None
 
     def listing(self) -> list[JobInfo]:
         self.jobs.refresh()
@@ -39,6 +46,7 @@ class Overview:
             next=times.iso(due, job.zone) if job and due else None,
             last=self._last_status(name),
             deliver=job.keys.deliver if job else None,
+            destination=self.destination(job) if job else None,
             text=job.text if job else None,
             fault=self.jobs.faults.get(name),
         )
@@ -65,7 +73,8 @@ class Overview:
             sentences.append("It has ended." if job.ended else "It is paused.")
         elif due and not job.is_one_off:
             sentences.append(f"Next: {times.local(due, job.zone)} ({job.zone}).")
-        sentences += [f"It will deliver to {self.destination(job)}.", self.missing_setup(job)]
+        goes = "It goes" if job.keys.kind == "reminder" else "Results go"
+        sentences += [f"{goes} to {self.destination(job)}.", self.missing_setup(job)]
         return " ".join(sentences).rstrip()
 
     def missing_setup(self, job: Job) -> str:
@@ -103,33 +112,45 @@ class Overview:
 
     def warning(self) -> str | None:
         """Why jobs would not run when they are due."""
-        ahead = self.states.has_due_times()
-        if not ahead and all(job.timed or job.keys.paused for job in self.jobs.all.values()):
-            return None
-        state = [] if self.runtime.is_daemon else ["The daemon is not running, so jobs wait."]
-        if not service.installed(self.runtime.home):
-            state.append("Until `yabby service install` is run, jobs stop at a reboot.")
-        return " ".join(state) or None
+        return " ".join(self._obstacles()) or None
 
     def new_warning(self) -> str | None:
-        """The warning, unless it is only the advice that was given for the last job."""
-        warning = self.warning()
-        is_repeat = self.runtime.is_daemon and warning == self._last_warning
-        self._last_warning = warning
-        return None if is_repeat else warning
+        """The same, but with the advice to install the service only the first time ever."""
+        obstacles = self._obstacles()
+        if _NO_SERVICE in obstacles:
+            if self.runtime.db.get(_TOLD_OF_SERVICE):
+                obstacles.remove(_NO_SERVICE)
+            else:
+                self.runtime.db.put(_TOLD_OF_SERVICE, True)
+        return " ".join(obstacles) or None
+
+    def _obstacles(self) -> list[str]:
+        ahead = self.states.has_due_times()
+        if not ahead and all(job.timed or job.keys.paused for job in self.jobs.all.values()):
+            return []
+        found = [] if self.runtime.is_daemon else [_NO_DAEMON]
+        return found if service.installed(self.runtime.home) else [*found, _NO_SERVICE]
 
     def destination(self, job: Job) -> str:
+        """Where its results go, such as `your Telegram and Yabby's inbox`."""
         to = job.keys.deliver
         if to == "inbox":
-            return "the inbox"
+            return _INBOX
         if to == "owner":
             chats = [name for plugin in self.runtime.plugins for name in plugin.chat_services()]
-            return f"the inbox and your chat on {' or '.join(chats)}" if chats else "the inbox"
-        known = is_set_up(self.runtime, to)
-        if known and ":" in to and audience_of(self.runtime, to) == "owner":
-            return f"the inbox and your chat on {to.partition(':')[0]}"
-        remark = "" if known else ", which is not set up"
-        return f"the inbox and {to}{remark}"
+            return f"your {' or '.join(map(_brand, chats))} and {_INBOX}" if chats else _INBOX
+        name, _, chat = to.partition(":")
+        is_own = audience_of(self.runtime, to) == "owner"
+        place = f"your {_brand(name)}" if is_own else f"the {_brand(name)} chat {chat}"
+        remarks = [] if is_own else ["other people may read it"]
+        remarks += [] if is_set_up(self.runtime, to) else ["it is not set up"]
+        return (
+            f"{place} ({'; '.join(remarks)}) and {_INBOX}" if remarks else f"{place} and {_INBOX}"
+        )
+
+
+def _brand(chat_service: str) -> str:
+    return "WhatsApp" if chat_service == "whatsapp" else chat_service.capitalize()
 
 
 def _summary_line(job: JobInfo) -> str:

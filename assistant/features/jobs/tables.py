@@ -1,6 +1,14 @@
 """What jobs store."""
 
-from assistant.store.declarations import BackgroundSessions, Expires, Limited, Place, Store, Table
+from assistant.store.declarations import (
+    BackgroundSessions,
+    Expires,
+    Limited,
+    Place,
+    StateKeys,
+    Store,
+    Table,
+)
 
 NOT_REPEATED = "It was not run after the restore, since it may have run before."
 
@@ -28,6 +36,7 @@ STORES: list[Store] = [
             returning 'a run of the job ' || job"""
         ],
     ),
+    StateKeys("jobs.told_of_service", bound=Limited("one row")),
     BackgroundSessions("job", names="job:*", days=30, newest=300),
     Place("jobs", holds="owners", bound=Limited("the owner")),
 ]

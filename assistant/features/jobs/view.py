@@ -6,12 +6,11 @@ from rich.console import Group as Stack
 from rich.console import RenderableType
 
 from assistant.core.errors import UsageError
-from assistant.core.text import shorten
 from assistant.features.jobs.api import JobGrant, JobInfo, JobsApi
 from assistant.rpc.inbox import InboxApi, InboxItem
 from assistant.tui.dialogs import Editor, Field, FormDialog
 from assistant.tui.draw import Line, facts, joined, mark, text
-from assistant.tui.prose import code, formatted
+from assistant.tui.prose import code, formatted, gist
 from assistant.tui.views.base import Details, Group, Row, View, act, heading, tiles
 from assistant.tui.views.sections import News, Openable, PermissionsSection, Removable, TodaySection
 
@@ -57,7 +56,7 @@ async def job_details(view: View, job: JobInfo) -> Details:
         ("When", job["schedule"]),
         ("Next", next_run(view, job)),
         ("Kind", job["kind"]),
-        ("Goes to", "you" if job["deliver"] == "owner" else job["deliver"]),
+        ("Goes to", "you" if job["deliver"] == "owner" else job["destination"]),
     )
     lines: list[RenderableType] = []
     for run in runs:
@@ -66,7 +65,7 @@ async def job_details(view: View, job: JobInfo) -> Details:
             f"undelivered: {run['delivery_reason']}" if run["delivery_reason"] else "",
         ]
         status = joined([run["status"], *flags], style=mark(run["status"])[1])
-        said = (shorten(run["output"] or "", 200), "muted")
+        said = (gist(run["output"] or "", 200), "muted")
         lines.append(
             Line(
                 text(mark(run["status"]), " ", status, "  ", said),

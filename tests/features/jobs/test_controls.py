@@ -73,7 +73,7 @@ def test_two_days_or_two_times_are_refused(words):
 async def test_the_schema_has_every_key_and_text_does_for_any_value(yabby, jobs):
     words = {"once": "true", "max_cost": "2", "allow": GRANT[0]}
     await jobs.schedule(name="a", kind="reminder", text="Hi", every="1h", **words)
-    assert "until its first delivery" in (await jobs.listing())["a"]["schedule"]
+    assert "until it first has something to report" in (await jobs.listing())["a"]["schedule"]
     tools = json.loads(yabby.model.last.raw)["tools"]
     [schema] = [tool["input_schema"] for tool in tools if tool["name"] == "Schedule"]
     assert {*schema["properties"]} == {"action", "name", "text", *Keys.__struct_fields__}
@@ -83,7 +83,7 @@ async def test_the_schema_has_every_key_and_text_does_for_any_value(yabby, jobs)
 async def test_keys_that_a_model_fills_with_nothing_are_left_out(yabby, jobs):
     blanks = {"cron": "", "max_steps": 0, "max_cost": 0.0, "inputs": {}, "webhook": False}
     await jobs.schedule(name="a", kind="reminder", text="Hi", every="1h", allow=[], **blanks)
-    assert (await jobs.listing())["a"]["schedule"] == "every 1 hour"
+    assert (await jobs.listing())["a"]["schedule"] == "every hour"
 
 
 @pytest.mark.parametrize("keys", [{"cron": "0 0 * * *", "timezone": "UTC"}, {"every": "1d"}])
@@ -239,7 +239,7 @@ async def test_only_what_gives_a_job_more_power_asks(yabby, jobs, model, keys, c
 
 async def test_a_grant_that_is_taken_away_is_named_and_undo_gives_it_back(yabby, jobs):
     jobs.write("a", every="1d", allow=["Recall", "MailSend"])
-    assert "no longer granted MailSend." in await jobs.schedule(
+    assert "loses its permission to use the tool MailSend" in await jobs.schedule(
         "update", name="a", allow=["Recall"]
     )
     assert [grant["rule"] for grant in await yabby.call("jobs.grants")] == ["Recall"]

@@ -172,7 +172,7 @@ async def test_a_missing_service_is_advice_and_a_missing_daemon_a_fault(yabby, j
 async def test_the_confirmation_says_if_its_chat_is_not_set_up(yabby):
     keys = {"every": "1h", "deliver": "Telegram"}
     added = await yabby.call("jobs.add", name="a", text="Hi", keys=keys)
-    assert "telegram, which is not set up" in added["confirmation"]
+    assert "your Telegram (it is not set up)" in added["confirmation"]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ async def test_a_reminder_needs_no_approval_and_no_model_call(yabby, jobs, model
     await jobs.start("2027-03-01T12:00Z")
     await jobs.schedule(kind="reminder", text="Stretch!", at="in 10m")
     [change] = yabby.events(e.TurnEnded)[-1].changes
-    assert "once, on Mon 2027-03-01 12:10 (UTC). It will deliver to the inbox" in change
+    assert "once, on Mon 2027-03-01 12:10 (UTC). It goes to Yabby's inbox" in change
     await jobs.jump("2027-03-01T12:10:01Z")
     await jobs.jump("2027-03-01T12:11Z")
     assert (len(jobs.inbox), len(model.requests), await jobs.listing()) == (1, 2, {})
@@ -46,8 +46,8 @@ async def test_a_job_is_approved_once_on_a_card_with_its_grants(yabby, jobs, mod
     grant = "Bash(touch marker)"
     assert await jobs.schedule(name="a", text="Go.", cron="30 7 * * 1-5", allow=[grant]) is None
     [card] = yabby.approvals
-    assert grant in card["reason"]
-    assert "07:30 on Monday through Friday" in card["reason"]
+    assert grant in card["preview"]
+    assert "07:30 on Monday through Friday" in card["preview"]
     assert (card["rules"], await jobs.listing()) == ([], {})
     await yabby.answer()
     model.will(unsandboxed("touch marker"))
@@ -592,14 +592,8 @@ async def test_a_retry_stops_at_a_question_and_the_next_inherits(yabby, jobs, mo
     assert b"alpha" in model.last.raw and b"beta" in model.last.raw
 
 
-async def test_schedule_advises_once_and_describes_a_try_in_words(yabby, jobs, model):
+async def test_schedule_describes_a_try_in_words(yabby, jobs, model):
     await jobs.start()
-    for name, is_advised in (("a", True), ("b", False)):
-        tea = {"name": name, "text": "Tea", "kind": "reminder", "every": "1h"}
-        model.will(calls("Schedule", action="add", **tea), says("Set."))
-        [receipt] = (await yabby.say("Remind me.")).changes
-        assert ("service install" in receipt) == is_advised
-        assert "service install" not in model.results[-1]
     jobs.write("c", every="1h")
     model.will(calls("Schedule", action="try", name="c"), says("NO_REPLY"))
     await yabby.say("Try it.")
@@ -613,11 +607,3 @@ async def test_a_reminder_joins_a_session_that_was_named_whatever_its_name(yabby
         await yabby.say("Remind me.", session)
     assert "session: deadbeef" in await yabby.call("jobs.source", name="named")
     assert "session:" not in await yabby.call("jobs.source", name="passing")
-
-
-async def test_a_gated_jobs_card_says_what_runs_each_time(yabby, jobs):
-    await jobs.start()
-    await yabby.run("Schedule", action="add", name="a", text="Look", every="1h", gate="true")
-    reason = yabby.approvals[0]["reason"]
-    assert "Its gate, a command with all your access, runs every 1 hour. Only if" in reason
-    assert "Results go to the inbox." in reason and "Grants" not in reason

@@ -145,7 +145,7 @@ def test_commands_change_the_jobs_of_a_running_daemon(yabby, jobs):
     jobs.write("old", at="2999-01-01T04:00")
     yabby.start_daemon()
     added = yabby.cli("jobs", "add", "new", "Tick.", "--every", "1s", "--kind", "reminder")
-    assert "every 1 second" in added.stdout
+    assert "every second" in added.stdout
     assert "yabby service install" in added.stderr
     yabby.cli("jobs", "remove", "old")
     wait_for(lambda: "job:new" in [item["source"] for item in yabby.json("inbox")])

@@ -317,7 +317,9 @@ async def test_a_reminder_comes_back_to_its_topic(yabby, model, start):
     await connect(yabby)
     assert (await telegram.wait("Tea!", telegram.group)).thread == "7"
     await quiet(yabby)
-    assert (len(telegram.messages), slack.texts()) == (2, ["Done."])
+    advice, *others = (message.text for message in telegram.messages)
+    assert "yabby service install" in advice
+    assert (len(others), slack.texts()) == (2, ["Done."])
 
 
 async def test_a_result_waits_out_a_502_without_a_second_run(yabby, model, telegram):

@@ -5,8 +5,12 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from assistant.core.errors import ToolError
+from assistant.core.events import Notice
 from assistant.core.messages import Json, ToolResult
+from assistant.core.rule_words import allowed_by
 from assistant.core.tools import Effect, Undo, tool
 from assistant.features.jobs.api import IN_QUEUE
 from assistant.permissions.needs import Asks, Free, Need
@@ -148,29 +152,6 @@ def _reminds_the_owner(ctx: Context, old: Job | None, job: Job) -> bool:
     return as_before or (here and is_the_owner(ctx, keys.deliver))
 
 
-def _powers(ctx: Context, job: Job) -> str:
-    keys = job.keys
-    does = {
-        "prompt": "gives its text to the model",
-        "reminder": "sends its text" if job.timed else "sends its text with what set it off",
-        "command": "runs a command with all your access",
-        "workflow": "runs a workflow",
-    }[keys.kind]
-    to = _actions(ctx).overview.destination(job)
-    if keys.gate:
-        sentences = [
-            f"Its gate, a command with all your access, runs {job.when()}.",
-            f"Only if the gate lets it through, the job {does}. Results go to {to}.",
-        ]
-    else:
-        sentences = [f"It runs {job.when()}, and {does}. Results go to {to}."]
-    if keys.allow:
-        sentences.append(f"Grants, which it uses without asking: {', '.join(keys.allow)}.")
-    elif keys.kind in ("prompt", "workflow"):
-        sentences.append("It gets no extra permissions: what needs your yes now will still ask.")
-    return " ".join(sentences)
-
-
 def _only_narrows(ctx: Context, old: Job, new: Job) -> bool:
     from assistant.features.jobs.moving import only_narrows
 
@@ -208,15 +189,34 @@ def _schedule_needs(ctx: Context, input: Json) -> list[Need]:
             return [Free("The job has no grants, so each of its calls is judged as usual.")]
         if not job.keys.paused:  # an import, for one, leaves a job paused until it has been read
             return [Free("It runs as you approved it, with no input.")]
-    verb = {"try": "runs", "update": "changes"}.get(action, f"{action}s")
-    does = f"This {verb} the job {job.name}{' once, now' if action == 'try' else ''}."
-    return [Asks(f"{_powers(ctx, job)} {does}", always=False)]
+    return [Asks(_why_it_asks(action, job), always=False)]
+
+
+def _why_it_asks(action: str, job: Job) -> str:
+    if action == "try":
+        does = f"This runs the job {job.name} once, now."
+    else:
+        verb = "changes" if action == "update" else f"{action}s"
+        does = f"This {verb} the job {job.name}, which runs by itself."
+    return f"It runs a command with all your access. {does}" if job.runs_command else does
 
 
 def _schedule_preview(ctx: Context, input: Json) -> tuple[str, str]:
+    from assistant.features.jobs.card import JobCard
+
+    card = ctx.runtime.service(JobCard)
     if _action(input) in ("add", "update"):
-        return _draft(ctx, input)[1], "markdown"
-    return _jobs(ctx).source(str(input["name"])) if input.get("name") else "", "markdown"
+        return card.text(_draft(ctx, input)[0]), "text"
+    if not (name := str(input.get("name") or "")):
+        return "", "text"
+    jobs = _jobs(ctx)
+    source = jobs.source(name)
+    if name in jobs.faults:
+        return source, "markdown"
+    job = jobs.get(name)
+    if _action(input) == "resume":
+        job = replace(job, keys=replace(job.keys, paused=False))
+    return card.text(job), "text"
 
 
 def _schedule_effect(input: Json) -> Effect:
@@ -294,10 +294,10 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
                 saved = await (actions.pause if action == "pause" else actions.resume)(name)
         confirmation = saved["confirmation"]
         if lost:
-            confirmation += f" It is no longer granted {', '.join(lost)}."
+            confirmation += f" It loses its permission to {'; '.join(map(allowed_by, lost))}."
         text = f"Saved {confirmation}"
-        if action != "pause" and (advice := actions.overview.new_warning()):
-            confirmation += f" {advice}"  # for the receipt alone, or the model would repeat it
+        if action != "pause":
+            _warn_if_it_may_not_run(ctx)
         verb = "changed the job" if action == "update" else "scheduled"
         label = f"paused the job {name}" if action == "pause" else f"{verb} {confirmation}"
     label = label.removesuffix(".")  # a receipt joins its lines
@@ -305,6 +305,18 @@ async def _change(ctx: Context, action: str, name: str, input: Json) -> ToolResu
     if action != "add":
         _ring_if_unwatched(ctx, label)
     return ToolResult(text, change=label)
+
+
+def _warn_if_it_may_not_run(ctx: Context) -> None:
+    """In a message of its own, since the end of a receipt is easily missed or cut off."""
+    session = ctx.session.root
+    with ctx.runtime.db.atomic():
+        if not (warning := _actions(ctx).overview.new_warning()):
+            return
+        if session.stored_profile.kind == "chat":
+            session.record(Notice(warning, "warning"))
+        else:
+            ctx.runtime.notify_owner(warning, "scheduler", session=None)
 
 
 def _ring_if_unwatched(ctx: Context, label: str) -> None:
