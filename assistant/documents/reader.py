@@ -18,7 +18,7 @@ from assistant.decoding import encoding_of, to_text
 from assistant.documents import paging, process
 from assistant.documents.cache import Cache
 from assistant.documents.kinds import DOCUMENTS, HEAD, Kind, kind_of
-from assistant.documents.marks import GAP, MAX_PICTURES, scanned_page
+from assistant.documents.marks import GAP, MAX_PICTURES, page_count, scanned_page
 from assistant.home import Home
 
 MAX_TEXT_BYTES = 5 * 2**20  # from `read_bytes`
@@ -103,8 +103,9 @@ class Reader:
             page = page.replace(GAP, "")
         if _UNREADABLE in page:
             page += f"\n[Each {_UNREADABLE} is a character that could not be read.]"
-        if kind == "pdf" and offset == 1:
-            page += '\n[To see pages as pictures, Read with pages="1-3".]'
+        if kind == "pdf" and offset == 1 and len(scans) < (count := page_count(page)):
+            some = f"1-{min(count, 3)}" if count > 1 else "1"
+            page += f'\n[To see pages as pictures, Read with pages="{some}".]'
         images = self.look(path, scans).images if scans and kind == "pdf" else []
         return ToolResult(page, images=images, outside=True)
 

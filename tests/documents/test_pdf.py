@@ -1,6 +1,7 @@
 """PDFs as a person sees them."""
 
 import io
+import re
 import textwrap
 from itertools import product
 
@@ -181,3 +182,12 @@ def test_a_ticked_box_is_not_taken_for_a_bullet():
     font[NameObject("/ToUnicode")] = writer._add_object(table)
     writer.write(file := io.BytesIO())
     assert read_bytes(file.getvalue()).text.endswith("☑ Yes ☐ No")
+
+
+@pytest.mark.parametrize(
+    ("pages", "hint"),
+    [(["a"], ["1"]), (["a", scan], ["1-2"]), (list("abcde"), ["1-3"]), ([scan], [])],
+)
+async def test_the_hint_names_only_pages_that_are_there_to_see(yabby, pages, hint):
+    yabby.write("a.pdf", pdf(*pages))
+    assert re.findall(r'pages="(.*)"', await yabby.run("Read", file_path="a.pdf")) == hint

@@ -86,3 +86,30 @@ def test_formats_and_what_is_hidden_show_in_each_kind_of_workbook(make):
         "4 (hidden) |  | 2026-03-04",
     ]
     assert lines[4:] == ["[Link on B4: https://example.org/a]"] * (make is xlsx)
+
+
+@pytest.mark.slow
+async def test_a_match_comes_with_its_sheet_and_the_names_of_its_columns(yabby):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for title, rows in {
+        "May": [("Who", "Paid"), ("Ada", 1), ("Kim", 2), ("Kim", 3)],
+        "June": [("Who", "Owes"), ("Ada", 4)],
+        "July": [("Kim", 5)],
+    }.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    yabby.write("a.xlsx", samples.saved(book))
+    search = {"pattern": "Kim", "output_mode": "content"}
+    found = (await yabby.run("Grep", **search)).splitlines()
+    assert found == [
+        "a.xlsx-3---- sheet May, A1:B4 ---",
+        "a.xlsx-5-1 | Who | Paid",
+        "a.xlsx:7:3 | Kim | 2",
+        "a.xlsx:8:4 | Kim | 3",
+        "a.xlsx-13---- sheet July, A1:B1 ---",
+        "a.xlsx:15:1 | Kim | 5",
+    ]
+    assert (await yabby.run("Grep", **search, head_limit=1)).splitlines()[:-1] == found[:3]

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, field
 
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json
-from assistant.documents.marks import GAP
+from assistant.documents.marks import GAP, starts_sheet
 
 if TYPE_CHECKING:
     import regex
@@ -75,21 +75,45 @@ class Search:
         self.mask = mask
         self.reader = reader
         self.missed: dict[str, None] = {}  # the files in which a match may have gone unseen
+        self._may_have_sheets: set[str] = set()
 
     def hits(self, path: str) -> Iterator[tuple[int, str]]:
         """The number and text of each matching line."""
         return self._lines(path, self.wanted)
 
-    def with_context(self, path: str, hits: dict[int, str]) -> Iterator[str]:
-        """As grep writes them after a name: `:3:a hit`, and `-4-a line beside it`."""
+    def with_context(self, path: str, hits: dict[int, str]) -> Iterator[list[str]]:
+        """As grep writes them after a name: `:3:a hit`, and `-4-a line beside it`.
+
+        Each comes alone, except that the first in a sheet comes after the sheet's heading and its
+        first row, which usually names the columns.
+        """
         lines = hits
         if self.before or self.after:
             near = {n for hit in hits for n in range(hit - self.before, hit + self.after + 1)}
-            last = max(near)
-            every = takewhile(lambda line: line[0] <= last, self._lines(path, self.any_line))
+            every = self._up_to(path, max(near))
             lines = {number: text for number, text in every if number in near} | hits
+        tops = self._sheet_tops(path, lines) if path in self._may_have_sheets else {}
         for number, text in lines.items():
-            yield f":{number}:{text}" if number in hits else f"-{number}-{text}"
+            shown = [*tops.get(number, ()), (number, text)]
+            yield [f":{at}:{line}" if at in hits else f"-{at}-{line}" for at, line in shown]
+
+    def _sheet_tops(self, path: str, shown: dict[int, str]) -> dict[int, list[tuple[int, str]]]:
+        """The lines to put before some of those that are shown, by the numbers of the latter."""
+        tops = {}
+        waiting: list[tuple[int, str]] = []
+        first_row = 0
+        for number, text in self._up_to(path, max(shown)):
+            if is_heading := starts_sheet(text):
+                waiting = []
+                first_row = number + 2
+            if number in shown:
+                tops[number], waiting = waiting, []
+            elif is_heading or number == first_row:
+                waiting.append((number, text))
+        return tops
+
+    def _up_to(self, path: str, last: int) -> Iterator[tuple[int, str]]:
+        return takewhile(lambda line: line[0] <= last, self._lines(path, self.any_line))
 
     def _lines(self, path: str, pattern: "regex.Pattern[str]") -> Iterator[tuple[int, str]]:
         """Searching whole blocks is far quicker than going line by line."""
@@ -115,6 +139,8 @@ class Search:
             with self.reader.open(path, self.deadline) as (kind, file):
                 if kind in ("audio", "binary"):
                     self._miss(path)
+                if kind in ("zip", "ole"):
+                    self._may_have_sheets.add(path)
                 # Of a document, less at a time: its first match may come before it is all parsed.
                 size = BLOCK if kind == "text" else BLOCK // 8
                 while block := file.read(size) + file.readline(2**20):

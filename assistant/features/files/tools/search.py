@@ -178,7 +178,8 @@ async def grep(
                 yield f"{name}: [It holds keys or passwords. Read asks the owner.]"
             elif output_mode == "content":
                 lines = islice(chain([first], hits), flags.offset + MAX_RESULTS + 1)
-                yield from (name + line for line in search.with_context(file, dict(lines)))
+                for some in search.with_context(file, dict(lines)):
+                    yield "\n".join(name + line for line in some)
             else:
                 yield f"{name}:{1 + sum(1 for _ in hits)}" if output_mode == "count" else name
 
