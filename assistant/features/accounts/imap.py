@@ -7,6 +7,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from email.message import EmailMessage
+from functools import cached_property
 from typing import Any
 
 from imapclient import IMAPClient
@@ -20,7 +21,7 @@ from assistant.core.errors import ToolError
 from assistant.features.accounts import structure
 from assistant.features.accounts.config import MailAccount
 from assistant.features.accounts.errors import TIMEOUT, AccountError
-from assistant.features.accounts.summaries import Location, MailSummary, summarise
+from assistant.features.accounts.summaries import Location, MailSummary, Own, summarise
 
 OPENING_BYTES = 32_768  # the headers and the first lines
 MAX_BYTES = 60_000_000
@@ -167,6 +168,16 @@ class Mailbox:
         self.client.create_folder(own)
         return str(own)
 
+    @cached_property
+    def _own_folders(self) -> dict[str, Own]:
+        """Those that hold what the owner wrote."""
+        kinds: dict[str, Own] = {"Sent": "sent", "Drafts": "draft"}
+        found = {}
+        for role, kind in kinds.items():
+            with suppress(ToolError):  # there is none yet
+                found[self.find(role)] = kind
+        return found
+
     def searched(self, wanted: str) -> list[str]:
         """The folder that is wanted. `all` is every one but trash and junk."""
         if wanted.strip().casefold() != "all":
@@ -235,6 +246,10 @@ class Mailbox:
                 marks.append(f"cut after {size:,} bytes")
             place = Location(self.name, self.folder, self.validity, uid)
             summary = summarise(message, place, data[b"INTERNALDATE"].timestamp(), marks)
+            if rb"\Draft" in flags:
+                summary.own = "draft"
+            elif self.folder != "INBOX":
+                summary.own = self._own_folders.get(self.folder, "")
             found.append((summary, message))
         return found
 

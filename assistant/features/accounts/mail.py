@@ -24,6 +24,7 @@ from assistant.runtime.runtime import Runtime
 T = TypeVar("T")
 
 MAX_WHOLE = 5  # messages that one approval shows in full
+DATE_LABELS = {"sent": "Sent", "draft": "Drafted", "unsure": "Dated", "": "Received"}
 
 
 class Mail:
@@ -95,7 +96,11 @@ class Mail:
         lines = [f"{name}: {summary.headers[name]}" for name in names if name in summary.headers]
         where = f"{summary.place.account}/{summary.place.folder}"
         notes = ", ".join([self._when(summary), where, *summary.marks])
-        return "\n".join([*lines, f"Received: {notes}"])
+        # Sent mail may have been archived, and Gmail's All Mail holds both kinds.
+        account = self.accounts.config.mail.get(summary.place.account)
+        may_be_sent = account and summary.is_from(account.address)
+        label = DATE_LABELS[summary.own or ("unsure" if may_be_sent else "")]
+        return "\n".join([*lines, f"{label}: {notes}"])
 
     async def read(self, id: str, save_in: Path | None) -> str:
         summary, text = await self._fetch(id, save_in)

@@ -7,13 +7,16 @@ from assistant.core import events as e
 from assistant.core.errors import ToolError
 from assistant.core.text import shorten
 from assistant.features.accounts.contacts import Contacts
-from assistant.features.accounts.summaries import address_in
+from assistant.features.accounts.mail import DATE_LABELS
+from assistant.features.accounts.store import ShownItems
+from assistant.features.accounts.summaries import RECIPIENTS, MailSummary, address_in
 from assistant.permissions.needs import Asks, Need
 from assistant.runtime.session import Session
 
 # With anything else, such as `%`, `!` or quotes, an address may route onwards or widen a rule.
 _PLAIN = re.compile(r"[\w.+'=-]+@[a-z0-9.-]+", re.ASCII | re.IGNORECASE)
 _MAIL = "a mail"
+_MAIL_DATE = re.compile(rf"\n({'|'.join(DATE_LABELS.values())}): ")
 _SOURCES = {  # what each tool shows
     "MailSearch": _MAIL,
     "MailRead": _MAIL,
@@ -52,9 +55,10 @@ async def warnings(session: Session, addresses: Sequence[str], answered: str = "
     return found
 
 
-def _mention(address: str, text: str) -> re.Match[str] | None:
-    """Not as a part of a longer address."""
-    return re.search(rf"(?i)(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", text)
+def _mentions(address: str, text: str) -> list[int]:
+    """Where it stands, and not as a part of a longer address."""
+    found = re.finditer(rf"(?i)(?<![\w.+-]){re.escape(address)}(?![\w-]|\.\w)", text)
+    return [one.start() for one in found]
 
 
 def _was_given(session: Session, address: str) -> bool:
@@ -65,13 +69,16 @@ def _was_given(session: Session, address: str) -> bool:
         for event in decisions.mentioning(member.id, address, ()):
             if isinstance(event, e.MessageReceived) and event.author == "owner":
                 texts.append(event.text)
-        if any(_mention(address, text) for text in texts):
+        if any(_mentions(address, text) for text in texts):
             return True
     return False
 
 
 def _origin(session: Session, address: str) -> str:
-    """The oldest outside text that holds it. Nothing, if that is its holder's own mail."""
+    """The oldest outside text that holds it. Nothing, if that is its holder's own mail.
+
+    The owner's draft to it is no source: the address was put there from somewhere else.
+    """
     decisions = session.runtime.gate_state.decisions
     for member in reversed(session.lineage):
         for event in reversed(list(decisions.mentioning(member.id, address, list(_SOURCES)))):
@@ -79,28 +86,40 @@ def _origin(session: Session, address: str) -> str:
                 text, source = event.result.text, _SOURCES[event.call.name]
             else:  # a job is handed its mail as a message
                 text = f"{event.text}\n{event.attached}"
-                source = _MAIL if "\nReceived: " in text else "text that you did not type"
-            if not (found := _mention(address, text)):
-                continue
-            sender = _sender(text, found.start()) if source == _MAIL else ""
-            if not sender or sender.startswith("To "):  # the owner's are listed by recipient
-                return source
-            return _mail_from(sender, address)
+                source = _MAIL if _MAIL_DATE.search(text) else "text that you did not type"
+            for position in _mentions(address, text):
+                id, sender = _message_at(text, position) if source == _MAIL else ("", "")
+                if own := _own_mail(session, id):
+                    if any(_mentions(address, own.headers.get(name, "")) for name in RECIPIENTS):
+                        continue
+                    return "the text of your own mail"  # which may quote a stranger
+                if not sender or sender.startswith("To "):  # it claims to be the owner's
+                    return source
+                return _mail_from(sender, address)
     return ""
 
 
-def _sender(text: str, position: int) -> str:
-    """Who sent the message at that place in a listing, or the one that is shown whole."""
-    if whole := re.search(r"(?m)^Id: \w+\nFrom: (.*)", text):
-        return whole[1]
-    lines = re.finditer(r"(?m)^\[\w+\] (.*?) \| ", text)
-    return next((line[1] for line in reversed(list(lines)) if line.start() <= position), "")
+def _message_at(text: str, position: int) -> tuple[str, str]:
+    """The id and sender of the message at that place in a listing, or of one that is whole."""
+    if whole := re.search(r"(?m)^Id: (\w+)\n(?:From: (.*))?", text):
+        return whole[1], whole[2] or ""
+    lines = reversed(list(re.finditer(r"(?m)^\[(\w+)\] (.*?) \| ", text)))
+    return next(((line[1], line[2]) for line in lines if line.start() <= position), ("", ""))
+
+
+def _own_mail(session: Session, id: str) -> MailSummary | None:
+    """The message with that id, if it is a draft or was sent."""
+    try:
+        summary = session.runtime.service(ShownItems).get(id, MailSummary, "MailSearch")
+    except ToolError:
+        return None
+    return summary if summary.own else None
 
 
 def _reply_origin(contacts: Contacts, address: str, answered: str) -> str:
     """A message may send its answers elsewhere, in a header that no listing shows."""
     headers = contacts.mail.summary(answered).headers if answered else {}
-    if not _mention(address, headers.get("Reply-To", "")):
+    if not _mentions(address, headers.get("Reply-To", "")):
         return ""
     return _mail_from(headers.get("From", "nobody"), address)
 

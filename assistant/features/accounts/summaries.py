@@ -3,6 +3,7 @@
 import re
 from email.message import EmailMessage
 from email.utils import parseaddr
+from typing import Literal
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from assistant.context.mime import body_text, calendar, header, strip_tags
 from assistant.core.text import shorten
 
 RECIPIENTS = ("To", "Cc", "Bcc")
+Own = Literal["", "sent", "draft"]
 _ROBOTS = re.compile(r"mailer-daemon|postmaster@|no-?reply|do-?not-?reply", re.IGNORECASE)
 
 
@@ -31,6 +33,7 @@ class MailSummary(Struct, tag="Letter"):
     automatic: bool  # sent by a machine or a list
     organiser: str = ""  # if it is an invitation: the address that wants the answer
     attachments: list[str] = []  # their names, if a search listed it
+    own: Own = ""  # by its folder or flag, since anyone can put the owner's address in From
 
     def is_from(self, address: str) -> bool:
         return parseaddr(self.headers.get("From", ""))[1].lower() == address.lower()
