@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.features.accounts import caldav, editing, events, times
+from assistant.features.accounts import caldav, editing, events, splitting, times
 from assistant.features.accounts.caldav import Dav
 from assistant.features.accounts.config import CalendarAccount
 from assistant.features.accounts.errors import AccountError
@@ -94,6 +94,10 @@ class Calendars:
             for theirs in await asyncio.gather(*map(self._titles, others))
         )
         return title if is_unique or title == source.account else f"{title} ({source.account})"
+
+    async def discover(self) -> None:
+        """Learn which calendars each account has, unless that is known or cannot be found out."""
+        await asyncio.gather(*map(self._titles, self.accounts.config.calendars))
 
     async def _titles(self, name: str) -> list[str] | None:
         """Of an account's calendars, as last seen. None if they cannot be found out."""
@@ -212,14 +216,17 @@ class Calendars:
         return EventSource(writable[0], calendar_name or settings[writable[0]].default or "")
 
     def names_of(self, source: EventSource) -> list[str]:
-        """Its name, then any other: an account's name stands for its only calendar."""
+        """Its name in a rule, however the call spelled it, and then any other.
+
+        An only calendar goes by its account's name. Call `discover` first.
+        """
         known = self._discovered.get(source.account)
-        if not known or len(known.urls) != 1:
+        titles = list(known.urls) if known else []
+        fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
+        if len(fitting) != 1:
             return [str(source)]
-        [title] = known.urls
-        if source.calendar.casefold() not in ("", title.casefold()):
-            return [str(source)]
-        return [str(source), source.account, f"{source.account}/{title}"]
+        in_full = f"{source.account}/{fitting[0]}"
+        return [source.account, in_full] if len(titles) == 1 else [in_full]
 
     def plan_new(self, input: Json) -> CalendarEvent:
         source = self.writable(input["calendar"])
@@ -245,6 +252,12 @@ class Calendars:
         if new == old and not input["guests"]:
             raise ToolError("That would change nothing.")
         return old, new
+
+    async def plan_split(self, old: CalendarEvent, new: CalendarEvent | None) -> splitting.Split:
+        """This one does ask the server: what is left of a series shows only in its file."""
+        async with self.connect(old.source.account) as dav:
+            text, _ = await dav.get(old.source.url)
+        return splitting.split(text, old, new, self.now)
 
     # Writing
 

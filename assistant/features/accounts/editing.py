@@ -17,12 +17,14 @@ from assistant.features.accounts.events import (
     TEXTS,
     TOO_OFTEN,
     CalendarEvent,
+    dates_of,
     expand,
     parse,
     values_of,
 )
 from assistant.features.accounts.times import DAY
 
+MOVED_ALONE = "That occurrence was moved on its own. Use the id of another."
 _RECURRENCE = ("RRULE", "RDATE", "EXDATE", "EXRULE")
 _RULES = {"WEEKDAYS": "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR"} | {
     word: f"FREQ={word}" for word in ("DAILY", "WEEKLY", "MONTHLY", "YEARLY")
@@ -72,13 +74,13 @@ def create(event: CalendarEvent, now: datetime) -> bytes | None:
     """A new file's content."""
     calendar: Any = Calendar({"VERSION": "2.0", "PRODID": "-//Yabby//EN"})
     part = Component({"UID": str(uuid.uuid4())})
-    _set_texts(part, event, None)
+    set_texts(part, event, None)
     _set_times(part, event, now.tzinfo)
     if event.repeats:
         part.add("RRULE", vRecur.from_ical(event.repeats))
-    _stamp(part, now)
+    stamp(part, now)
     calendar.add_component(part)
-    return _written(calendar, event)
+    return written(calendar, event)
 
 
 def change(
@@ -86,40 +88,50 @@ def change(
 ) -> bytes | None:
     """The file with `old` changed to `new`, or deleted. None if nothing is left of it."""
     zone = now.tzinfo
-    (start, end) = old.span(now.tzinfo)
-    calendar = parse(text)[0]
+    calendar, shown = find(text, old, zone)
     parts = calendar.walk("VEVENT")
-    near = expand(calendar, parts, old.source, (start - DAY, end + DAY))
-    if (shown := next((part for event, part in near if event == old), None)) is None:
-        raise ToolError(CHANGED)
     if new is None and (series or not old.repeats):
         return None
-    if any("RANGE" in id.params for part in parts for id in values_of(part, "RECURRENCE-ID")):
-        raise ToolError("This series differs from a certain day on. Change it in a calendar app.")
+    check_no_range(parts)
     master = next((part for part in parts if "RECURRENCE-ID" not in part), None)
     moved = new is not None and new.times != old.times
     if new and series and old.repeats:
         if moved:
             _shift(parts, master, old, new, zone)
         for part in parts:
-            _set_texts(part, new, old)
-            _stamp(part, now)
-        return _written(calendar, new)
+            set_texts(part, new, old)
+            stamp(part, now)
+        return written(calendar, new)
     target = parts[0]
     if old.repeats:
         target = _override_for(calendar, master, shown, old, zone)
     if new:
-        _set_texts(target, new, old)
+        set_texts(target, new, old)
         if moved:  # in its own zone, if it has one
             _set_times(target, new, getattr(target.start, "tzinfo", None) or zone)
-        _stamp(target, now)
+        stamp(target, now)
     elif master is None:  # an invitation to some occurrences of another's series
         calendar.subcomponents.remove(target)
     else:
         calendar.subcomponents.remove(target)
         master.add("EXDATE", target["RECURRENCE-ID"].dt)
-        _stamp(master, now)
-    return _written(calendar, new or old)
+        stamp(master, now)
+    return written(calendar, new or old)
+
+
+def find(text: str, listed: CalendarEvent, zone: tzinfo | None) -> tuple[Any, Any]:
+    """A file's calendar, and a component for the occurrence, which must still be as listed."""
+    start, end = listed.span(zone)
+    calendar = parse(text)[0]
+    near = expand(calendar, calendar.walk("VEVENT"), listed.source, (start - DAY, end + DAY))
+    if (shown := next((part for event, part in near if event == listed), None)) is None:
+        raise ToolError(CHANGED)
+    return calendar, shown
+
+
+def check_no_range(parts: list[Any]) -> None:
+    if any("RANGE" in id.params for part in parts for id in values_of(part, "RECURRENCE-ID")):
+        raise ToolError("This series differs from a certain day on. Change it in a calendar app.")
 
 
 def _override_for(
@@ -140,7 +152,9 @@ def _shift(
     parts: list[Any], master: Any, old: CalendarEvent, new: CalendarEvent, zone: tzinfo | None
 ) -> None:
     """Give a series another time of day, with its exceptions still on their days."""
-    refusal = ToolError("A whole series can only move within its day. Delete it and add it anew.")
+    refusal = ToolError(
+        "A whole series can only move within its day. For another, use `following`."
+    )
     if master is None or not isinstance(master.start, datetime) or "T" not in new.start:
         raise refusal
     start, end = new.span(master.start.tzinfo or zone)
@@ -148,56 +162,69 @@ def _shift(
     if was.date() != start.date() or any("BYHOUR" in rule for rule in values_of(master, "RRULE")):
         raise refusal
     if old.occurrence != old.start:
-        raise ToolError("That occurrence was moved on its own. Use the id of another.")
-    delta = start - was
+        raise ToolError(MOVED_ALONE)
+    move(parts, master, start - was, end - start)
+
+
+def move(parts: list[Any], master: Any, delta: timedelta, length: timedelta) -> None:
+    """Move a series on its own clock, with its end and its exceptions.
+
+    An occurrence that was given a time of its own stays there.
+    """
+    first = master.start
+    zone = getattr(first, "tzinfo", None)
+    days = (first + delta).date() - first.date() if isinstance(first, datetime) else delta
 
     def later(value: Any) -> Any:
-        return value + delta if isinstance(value, datetime) else value
+        if not isinstance(value, datetime):
+            return value + days if isinstance(value, date) else value
+        if zone and value.tzinfo:
+            return (value.astimezone(zone) + delta).astimezone(value.tzinfo)
+        return value + delta
 
-    def move(part: Any) -> None:
-        begins = later(part.start)
-        _put(part, DURATION=None, DTSTART=begins, DTEND=begins + (end - start))
-
-    move(master)
     for name in ("EXDATE", "RDATE"):
-        days = [later(one.dt) for some in values_of(master, name) for one in some.dts]
-        master.pop(name, None)
-        for day in days:
-            master.add(name, [day])
+        put_dates(master, name, [later(day) for day in dates_of(master, name)])
     for rule in values_of(master, "RRULE"):
         if "UNTIL" in rule:
             rule["UNTIL"] = [later(rule["UNTIL"][0])]
     for part in parts:
+        if part is master or part.start == part["RECURRENCE-ID"].dt:
+            begins = later(part.start)
+            put(part, DURATION=None, DTSTART=begins, DTEND=begins + length)
         if part is not master:
-            if part.start == part["RECURRENCE-ID"].dt:
-                move(part)
-            _put(part, **{"RECURRENCE-ID": later(part["RECURRENCE-ID"].dt)})
+            put(part, **{"RECURRENCE-ID": later(part["RECURRENCE-ID"].dt)})
 
 
-def _put(part: Any, **values: Any) -> None:
+def put_dates(part: Any, name: str, days: list[Any]) -> None:
+    part.pop(name, None)
+    for day in days:
+        part.add(name, [day])
+
+
+def put(part: Any, **values: Any) -> None:
     for name, value in values.items():
         part.pop(name, None)
         if value not in (None, ""):
             part.add(name, value)
 
 
-def _set_texts(part: Any, new: CalendarEvent, old: CalendarEvent | None) -> None:
+def set_texts(part: Any, new: CalendarEvent, old: CalendarEvent | None) -> None:
     for field, name in TEXTS.items():
         if getattr(new, field) != getattr(old, field, ""):
-            _put(part, **{name: getattr(new, field)})
+            put(part, **{name: getattr(new, field)})
 
 
 def _set_times(part: Any, event: CalendarEvent, zone: tzinfo | None) -> None:
     start, end = event.span(zone) if "T" in event.start else event.times
-    _put(part, DURATION=None, DTSTART=start, DTEND=end)
+    put(part, DURATION=None, DTSTART=start, DTEND=end)
     part.pop(ALL_DAY, None)
 
 
-def _stamp(part: Any, now: datetime) -> None:
-    _put(part, DTSTAMP=now.astimezone(UTC), SEQUENCE=int(part.get("SEQUENCE", -1)) + 1)
+def stamp(part: Any, now: datetime) -> None:
+    put(part, DTSTAMP=now.astimezone(UTC), SEQUENCE=int(part.get("SEQUENCE", -1)) + 1)
 
 
-def _written(calendar: Any, event: CalendarEvent) -> bytes | None:
+def written(calendar: Any, event: CalendarEvent) -> bytes | None:
     year = event.times[0].year
     calendar.add_missing_timezones(date(year - 1, 1, 1), date(year + 20, 1, 1))
     return bytes(calendar.to_ical()) if calendar.walk("VEVENT") else None

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from assistant.changes.disk import digest
 from assistant.changes.kinds import Attempt, Kind, Left, Reversed, Step
@@ -21,6 +22,7 @@ from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 _BOOKKEEPING = ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "PRODID", "CREATED")
+_HALF_DONE = "The new series was added, but the old one may not have ended. Undo takes it back."
 _SEQUENCE = re.compile(r"(?im)^SEQUENCE(?:;[^:\n]*)?:\+?(\d+)\r?\n")
 
 
@@ -30,6 +32,12 @@ class EventStep(Step):
     account: str
     url: str
     after: str | None = None  # the state that was left there; None for nothing
+
+
+class _Put(NamedTuple):
+    step: EventStep
+    content: bytes | None
+    etag: str
 
 
 class Written(NamedTuple):
@@ -48,9 +56,14 @@ class EventChanges(Kind[EventStep]):
         self.record = record
 
     async def write(
-        self, source: EventSource, edit: Callable[[str], bytes | None], label: str, session: Session
+        self,
+        source: EventSource,
+        edit: Callable[[str], Sequence[bytes | None]],
+        label: str,
+        session: Session,
     ) -> Written:
-        """`edit` turns an event's file into the new one, or into None to delete it.
+        """`edit` turns an event's file into the new one, or into None to delete it. After that
+        it may give a file to add beside it, and then the result is about that one.
 
         If the source has no address, the event is new and `edit` is given no text.
         """
@@ -58,51 +71,60 @@ class EventChanges(Kind[EventStep]):
         step = EventStep(source.account, url)
         async with self.calendars.connect(source.account) as dav:
             text, etag = await dav.get(url) if source.url else ("", "")
-            content = edit(text)
+            content, *added = edit(text)
             if text:
                 copy = self.record.new_copy()
                 write_atomically(copy, text)
                 step.kept = copy.name
-            await self._put(dav, step, content, etag, label, session)
-        return Written(url, text, content.decode() if content else "")
+            # What is added goes first, so that a kill in between loses no occurrence.
+            puts = [
+                _Put(EventStep(source.account, urljoin(url, f"{uuid.uuid4()}.ics")), one, "")
+                for one in added
+            ]
+            puts.append(_Put(step, content, etag))
+            await self._put(dav, puts, label, session)
+        return Written(puts[0].step.url, text, (puts[0].content or b"").decode())
 
-    async def _put(
-        self,
-        dav: Dav,
-        step: EventStep,
-        content: bytes | None,
-        etag: str,
-        label: str,
-        session: Session,
-    ) -> None:
-        step.after = _state(content.decode() if content else "")
-        change = self.record.add(self.name, [step], label, session)
-        try:
-            await dav.put(step.url, content, etag)
-        except DavRefusal:
-            self.record.drop(change)
-            raise
-        step.after = await _stored(dav, step.url, step.after)
-        self.record.save(change, [step])
+    async def _put(self, dav: Dav, puts: list[_Put], label: str, session: Session) -> None:
+        steps = [put.step for put in puts]
+        for step, content, _ in puts:
+            step.after = _state(content.decode() if content else "")
+        change = self.record.add(self.name, steps, label, session)
+        for done, (step, content, etag) in enumerate(puts):
+            try:
+                await dav.put(step.url, content, etag)
+            except ToolError as error:
+                if isinstance(error, DavRefusal) and await _removed(dav, steps[:done]):
+                    self.record.drop(change)
+                    raise
+                if not done:
+                    raise
+                raise ToolError(f"{error} {_HALF_DONE}") from None
+            step.after = await _stored(dav, step.url, step.after)
+            self.record.save(change, steps)
 
     async def reverse(
         self, steps: Sequence[tuple[EventStep, Attempt]]
     ) -> list[Reversed[EventStep] | Left]:
+        """The halves of a split series go back together, or occurrences would double or vanish."""
+        for step, _ in steps if len(steps) > 1 else ():
+            async with self.calendars.connect(step.account) as dav:
+                present, _etag = await _present(dav, step.url)
+            if left := _conflict(step, self._kept(step), present):
+                return [left] * len(steps)
         return [await self._reverse(step, attempt.spare) for step, attempt in steps]
 
+    def _kept(self, step: EventStep) -> str:
+        return (self.folder / step.kept).read_bytes().decode() if step.kept else ""
+
     async def _reverse(self, step: EventStep, spare: Path) -> Reversed[EventStep] | Left:
-        wanted = (self.folder / step.kept).read_bytes().decode() if step.kept else ""
+        wanted = self._kept(step)
         async with self.calendars.connect(step.account) as dav:
-            try:
-                present, etag = await dav.get(step.url)
-            except DavNotFound:
-                present = ""
-                etag = ""
-            name = f'the event "{_title(wanted or present)}"'
+            present, etag = await _present(dav, step.url)
+            if left := _conflict(step, wanted, present):
+                return left
             after = _state(wanted)
             if _state(present) != after:
-                if _state(present) != step.after:
-                    return Left(name, "it has changed since.")
                 if present:
                     write_atomically(spare, present)
                 content = _as_newest_revision(wanted, present).encode()
@@ -112,7 +134,31 @@ class EventChanges(Kind[EventStep]):
                 write_atomically(spare, present)  # nothing differs, so redo must not delete it
         kept = spare.name if spare.exists() else None
         inverse = EventStep(step.account, step.url, after, kept=kept)
-        return Reversed(inverse, name, "Restored" if wanted else "Removed")
+        return Reversed(inverse, _name(wanted or present), "Restored" if wanted else "Removed")
+
+
+async def _removed(dav: Dav, added: list[EventStep]) -> bool:
+    """Take these files away again. Gives whether that worked."""
+    try:
+        for step in added:
+            await dav.put(step.url, None)
+    except ToolError:
+        return False
+    return True
+
+
+async def _present(dav: Dav, url: str) -> tuple[str, str]:
+    """The text and its ETag; both empty if there is no such file."""
+    try:
+        return await dav.get(url)
+    except DavNotFound:
+        return "", ""
+
+
+def _conflict(step: EventStep, wanted: str, present: str) -> Left | None:
+    if _state(present) in (_state(wanted), step.after):
+        return None
+    return Left(_name(wanted or present), "it has changed since.")
 
 
 async def _stored(dav: Dav, url: str, sent: str | None) -> str | None:
@@ -147,6 +193,7 @@ def _state(text: str) -> str | None:
     return digest("\n".join(lines).encode()) if text else None
 
 
-def _title(text: str) -> str:
+def _name(text: str) -> str:
     titles = (line.partition(":")[2] for line in _lines(text) if line.startswith("SUMMARY"))
-    return shorten(re.sub(r"\\([,;\\])", r"\1", next(titles, "")))
+    title = shorten(re.sub(r"\\([,;\\])", r"\1", next(titles, "")))
+    return f'the event "{title}"'

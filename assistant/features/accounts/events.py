@@ -3,6 +3,7 @@
 import re
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, tzinfo
 from typing import Any
 
@@ -86,7 +87,7 @@ class CalendarEvent(Struct, tag="Event"):
             self, start=there(self.start), end=there(self.end), occurrence=there(self.occurrence)
         )
 
-    def show(self, zone: tzinfo | None, calendar: str = "") -> str:
+    def show(self, zone: tzinfo | None, calendar: str = "", exceptions: Sequence[str] = ()) -> str:
         """The whole of it. `calendar` is what to call the one that it is in."""
         fields = {
             "Title": self.title,
@@ -100,7 +101,7 @@ class CalendarEvent(Struct, tag="Event"):
             "Calendar": calendar,
         }
         lines = [f"{name}: {' '.join(text.split())}" for name, text in fields.items() if text]
-        return "\n".join([*lines, "", self.notes]).strip()
+        return "\n".join([*lines, *exceptions, "", self.notes]).strip()
 
 
 def parse(text: str, *, only_events: bool = False) -> list[Any]:
@@ -279,3 +280,8 @@ def _person(person: Any) -> str:
 def values_of(part: Any, name: str) -> list[Any]:
     value = part.get(name, [])
     return value if isinstance(value, list) else [value]
+
+
+def dates_of(part: Any, name: str) -> list[Any]:
+    """All that the EXDATE or RDATE lines list."""
+    return [one.dt for some in values_of(part, name) for one in some.dts]

@@ -13,7 +13,7 @@ from assistant.changes.store import IRREVERSIBLE
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json
 from assistant.core.text import shorten
-from assistant.features.accounts import composing, editing, events, scheduling
+from assistant.features.accounts import composing, editing, events, scheduling, splitting
 from assistant.features.accounts.calendars import Calendars
 from assistant.features.accounts.contacts import Contacts
 from assistant.features.accounts.event_changes import EventChanges, Written
@@ -106,6 +106,7 @@ class Invitations:
         session: Session,
         *,
         series: bool = False,
+        following: bool = False,
     ) -> str:
         """Add, change or delete an event, and tell its guests. Gives a line for each of those."""
         event = new or old
@@ -113,14 +114,16 @@ class Invitations:
         now = self.calendars.now
         organiser = await self._own(notice.account) if notice else ("", "")
 
-        def edit(text: str) -> bytes | None:
+        def edit(text: str) -> list[bytes | None]:
+            if old and following:
+                return splitting.split(text, old, new, now).files
             content = (
                 editing.change(text, old, new, series, now) if old else editing.create(event, now)
             )
             if not (content and notice and notice.added):
-                return content
+                return [content]
             guests = [(one.display_name, one.addr_spec) for one in notice.added]
-            return scheduling.add_guests(content, organiser, guests)
+            return [scheduling.add_guests(content, organiser, guests)]
 
         written = await self.changes.write(event.source, edit, label, session)
         if old and len(old.guests) > len(old.mailed if notice else ()):
@@ -207,7 +210,7 @@ class Invitations:
             label = f'marked "{shorten(event.title)}" as {word.lower()} in {where}'
             await self.changes.write(
                 event.source,
-                lambda present: scheduling.answered(request, present, own, status),
+                lambda present: [scheduling.answered(request, present, own, status)],
                 label,
                 session,
             )

@@ -3,6 +3,7 @@
 from copy import copy
 from functools import cached_property
 
+from assistant.core.messages import ToolCall
 from assistant.core.tools import Tool
 from assistant.features.accounts.config import AccountsConfig
 from assistant.rpc.health import Health
@@ -33,6 +34,15 @@ class AccountsPlugin(Plugin):
     def tools(self, session: Session) -> list[Tool]:
         unusable = self._prefixes_without_account()
         return [tool for tool in self._common_tools if not tool.name.startswith(unusable)]
+
+    async def redirect_call(self, session: Session, call: ToolCall) -> None:
+        """The gate cannot wait for a server, yet needs the one true name of a calendar."""
+        profile = session.profile
+        writes = call.name in ("CalendarAdd", "CalendarChange")
+        if writes and profile.offers(call.name) and not profile.guest:
+            from assistant.features.accounts.calendars import Calendars
+
+            await self.runtime.service(Calendars).discover()
 
     def tools_awaiting_setup(self) -> list[str]:
         unusable = self._prefixes_without_account()

@@ -100,6 +100,25 @@ async def test_always_on_a_calendar_covers_adding_changing_and_deleting_there(ya
     assert yabby.approvals[0]["rules"] == ["Calendar(mine/Work)"]
 
 
+@pytest.mark.parametrize(("others", "rule"), [([], "mine"), (["Work"], "mine/Home")])
+async def test_one_calendar_has_one_rule_however_it_is_named(yabby, diary, others, rule):
+    for name in others:
+        diary.make(name)
+    diary.has("pills", "SUMMARY:Pills|DTSTART:20300325T090000Z")
+    [id] = (await agenda(yabby)).values()
+    await yabby.restart(daemon=False)
+    asked = [("CalendarChange", {"id": id, "delete": True})]
+    for calendar in ["home", "mine/Home"] + [""] * (not others):
+        asked.append(("CalendarAdd", LUNCH | {"calendar": calendar}))
+    for tool, input in asked:
+        assert (await decide(yabby, tool, **input)).rules == [f"Calendar({rule})"]
+    for saved in {rule, "mine/Home"}:
+        yabby.configure(permissions={"allow": [f"Calendar({saved})"]})
+        await yabby.restart(daemon=False)
+        for tool, input in asked:
+            assert (await decide(yabby, tool, **input)).verdict == "allow"
+
+
 async def test_a_calendar_can_be_guarded(yabby, diary):
     diary.make("Work")
     yabby.configure(permissions={"allow": ["CalendarAdd"], "deny": ["Calendar(mine/Work)"]})

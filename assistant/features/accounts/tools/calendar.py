@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from assistant.features.accounts.calendars import Calendars
     from assistant.features.accounts.events import CalendarEvent
     from assistant.features.accounts.invitations import Invitations, Notice
+    from assistant.features.accounts.splitting import Course
+
+Reach = Literal["event", "occurrence", "following", "series"]
 
 
 def _calendars(ctx: Context) -> Calendars:
@@ -62,9 +66,12 @@ async def free(
     return ToolResult(found, outside=True)
 
 
-async def _shown(ctx: Context, event: CalendarEvent, notice: Notice | None = None) -> str:
+async def _shown(
+    ctx: Context, event: CalendarEvent, notice: Notice | None = None, exceptions: Sequence[str] = ()
+) -> str:
     calendar = await _calendars(ctx).in_words(event.source)
-    return _invitations(ctx).with_guests(event, notice).show(ctx.runtime.settings.zone, calendar)
+    event = _invitations(ctx).with_guests(event, notice)
+    return event.show(ctx.runtime.settings.zone, calendar, exceptions)
 
 
 def _writing(
@@ -75,7 +82,7 @@ def _writing(
 
     rule, *aliases = (f"Calendar({name})" for name in _calendars(ctx).names_of(event.source))
     alone = not (notice or event.involves_others or event.guests)
-    is_literal = not re.search(r"[*$]", str(event.source))  # a rule would read these as patterns
+    is_literal = not re.search(r"[*$]", rule)  # a rule would read these as patterns
     # In another zone, the call's times would no longer be those on its card.
     zone = (
         str(ctx.runtime.settings.zone)
@@ -146,23 +153,50 @@ def _plan_change(
     ctx: Context, input: Json
 ) -> tuple[CalendarEvent, CalendarEvent | None, Notice | None]:
     old, new = _calendars(ctx).plan_change(input)
-    if input["guests"] and not (new and (input["series"] or not old.repeats)):
+    reach = _reach(old, input)
+    if input["guests"] and not (new and reach in ("event", "series")):
         raise ToolError("Guests are invited to an event that stays, and to the whole of a series.")
+    if reach == "following" and old.involves_others:
+        raise ToolError(
+            "This series has guests or an organiser, whose calendars would not follow if it were "
+            "split here. Change one occurrence or the whole series, or use a calendar app."
+        )
     return old, new, _invitations(ctx).notice(old, joined(input["guests"]))
 
 
-def _extent(event: CalendarEvent, series: bool, name: str) -> str:
-    """How much of an event a change is about."""
+def _reach(event: CalendarEvent, input: Json) -> Reach:
+    """How much of an event a change is about. Given both, the narrower one holds."""
     if not event.repeats:
-        return name
-    if series:
-        return f"every occurrence of {name}"
-    return f"only the occurrence on {event.times[0]:%a %F} of {name}"
+        return "event"
+    return "following" if input["following"] else "series" if input["series"] else "occurrence"
+
+
+def _extent(event: CalendarEvent, reach: Reach, name: str) -> str:
+    occurrence = f"the occurrence on {event.times[0]:%a %F}"
+    return {
+        "event": name,
+        "occurrence": f"only {occurrence} of {name}",
+        "following": f"{occurrence} and all later ones of {name}",
+        "series": f"every occurrence of {name}",
+    }[reach]
+
+
+async def _before_and_after(
+    ctx: Context, old: CalendarEvent, new: CalendarEvent | None, notice: Notice | None, reach: Reach
+) -> tuple[str, str]:
+    if reach != "following":
+        return await _shown(ctx, old), await _shown(ctx, new, notice) if new else ""
+
+    async def onwards(event: CalendarEvent, course: Course) -> str:
+        return await _shown(ctx, replace(event, repeats=course.repeats), None, course.exceptions)
+
+    _, before, after = await _calendars(ctx).plan_split(old, new)
+    return await onwards(old, before), await onwards(new, after) if new and after else ""
 
 
 def _changing(ctx: Context, input: Json) -> list[Need]:
     old, new, notice = _plan_change(ctx, input)
-    what = _extent(old, input["series"], "an event")
+    what = _extent(old, _reach(old, input), "an event")
     reason = f"It changes {what}." if new else f"It deletes {what}."
     if len(old.guests) > len(old.mailed if notice else ()):
         reason += " The server may tell its guests."
@@ -173,11 +207,12 @@ async def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     from difflib import unified_diff
 
     before, after, notice = _plan_change(ctx, input)
-    if not input["series"]:  # the rule stays as it is
+    reach = _reach(before, input)
+    if reach == "occurrence":  # the rule stays as it is
         before = replace(before, repeats="")
         after = replace(after, repeats="") if after else None
-    old = (await _shown(ctx, before)).splitlines()
-    new = (await _shown(ctx, after, notice)).splitlines() if after else []
+    texts = await _before_and_after(ctx, before, after, notice, reach)
+    old, new = (text.splitlines() for text in texts)
     lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
     return "\n".join(lines or old), "diff"
 
@@ -201,28 +236,33 @@ async def change(
     guests: Recipients = "",
     delete: bool = False,
     series: bool = False,
+    following: bool = False,
 ) -> ToolResult:
     """Change or delete a listed event. Give only what changes.
 
     Args:
         start: ISO and local; without `end`, the event keeps its length
         series: every occurrence, past ones too; by default only the listed one
+        following: this and all later ones
         guests: more addresses to invite
     """
     texts = {"id": id, "title": title, "location": location, "notes": notes, "guests": guests}
-    rest = {"start": start, "end": end, "delete": delete, "series": series}
+    rest = {"start": start, "end": end, "delete": delete, "series": series, "following": following}
     old, new, notice = _plan_change(ctx, texts | rest)
-    what = _extent(old, series, f'"{shorten(old.title)}"')
+    reach = _reach(old, rest)
+    _, shown = await _before_and_after(ctx, old, new, notice, reach)
+    what = _extent(old, reach, f'"{shorten(old.title)}"')
     where = f"the calendar {await _calendars(ctx).in_words(old.source)}"
     done = f"{'changed' if new else 'deleted'} {what} in {where}"
-    outcome = await _invitations(ctx).save(old, new, notice, done, ctx.session, series=series)
+    outcome = await _invitations(ctx).save(
+        old, new, notice, done, ctx.session, series=series, following=reach == "following"
+    )
     # Without its title, which may be a stranger's text.
     when = "" if old.repeats else f" of {old.times[0]:%a %F}"
-    extent = _extent(old, series, f"the event{when}")
-    others = " The other occurrences stay as they were." if old.repeats and not series else ""
+    extent = _extent(old, reach, f"the event{when}")
+    others = " The other occurrences stay as they were." * (reach in ("occurrence", "following"))
     text = f"{'Changed' if new else 'Deleted'} {extent} in {where}.{others}\n{outcome}".strip()
     if new:
-        shown = await _shown(ctx, new, notice)
         text += f"\n{shown}\n\nIts old id no longer holds."
     return ToolResult(text, change=done, outside=bool(new or notice))
 
