@@ -53,7 +53,7 @@ def text(group: list[Card], typed: bool) -> Text:
     hidden = len(card["preview"]) - MAX_PREVIEW
     runs = [TextRun(visible(card["title"]), (BOLD,)), TextRun(visible(f"\n{card['reason']}\n"))]
     if preview.strip():
-        runs += [TextRun(preview, (("pre", ""),)), TextRun("\n")]
+        runs += [TextRun(preview, (("pre", ""),)), TextRun("\n\n")]
     if hidden > 0:
         warning = (
             f"{hidden:,} more characters do not fit here, so it cannot be allowed from a chat. "

@@ -11,6 +11,7 @@ from assistant.changes import disk
 from assistant.changes.host import Host
 from assistant.changes.kinds import Attempt, Left, Reversed, Step, copies_folder
 from assistant.changes.paths import Paths
+from assistant.core.text import valid_unicode
 from assistant.files import write_atomically
 
 ANYTHING = "anything"  # as `after`: a command may change the file, so its state is not known
@@ -47,7 +48,7 @@ class Swapper:
         self.workspace = host.workspace
 
     def show(self, path: Path) -> str:
-        return self.workspace.show(path).encode(errors="replace").decode()
+        return valid_unicode(self.workspace.show(path))
 
     def reverse(self, step: FileStep, attempt: Attempt) -> Reversed[FileStep] | Left:
         path = self.paths.real(step.path)

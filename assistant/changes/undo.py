@@ -16,7 +16,7 @@ from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change, ChangeStore
 from assistant.core.errors import UsageError, YabbyError
 from assistant.core.events import Delivered
-from assistant.core.text import shorten
+from assistant.core.text import shorten, valid_unicode
 from assistant.rpc.undo import ChangeRow
 from assistant.store.sessions import SessionStore
 
@@ -113,7 +113,7 @@ class Undo:
         if change.kind not in self.record.kinds:
             return []
         paths = self.record.kind_of(change).paths(self.record.steps_of(change))
-        return [self.host.workspace.show(path).encode(errors="replace").decode() for path in paths]
+        return [valid_unicode(self.host.workspace.show(path)) for path in paths]
 
     async def last_turn(self, session: Author | None = None, skip: bool = False) -> Report:
         """Take back the newest turn that changed anything: of one session, or of any."""

@@ -11,6 +11,7 @@ from email.message import EmailMessage
 from html import unescape
 from typing import cast
 
+from assistant.core.text import valid_unicode
 from assistant.decoding import declared_in, to_text
 
 MAX_HTML = 500_000  # characters; converting more takes seconds
@@ -66,7 +67,7 @@ def _header_text(name: str, text: str) -> str:
         text = str(policy.default.header_fetch_parse(name, text)) if text else ""
     except Exception:  # the strict parser crashes on some malformed headers, in many ways
         text = str(policy.default.header_fetch_parse("Subject", text))
-    return " ".join(text.encode(errors="replace").decode().split())
+    return " ".join(valid_unicode(text).split())
 
 
 def _in_utf8(words: re.Match[str]) -> str:

@@ -23,6 +23,7 @@ from assistant.core import events as e
 from assistant.core.clock import Now
 from assistant.core.errors import ConfigError, YabbyError
 from assistant.core.messages import encode
+from assistant.core.text import valid_unicode
 from assistant.files import stamp
 from assistant.home import Home
 from assistant.manifest import Feature
@@ -252,7 +253,7 @@ class Runtime:
 
     def mask_secrets(self, text: str) -> str:
         """The same for plain text, in which half of a surrogate pair becomes a question mark."""
-        return self.secrets.mask(text).encode(errors="replace").decode()
+        return valid_unicode(self.secrets.mask(text))
 
     def explain_crash(self, error: Exception) -> str:
         """What the owner is told of a bug, once it has been logged."""

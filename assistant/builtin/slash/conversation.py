@@ -87,7 +87,9 @@ def approvals(session: Session, text: str, message: MessageReceived) -> str:
     """List what waits for your answer."""
     lines: list[str] = []
     for group in grouped(session.runtime.approvals.waiting()):
-        lines += (f"- `{card['id']}` {card['asker']}: {in_one_line(card)}" for card in group)
+        for number, card in enumerate(group, 1):
+            place = f" (number {number})" if len(group) > 1 else ""
+            lines.append(f"- `{card['id']}`{place} {card['asker']}: {in_one_line(card)}")
         lines += (f"  - `{typed}` {does}" for typed, does in commands_for(group, "/").items())
     return "\n".join(lines) or "Nothing waits for you."
 

@@ -23,6 +23,7 @@ from assistant.features.accounts.times import DAY, Span
 from assistant.runtime.runtime import Runtime
 
 MAX_LISTED = 200
+MAX_CLASHES = 5
 REDISCOVER_SECONDS = 600
 EventsAndProblems = tuple[list[CalendarEvent], list[str]]
 
@@ -203,6 +204,24 @@ class Calendars:
         warning = ["So some of this time may be taken."] if problems else []
         return "\n".join([*problems, *warning, f"Free, in {zone}:", *lines])
 
+    async def clashes(self, event: CalendarEvent) -> list[str]:
+        """A line for each other event that takes some of its time, as far as that can be found."""
+        if "T" not in event.start:
+            return []
+        zone = self.now.tzinfo
+        start, end = event.span(zone)
+        try:
+            found, _ = await self.between((start, end), "")
+        except ToolError:
+            return []
+        return [
+            f"It overlaps: {times.show(*other.times, zone)} {shorten(other.title)}"
+            for other in found
+            if other.busy and not self.declined(other)
+            if other.span(zone)[0] < end and start < other.span(zone)[1]
+            if (other.title, other.times) != (event.title, event.times)
+        ][:MAX_CLASHES]
+
     # Planning needs no server, so that the owner can be shown exactly what will be written
 
     def writable(self, calendar: str) -> EventSource:
@@ -215,8 +234,8 @@ class Calendars:
             raise ToolError(choice if writable else "A feed is read-only.")
         return EventSource(writable[0], calendar_name or settings[writable[0]].default or "")
 
-    def names_of(self, source: EventSource) -> list[str]:
-        """Its name in a rule, however the call spelled it, and then any other.
+    def rules_for(self, source: EventSource) -> list[str]:
+        """The rule that names a calendar, however the call spelled it, and then any other.
 
         An only calendar goes by its account's name. Call `discover` first.
         """
@@ -224,9 +243,9 @@ class Calendars:
         titles = list(known.urls) if known else []
         fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
         if len(fitting) != 1:
-            return [str(source)]
-        in_full = f"{source.account}/{fitting[0]}"
-        return [source.account, in_full] if len(titles) == 1 else [in_full]
+            return [f"Calendar({source})"]
+        in_full = f"Calendar({source.account}/{fitting[0]})"
+        return [f"Calendar({source.account})", in_full] if len(titles) == 1 else [in_full]
 
     def plan_new(self, input: Json) -> CalendarEvent:
         source = self.writable(input["calendar"])

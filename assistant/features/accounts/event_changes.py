@@ -18,11 +18,14 @@ from assistant.features.accounts.caldav import Dav, DavNotFound, DavRefusal
 from assistant.features.accounts.calendars import Calendars
 from assistant.features.accounts.events import EventSource
 from assistant.files import write_atomically
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import Asks
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 _BOOKKEEPING = ("DTSTAMP", "LAST-MODIFIED", "SEQUENCE", "PRODID", "CREATED")
 _HALF_DONE = "The new series was added, but the old one may not have ended. Undo takes it back."
+_OTHER_PEOPLE = re.compile(r"(?im)^(?:ATTENDEE|ORGANIZER)\b")
 _SEQUENCE = re.compile(r"(?im)^SEQUENCE(?:;[^:\n]*)?:\+?(\d+)\r?\n")
 
 
@@ -32,6 +35,7 @@ class EventStep(Step):
     account: str
     url: str
     after: str | None = None  # the state that was left there; None for nothing
+    calendar: str | None = None  # its name, if the event has had no guest and no organiser
 
 
 class _Put(NamedTuple):
@@ -82,6 +86,10 @@ class EventChanges(Kind[EventStep]):
                 for one in added
             ]
             puts.append(_Put(step, content, etag))
+            versions = [text, *(put.content.decode() for put in puts if put.content)]
+            if not any(map(_OTHER_PEOPLE.search, versions)):
+                for put in puts:
+                    put.step.calendar = source.calendar
             await self._put(dav, puts, label, session)
         return Written(puts[0].step.url, text, (puts[0].content or b"").decode())
 
@@ -102,6 +110,15 @@ class EventChanges(Kind[EventStep]):
                 raise ToolError(f"{error} {_HALF_DONE}") from None
             step.after = await _stored(dav, step.url, step.after)
             self.record.save(change, steps)
+
+    def may_reverse_unasked(self, gate: Gate, steps: Sequence[EventStep]) -> bool:
+        needs = []
+        for step in steps:
+            if step.calendar is None:
+                return False
+            rule, *aliases = self.calendars.rules_for(EventSource(step.account, step.calendar))
+            needs.append(Asks("It changes a calendar.", rule=rule, aliases=aliases))
+        return gate.would_allow("CalendarChange", needs)
 
     async def reverse(
         self, steps: Sequence[tuple[EventStep, Attempt]]
@@ -133,7 +150,7 @@ class EventChanges(Kind[EventStep]):
             elif present and step.after and not spare.exists():
                 write_atomically(spare, present)  # nothing differs, so redo must not delete it
         kept = spare.name if spare.exists() else None
-        inverse = EventStep(step.account, step.url, after, kept=kept)
+        inverse = EventStep(step.account, step.url, after, step.calendar, kept=kept)
         return Reversed(inverse, _name(wanted or present), "Restored" if wanted else "Removed")
 
 

@@ -23,6 +23,8 @@ from assistant.features.accounts.imap import OPENING_BYTES, Identity, Mailbox
 from assistant.features.accounts.mail import Mail
 from assistant.features.accounts.summaries import Location, MailSummary
 from assistant.files import write_atomically
+from assistant.permissions.gate import Gate
+from assistant.permissions.needs import Free
 from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
@@ -114,6 +116,13 @@ class Filing(Kind[MailStep]):
                 account, lambda box: box.expunge(box.open_at([earlier.place], writable=True))
             )
         return saved[0] if saved else None
+
+    def may_reverse_unasked(self, gate: Gate, steps: Sequence[MailStep]) -> bool:
+        """A move may go back to the inbox. Any other folder might be one that gets emptied."""
+        if any(step.action == "move" and step.folder.upper() != "INBOX" for step in steps):
+            return False
+        tools = {"MailDraft" if "draft" in step.action else "MailFile" for step in steps}
+        return all(gate.would_allow(name, [Free("It deletes no mail.")]) for name in tools)
 
     async def reverse(
         self, steps: Sequence[tuple[MailStep, Attempt]]

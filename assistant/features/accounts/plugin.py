@@ -38,7 +38,7 @@ class AccountsPlugin(Plugin):
     async def redirect_call(self, session: Session, call: ToolCall) -> None:
         """The gate cannot wait for a server, yet needs the one true name of a calendar."""
         profile = session.profile
-        writes = call.name in ("CalendarAdd", "CalendarChange")
+        writes = call.name in ("CalendarAdd", "CalendarChange", "Undo")
         if writes and profile.offers(call.name) and not profile.guest:
             from assistant.features.accounts.calendars import Calendars
 

@@ -12,6 +12,7 @@ from stat import S_ISREG
 from wcmatch import glob as wild
 
 from assistant.core.errors import YabbyError
+from assistant.core.text import valid_unicode
 from assistant.features.jobs.folders import DEBOUNCE_SECONDS, RETRY_SECONDS, Folders
 from assistant.features.jobs.jobs import Jobs
 from assistant.features.jobs.reports import Reports
@@ -150,7 +151,7 @@ def _scan(folder: Path, pattern: str, until: float = math.inf) -> Files:
         with suppress(OSError):
             status = os.stat(path := f"{folder}/{name}")
             if S_ISREG(status.st_mode) and status.st_ctime_ns <= until:
-                files[path.encode(errors="replace").decode()] = [status.st_size, status.st_mtime_ns]
+                files[valid_unicode(path)] = [status.st_size, status.st_mtime_ns]
         if len(files) > MAX_FILES:
             raise YabbyError(f"`watch` matches more than the limit of {MAX_FILES:,} files.")
     return files

@@ -6,7 +6,7 @@ from assistant.changes.files import Files
 from assistant.changes.store import Change, ChangeStore
 from assistant.changes.versions import deleted_by
 from assistant.core.messages import ToolResult
-from assistant.core.text import headline
+from assistant.core.text import headline, valid_unicode
 from assistant.features.cost.methods import CostMethods
 from assistant.features.cost.report_text import report_lines
 from assistant.features.cost.spending import Spending
@@ -83,7 +83,7 @@ def _deleted_names(session: Session, change: Change) -> str:
     gate = Gate(session)
     names = ", ".join(path.name for path in deleted[:MAX_NAMED] if gate.is_open(path))
     more = " and more" if deleted[MAX_NAMED:] else ""
-    return f" (gone: {names}{more})".encode(errors="replace").decode() if names else ""
+    return valid_unicode(f" (gone: {names}{more})") if names else ""
 
 
 def _list(title: str, lines: list[str]) -> str:

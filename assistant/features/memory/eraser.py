@@ -10,6 +10,7 @@ import regex
 
 from assistant.core.authorship import BREAK, without_bullet
 from assistant.core.errors import UsageError
+from assistant.core.text import valid_unicode
 from assistant.features.memory import forget_clauses, statements
 from assistant.features.memory.forget_clauses import HIT
 from assistant.features.memory.notes import MARKER, split_lines
@@ -40,7 +41,7 @@ class Eraser:
     """
 
     def __init__(self, phrase: str, values: Sequence[str] = ()) -> None:
-        phrase = without_bullet(phrase.encode(errors="replace").decode()).rstrip(".!。")
+        phrase = without_bullet(valid_unicode(phrase)).rstrip(".!。")
         if len(phrase.encode()) < 3 or not re.search(r"\w", phrase):
             raise UsageError("Give at least three letters of what to forget.")
         if len(phrase) > MAX_PHRASE:

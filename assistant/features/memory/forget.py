@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from assistant.changes.files import Files
 from assistant.core.authorship import without_bullet
-from assistant.core.text import counted, shorten
+from assistant.core.text import counted, shorten, valid_unicode
 from assistant.features.memory import forget_files as files
 from assistant.features.memory.api import NOT_WHOLLY_FORGOTTEN
 from assistant.features.memory.eraser import Eraser
@@ -303,7 +303,7 @@ def _offer(words: list[str]) -> list[str]:
 
 
 def _quote(line: str) -> str:
-    return shorten(without_bullet(line.encode(errors="replace").decode()), 300)
+    return shorten(without_bullet(valid_unicode(line)), 300)
 
 
 def _first(lines: list[str], noun: str) -> list[str]:

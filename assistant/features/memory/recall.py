@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 
 from assistant.core.errors import UsageError, YabbyError
-from assistant.core.text import counted, how_to_install
+from assistant.core.text import counted, how_to_install, valid_unicode
 from assistant.documents.reader import Reader
 from assistant.features.cost.spending import Spending
 from assistant.features.memory.api import Passage
@@ -83,7 +83,7 @@ class Recall:
         turn_start = runtime.journal.turn_start(session.id) if session.conversation.turn else None
         in_prompt = InPrompt(session)
         vectors = self._embeddings()
-        query = query.encode(errors="replace").decode()
+        query = valid_unicode(query)
         remarks = [f"(There is no folder {f}.)" for f in sources.folders if not f.is_dir()]
 
         def work(index: Index) -> list[Passage] | None:

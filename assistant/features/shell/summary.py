@@ -7,6 +7,7 @@ from difflib import unified_diff
 from pathlib import Path
 
 from assistant.changes.differences import Difference
+from assistant.core.text import valid_unicode
 
 MAX_NAMES = 20
 MAX_TEXT_BYTES = 2**20
@@ -34,7 +35,7 @@ def text_of(path: str) -> str | None:
 
 def printable(text: str) -> str:
     """A file's name may hold bytes that are not text."""
-    return text.encode(errors="replace").decode()
+    return valid_unicode(text)
 
 
 def names(paths: Iterable[str], show: Show) -> str:

@@ -325,3 +325,14 @@ async def test_a_calendar_is_named_with_its_account_only_to_tell_two_apart(yabby
     [card] = yabby.approvals
     assert card["preview"].endswith("Calendar: Choir")
     assert "mine" not in card["reason"]
+
+
+async def test_a_new_or_moved_event_names_those_that_it_overlaps(yabby, diary):
+    yabby.configure(timezone="UTC", permissions={"allow": ["CalendarAdd", "CalendarChange"]})
+    diary.has("bank", "SUMMARY:Bank|DTSTART:20300305T123000Z|DURATION:PT1H")
+    diary.has("gym", "SUMMARY:Gym|DTSTART:20300305T110000Z|DURATION:PT1H")
+    added = await yabby.run("CalendarAdd", title="Lunch", start="2030-03-05T12:00")
+    assert re.findall(r"It overlaps: .* (\w+)", added) == ["Bank"]
+    [id] = re.findall(r"\b[0-9a-f]{10}\b", added)
+    moved = await yabby.run("CalendarChange", id=id, start="2030-03-05T11:15")
+    assert re.findall(r"It overlaps: .* (\w+)", moved) == ["Gym"]

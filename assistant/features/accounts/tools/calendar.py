@@ -80,7 +80,7 @@ def _writing(
     """A rule for the calendar covers an event that involves nobody else."""
     from assistant.features.accounts import recipients, times
 
-    rule, *aliases = (f"Calendar({name})" for name in _calendars(ctx).names_of(event.source))
+    rule, *aliases = _calendars(ctx).rules_for(event.source)
     alone = not (notice or event.involves_others or event.guests)
     is_literal = not re.search(r"[*$]", rule)  # a rule would read these as patterns
     # In another zone, the call's times would no longer be those on its card.
@@ -145,8 +145,10 @@ async def add(
     done = f'added "{shorten(title)}" to the calendar {name}'
     outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
     shown = await _shown(ctx, event, notice)
-    text = with_follow_ups(f"Added. {outcome}\n{shown}", ctx.session, FOR_EVENTS)
-    return ToolResult(text, change=done, outside=bool(notice))
+    clashes = await _calendars(ctx).clashes(event)
+    text = "\n".join([f"Added. {outcome}", shown, *clashes])
+    text = with_follow_ups(text, ctx.session, FOR_EVENTS)
+    return ToolResult(text, change=done, outside=bool(notice or clashes))
 
 
 def _plan_change(
@@ -263,7 +265,8 @@ async def change(
     others = " The other occurrences stay as they were." * (reach in ("occurrence", "following"))
     text = f"{'Changed' if new else 'Deleted'} {extent} in {where}.{others}\n{outcome}".strip()
     if new:
-        text += f"\n{shown}\n\nIts old id no longer holds."
+        clashes = await _calendars(ctx).clashes(new) if new.times != old.times else []
+        text = "\n".join([text, shown, *clashes, "", "Its old id no longer holds."])
     return ToolResult(text, change=done, outside=bool(new or notice))
 
 

@@ -10,6 +10,7 @@ from assistant.changes.files import Files
 from assistant.changes.versions import NoSuchFile, Version, earlier_version, moved_to, replaced_in
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
+from assistant.core.text import valid_unicode
 from assistant.core.tools import tool
 from assistant.features.files import diffs
 from assistant.features.files.room import room_for
@@ -50,7 +51,7 @@ def _with_choices(ctx: Context, file_path: str, error: NoSuchFile) -> ToolResult
     named = Path(os.path.realpath(ctx.path(file_path)))
     if (place := moved_to(files, named)) and gate.is_open(place):
         text = f"It was moved to {ctx.workspace.show(place)}, so move it back."
-        return ToolResult(text.encode(errors="replace").decode(), is_error=True, outside=True)
+        return ToolResult(valid_unicode(text), is_error=True, outside=True)
     for folder in [named] if named.is_dir() else [named, named.parent]:
         tried = dict.fromkeys(islice(replaced_in(files, folder), MAX_TRIED))
         if found := [path for path in tried if gate.is_open(path) and _can_go_back(ctx, path)]:
@@ -59,7 +60,7 @@ def _with_choices(ctx: Context, file_path: str, error: NoSuchFile) -> ToolResult
                 state = "changed" if path.exists() else "deleted"
                 lines.append(f"{ctx.workspace.show(path)} ({state})")
             lines += ["And more."] if found[MAX_LISTED:] else []
-            text = "\n".join(lines).encode(errors="replace").decode()
+            text = valid_unicode("\n".join(lines))
             return ToolResult(text, is_error=True, outside=True, details={"for_owner": str(error)})
     raise error
 
