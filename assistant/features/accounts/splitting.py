@@ -114,10 +114,14 @@ class _Series:
     def end_before(self) -> None:
         self._keep(later=False)
         if self.next:
-            last = self._like_start(self.cut - timedelta(seconds=1))
-            is_zoned = isinstance(last, datetime) and last.tzinfo
+            second = timedelta(seconds=1)
+            if getattr(self.master.start, "tzinfo", None):
+                # In UTC, since the clocks may skip the second before.
+                last: date = self.cut.astimezone(UTC) - second
+            else:
+                last = self._like_start(self.cut - second)
             self.rule.pop("COUNT", None)
-            self.rule["UNTIL"] = [self._moment(last).astimezone(UTC) if is_zoned else last]
+            self.rule["UNTIL"] = [last]
 
     def has_occurrences(self) -> bool:
         """Once it has been ended."""

@@ -105,6 +105,11 @@ async def test_deleting_ends_the_series_and_from_the_first_leaves_nothing(yabby,
             {"start": "2030-03-07T08:00"},
             ["03-04 18:00", "03-07 08:00", "03-11 08:00", "03-16 08:00"],
         ),
+        (  # the clocks skip the second before the cut
+            f"SUMMARY:Bake|DTSTART{BERLIN}0330T030000|DURATION:PT1H|RRULE:FREQ=DAILY;COUNT=3",
+            {},
+            ["03-30 03:00", "03-31 03:00", "04-01 03:00"],
+        ),
         (
             f"{MONDAY}|RDATE{BERLIN}0306T180000,20300309T180000",
             {"start": "2030-03-06T08:00"},
