@@ -46,6 +46,8 @@ def _site(host: str, uses: Sequence[str]) -> str:
 
 def _unbound(name: str, pattern: str) -> str:
     match name, bool(pattern):
+        case "Bash", False:
+            return "run any command with all your access"
         case "Calendar", True:
             return f"add, move, change and delete events with no guests in {_calendar(pattern)}"
         case "MailSend", True:

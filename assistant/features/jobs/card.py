@@ -102,9 +102,10 @@ def _other_settings(job: Job) -> list[str]:
 def _steps(job: Job) -> list[tuple[str, str]]:
     """What a run does, each with the exact text."""
     keys = job.keys
+    extra = "" if job.timed else ", with what set it off"
     does = {
         "prompt": "asks the model to do this",
-        "reminder": "sends this" if job.timed else "sends this, with what set it off",
+        "reminder": f"sends this{', with what the check printed' if keys.gate else extra}",
         "command": "runs this command",
         "workflow": "runs this workflow",
     }[keys.kind]

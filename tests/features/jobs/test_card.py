@@ -72,6 +72,16 @@ async def test_a_command_is_the_first_reason(yabby, jobs, keys):
     assert yabby.approvals[0]["reason"].startswith("It runs a command with all your access.")
 
 
+async def test_it_says_that_a_reminder_passes_on_what_its_check_prints(yabby, jobs):
+    await jobs.schedule(**TEA, gate="cat diary.txt", deliver="slack:C1")
+    assert "it sends this, with what the check printed:" in yabby.approvals[0]["preview"]
+
+
+async def test_it_says_what_a_grant_of_every_command_means(yabby, jobs):
+    await jobs.schedule(**RAIN, allow=["Bash"])
+    assert "run any command with all your access" in yabby.approvals[0]["preview"]
+
+
 async def test_a_card_that_a_rule_brings_about_is_whole_too(yabby, jobs):
     yabby.configure(permissions={"ask": ["Schedule"]})
     await jobs.schedule(**TEA)
