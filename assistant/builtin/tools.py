@@ -1,7 +1,9 @@
 """Taking back a whole turn when the owner asks for it in words."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from assistant.changes.kinds import Kind, Step
 from assistant.changes.record import Record
 from assistant.changes.store import IRREVERSIBLE, Change
 from assistant.changes.undo import Undo
@@ -16,10 +18,17 @@ from assistant.runtime.toolbox import Context
 SEARCHED = 200  # of the newest changes
 MAX_LISTED = 8  # turns
 MAX_IN_RECEIPT = 150  # characters
+# What is taken away expires with its change, so an old turn leaves little time to redo.
+MAX_UNASKED_SECONDS = 7 * 86400
 
 
 class NoSuchTurn(ToolError):
     """Its text lists recent turns, and so may hold outside text."""
+
+
+class Wanted(NamedTuple):
+    changes: list[Change]
+    is_newest: bool = True  # no later turn that fits has been undone already
 
 
 def _recent_turns(ctx: Context, running: int | None) -> Iterator[tuple[list[Change], list[str]]]:
@@ -28,7 +37,7 @@ def _recent_turns(ctx: Context, running: int | None) -> Iterator[tuple[list[Chan
     names: dict[tuple[int, int | None], list[str]] = {}
     for row in undo.changes(limit=SEARCHED):
         change = undo.store.get(row["id"])
-        if change and change.session and not change.undone:
+        if change and change.session:
             names.setdefault((change.session, change.turn), []).extend(
                 [row["label"], *row["paths"]]
             )
@@ -38,27 +47,35 @@ def _recent_turns(ctx: Context, running: int | None) -> Iterator[tuple[list[Chan
         yield undo.store.of_turn(session, turn), [request, *own]
 
 
-def _turn_about(ctx: Context, words: str, running: int | None) -> list[Change]:
+def _turn_about(ctx: Context, words: str, running: int | None) -> Wanted:
     """The changes of the newest turn whose request, labels or files hold the words."""
     profile = ctx.session.profile
     if profile.kind != "chat" or profile.guest or profile.audience != "owner":
         raise ToolError("Only the owner's own conversations can give `about`.")
     wanted = words.removeprefix("~/").casefold()
     passed = []
+    is_newest = True
     for changes, (request, *names) in _recent_turns(ctx, running):
-        if wanted in "\n".join([request, *names]).casefold():
-            return changes
+        fits = wanted in "\n".join([request, *names]).casefold()
+        standing = [change for change in changes if not change.undone]
+        is_undone = standing != changes and all(c.kind == IRREVERSIBLE for c in standing)
+        if is_undone:
+            is_newest &= not fits
+            continue
+        if fits:
+            return Wanted(changes, is_newest)
         labels = "; ".join(change.label for change in changes)
         passed.append(f"{shorten(request)} -> {shorten(labels, 160)}")
     listed = ["Quote from one of these, newest first:", *passed[:MAX_LISTED]] if passed else []
     raise NoSuchTurn("\n".join([f"No recent change names {words!r}.", *listed]))
 
 
-def _wanted(ctx: Context, about: str) -> list[Change]:
+def _wanted(ctx: Context, about: str) -> Wanted:
     """What stands of the last earlier turn that fits, and never of an older one."""
     running = ctx.runtime.journal.turn_start(ctx.session.id)
+    is_newest = True
     if about.strip():
-        changes = _turn_about(ctx, about.strip(), running)
+        changes, is_newest = _turn_about(ctx, about.strip(), running)
     else:
         changes = ctx.runtime.service(Undo).store.turn_before(ctx.session.id, running)
     if not changes:
@@ -68,33 +85,42 @@ def _wanted(ctx: Context, about: str) -> list[Change]:
         raise ToolError(f"The last turn that changed anything is already undone. {advice}")
     if all(change.kind == IRREVERSIBLE for change in standing):
         raise ToolError(f"That cannot be undone: {'; '.join(c.label for c in standing)}.")
-    return standing
+    return Wanted(standing, is_newest)
 
 
-def _needs_no_question(ctx: Context, changes: list[Change]) -> bool:
-    record = ctx.runtime.service(Record)
+def _needs_no_question(ctx: Context, wanted: Wanted) -> bool:
+    """A call that has or will get a card always needs one: a yes holds only for the turn shown."""
     gate = Gate(ctx.session)
-    return all(
-        record.kind_of(change).may_reverse_unasked(gate, record.steps_of(change))
-        for change in changes
-        if change.kind != IRREVERSIBLE
-    )
+    if _was_asked(ctx) or not gate.would_allow("Undo", [Free("It may be undone.")]):
+        return False
+    if not wanted.is_newest or wanted.changes[0].time < ctx.runtime.now() - MAX_UNASKED_SECONDS:
+        return False
+    record = ctx.runtime.service(Record)
+    steps: dict[Kind[Any], list[Step]] = {}
+    for change in wanted.changes:
+        if change.kind != IRREVERSIBLE:
+            steps.setdefault(record.kind_of(change), []).extend(record.steps_of(change))
+    return all(kind.may_reverse_unasked(gate, own) for kind, own in steps.items())
+
+
+def _was_asked(ctx: Context) -> bool:
+    return ctx.call.id in ctx.session.conversation.approvals
 
 
 def _needs(ctx: Context, input: Json) -> list[Need]:
     try:
-        changes = _wanted(ctx, input["about"])  # raises if it cannot be done
+        wanted = _wanted(ctx, input["about"])  # raises if it cannot be done
     except NoSuchTurn:
         return [Free("It only lists recent changes.")]
-    if _needs_no_question(ctx, changes):
+    if _needs_no_question(ctx, wanted):
         return [Free("It changes only what may be changed without asking, and redo reverses it.")]
     # It may put back a setting, a job or an instruction, so no rule can stand in for the owner.
-    ids = [change.id for change in changes]
+    ids = [change.id for change in wanted.changes]
     return [AlwaysAsks("It takes back a whole turn, as /undo does.", target=str(ids))]
 
 
 def _preview(ctx: Context, input: Json) -> tuple[str, str]:
-    changes = _wanted(ctx, input["about"])
+    changes = _wanted(ctx, input["about"]).changes
     staying = (f"Cannot be undone: {c.label}" for c in changes if c.kind == IRREVERSIBLE)
     going = (change.label for change in changes if change.kind != IRREVERSIBLE)
     return "\n".join([*staying, *going]), "text"
@@ -113,17 +139,21 @@ async def undo(ctx: Context, about: str = "") -> ToolResult:
     """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
     about: a file's or event's name, or words of the request: the last such turn of any session."""
     try:
-        changes = _wanted(ctx, about)
+        wanted = _wanted(ctx, about)
     except NoSuchTurn as error:
         for_owner = {"for_owner": "It found no such change."}
         return ToolResult(str(error), is_error=True, outside=True, details=for_owner)
-    was_asked = ctx.call.id in ctx.session.conversation.approvals
-    if not was_asked and not _needs_no_question(ctx, changes):
+    if not _was_asked(ctx) and not _needs_no_question(ctx, wanted):
         raise ToolError("More has changed in the meantime. Call it again.")
-    report = await ctx.runtime.service(Undo).revert([change.id for change in changes])
+    changes = wanted.changes
+    ids = [change.id for change in changes]
+    report = await ctx.runtime.service(Undo).revert(ids, ctx.session)
     if not report.done:
         raise ToolError(str(report))
     made = shorten("; ".join(change.label for change in changes), 1000)
     text = f"{report}\nThat turn had: {made}"
     undone = shorten("; ".join(report.changes), MAX_IN_RECEIPT)
-    return ToolResult(text, change=f"took back: {undone} (/redo reverses that)", outside=True)
+    receipt = f"took back: {undone} (/redo reverses that)"
+    if report.kept:
+        receipt += f". {shorten(' '.join(report.kept), MAX_IN_RECEIPT).removesuffix('.')}"
+    return ToolResult(text, change=receipt, outside=True)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from assistant.changes import disk, units
+from assistant.changes import disk, expiry, units
 from assistant.changes.edits import (
     Adopt,
     Append,
@@ -34,6 +34,7 @@ from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Writes
 
 MAX_JUDGED = 2000  # files that the model may take back without a question
+_CHANGING_TOOLS = ("Write", "Edit", "Move", "Delete", "Restore")
 Plan = list[tuple[Edit, list[FileStep]]]
 
 
@@ -249,8 +250,33 @@ class Files(Kind[FileStep]):
         # A link that is back in its old place could be read as a note.
         if len(entries) > MAX_JUDGED or any(entry.is_symlink() for entry, _ in entries):
             return False
+        if self._hides_files(steps) or self._may_lose_files(steps):
+            return False
         needs = [Writes(place, itself=True) for _, places in entries for place in places]
-        return all(gate.would_allow(name, needs) for name in ("Write", "Edit", "Move", "Delete"))
+        return all(gate.would_allow(name, needs) for name in _CHANGING_TOOLS)
+
+    def _hides_files(self, steps: Sequence[FileStep]) -> bool:
+        """Whether a folder was moved and then changed, so the disk does not show what goes back."""
+        paths = Paths(self.host)
+        moved: set[Path] = set()
+        for step in steps:
+            for entry, places in self._entries([step]):
+                above = (place if disk.is_folder(entry) else place.parent for place in places)
+                if any(moved.intersection([folder, *folder.parents]) for folder in above):
+                    return True
+            if step.source:
+                moved.add(paths.real(step.path))
+        return False
+
+    def _may_lose_files(self, steps: Sequence[FileStep]) -> bool:
+        """Whether undo lacks room for what it takes away, or puts a file where no copy is kept."""
+        paths = Paths(self.host)
+        moves = [
+            Rename(paths.real(step.path), paths.real(step.source)) for step in steps if step.source
+        ]
+        taken = {paths.real(step.path) for step in steps if not (step.source or step.modes)}
+        is_too_large = sum(map(disk.size, taken)) > expiry.MAX_TURN_BYTES
+        return is_too_large or any(map(self.enters_scratch, moves))
 
     def _entries(self, steps: Sequence[FileStep]) -> Iterator[tuple[Path, list[Path]]]:
         """All that reversing would take away or bring back, each with the places that it has."""

@@ -74,7 +74,7 @@ class Kind(ABC, Generic[S]):
         return {}
 
     def may_reverse_unasked(self, gate: Gate, steps: Sequence[S]) -> bool:
-        """Whether the model's own tools could take these steps back without a question."""
+        """Whether the model's own tools could take back a turn's steps without a question."""
         return False
 
     def deed(self, label: str) -> str:

@@ -29,6 +29,7 @@ class Change(Struct):
     busy: Busy | None = None
     undo: int | None = None
     told: bool = False
+    undone_in: int | None = None  # the session whose model took it back
 
 
 class ChangeStore:
@@ -136,7 +137,7 @@ class ChangeStore:
     def undos_to_redo(self, session: int | None) -> Iterator[list[Change]]:
         """What each undo took back, newest undo first."""
         query = f"""select distinct undo from changes
-            where undo is not null and {_OF_SESSION} order by undo desc"""
+            where undo is not null and ({_OF_SESSION} or undone_in = ?1) order by undo desc"""
         for (undo,) in self.db.run(query, session).fetchall():
             yield self._select("undo = ?", undo)
 
@@ -157,6 +158,7 @@ class ChangeStore:
     def release(self, session: int) -> None:
         self.db.run("delete from changes where session = ? and kind = ?", session, IRREVERSIBLE)
         self.db.run("update changes set session = null, turn = null where session = ?", session)
+        self.db.run("update changes set undone_in = null where undone_in = ?", session)
 
     def seen(self, session: int, path_digest: str) -> str | None:
         query = "select version from seen_files where session = ? and path_digest = ?"

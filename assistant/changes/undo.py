@@ -129,8 +129,8 @@ class Undo:
         """Take back what a session changed from the turn that began at an event."""
         return await self.revert([change.id for change in self.store.since(session, turn)])
 
-    async def revert(self, ids: Sequence[int]) -> Report:
-        """Take back these changes."""
+    async def revert(self, ids: Sequence[int], session: Author | None = None) -> Report:
+        """Take back these changes. A redo in `session` then finds them, whoever made them."""
 
         async def work() -> Report:
             changes = []
@@ -138,6 +138,8 @@ class Undo:
                 if not (change := self.store.get(id)) or change.undone:
                     raise UsageError(f"Change {id} is unknown, too old or already undone.")
                 changes.append(change)
+            for change in changes:
+                self.store.update(change, undone_in=session.id if session else None)
             report = await self._reverse_all(changes, undoing=True)
             self._tell_models(changes, report, undoing=True)
             return report
@@ -227,7 +229,7 @@ class Undo:
             report.add(outcome)
         left = sum(isinstance(outcome, Left) for outcome in outcomes)
         if left < len(due):
-            deed = self.record.kind_of(change).deed(change.label)
+            deed = self._deed(change)
             report.changes[deed] = not left and report.changes.get(deed, True)
         undo = number if undoing and left < len(due) else change.undo
         self.record.save(
@@ -236,6 +238,7 @@ class Undo:
             undone=all(step.undone for step in steps),
             undo=undo if any(step.undone for step in steps) else None,
             told=left > 0,
+            undone_in=change.undone_in if any(step.undone for step in steps) else None,
         )
         for copy in self.record.copies(spent):
             disk.remove(copy)
@@ -256,9 +259,13 @@ class Undo:
         except (YabbyError, OSError) as error:
             return [Left(f"the change ({change.label})", str(error), temporary=True)] * len(steps)
 
+    def _deed(self, change: Change) -> str:
+        is_known = change.kind in self.record.kinds
+        return self.record.kind_of(change).deed(change.label) if is_known else change.label
+
     def _tell_models(self, changes: list[Change], report: Report, undoing: bool) -> None:
         """Or a model would go on believing in its changes."""
-        labels = shorten("; ".join(change.label for change in changes), 200)
+        labels = shorten("; ".join(map(self._deed, changes)), 200)
         text = f"{'Undo' if undoing else 'Redo'} of: {labels}\n{report}"
         for name in {self._session_name(change.session) for change in changes}:
             if name:

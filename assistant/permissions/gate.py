@@ -144,6 +144,11 @@ class Gate:
         """Whether a call of that tool with these needs would run unasked, whatever its input."""
         if any(group.matches(name) for group in self.config.hooks.get("PreToolUse", ())):
             return False
+        on_files = all(isinstance(need, Reads | Writes) for need in needs)
+        for rule in (*self.deny, *self.config.permissions.ask):
+            # A pattern may be about the input, as in CalendarChange(delete:true).
+            if rules.names_tool(rule, name) and (":" in rule or not on_files):
+                return False
         policy = self.policy(ToolCall("", name), needs)
         return not self._forbidden(policy) and policy.weigh(None).verdict == "allow"
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from assistant.changes import expiry
 from assistant.runtime.profile import Profile
 from tests.harness import calls
 
@@ -55,6 +56,8 @@ async def test_what_needed_the_owner_needs_them_to_take_it_back(yabby, model, ca
     [
         {"permissions": {"deny": ["Edit(a)"]}},
         {"permissions": {"deny": ["Delete"]}},
+        {"permissions": {"deny": ["Restore"]}},
+        {"permissions": {"deny": ["Move(file_path:box*)"]}},
         {"hooks": {"PreToolUse": [{"matcher": "Write", "hooks": [{"command": "true"}]}]}},
     ],
 )
@@ -152,3 +155,75 @@ async def test_a_job_cannot_look_through_the_owners_changes(yabby, model):
     model.will(calls("Undo", about="box"))
     await yabby.say("Go", session="nightly")
     assert "Only the owner's own" in model.results[-1]
+
+
+async def test_redo_works_where_another_conversations_turn_was_taken_back(yabby, model):
+    _, b = await sort(yabby, model)
+    model.will(calls("Undo", about="box"))
+    await yabby.say("Put the box back", session="other")
+    assert b.exists()
+    await yabby.say("/redo", session="other")
+    assert not b.exists()
+
+
+@pytest.mark.parametrize("rule", ["Edit(plan)", "Undo"])
+async def test_a_late_yes_does_not_fall_on_a_turn_that_needs_no_question(yabby, rule):
+    await yabby.run("Write", file_path="plan", content="first")
+    yabby.configure(permissions={"ask": [rule]})
+    await yabby.run("Undo")
+    await yabby.run("Write", file_path="letter", content="stays")
+    await yabby.answer()
+    assert (yabby.workspace / "letter").exists()
+    [card] = yabby.approvals
+    assert "letter" in card["preview"]
+    await yabby.answer()
+    assert not (yabby.workspace / "letter").exists()
+
+
+async def test_the_same_words_again_reach_an_older_turn_only_with_a_question(yabby):
+    await yabby.run("Write", file_path="plan-1", content="stays")
+    await yabby.run("Write", file_path="plan-2", content="goes")
+    await yabby.run("Undo", about="plan")
+    await yabby.run("Undo", about="plan")
+    assert [file.name for file in yabby.workspace.glob("plan*")] == ["plan-1"]
+    assert "plan-1" in yabby.approvals[0]["preview"]
+
+
+async def test_it_asks_if_the_way_back_would_soon_expire(yabby):
+    await yabby.run("Write", file_path="thesis", content="the only copy")
+    yabby.skew = expiry.KEEP_SECONDS - 3600
+    assert await yabby.run("Undo") is None
+
+
+async def test_it_asks_if_there_is_no_room_for_what_it_takes_away(yabby, monkeypatch):
+    await yabby.run("Write", file_path="film", content="x" * 2000)
+    monkeypatch.setattr(expiry, "MAX_TURN_BYTES", 1000)
+    assert await yabby.run("Undo") is None
+
+
+async def test_it_asks_before_a_file_goes_back_to_where_commands_keep_no_copy(yabby):
+    yabby.write("scratch/report", "the only copy")
+    await yabby.run("Move", file_path="scratch/report", to="report")
+    assert await yabby.run("Undo") is None
+
+
+@pytest.mark.parametrize(
+    "then", [calls("Move", file_path="b", to="c"), calls("Delete", file_path="b/x")]
+)
+async def test_a_rule_holds_for_a_file_that_would_come_back_by_way_of_a_move(yabby, model, then):
+    yabby.write("a/x", "x")
+    model.will(calls("Move", file_path="a", to="b"), then)
+    await yabby.say("Go")
+    yabby.configure(permissions={"deny": ["Edit(a/x)"]})
+    assert await yabby.run("Undo") is None
+
+
+async def test_the_receipt_says_what_was_not_taken_back(yabby, model):
+    yabby.configure(permissions={"allow": ["Bash"]})
+    writes = [calls("Write", file_path=name, content="x") for name in "ab"]
+    model.will(*writes, calls("Bash", command="touch /dev/null", sandbox=False))
+    await yabby.say("Go")
+    yabby.write("b", "the owner's")
+    model.will(calls("Undo"))
+    [receipt] = (await yabby.say("Undo that")).changes
+    assert "Cannot be undone: ran" in receipt and "Left b as it is" in receipt

@@ -39,3 +39,12 @@ async def test_mail_that_was_saved_from_the_trash_does_not_go_back_unasked(yabby
     await yabby.run("Undo")
     assert len(inbox.holds()) == 1
     assert [card["tool"] for card in yabby.approvals] == ["Undo"]
+
+
+async def test_a_rule_against_deleting_events_holds_for_undo(yabby, diary):
+    rules = {"allow": ["Calendar(mine)"], "deny": ["CalendarChange(delete:true)"]}
+    yabby.configure(permissions=rules)
+    await yabby.run("CalendarAdd", **LUNCH)
+    await yabby.run("Undo")
+    assert "Lunch" in diary.text()
+    assert [card["tool"] for card in yabby.approvals] == ["Undo"]
