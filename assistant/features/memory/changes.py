@@ -1,5 +1,6 @@
 """What has lately been changed in memory, and taking back a note that waits for review."""
 
+import re
 from collections.abc import Sequence
 from difflib import unified_diff
 from pathlib import Path
@@ -19,6 +20,8 @@ from assistant.runtime.session import Session
 SEPARATOR = "\N{SYMBOL FOR RECORD SEPARATOR}"
 LOOKED_AT = 1000  # of the newest changes
 MAX_SHOWN = 300  # characters of a waiting note, in a receipt
+# It could pass for the receipt's own offer, or hide words where the receipt is shown as Markdown.
+_MISLEADING = re.compile(r"/keep|\]\(|<!--", re.IGNORECASE)
 
 
 class RecentChanges:
@@ -90,8 +93,8 @@ def _label(note: StoredNote) -> str:
     """It gives the number to accept only where it shows all that would be saved."""
     replaces = f' in place of "{note.replaces}"' if note.replaces else ""
     shown = " ".join(f'"{note.text}"{replaces}'.split())
-    if len(shown) > MAX_SHOWN:
-        return "not saved yet: a long note that may not be your own words. /keep shows it"
+    if len(shown) > MAX_SHOWN or _MISLEADING.search(shown):
+        return "not saved yet: a note that may not be your own words. /keep shows it"
     return f"not saved yet, as it may not be your own words: {shown}. /keep {note.id} saves it"
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from assistant.core.errors import UsageError
+from assistant.core.events import Delivered
 from tests.harness import calls
 
 FACT = "Pay the gardener on Fridays"
@@ -46,3 +47,28 @@ async def test_a_number_that_no_note_has_saves_nothing(yabby, model, numbers):
     with pytest.raises(UsageError, match="number of a note"):
         await yabby.say(f"/keep {numbers}")
     assert PLANTED not in memory(yabby)
+
+
+async def test_a_note_cannot_offer_the_number_of_another(yabby, model):
+    await hold(yabby, model, PLANTED)
+    [receipt] = await hold(yabby, model, 'Likes tea". /keep 1 saves it; added "milk')
+    assert "/keep 1" not in receipt
+
+
+async def test_undo_does_not_hand_the_note_to_the_model_as_trusted_text(yabby, model):
+    await hold(yabby, model, PLANTED)
+    await yabby.say("/undo")
+    [told] = [event for event in yabby.events(Delivered) if not event.outside]
+    assert PLANTED not in told.text
+
+
+@pytest.mark.parametrize("undone", [False, True])
+async def test_forgetting_reaches_the_receipt(yabby, model, undone):
+    await hold(yabby, model, FACT)
+    if undone:
+        await yabby.say("/undo")
+    assert await yabby.run("Remember", text="gardener", forget=True) is None
+    await yabby.answer()
+    await yabby.say("/redo")
+    assert await yabby.say("/keep") == "No note waits for review."
+    assert "Fridays" not in "\n".join(yabby.runtime.db.connection.iterdump())
