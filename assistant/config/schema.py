@@ -43,7 +43,9 @@ def _zone_advice(wanted: str, names: list[str]) -> str:
 
     by_city = {name.rpartition("/")[2].lower(): name for name in names if "/" in name}
     near = get_close_matches(wanted.rpartition("/")[2], by_city, n=1, cutoff=0.8)
-    return f"did you mean {by_city[near[0]]}?" if near else "use one like Europe/Berlin"
+    if near:
+        return f"did you mean {by_city[near[0]]}?"
+    return "use one like Europe/Berlin, with the largest city that keeps your time"
 
 
 class Config(Section):

@@ -26,6 +26,10 @@ from assistant.core.turn import Turn, new_id
 
 UNKNOWN = "Interrupted, outcome unknown: this call was cut off. Check before repeating it."
 AWAITING = "Awaiting approval: the owner has not answered. If they do, you will get the result."
+TO_WITHDRAW = (
+    ' If their next message changes or cancels it, first CallTool Withdraw {{"id": "{id}"}},'
+    " in the same reply as any new call; otherwise they could still approve this one."
+)
 NOT_RUN = "Not run."
 OVERTAKEN = (
     "Not run: it stood behind a call that waits for approval, and a new message came first. "
@@ -118,7 +122,9 @@ def close_calls(turn: Turn, *, keep_approvals: bool) -> list[ToolFinished]:
         if keep_approvals and not started and call.id not in conversation.open:
             continue  # it was answered late, and runs at the next step
         if keep_approvals and (started or call.id in conversation.approvals):
-            closed.append(_failure(call, AWAITING, "awaiting"))
+            closed.append(waits := _failure(call, AWAITING, "awaiting"))
+            if not started:
+                waits.result.text += TO_WITHDRAW.format(id=call.id)
         elif started:
             closed.append(_failure(call, UNKNOWN, "unknown"))
         else:

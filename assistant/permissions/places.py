@@ -170,7 +170,8 @@ class Places:
 
     def is_attachment(self, path: Path) -> bool:
         """Whether it is among a session's files, which Yabby keeps in a dot-folder."""
-        return path.parent.parent == self.workspace / ".yabby" and path.parent.name.isdigit()
+        kept = self.workspace / ".yabby"
+        return any(above.parent == kept and above.name.isdigit() for above in path.parents)
 
     def instructs(self, path: Path) -> bool:
         """Whether the assistant or another program takes orders from it."""

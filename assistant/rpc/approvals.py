@@ -68,7 +68,7 @@ def only_opens_to_changes(allows: list[Allowance]) -> bool:
 def always(card: Card) -> str:
     """What "always" would do, in the words of every surface."""
     who = f"the job {card['job']}" if card["job"] else "it"
-    return f"Always lets {who} do this from now on, without asking: {card['saves']}."
+    return f"If you choose Always, {who} may do this from now on, without asking: {card['saves']}."
 
 
 def asked(card: Card) -> str:

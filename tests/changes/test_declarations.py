@@ -23,6 +23,7 @@ EXCUSED = {
     ("KillShell", "{}"): "it ends a command that the model started",
     ("Message", "{}"): "it goes to the owner, as a reply does",
     ("Undo", "{}"): "it asks wherever the reversed changes would, and redo reverses it",
+    ("Withdraw", "{}"): "it only keeps a waiting call from running",
     ("Schedule", "{'action': 'try'}"): "each call of the run passes the gate",
 }
 # Each of these has a test in which undo takes it back.

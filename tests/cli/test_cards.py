@@ -45,7 +45,7 @@ def test_a_run_that_cannot_ask_names_each_choice_and_what_it_saves(yabby, model,
     model.will(calls("Read", file_path="~/Documents/a"))
     said = yabby.cli("run", "Read it", code=3).stderr
     for text in (said, yabby.cli("approvals").stdout):
-        assert re.search(r"--always +Always lets it .*: read the files in ~/Documents\.\n", text)
+        assert re.search(r"--always +If you .*: read the files in ~/Documents\.\n", text)
         assert re.search(r"--share +Share lets it read and change ~/Documents", text)
     yabby.cli(*re.findall(r"yabby (approve \w+ --share)", said)[0].split())
     model.will(calls("Delete", file_path="~/Documents/a"))

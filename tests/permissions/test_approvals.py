@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -63,6 +64,34 @@ async def test_a_new_message_goes_past_a_question_and_a_late_yes_still_runs(yabb
     assert marker.read_text() == "x\n"
     assert "has now answered" in str(model.last.messages[-1])
     assert not (yabby.workspace / "b").exists()
+
+
+async def test_a_call_that_the_owner_corrects_in_words_is_withdrawn(yabby, model, marker):
+    model.will(Reply(calls=[touch(marker)]))
+    await yabby.say("Go")
+    [old] = yabby.approvals
+
+    def corrects(request):
+        [id] = re.findall(r'Withdraw {"id": "(.*?)"}', "".join(request.tool_results.values()))
+        withdraw = Call("CallTool", {"name": "Withdraw", "input": {"id": id}})
+        return Reply(calls=[withdraw, Call("Write", {"file_path": str(marker), "content": "y"})])
+
+    model.will(corrects)
+    await yabby.say("No, write y there")
+    assert [card["tool"] for card in yabby.approvals] == ["Write"]
+    with pytest.raises(YabbyError):
+        await yabby.call("approvals.answer", id=old["id"], allow=True)
+    await yabby.answer()
+    assert marker.read_text() == "y"
+    assert yabby.events(e.TurnEnded)[-1].changes[0].startswith("withdrew the waiting Bash(")
+
+
+async def test_the_model_withdraws_no_question_of_another_conversation(yabby, model, marker):
+    model.will(Reply(calls=[touch(marker)]))
+    await yabby.say("Go", session="other")
+    [id] = yabby.runtime.sessions.get("other").conversation.approvals
+    assert "No earlier call" in await yabby.run("Withdraw", id=id)
+    assert len(yabby.approvals) == 1
 
 
 @pytest.fixture

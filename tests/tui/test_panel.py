@@ -26,7 +26,7 @@ async def answers(yabby):
 async def test_one_key_answers(yabby, key, allow, scope):
     await ask(yabby)
     async with running(yabby) as window:
-        await window.shows("asked in your main chat", "touch ~/made", "sandbox", "Always lets it")
+        await window.shows("asked in your main chat", "touch ~/made", "sandbox", "choose Always")
         await window.answer(key)
         assert await answers(yabby) == [e.Answer(allow, scope, surface="app")]
         await window.hides("Allow once")

@@ -145,6 +145,9 @@ async def test_html_and_attachments(yabby, inbox):
     file = Path(re.search(r"Attachment: (\S+)", text)[1])
     assert file.read_bytes() == b"%PDF"
     assert file.resolve().is_relative_to(yabby.workspace / ".yabby")
+    assert await yabby.run("Move", file_path=str(file), to="AGENTS.md", replace=True) is None
+    await yabby.answer(False)
+    assert "Moved" in await yabby.run("Move", file_path=str(file), to="bills/january.pdf")
 
 
 async def test_an_attachment_is_read_by_its_content(yabby, inbox):

@@ -125,7 +125,7 @@ async def test_a_subagents_card_says_that_always_is_for_its_job(yabby, jobs, mod
     write = calls("Write", file_path="~/Documents/b.txt", content="x")
     model.will(calls("Agent", prompt="Note it."), write)
     await jobs.run("a")
-    assert "Always lets the job a do this" in await yabby.say("/approvals")
+    assert "If you choose Always, the job a may do this" in await yabby.say("/approvals")
     await yabby.answer(scope="always")
     assert "Documents" in (yabby.home.jobs / "a.md").read_text()
 
