@@ -75,11 +75,11 @@ def answer(runtime: Runtime, id: str, given: Answer) -> Session:
     for waiter in waiters:
         waiter.wake()
     if given.allow and given.scope in ("always", "share") and runtime.approvals.waiting():
-        runtime.spawn(_release_allowed(runtime, given.surface))
+        runtime.spawn(release_allowed(runtime, given.surface))
     return waiters[-1]
 
 
-async def _release_allowed(runtime: Runtime, surface: str) -> None:
+async def release_allowed(runtime: Runtime, surface: str) -> None:
     """Take away the cards, in any session, of the calls that the gate now allows."""
     for card in runtime.approvals.waiting():
         with suppress(YabbyError):  # it was answered meanwhile, or its tool is gone

@@ -1,5 +1,7 @@
 """The owner asks in words for a whole turn to be taken back."""
 
+import re
+
 import pytest
 
 from assistant.changes import expiry
@@ -147,6 +149,24 @@ async def test_it_finds_a_turn_by_the_owners_words_or_lists_those_there_are(yabb
     assert "Sort them -> moved a to box/a; deleted b" in model.results[-2]
     assert b.exists()
     assert yabby.runtime.sessions.get("other").conversation.outside
+
+
+async def test_a_turn_that_changed_the_folder_comes_before_one_that_only_named_it(yabby, model):
+    _, b = await sort(yabby, model)
+    model.will(calls("Write", file_path="expenses", content="stays"))
+    await yabby.say("Add the receipt in the box to my expenses")
+    await yabby.run("Undo", about="box")
+    assert b.exists() and (yabby.workspace / "expenses").exists()
+
+
+async def test_of_several_older_turns_that_fit_none_is_guessed(yabby, model):
+    _, b = await sort(yabby, model)
+    await yabby.run("Write", file_path="box/bill", content="stays")
+    await yabby.run("Write", file_path="later", content="stays")
+    listed = await yabby.run("Undo", about="box")
+    assert not b.exists() and "later" not in listed
+    await yabby.run("Undo", about=re.search(r"(#\d+) Sort them", listed)[1])
+    assert b.exists() and (yabby.workspace / "box/bill").exists()
 
 
 async def test_a_job_cannot_look_through_the_owners_changes(yabby, model):

@@ -139,7 +139,7 @@ def _zone(text: str) -> str:
     try:
         return text and str(Zone.parse(text))
     except ValueError as error:
-        raise UsageError(f"Time zone: {error}.") from None
+        raise UsageError(f"Time zone: {error}{'' if str(error).endswith('?') else '.'}") from None
 
 
 async def _first_model(endpoint: Endpoint) -> str:

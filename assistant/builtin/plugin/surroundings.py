@@ -17,9 +17,10 @@ from assistant.runtime.runtime import Runtime
 from assistant.runtime.session import Session
 
 _KEY = "started_in"  # in a profile's data
-_HOME = "You may use ~/, the owner's home, but Bash sees only what is shared or in `folders`."
+_HOME = "In ~/, the owner's home, what is not shared asks them; Bash needs it in `folders`."
+_ATTACH = "There, a line MEDIA:path in your reply sends that file."
 _UNDO = (
-    "By CallTool: Undo(about?: words) takes back a turn; Restore(file_path), one edit or deletion."
+    "By CallTool: Undo(about?: a name) takes back a turn; Restore(file_path), one edit or deletion."
 )
 
 
@@ -50,7 +51,7 @@ class SurroundingsPlugin(Plugin):
             "system": f"This is {_system()}. {_HOME}",
             "undo": _UNDO,
             "folders": f"The owner shares: {', '.join(shared)}" if shared else "",
-            "chats": f"Connected chats: {', '.join(chats)}" if chats else "",
+            "chats": f"Connected chats: {', '.join(chats)}. {_ATTACH}" if chats else "",
         }
         if folder := session.root.stored_profile.data.get(_KEY):
             sections |= _project(session, Path(folder))

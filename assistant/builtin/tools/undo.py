@@ -1,5 +1,6 @@
 """Taking back a whole turn when the owner asks for it in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -31,43 +32,62 @@ class Wanted(NamedTuple):
     is_newest: bool = True  # no later turn that fits has been undone already
 
 
-def _recent_turns(ctx: Context, running: int | None) -> Iterator[tuple[list[Change], list[str]]]:
-    """Of any conversation, newest first. Each with its request, its labels and its files."""
+class Turn(NamedTuple):
+    changes: list[Change]
+    request: str
+    names: str  # the labels and the files of its changes
+
+    @property
+    def is_undone(self) -> bool:
+        standing = [change for change in self.changes if not change.undone]
+        return standing != self.changes and all(c.kind == IRREVERSIBLE for c in standing)
+
+    @property
+    def handle(self) -> str:
+        return f"#{self.changes[0].id}"
+
+    def __str__(self) -> str:
+        labels = "; ".join(change.label for change in self.changes)
+        return f"{self.handle} {shorten(self.request)} -> {shorten(labels, 160)}"
+
+
+def _recent_turns(ctx: Context, running: int | None) -> Iterator[Turn]:
+    """Of any conversation, newest first."""
     undo = ctx.runtime.service(Undo)
-    names: dict[tuple[int, int | None], list[str]] = {}
+    names: dict[tuple[int, int | None], list[str]] = defaultdict(list)
     for row in undo.changes(limit=SEARCHED):
         change = undo.store.get(row["id"])
         if change and change.session:
-            names.setdefault((change.session, change.turn), []).extend(
-                [row["label"], *row["paths"]]
-            )
+            names[change.session, change.turn] += [row["label"], *row["paths"]]
     names.pop((ctx.session.id, running), None)
     for (session, turn), own in names.items():
         request = ctx.runtime.events.turn_request(session, turn) if turn else ""
-        yield undo.store.of_turn(session, turn), [request, *own]
+        yield Turn(undo.store.of_turn(session, turn), request, "\n".join(own))
 
 
 def _turn_about(ctx: Context, words: str, running: int | None) -> Wanted:
-    """The changes of the newest turn whose request, labels or files hold the words."""
+    """The turn that the words name. Of several, it takes only the one that has just happened.
+
+    What a turn changed counts before its request, which may name what it only read.
+    """
     profile = ctx.session.profile
     if profile.kind != "chat" or profile.guest or profile.audience != "owner":
         raise ToolError("Only the owner's own conversations can give `about`.")
     wanted = words.removeprefix("~/").casefold()
-    passed = []
-    is_newest = True
-    for changes, (request, *names) in _recent_turns(ctx, running):
-        fits = wanted in "\n".join([request, *names]).casefold()
-        standing = [change for change in changes if not change.undone]
-        is_undone = standing != changes and all(c.kind == IRREVERSIBLE for c in standing)
-        if is_undone:
-            is_newest &= not fits
-            continue
-        if fits:
-            return Wanted(changes, is_newest)
-        labels = "; ".join(change.label for change in changes)
-        passed.append(f"{shorten(request)} -> {shorten(labels, 160)}")
-    listed = ["Quote from one of these, newest first:", *passed[:MAX_LISTED]] if passed else []
-    raise NoSuchTurn("\n".join([f"No recent change names {words!r}.", *listed]))
+    turns = list(_recent_turns(ctx, running))
+    fitting = (
+        [turn for turn in turns if wanted == turn.handle]
+        or [turn for turn in turns if wanted in turn.names.casefold()]
+        or [turn for turn in turns if wanted in turn.request.casefold()]
+    )
+    standing = [turn for turn in turns if not turn.is_undone]
+    choices = [turn for turn in fitting if not turn.is_undone]
+    if choices and (len(choices) == 1 or choices[0] is standing[0]):
+        return Wanted(choices[0].changes, choices[0] is fitting[0])
+    lines = [f"{'Several turns name' if choices else 'No recent change names'} {words!r}."]
+    if listed := (choices or standing)[:MAX_LISTED]:
+        lines += ["Nothing was undone. Give `about` a #number, newest first:", *map(str, listed)]
+    raise NoSuchTurn("\n".join(lines))
 
 
 def _wanted(ctx: Context, about: str) -> Wanted:
@@ -137,11 +157,11 @@ def _preview(ctx: Context, input: Json) -> tuple[str, str]:
 )
 async def undo(ctx: Context, about: str = "") -> ToolResult:
     """Take back exactly what the last turn here changed: files, events, jobs, notes, filed mail.
-    about: a file's or event's name, or words of the request: the last such turn of any session."""
+    about: a changed file's or event's name, or words of the request, for a turn of any session."""
     try:
         wanted = _wanted(ctx, about)
     except NoSuchTurn as error:
-        for_owner = {"for_owner": "It found no such change."}
+        for_owner = {"for_owner": "It is not clear yet which change is meant."}
         return ToolResult(str(error), is_error=True, outside=True, details=for_owner)
     if not _was_asked(ctx) and not _needs_no_question(ctx, wanted):
         raise ToolError("More has changed in the meantime. Call it again.")
@@ -151,7 +171,7 @@ async def undo(ctx: Context, about: str = "") -> ToolResult:
     if not report.done:
         raise ToolError(str(report))
     made = shorten("; ".join(change.label for change in changes), 1000)
-    text = f"{report}\nThat turn had: {made}"
+    text = f"{report}\nThat turn had: {made}\nOnly the owner's /redo reverses this."
     undone = shorten("; ".join(report.changes), MAX_IN_RECEIPT)
     receipt = f"took back: {undone} (/redo reverses that)"
     if report.kept:

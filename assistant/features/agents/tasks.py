@@ -31,6 +31,7 @@ BRIEFING = (
     "You work on one task in the background. The owner sees only your last message: make it the "
     "whole result, written for them. A later message changes or adds to the task."
 )
+IN_A_CHAT = 'They are in a chat: send a file that you make by CallTool Message {"text", "files"}.'
 NO_DAEMON = "no daemon is running (`yabby daemon` starts one)"
 
 
@@ -166,6 +167,7 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         address = asked[-1].reply_to or ("inbox" if asked[-1].source == "app" else None)
     else:  # the call was allowed after the talk had moved on
         address = ctx.runtime.events.reply_address_before(chat.id, ctx.call.id)
+    in_chat = IN_A_CHAT if address not in (None, "inbox") else ""
     # The owner may never go back to the session of one `yabby run`.
     is_passing = own.auto_named and not address
     task = {
@@ -180,7 +182,7 @@ def _profile(ctx: Context, agent: Subagent) -> Profile:
         started_by=chat.id,
         asked_in=address,
         files=_prompt_files(own),
-        instructions="\n\n".join(filter(None, [own.instructions, BRIEFING])),
+        instructions="\n\n".join(filter(None, [own.instructions, BRIEFING, in_chat])),
         output_schema=None,
         data=data | {"depth": 1, "task": task},
     )

@@ -30,6 +30,7 @@ class JobCard:
         """A fact takes one line and the job's own words are indented, so neither can fake one."""
         facts = {
             "When": job.when(),
+            "Before": self._before(job),
             "Next run": self._next_run(job),
             "Results go to": self.overview.destination(job),
             "Without asking": _unasked(job),
@@ -41,6 +42,16 @@ class JobCard:
         lines += filter(None, [_one_line(self.overview.missing_setup(job))])
         steps = (f"{what}:\n{indent(exact, '  ')}" for what, exact in _steps(job))
         return "\n".join([*lines, *steps])
+
+    def _before(self, job: Job) -> str:
+        """For a change to a job: how its time and its text were."""
+        if not (old := self.jobs.all.get(job.name)):
+            return ""
+        was = [
+            f"it ran {old.when()}" if old.when() != job.when() else "",
+            "its text was different" if old.text != job.text else "",
+        ]
+        return ", and ".join(filter(None, was))
 
     def _next_run(self, job: Job) -> str:
         old = self.jobs.all.get(job.name)

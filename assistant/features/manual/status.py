@@ -47,6 +47,8 @@ def _setup(session: Session) -> list[str]:
         f"Time zone: {runtime.settings.zone}",
         f"Permission mode: {session.mode}",
         f"Also readable: {permissions.directories}; writable: {permissions.writable}",
+        f"Rules: allow {permissions.allow}; ask {permissions.ask}; deny {permissions.deny}",
+        'Only the owner can take one back: `yabby permissions revoke allow "RULE"`, or in the app',
         f"Chat services: {chats}",
         *(fact for plugin in runtime.plugins for fact in plugin.setup_facts()),
     ]

@@ -103,9 +103,15 @@ def may_instruct(text: str) -> bool:
     return bool(_ORDERS.search(_HABIT.sub("", text)) or _ADDRESS.search(text))
 
 
-def may_be_more_than_a_fact(line: str) -> bool:
-    """As `may_instruct`, but a fact may name a contact's address, and say when it holds."""
-    return may_instruct(line if _DIRECTS.search(line) else _plain_fact(line))
+def may_be_more_than_a_fact(line: str, replaced: Sequence[str]) -> bool:
+    """Whether a new line, or one that it replaces, may instruct.
+
+    A fact may say when it holds, and name a contact's address, but not take the place of one.
+    """
+    for old in replaced:
+        line = line.replace(old.rstrip("."), "")
+    lines = (own if _DIRECTS.search(own) else _plain_fact(own) for own in (line, *replaced))
+    return any(map(may_instruct, lines)) or any(map(_ADDRESS.search, replaced))
 
 
 def _plain_fact(line: str) -> str:

@@ -139,11 +139,7 @@ class CleanWriter:
             olds = [entries[number] for number in line.replaces if number in entries]
             if not 0 < len(text) <= MAX_LINE or text in olds:
                 continue
-            instructs = (
-                line.instruction
-                or pastes.may_be_more_than_a_fact(text)
-                or any(map(pastes.may_instruct, olds))
-            )
+            instructs = line.instruction or pastes.may_be_more_than_a_fact(text, olds)
             is_harmless = not olds and pastes.only_sets_the_tone(text)
             if instructs and not is_harmless and not sources.may_add(text, []):
                 self.held_notes.hold(session, text, olds[0] if olds else "")

@@ -10,6 +10,7 @@ from assistant.permissions import sandbox
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Asks, Free, Need
 from assistant.permissions.sandbox.toolchain import Packages
+from assistant.runtime.answers import release_allowed
 from assistant.runtime.toolbox import Context
 
 MAX_PACKAGES = 30
@@ -75,5 +76,7 @@ async def install(
         return ToolResult("They are there already. Naming a version would install that one.")
     installer = ctx.runtime.service(Installer)
     await installer.install(python or [], npm or [], Gate(ctx.session).places.writable)
+    # Another conversation may be asking for the same packages.
+    ctx.runtime.spawn(release_allowed(ctx.runtime, "install"))
     names = ", ".join([*(python or ()), *(npm or ())])
     return ToolResult(f"Installed {names}.", change=f"installed {shorten(names, 80)}")

@@ -1,5 +1,7 @@
 """A job's card lets an owner decide who has never seen a job's file."""
 
+import re
+
 import pytest
 
 from assistant.core.events import Notice
@@ -120,3 +122,10 @@ async def test_the_advice_reaches_the_owner_from_the_background(yabby, jobs, mod
     model.will(calls("Schedule", action="add", **TEA))
     await yabby.say("Go", "unwatched")
     assert ["`yabby service install`" in text for text in jobs.inbox] == [True]
+
+
+async def test_a_change_says_how_the_job_was(yabby, jobs):
+    jobs.write("rain", cron="0 7 * * *")
+    await jobs.schedule("update", **RAIN)
+    before = yabby.approvals[0]["preview"].splitlines()[1]
+    assert re.fullmatch(r"Before: it ran .*07:00.*, and its text was different", before)

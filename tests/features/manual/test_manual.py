@@ -45,3 +45,8 @@ async def test_the_status_names_a_fault_and_no_secret(yabby):
     status = await yabby.run("Manual")
     assert "Broken:\n- job news" in status
     assert "marmalade" not in status
+
+
+async def test_the_status_names_the_standing_rules(yabby):
+    yabby.configure(permissions={"allow": ["Read(~/**)"]})
+    assert "allow ['Read(~/**)']" in await yabby.run("Manual")

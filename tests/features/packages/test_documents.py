@@ -99,7 +99,7 @@ LINES = Path(__file__).with_name("ledger.py").read_text()
 async def test_a_home_from_before_the_skill_has_it_too(yabby, model):
     yabby.write(".yabby/.gitignore", "*")  # the workspace was filled long ago
     assert "add_row" in await yabby.run("Skill", skill="documents")
-    assert "documents: Write xlsx" in model.last.system
+    assert "documents: Write or edit xlsx" in model.last.system
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 
 from assistant.permissions import addresses
 from tests.features.packages.index import serving, tarball
-from tests.harness import require
+from tests.harness import calls, require, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jail")]
 TIDE = "python3 -c 'import tides; tides.main()'"
@@ -135,3 +135,13 @@ async def test_only_names_are_taken(yabby, index):
             assert "not a package's name" in await yabby.run("Install", **{kind: [name]}), name
     assert "Name from 1" in await yabby.run("Install")
     assert index.seen == []
+
+
+async def test_a_second_card_for_the_same_packages_goes_once_they_are_there(yabby, model, index):
+    yabby.configure(permissions={})
+    for session in ("main", "other"):
+        model.will(calls("Install", python=["tides"]))
+        await yabby.say("Go", session=session)
+    await yabby.answer()
+    await until(lambda: any("They are there" in result for result in model.results))
+    assert yabby.approvals == []

@@ -23,6 +23,7 @@ async def test_the_result_comes_to_the_topic_that_asked(yabby, model, telegram):
     await quiet(yabby)
     [result] = [message for message in telegram.messages if "second flat" in message.text]
     assert result.thread == "7"
+    assert any("They are in a chat" in request.system for request in model.requests)
     assert [text[:6] for text in parts.task_results] == ["Denied"]
     assert "done: Compare the flats" in (await ask(yabby, telegram, "/tasks", **topic)).text
     await ask(yabby, telegram, "Why?", **topic)

@@ -10,17 +10,19 @@ from pathlib import Path
 from typing import Literal
 
 from assistant.core.errors import ToolError
-from assistant.core.messages import Json, ToolResult
+from assistant.core.messages import Json, ToolCall, ToolResult
 from assistant.core.text import counted
 from assistant.core.tools import tool
 from assistant.features.files.lines import Flags, Search, time_left
 from assistant.permissions.credentials import without_keys
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Need, Reads
+from assistant.permissions.places import those_within, within
 from assistant.runtime.toolbox import Context
 
 MAX_RESULTS = 500
 MAX_SECONDS = 20
+ONLY_SHARED = "[Only the shared folders were searched. Repeat the call to ask for all of ~.]"
 SKIPPED = {".git", ".yabby", "node_modules", ".venv", "__pycache__"}
 
 
@@ -36,12 +38,46 @@ def _split(ctx: Context, path: str, pattern: str) -> tuple[Path, str]:
     return root, "/".join([*folders[fixed:], name or "*"])
 
 
+def _roots(ctx: Context, root: Path, patterns: list[str]) -> list[Path]:
+    """A search of all of `~` tries the shared folders first, to spare the owner a question."""
+    home = Path.home()
+    if root != home or not all(own.removeprefix("!").startswith("**/") for own in patterns):
+        return [root]
+    if ctx.call.id in ctx.session.conversation.approvals or _is_repeat(ctx):
+        return [root]
+    gate = Gate(ctx.session)
+    whole = gate.policy(ctx.call, [Reads(root)])
+    if whole.forbidden() or whole.weigh(None).verdict == "allow":
+        return [root]
+    shared = set(those_within(gate.places.shared, [home.resolve()])) - {gate.places.workspace}
+    return sorted(own for own in shared if not within(own, shared - {own})) or [root]
+
+
+def _is_repeat(ctx: Context) -> bool:
+    """Of an earlier reply's call. One beside it may finish after the gate has judged this one."""
+    conversation = ctx.session.conversation
+    finished = conversation.turn.history if conversation.turn else []
+    same = [call.id for call, _ in finished if call.signature == ctx.call.signature]
+    reply = conversation.messages[-1].blocks if same else []
+    return bool(set(same) - {block.id for block in reply if isinstance(block, ToolCall)})
+
+
+def _all_entries(
+    gate: Gate, root: Path, searched: list[Path], patterns: list[str], deadline: float
+) -> Iterator[str]:
+    for folder in searched:
+        if folder == root or folder.exists():  # a shared folder may be gone
+            yield from _entries(gate, folder, patterns, deadline)
+
+
 def _glob_needs(ctx: Context, input: Json) -> list[Need]:
-    return [Reads(_split(ctx, input["path"], input["pattern"])[0])]
+    root, pattern = _split(ctx, input["path"], input["pattern"])
+    return [Reads(own) for own in _roots(ctx, root, [pattern])]
 
 
 def _grep_needs(ctx: Context, input: Json) -> list[Need]:
-    return [Reads(ctx.path(input["path"]))]
+    roots = _roots(ctx, ctx.path(input["path"]), _grep_patterns(input["glob"]))
+    return [Reads(own) for own in roots]
 
 
 def _preview_glob(ctx: Context, input: Json) -> tuple[str, str]:
@@ -117,7 +153,9 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
     yield from walk(str(root), "")
 
 
-def _collect(found: Iterator[str], root: Path, most: int = MAX_RESULTS) -> ToolResult:
+def _collect(
+    found: Iterator[str], root: Path, searched: list[Path], most: int = MAX_RESULTS
+) -> ToolResult:
     lines: list[str] = []
     try:
         lines.extend(islice(found, most + 1))
@@ -125,7 +163,8 @@ def _collect(found: Iterator[str], root: Path, most: int = MAX_RESULTS) -> ToolR
         lines.append(f"[Stopped after {MAX_SECONDS} s. Narrow the search, or repeat it.]")
     if len(lines) > most:
         lines[-1] = "[There are more. Narrow the search.]"
-    return ToolResult("\n".join(lines) or f"Nothing found in {root}.", outside=bool(lines))
+    text = "\n".join(lines) or f"Nothing found in {', '.join(map(str, searched))}."
+    return ToolResult(text if searched == [root] else f"{text}\n{ONLY_SHARED}", outside=bool(lines))
 
 
 @tool(
@@ -138,9 +177,10 @@ def _collect(found: Iterator[str], root: Path, most: int = MAX_RESULTS) -> ToolR
 async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     """List the files that match a pattern such as **/*.md."""
     root, rest = _split(ctx, path, pattern)
-    found = _entries(Gate(ctx.session), root, [rest], time.monotonic() + MAX_SECONDS)
+    roots = _roots(ctx, root, [rest])
+    found = _all_entries(Gate(ctx.session), root, roots, [rest], time.monotonic() + MAX_SECONDS)
     names = (ctx.workspace.show(Path(name)) + "/" * name.endswith("/") for name in found)
-    return await asyncio.to_thread(_collect, names, root)
+    return await asyncio.to_thread(_collect, names, root, roots)
 
 
 @tool(
@@ -163,7 +203,9 @@ async def grep(
     search = Search(pattern, flags, deadline, lambda text: without_keys(mask(text)), reader)
     gate = Gate(ctx.session)
     root = ctx.path(path)
-    entries = _entries(gate, root, _grep_patterns(glob), deadline)
+    patterns = _grep_patterns(glob)
+    roots = _roots(ctx, root, patterns)
+    entries = _all_entries(gate, root, roots, patterns, deadline)
 
     def holds_keys(file: str) -> bool:
         return bool(gate.places.credential(Path(file).resolve(), any_name=True))
@@ -184,7 +226,8 @@ async def grep(
                 yield f"{name}:{1 + sum(1 for _ in hits)}" if output_mode == "count" else name
 
     most = min(flags.head_limit or MAX_RESULTS, MAX_RESULTS)
-    result = await asyncio.to_thread(_collect, islice(found(), flags.offset, None), root, most)
+    lines = islice(found(), flags.offset, None)
+    result = await asyncio.to_thread(_collect, lines, root, roots, most)
     if missed := list(search.missed):
         some = ", ".join(ctx.workspace.show(Path(file)) for file in missed[:5])
         result.text += f"\n[{counted(len(missed), 'file')} could not be searched in full: {some}]"
