@@ -15,7 +15,10 @@ class Pins:
         if len(self._pins) > MAX_PINS:
             del self._pins[next(iter(self._pins))]
 
-    def take(self, session: int, call: ToolCall) -> list[Reads | Writes]:
+    def of(self, session: int, call: ToolCall) -> list[Reads | Writes]:
         """The files of this call as they were judged; none if it is not the call that was."""
-        judged, files = self._pins.pop((session, call.id), (call, []))
+        judged, files = self._pins.get((session, call.id), (call, []))
         return files if judged == call else []
+
+    def drop(self, session: int, call: ToolCall) -> None:
+        self._pins.pop((session, call.id), None)

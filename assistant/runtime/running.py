@@ -121,7 +121,7 @@ class Running:
         Yields whether one has moved.
         """
         state = self.runtime.gate_state
-        files = state.pins.take(session.id, call)
+        files = state.pins.of(session.id, call)
         if not files:
             yield False
             return
@@ -133,6 +133,7 @@ class Running:
             state.bindings.note_changes(written)
             yield any(replace(need).real != need.real for need in files)
         finally:
+            state.pins.drop(session.id, call)
             self._holders -= 1
             if not self._holders:
                 self._suspended.close()

@@ -37,3 +37,24 @@ async def test_a_repeat_in_the_same_reply_goes_no_further(yabby, model):
     model.will(Reply(calls=[search, write, search]))
     assert await yabby.say("Find my lease")
     assert "flat/lease.txt" in model.results[-1] and "Private" not in str(model.results)
+
+
+async def test_a_pattern_may_name_a_shared_folder(yabby):
+    assert "flat/lease.txt" in await yabby.run("Glob", pattern="~/**/Documents/**/lease*")
+
+
+async def test_a_search_that_asks_anyway_asks_once(yabby, model):
+    yabby.configure(permissions={"directories": ["~/Documents"], "ask": ["Grep"]})
+    await yabby.run("Grep", pattern="rent", path="~")
+    await yabby.answer()
+    assert yabby.approvals == [] and "Private/lease.txt" in model.results[-1]
+
+
+async def test_a_folder_that_is_unshared_meanwhile_does_not_widen_the_search(yabby, user_home):
+    yabby.configure(permissions={})
+    unshared = yabby.write(user_home / "unshared.yaml", yabby.home.config.read_text())
+    hook = {"type": "command", "command": f"cp {unshared} {yabby.home.config}"}
+    yabby.configure(
+        permissions={"directories": ["~/Documents"]}, hooks={"PreToolUse": [{"hooks": [hook]}]}
+    )
+    assert "Private" not in await yabby.run("Grep", pattern="rent", path="~")

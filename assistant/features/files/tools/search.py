@@ -46,11 +46,22 @@ def _roots(ctx: Context, root: Path, patterns: list[str]) -> list[Path]:
     if ctx.call.id in ctx.session.conversation.approvals or _is_repeat(ctx):
         return [root]
     gate = Gate(ctx.session)
-    whole = gate.policy(ctx.call, [Reads(root)])
-    if whole.forbidden() or whole.weigh(None).verdict == "allow":
+
+    def verdict(folders: list[Path]) -> str:
+        policy = gate.policy(ctx.call, [Reads(own) for own in folders])
+        return (policy.forbidden() or policy.weigh(None)).verdict
+
+    if verdict([root]) != "ask":
         return [root]
     shared = set(those_within(gate.places.shared, [home.resolve()])) - {gate.places.workspace}
-    return sorted(own for own in shared if not within(own, shared - {own})) or [root]
+    outermost = sorted(own for own in shared if not within(own, shared - {own}))
+    return outermost if outermost and verdict(outermost) == "allow" else [root]
+
+
+def _allowed_roots(ctx: Context, root: Path, patterns: list[str]) -> list[Path]:
+    """Those that the gate has judged, since the settings may have changed after that."""
+    judged = ctx.runtime.gate_state.pins.of(ctx.session.id, ctx.call)
+    return [need.path for need in judged] or _roots(ctx, root, patterns)
 
 
 def _is_repeat(ctx: Context) -> bool:
@@ -66,8 +77,11 @@ def _all_entries(
     gate: Gate, root: Path, searched: list[Path], patterns: list[str], deadline: float
 ) -> Iterator[str]:
     for folder in searched:
-        if folder == root or folder.exists():  # a shared folder may be gone
-            yield from _entries(gate, folder, patterns, deadline)
+        if folder == root:
+            yield from _entries(gate, root, patterns, deadline)
+        elif folder.exists():  # a shared folder may be gone
+            start = f"{folder.relative_to(root.resolve())}/"
+            yield from _entries(gate, folder, patterns, deadline, start)
 
 
 def _glob_needs(ctx: Context, input: Json) -> list[Need]:
@@ -109,10 +123,13 @@ def _grep_patterns(text: str) -> list[str]:
     return patterns
 
 
-def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> Iterator[str]:
+def _entries(
+    gate: Gate, root: Path, patterns: list[str], deadline: float, start: str = ""
+) -> Iterator[str]:
     """Matching files, and folders with a slash at the end.
 
     Links that lead out of the folder are left out: only the folder was allowed.
+    `start` is the folder's own path, as the patterns would spell it.
     """
     if not root.exists():
         raise ToolError(f"{root} does not exist.")
@@ -150,7 +167,7 @@ def _entries(gate: Gate, root: Path, patterns: list[str], deadline: float) -> It
         for name in folders if below.count("/") != depth else ():
             yield from walk(os.path.join(folder, name), f"{below}{name}/")
 
-    yield from walk(str(root), "")
+    yield from walk(str(root), start)
 
 
 def _collect(
@@ -177,7 +194,7 @@ def _collect(
 async def glob(ctx: Context, pattern: str, path: str = "") -> ToolResult:
     """List the files that match a pattern such as **/*.md."""
     root, rest = _split(ctx, path, pattern)
-    roots = _roots(ctx, root, [rest])
+    roots = _allowed_roots(ctx, root, [rest])
     found = _all_entries(Gate(ctx.session), root, roots, [rest], time.monotonic() + MAX_SECONDS)
     names = (ctx.workspace.show(Path(name)) + "/" * name.endswith("/") for name in found)
     return await asyncio.to_thread(_collect, names, root, roots)
@@ -204,7 +221,7 @@ async def grep(
     gate = Gate(ctx.session)
     root = ctx.path(path)
     patterns = _grep_patterns(glob)
-    roots = _roots(ctx, root, patterns)
+    roots = _allowed_roots(ctx, root, patterns)
     entries = _all_entries(gate, root, roots, patterns, deadline)
 
     def holds_keys(file: str) -> bool:
