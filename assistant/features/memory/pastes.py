@@ -107,11 +107,15 @@ def may_be_more_than_a_fact(line: str, replaced: Sequence[str]) -> bool:
     """Whether a new line, or one that it replaces, may instruct.
 
     A fact may say when it holds, and name a contact's address, but not take the place of one.
+    An "I never ..." may be a rule, so the new line must keep it word for word.
     """
-    for old in replaced:
-        line = line.replace(old.rstrip("."), "")
-    lines = (own if _DIRECTS.search(own) else _plain_fact(own) for own in (line, *replaced))
-    return any(map(may_instruct, lines)) or any(map(_ADDRESS.search, replaced))
+    guarded = [old.rstrip(".") for old in replaced if may_instruct(old)]
+    if any(old not in line or _ADDRESS.search(old) for old in guarded):
+        return True
+    for old in guarded:
+        line = line.replace(old, "it")
+    lines = (own if _DIRECTS.search(own) else _plain_fact(own) for own in (line, *guarded))
+    return any(map(may_instruct, lines))
 
 
 def _plain_fact(line: str) -> str:
