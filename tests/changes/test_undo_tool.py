@@ -165,7 +165,7 @@ async def test_of_several_older_turns_that_fit_none_is_guessed(yabby, model):
     await yabby.run("Write", file_path="later", content="stays")
     listed = await yabby.run("Undo", about="box")
     assert not b.exists() and "later" not in listed
-    await yabby.run("Undo", about=re.search(r"(#\d+) Sort them", listed)[1])
+    await yabby.run("Undo", about=re.search(r"(turn:\d+) Sort them", listed)[1])
     assert b.exists() and (yabby.workspace / "box/bill").exists()
 
 
@@ -247,3 +247,10 @@ async def test_the_receipt_says_what_was_not_taken_back(yabby, model):
     model.will(calls("Undo"))
     [receipt] = (await yabby.say("Undo that")).changes
     assert "Cannot be undone: ran" in receipt and "Left b as it is" in receipt
+
+
+async def test_a_number_in_a_name_is_not_taken_for_another_turn(yabby, model):
+    _, b = await sort(yabby, model)
+    await yabby.run("Write", file_path="invoice #1", content="x")
+    await yabby.run("Undo", about="#1")
+    assert not b.exists() and not (yabby.workspace / "invoice #1").exists()

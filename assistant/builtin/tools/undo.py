@@ -44,7 +44,8 @@ class Turn(NamedTuple):
 
     @property
     def handle(self) -> str:
-        return f"#{self.changes[0].id}"
+        """Unlike any name that the owner would give, such as an invoice's "#12"."""
+        return f"turn:{self.changes[0].id}"
 
     def __str__(self) -> str:
         labels = "; ".join(change.label for change in self.changes)
@@ -86,7 +87,10 @@ def _turn_about(ctx: Context, words: str, running: int | None) -> Wanted:
         return Wanted(choices[0].changes, choices[0] is fitting[0])
     lines = [f"{'Several turns name' if choices else 'No recent change names'} {words!r}."]
     if listed := (choices or standing)[:MAX_LISTED]:
-        lines += ["Nothing was undone. Give `about` a #number, newest first:", *map(str, listed)]
+        lines += [
+            "Nothing was undone. Give `about` a turn:NUMBER, newest first:",
+            *map(str, listed),
+        ]
     raise NoSuchTurn("\n".join(lines))
 
 
