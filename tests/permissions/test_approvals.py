@@ -192,3 +192,23 @@ def test_run_exits_3_and_approve_follows_the_turn(yabby, model, marker):
     assert yabby.cli("approve", card["id"]).stdout == "Done.\n"
     assert marker.read_text() == "hi"
     assert yabby.json("approvals") == []
+
+
+async def test_a_yes_that_comes_before_the_withdrawal_runs_once_and_the_model_is_told(
+    yabby, model, marker
+):
+    model.will(Reply(calls=[touch(marker)]))
+    await yabby.say("Go")
+    [id] = yabby.runtime.sessions.get("main").conversation.approvals
+    loop = asyncio.get_running_loop()
+
+    def withdraws_too_late(request):
+        yes = yabby.call("approvals.answer", id=card["id"], allow=True)
+        asyncio.run_coroutine_threadsafe(yes, loop).result()
+        return calls("Withdraw", id=id)
+
+    [card] = yabby.approvals
+    model.will(withdraws_too_late)
+    ended = await yabby.say("No, leave it")
+    assert marker.read_text() == "x\n" and "withdrew" not in str(ended.changes)
+    assert b"The owner has now answered" in model.last.raw

@@ -1,5 +1,6 @@
 """Taking away a card that the owner's later words have made wrong."""
 
+from assistant.core.calls import NOT_APPLIED
 from assistant.core.errors import ToolError
 from assistant.core.events import ApprovalCancelled
 from assistant.core.messages import ToolResult
@@ -27,4 +28,5 @@ async def withdraw(ctx: Context, id: str) -> ToolResult:
     ctx.session.record(ApprovalCancelled(asked.approval.id))
     call = asked.approval.call
     change = f"withdrew the waiting {headline(call.name, call.input)}"
-    return ToolResult("Withdrawn: it will not run.", change=change)
+    outcome = NOT_APPLIED.strip() if asked.approval.decision.held else "It will not run."
+    return ToolResult(f"Withdrawn. {outcome}", change=change)

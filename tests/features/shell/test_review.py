@@ -232,3 +232,12 @@ async def test_a_waiting_diff_shares_its_card_with_the_later_calls(yabby, model,
     assert (yabby.workspace / "note.txt").exists()
     assert (user_home / "marker").exists()
     assert ran(yabby) == 1
+
+
+async def test_withdrawn_changes_are_dropped_and_the_model_learns_that_the_command_ran(yabby):
+    assert await yabby.run("Bash", command="echo x > SOUL.md; echo x > note") is None
+    [id] = yabby.runtime.sessions.get("main").conversation.approvals
+    await yabby.restart()
+    assert "It ran, but none of its changes" in await yabby.run("Withdraw", id=id)
+    assert yabby.approvals == [] and not (yabby.workspace / "note").exists()
+    await until(lambda: not list((yabby.home.root / "layers").iterdir()))

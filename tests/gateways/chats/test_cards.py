@@ -155,3 +155,18 @@ async def test_what_is_to_be_forgotten_goes_only_to_the_chat_that_asked(yabby, m
     model.will(calls("Remember", text="774120", forget=True))
     await telegram.say("Forget the code")
     assert (await telegram.wait("774120")).text.startswith("Forget this for good?")
+
+
+async def test_a_yes_to_a_whole_card_leaves_out_a_withdrawn_call(yabby, telegram, model, paths):
+    await connect(yabby, telegram)
+    await telegram.say("Go")
+    card = await telegram.wait("Do these 2 things?")
+    first, _ = yabby.runtime.sessions.get("main").conversation.approvals
+    model.will(calls("Withdraw", id=first), says("Left out."))
+    await telegram.say("Leave out the first one")
+    await telegram.wait("Left out.")
+    await quiet(yabby)
+    await yabby.restart()
+    await telegram.press(card, "Allow all")
+    await telegram.wait("Done.")
+    assert [path.exists() for path in paths] == [False, True]
