@@ -78,7 +78,7 @@ def for_owner(text: str, details: Mapping[str, Any]) -> str:
 
 
 def subject_of(tool: str, input: Mapping[str, Any]) -> str:
-    return "…" if forgets(tool, input) else shorten(main_argument(input))
+    return "…" if forgets(tool, input) or tool == "Withdraw" else shorten(main_argument(input))
 
 
 def forgets(tool: str, input: Mapping[str, Any]) -> bool:

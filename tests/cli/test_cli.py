@@ -1,6 +1,7 @@
 """The command line as people type it."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -76,3 +77,10 @@ def test_a_slip_gets_a_hint_and_a_group_alone_lists(yabby):
     assert "--fork" in yabby.cli("help", "run").stdout
     assert yabby.cli("jobs").stdout == "No jobs yet.\n"
     assert "review" in yabby.cli("memory").stdout
+
+
+def test_a_reply_that_asks_says_how_to_answer_it(yabby, model):
+    model.will(says("Shall I move it?"))
+    [command] = re.findall(r'To answer: yabby (.*) "', yabby.cli("run", "Look").stderr)
+    assert "To answer" not in yabby.cli(*command.split(), "Yes").stderr
+    assert b"Shall I move it?" in model.last.raw

@@ -161,6 +161,10 @@ class Follower:
             if ending.get("steps"):
                 changes = "; ".join(ending["changes"]) or "nothing changed"
                 remark(f"[{changes} | {dollars(usage['cost'] or 0)} | session {self.session}]")
+            if done and ending.get("text", "").rstrip().endswith("?"):
+                from shlex import quote
+
+                remark(f'To answer: yabby run --session {quote(self.session)} "..."')
         self._stream(
             "result",
             subtype="success" if done else _ERRORS.get(ending["status"], "error_during_execution"),

@@ -220,6 +220,7 @@ class Calendars:
             if other.busy and not self.declined(other)
             if other.span(zone)[0] < end and start < other.span(zone)[1]
             if (other.title, other.times) != (event.title, event.times)
+            if not event.uid or (other.uid, other.occurrence) != (event.uid, event.occurrence)
         ][:MAX_CLASHES]
 
     # Planning needs no server, so that the owner can be shown exactly what will be written

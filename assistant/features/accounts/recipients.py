@@ -45,13 +45,12 @@ async def warnings(session: Session, addresses: Sequence[str], answered: str = "
         new = await contacts.never_written_to(addresses)
     except ToolError:
         return ["Your sent mail could not be checked for these addresses."]
-    found = []
+    found = [f"You have never written to {' or '.join(new)}."] if new else []
     for address in new:
-        found.append(f"You have never written to {address}.")
         if _was_given(session, address):
             continue
         if origin := _origin(session, address) or _reply_origin(contacts, address, answered):
-            found.append(f"This address first appeared in {origin}.")
+            found.append(f"{address if new[1:] else 'This address'} first appeared in {origin}.")
     return found
 
 

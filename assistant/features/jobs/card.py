@@ -1,10 +1,12 @@
 """A job as its card shows it: all that its file says, in words that need no manual."""
 
 import math
+import re
 from textwrap import indent
 
+from assistant.core.authorship import BREAK
 from assistant.core.rule_words import allowed_by
-from assistant.core.text import counted, dollars
+from assistant.core.text import counted, dollars, shorten
 from assistant.features.jobs import times
 from assistant.features.jobs.caps import Caps
 from assistant.features.jobs.jobfile import Job, Keys
@@ -13,6 +15,7 @@ from assistant.features.jobs.overview import Overview
 from assistant.features.jobs.store import JobStore
 from assistant.runtime.runtime import Runtime
 
+MAX_BEFORE = 300  # characters of a changed job's old text
 _USUAL = Keys(webhook=True)  # a job needs some trigger; the other keys have their defaults
 
 
@@ -49,7 +52,7 @@ class JobCard:
             return ""
         was = [
             f"it ran {old.when()}" if old.when() != job.when() else "",
-            "its text was different" if old.text != job.text else "",
+            f"its text said {_sentences_lost(old.text, job.text)}" if old.text != job.text else "",
         ]
         return ", and ".join(filter(None, was))
 
@@ -74,6 +77,11 @@ class JobCard:
         else:
             price = "which costs money"
         return f"{run} {calls} {model}, {price}. A run stops once it costs {dollars(keys.max_cost)}"
+
+
+def _sentences_lost(old: str, new: str) -> str:
+    lost = [sentence for sentence in re.split(BREAK, old) if sentence not in new]
+    return f'"{shorten(" ".join(lost), MAX_BEFORE)}"' if lost else "less"
 
 
 def _one_line(words: str) -> str:

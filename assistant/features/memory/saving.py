@@ -95,7 +95,7 @@ def _report(name: str, written: Written, own: list[str], held: list[str]) -> Too
         said += [
             "NOT saved, as it may come from outside text or a paste:",
             *held,
-            "Say so, and do not try again: the receipt below your reply offers them /keep.",
+            "Say so, and do not try again: the receipt below your reply lets them save it.",
         ]
     if written.fault:
         said.append(f"The owner's own words could not be tried: {written.fault}")

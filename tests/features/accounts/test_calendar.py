@@ -336,3 +336,12 @@ async def test_a_new_or_moved_event_names_those_that_it_overlaps(yabby, diary):
     [id] = re.findall(r"\b[0-9a-f]{10}\b", added)
     moved = await yabby.run("CalendarChange", id=id, start="2030-03-05T11:15")
     assert re.findall(r"It overlaps: .* (\w+)", moved) == ["Gym"]
+
+
+async def test_a_card_names_a_clash_but_not_the_event_itself(yabby, diary):
+    yabby.configure(timezone="UTC")
+    diary.has("bank", "SUMMARY:Bank|DTSTART:20300305T123000Z|DURATION:PT1H")
+    diary.has("gym", "SUMMARY:Gym|DTSTART:20300305T113000Z|DURATION:PT1H")
+    gym, _ = (await agenda(yabby, start="2030-03-05")).values()
+    await yabby.run("CalendarChange", id=gym, start="2030-03-05T12:00")
+    assert re.findall(r"It overlaps: .*? ([A-Z]\w+)\.", yabby.approvals[0]["reason"]) == ["Bank"]

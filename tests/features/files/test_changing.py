@@ -177,3 +177,12 @@ async def test_filing_an_attachment_needs_no_question(yabby, model, user_home):
     assert await yabby.say("File this.", files=[str(sent)])
     assert (yabby.workspace / "receipts/may.txt").read_text() == "12.50"
     assert await yabby.run("Move", file_path="receipts/may.txt", to=".yabby/1/") is None
+
+
+async def test_a_file_that_was_moved_is_read_in_its_new_place_unless_that_is_closed(yabby):
+    yabby.write("bill.txt", "Gas: 40")
+    await yabby.run("Move", file_path="bill.txt", to="bills/")
+    text = await yabby.run("Read", file_path="bill.txt")
+    assert text.startswith("[It was moved to bills/bill.txt.]") and "Gas: 40" in text
+    yabby.configure(permissions={"ask": ["Read(bills/**)"]})
+    assert (await yabby.run("Read", file_path="bill.txt")).endswith("bill.txt does not exist.")

@@ -125,7 +125,7 @@ async def test_the_advice_reaches_the_owner_from_the_background(yabby, jobs, mod
 
 
 async def test_a_change_says_how_the_job_was(yabby, jobs):
-    jobs.write("rain", cron="0 7 * * *")
+    jobs.write("rain", "Look north. Will it rain?", cron="0 7 * * *")
     await jobs.schedule("update", **RAIN)
     before = yabby.approvals[0]["preview"].splitlines()[1]
-    assert re.fullmatch(r"Before: it ran .*07:00.*, and its text was different", before)
+    assert re.fullmatch(r'Before: it ran .*07:00.*, and its text said "Look north."', before)

@@ -96,10 +96,13 @@ def _writing(
     return needs
 
 
-async def _about_guests(ctx: Context, notice: Notice | None) -> list[str]:
+async def _warnings(ctx: Context, timed: CalendarEvent | None, notice: Notice | None) -> list[str]:
+    """`timed` is the event if it gets a new time."""
     from assistant.features.accounts import recipients
 
-    return await recipients.warnings(ctx.session, notice.recipients) if notice else []
+    guests = await recipients.warnings(ctx.session, notice.recipients) if notice else []
+    clashes = await _calendars(ctx).clashes(timed) if timed else []
+    return [*guests, *(f"{line}." for line in clashes)]
 
 
 def _plan_new(ctx: Context, input: Json) -> tuple[CalendarEvent, Notice | None]:
@@ -124,7 +127,7 @@ async def _addition(ctx: Context, input: Json) -> tuple[str, str]:
     undo="recorded",
     needs=_adding,
     preview=_addition,
-    warnings=lambda ctx, input: _about_guests(ctx, _plan_new(ctx, input)[1]),
+    warnings=lambda ctx, input: _warnings(ctx, *_plan_new(ctx, input)),
 )
 async def add(
     ctx: Context,
@@ -205,6 +208,11 @@ def _changing(ctx: Context, input: Json) -> list[Need]:
     return _writing(ctx, input, old, notice, reason)
 
 
+async def _about_change(ctx: Context, input: Json) -> list[str]:
+    old, new, notice = _plan_change(ctx, input)
+    return await _warnings(ctx, new if new and new.times != old.times else None, notice)
+
+
 async def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     from difflib import unified_diff
 
@@ -225,7 +233,7 @@ async def _difference(ctx: Context, input: Json) -> tuple[str, str]:
     undo="recorded",
     needs=_changing,
     preview=_difference,
-    warnings=lambda ctx, input: _about_guests(ctx, _plan_change(ctx, input)[2]),
+    warnings=_about_change,
 )
 async def change(
     ctx: Context,

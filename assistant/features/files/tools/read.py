@@ -1,14 +1,18 @@
 """Reading a file."""
 
 import asyncio
+import os
 import re
+from pathlib import Path
 
 from assistant.changes.seen import SeenFiles, version_of
 from assistant.core.errors import ToolError
 from assistant.core.messages import Json, ToolResult
+from assistant.core.text import valid_unicode
 from assistant.core.tools import tool
 from assistant.documents.marks import MAX_PICTURES
 from assistant.features.files.names import existing
+from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Need, Reads
 from assistant.runtime.toolbox import Context
 
@@ -43,10 +47,32 @@ async def read(
         file_path: the name as given, such as notes.txt
         pages: of a PDF, to see as pictures
     """
+    path = ctx.path(file_path)
+    if not (place := _new_place(ctx, path)):
+        return await _read(ctx, existing(path), offset, limit, pages)
+    result = await _read(ctx, place, offset, limit, pages)
+    result.text = f"[It was moved to {valid_unicode(ctx.workspace.show(place))}.]\n{result.text}"
+    result.outside = True
+    return result
+
+
+def _new_place(ctx: Context, path: Path) -> Path | None:
+    """Where Yabby has moved a file, perhaps in another conversation, if it may be read there."""
+    if os.path.lexists(path):
+        return None
+    from assistant.changes.files import Files
+    from assistant.changes.versions import moved_to
+
+    place = moved_to(ctx.runtime.service(Files), Path(os.path.realpath(path)))
+    return place if place and Gate(ctx.session).would_allow("Read", [Reads(place)]) else None
+
+
+async def _read(
+    ctx: Context, path: Path, offset: int, limit: int | None, pages: str | int
+) -> ToolResult:
     from assistant.documents.reader import Reader
     from assistant.runtime.reading import run_reading
 
-    path = existing(ctx.path(file_path))
     reader = ctx.runtime.service(Reader)
     if pages:
         return await asyncio.to_thread(reader.look, path, _numbers(str(pages)))
