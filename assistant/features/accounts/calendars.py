@@ -204,7 +204,7 @@ class Calendars:
         warning = ["So some of this time may be taken."] if problems else []
         return "\n".join([*problems, *warning, f"Free, in {zone}:", *lines])
 
-    async def clashes(self, event: CalendarEvent) -> list[str]:
+    async def clashes(self, event: CalendarEvent, with_ids: bool = False) -> list[str]:
         """A line for each other event that takes some of its time, as far as that can be found."""
         if "T" not in event.start:
             return []
@@ -216,6 +216,7 @@ class Calendars:
             return []
         return [
             f"It overlaps: {times.show(*other.times, zone)} {shorten(other.title)}"
+            + (f" [{self._id(other)}]" if with_ids else "")
             for other in found
             if other.busy and not self.declined(other)
             if other.span(zone)[0] < end and start < other.span(zone)[1]

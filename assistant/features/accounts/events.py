@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import recurring_ical_events
 from icalendar import Calendar
@@ -64,6 +65,7 @@ class CalendarEvent(Struct, tag="Event"):
     mailed: list[str] = []  # the addresses of the guests whom the server does not tell of changes
     involves_others: bool = False  # some occurrence in its series has a guest or an organiser
     floating: bool = False  # its times name no zone, so the clock shows the same in each
+    series_zone: str = ""  # the zone whose clock its series keeps, if that is a known one
 
     @property
     def times(self) -> tuple[date, date]:
@@ -93,7 +95,7 @@ class CalendarEvent(Struct, tag="Event"):
             "Title": self.title,
             "When": f"{times.show(*self.times, zone)} ({zone})",
             "Caution": self.doubt,
-            "Repeats": self.repeats,
+            "Repeats": self.repeats and self.repeats + self._drift(zone),
             "Where": self.location,
             "Link": self.link,
             "Organiser": self.organiser,
@@ -102,6 +104,16 @@ class CalendarEvent(Struct, tag="Event"):
         }
         lines = [f"{name}: {' '.join(text.split())}" for name, text in fields.items() if text]
         return "\n".join([*lines, *exceptions, "", self.notes]).strip()
+
+    def _drift(self, zone: tzinfo | None) -> str:
+        """A remark, if the clocks of its series and of the owner do not change together."""
+        if not self.series_zone:
+            return ""
+        first = self.span(zone)[0].astimezone(ZoneInfo(self.series_zone))
+        hours = {(first + week * 7 * DAY).astimezone(zone).time() for week in range(52)}
+        if len(hours) == 1:
+            return ""
+        return f", by {self.series_zone} time: its hour here shifts when the clocks change"
 
 
 def parse(text: str, *, only_events: bool = False) -> list[Any]:
@@ -255,7 +267,14 @@ def _event(part: Any, series: list[Any], source: EventSource, zone: tzinfo | Non
         mailed=[address_of(one) for one in guests if one.params.get(AGENT) == BY_MAIL],
         involves_others=any("ATTENDEE" in one or "ORGANIZER" in one for one in series),
         floating=floating,
+        series_zone=_series_zone(series) if repeats and timed else "",
     )
+
+
+def _series_zone(series: list[Any]) -> str:
+    starts = (part["DTSTART"].dt for part in series if "RRULE" in part)
+    own = getattr(next(starts, None), "tzinfo", None)
+    return "UTC" if own is UTC else getattr(own, "key", None) or ""
 
 
 def _doubt(series: list[Any]) -> str:

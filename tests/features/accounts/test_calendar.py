@@ -332,10 +332,12 @@ async def test_a_new_or_moved_event_names_those_that_it_overlaps(yabby, diary):
     diary.has("bank", "SUMMARY:Bank|DTSTART:20300305T123000Z|DURATION:PT1H")
     diary.has("gym", "SUMMARY:Gym|DTSTART:20300305T110000Z|DURATION:PT1H")
     added = await yabby.run("CalendarAdd", title="Lunch", start="2030-03-05T12:00")
-    assert re.findall(r"It overlaps: .* (\w+)", added) == ["Bank"]
-    [id] = re.findall(r"\b[0-9a-f]{10}\b", added)
+    assert re.findall(r"It overlaps: .* (\w+) \[", added) == ["Bank"]
+    id, bank = re.findall(r"\b[0-9a-f]{10}\b", added)
     moved = await yabby.run("CalendarChange", id=id, start="2030-03-05T11:15")
-    assert re.findall(r"It overlaps: .* (\w+)", moved) == ["Gym"]
+    assert re.findall(r"It overlaps: .* (\w+) \[", moved) == ["Gym"]
+    await yabby.run("CalendarChange", id=bank, delete=True)
+    assert "Bank" not in diary.text()
 
 
 async def test_a_card_names_a_clash_but_not_the_event_itself(yabby, diary):

@@ -192,3 +192,15 @@ async def test_a_fault_between_the_two_writes_loses_nothing(yabby, diary, monkey
     if cut_off:
         await yabby.say("/undo")
     assert list(await listed(yabby)) == before
+
+
+@pytest.mark.parametrize(
+    ("start", "drifts"), [(":20300304T170000Z", True), (";TZID=Europe/Oslo:20300304T180000", False)]
+)
+async def test_a_series_that_keeps_other_clocks_says_so(yabby, diary, start, drifts):
+    diary.has("piano", f"SUMMARY:Piano|DTSTART{start}|DURATION:PT1H|RRULE:FREQ=WEEKLY;COUNT=9")
+    await yabby.run("CalendarChange", id=await nth(yabby, 2), **WEDNESDAYS)
+    shown = yabby.approvals[0]["preview"]
+    await yabby.answer()
+    for text in (shown, yabby.model.results[-1]):
+        assert ("time: its hour here shifts" in text) == drifts

@@ -148,7 +148,7 @@ async def add(
     done = f'added "{shorten(title)}" to the calendar {name}'
     outcome = await _invitations(ctx).save(None, event, notice, done, ctx.session)
     shown = await _shown(ctx, event, notice)
-    clashes = await _calendars(ctx).clashes(event)
+    clashes = await _calendars(ctx).clashes(event, with_ids=True)
     text = "\n".join([f"Added. {outcome}", shown, *clashes])
     text = with_follow_ups(text, ctx.session, FOR_EVENTS)
     return ToolResult(text, change=done, outside=bool(notice or clashes))
@@ -273,7 +273,8 @@ async def change(
     others = " The other occurrences stay as they were." * (reach in ("occurrence", "following"))
     text = f"{'Changed' if new else 'Deleted'} {extent} in {where}.{others}\n{outcome}".strip()
     if new:
-        clashes = await _calendars(ctx).clashes(new) if new.times != old.times else []
+        has_moved = new.times != old.times
+        clashes = await _calendars(ctx).clashes(new, with_ids=True) if has_moved else []
         text = "\n".join([text, shown, *clashes, "", "Its old id no longer holds."])
     return ToolResult(text, change=done, outside=bool(new or notice))
 
