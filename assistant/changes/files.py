@@ -34,7 +34,7 @@ from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Writes
 
 MAX_JUDGED = 2000  # files that the model may take back without a question
-_CHANGING_TOOLS = ("Write", "Edit", "Move", "Delete", "Restore")
+_CHANGING_TOOLS = ("Write", "Edit", "Move", "Delete")
 Plan = list[tuple[Edit, list[FileStep]]]
 
 
@@ -253,7 +253,9 @@ class Files(Kind[FileStep]):
         if self._hides_files(steps) or self._may_lose_files(steps):
             return False
         needs = [Writes(place, itself=True) for _, places in entries for place in places]
-        return all(gate.would_allow(name, needs) for name in _CHANGING_TOOLS)
+        # Judging is slow, and the other tools fare no worse unless something limits them.
+        names = ["Restore", *filter(gate.limits, _CHANGING_TOOLS)]
+        return all(gate.would_allow(name, needs) for name in names)
 
     def _hides_files(self, steps: Sequence[FileStep]) -> bool:
         """Whether a folder was moved and then changed, so the disk does not show what goes back."""
