@@ -32,9 +32,9 @@ from assistant.changes.swap import ANYTHING, FileStep, Swapper, missing_folders
 from assistant.files import DRAFTS, stamp, write_atomically
 from assistant.permissions.gate import Gate
 from assistant.permissions.needs import Writes
+from assistant.permissions.rules import CHANGING_TOOLS
 
 MAX_JUDGED = 2000  # files that the model may take back without a question
-_CHANGING_TOOLS = ("Write", "Edit", "Move", "Delete")
 Plan = list[tuple[Edit, list[FileStep]]]
 
 
@@ -254,7 +254,7 @@ class Files(Kind[FileStep]):
             return False
         needs = [Writes(place, itself=True) for _, places in entries for place in places]
         # Judging is slow, and the other tools fare no worse unless something limits them.
-        names = ["Restore", *filter(gate.limits, _CHANGING_TOOLS)]
+        names = ["Restore", *filter(gate.limits, CHANGING_TOOLS)]
         return all(gate.would_allow(name, needs) for name in names)
 
     def _hides_files(self, steps: Sequence[FileStep]) -> bool:

@@ -142,7 +142,7 @@ class Gate:
 
     def would_allow(self, name: str, needs: Sequence[Need]) -> bool:
         """Whether a call of that tool with these needs would run unasked, whatever its input."""
-        if self._has_hook(name):
+        if self.has_hook(name):
             return False
         on_files = all(isinstance(need, Reads | Writes) for need in needs)
         for rule in (*self.deny, *self.config.permissions.ask):
@@ -157,12 +157,12 @@ class Gate:
         only = (rule for profile in self.profiles for rule in profile.only)
         against = (*self.deny, *self.config.permissions.ask, *only)
         return (
-            self._has_hook(name)
+            self.has_hook(name)
             or any(rules.names_tool(rule, name) for rule in against)
             or not all(profile.offers(name) for profile in self.profiles)
         )
 
-    def _has_hook(self, name: str) -> bool:
+    def has_hook(self, name: str) -> bool:
         return any(group.matches(name) for group in self.config.hooks.get("PreToolUse", ()))
 
     def can_read(self, path: Path) -> bool:

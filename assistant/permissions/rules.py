@@ -22,6 +22,7 @@ from assistant.permissions.shell.parser import Part, parse
 Subject = Need | Part
 
 READING = ("read", "glob", "grep")
+CHANGING_TOOLS = ("Write", "Edit", "Move", "Delete")
 _BETWEEN = "\x1f"  # unlike a space, it is in no word: `git "log x"` is not `git log`
 _ALIASES = {"task": "agent", "multiedit": "edit", "notebookedit": "edit"}
 _NAMED_BY = {"agent": "subagent_type", "skill": "skill"}

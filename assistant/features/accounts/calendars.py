@@ -86,9 +86,7 @@ class Calendars:
             return ""
         title = source.calendar or source.account
         if not source.url:  # it may be spelled otherwise, or left out if it is the only one
-            titles = await self._titles(source.account) or []
-            fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
-            title = fitting[0] if len(fitting) == 1 else title
+            title = _title_meant(source, await self._titles(source.account) or []) or title
         others = (name for name in self.accounts.config.calendars if name != source.account)
         is_unique = all(
             theirs is not None and title.casefold() not in map(str.casefold, theirs)
@@ -243,10 +241,9 @@ class Calendars:
         """
         known = self._discovered.get(source.account)
         titles = list(known.urls) if known else []
-        fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
-        if len(fitting) != 1:
+        if (title := _title_meant(source, titles)) is None:
             return [f"Calendar({source})"]
-        in_full = f"Calendar({source.account}/{fitting[0]})"
+        in_full = f"Calendar({source.account}/{title})"
         return [f"Calendar({source.account})", in_full] if len(titles) == 1 else [in_full]
 
     def plan_new(self, input: Json) -> CalendarEvent:
@@ -304,6 +301,12 @@ class Calendars:
         near, _ = events.read(text, source, (start - DAY, end + DAY))
         written = next((one for one in near if one.times == event.times), None)
         return self._id(written) if written else None
+
+
+def _title_meant(source: EventSource, titles: list[str]) -> str | None:
+    """The one of an account's calendars that a source names, or leaves out as the only one."""
+    fitting = [one for one in titles if source.calendar.casefold() in ("", one.casefold())]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 async def _files_of(

@@ -39,7 +39,9 @@ class AccountsPlugin(Plugin):
         """The gate cannot wait for a server, yet needs the one true name of a calendar."""
         profile = session.profile
         writes = call.name in ("CalendarAdd", "CalendarChange", "Undo")
-        if writes and profile.offers(call.name) and not profile.guest:
+        if not writes or not self.runtime.settings.of(AccountsConfig).calendars:
+            return
+        if profile.offers(call.name) and not profile.guest:
             from assistant.features.accounts.calendars import Calendars
 
             await self.runtime.service(Calendars).discover()

@@ -11,7 +11,6 @@ from assistant.permissions.gate import Gate
 from assistant.permissions.places import PROJECT_FILES, within
 from assistant.permissions.sandbox.jail import WriteRule
 
-_CHANGING = ("Write", "Edit", "Move", "Delete")
 # The patterns are in the syntax that Python and macOS share, and match from the start of a path.
 _ANYWHERE = "(.*/)?"
 _IN_PLAIN_FOLDERS = "([^./][^/]*/)*"
@@ -23,8 +22,7 @@ _GITS_BOOKS = (
 
 def obstacle(gate: Gate, folder: Path) -> str | None:
     """Why the folder must stay read-only: something would have to judge each write."""
-    hooks = gate.config.hooks.get("PreToolUse", ())
-    if any(group.matches(name) for group in hooks for name in _CHANGING):
+    if any(map(gate.has_hook, rules.CHANGING_TOOLS)):
         return "a hook checks changes to files"
     if any(profile.only or not profile.offers("Write") for profile in gate.profiles):
         return "this agent's tools are limited"
@@ -75,7 +73,7 @@ def _guarded(gate: Gate) -> Iterator[tuple[str, Path, str]]:
     """Each rule against changing files, with where it starts and what must match below that."""
     for rule in (*gate.deny, *gate.config.permissions.ask):
         name, pattern = rules.split(rule)
-        if name.capitalize() in _CHANGING or name in rules.READING:
+        if name.capitalize() in rules.CHANGING_TOOLS or name in rules.READING:
             for base, rest in rules.anchors(pattern or "//", gate.places.workspace, allowing=False):
                 # What a Read rule's wildcard matches is hidden, and so cannot be changed either.
                 if not (rest and name in rules.READING):
